@@ -1,0 +1,108 @@
+"""Every error that Lockgate raises. A message says what was refused, why, and what to do."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from lockgate.core.requests import Request
+
+
+class LockgateError(Exception):
+    """The base of all of Lockgate's errors."""
+
+
+class LockgateWarning(UserWarning):
+    """Something that works, but probably not as its author meant."""
+
+
+class UsageError(LockgateError, ValueError):
+    """An argument, setting or definition cannot work."""
+
+
+class JournalError(LockgateError):
+    """The journal could not be opened, read or written."""
+
+
+class WrongKey(JournalError):
+    """The master key is missing, malformed, or not the one that sealed this journal."""
+
+
+class Tampered(JournalError):
+    """Stored records are not the ones that Lockgate wrote."""
+
+
+class CodecError(JournalError):
+    """A value cannot be stored exactly, or a stored value no longer fits the code."""
+
+
+class ThreadNotFound(LockgateError, LookupError):
+    """This user has no thread of that id."""
+
+
+class ThreadBusy(LockgateError):
+    """Another run holds the thread."""
+
+
+class InvalidAnswer(LockgateError, ValueError):
+    """An answer does not fit a waiting request. The thread is as it was."""
+
+
+class ApprovalNeeded(LockgateError):
+    """A call needs an answer, and the caller cannot pause or asked not to."""
+
+    def __init__(self, message: str, pending: Sequence[Request] = ()) -> None:
+        super().__init__(message)
+        self.pending = list(pending)
+
+
+class LimitReached(LockgateError):
+    """A run used up one of its `Limits`; `limit` is the field's name."""
+
+    def __init__(self, message: str, limit: str = "steps") -> None:
+        super().__init__(message)
+        self.limit = limit
+
+
+class GraphRecursionError(LimitReached, RecursionError):
+    """A graph ran out of steps before it reached its end."""
+
+
+class RunStopped(LockgateError):
+    """Someone stopped the run."""
+
+
+class InvalidUpdateError(LockgateError):
+    """A node's return value cannot be applied to the state."""
+
+
+class EmptyInputError(LockgateError):
+    """A graph was given no input, and has no saved thread to go on with."""
+
+
+class ToolError(LockgateError):
+    """A tool call failed. A tool may raise it to choose the words that the model reads."""
+
+
+class CallRefused(ToolError):
+    """The gate did not run a call: its arguments were invalid, or a person rejected it."""
+
+
+class ModelError(LockgateError):
+    """A model could not be reached, refused the request, or gave no usable reply."""
+
+
+def did_you_mean(name: object, known: Iterable[str]) -> str:
+    """A sentence, with a leading space, that offers the nearest known name. Empty if none is near."""
+    from difflib import get_close_matches
+
+    nearest = get_close_matches(str(name), list(known), n=1)
+    return f" Did you mean {nearest[0]!r}?" if nearest else ""
+
+
+def describe(error: BaseException) -> str:
+    """An exception as one phrase. Lockgate's own messages stand alone; others need their type."""
+    if isinstance(error, LockgateError):
+        return str(error)
+    return f"{type(error).__name__}: {error}" if str(error) else type(error).__name__

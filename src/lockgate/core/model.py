@@ -1,0 +1,62 @@
+"""What a chat model is to the rest of Lockgate."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+
+from lockgate.core.messages import Message
+
+
+@dataclass(frozen=True, slots=True)
+class ToolSpec:
+    """A tool as the model sees it. `parameters` is a JSON Schema."""
+
+    name: str
+    description: str
+    parameters: Mapping[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class ModelRequest:
+    """One call to a model. `messages` starts with the instructions, if there are any.
+
+    When `on_text` is set the model should stream, and pass it each piece of text. It raises once
+    the run no longer wants the reply; let that exception through.
+    """
+
+    messages: Sequence[Message]
+    tools: Sequence[ToolSpec] = ()
+    timeout: float = 120.0
+    on_text: Callable[[str], None] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class ModelReply:
+    """A model's message and what it used. `cost` is in US dollars, or None if the price is unknown."""
+
+    message: Message
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: Decimal | None = None
+
+
+class Model(ABC):
+    """A chat model. Agents call it through the gate, which counts, bounds and records each call."""
+
+    name: str = "model"
+
+    @abstractmethod
+    def complete(self, request: ModelRequest) -> ModelReply:
+        """Get one reply, or raise `ModelError`."""
+
+
+class AsyncModel(Model):
+    """A model that async runs can await. Any other model is called on a worker thread."""
+
+    @abstractmethod
+    async def acomplete(self, request: ModelRequest) -> ModelReply:
+        """Get one reply, or raise `ModelError`."""

@@ -1,0 +1,1 @@
+"""Helpers for testing agents with no model and no stored state."""
