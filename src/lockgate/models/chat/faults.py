@@ -1,0 +1,109 @@
+"""Everything that can go wrong in a call, each told in one line with its cause and its fix."""
+
+from __future__ import annotations
+
+import json
+import re
+
+from lockgate.core.errors import ModelError
+from lockgate.core.text import visible
+from lockgate.models.chat.endpoint import Endpoint
+
+_LONGEST_QUOTE = 300
+_TOO_LONG = re.compile(r"context[ _](length|size|window)|maximum model length|(prompt|input) is too long")
+_CHECK_URL = "Check that {url_setting} is the root of a Chat Completions API, which usually ends in /v1."
+_RETRY = "Try again; if it goes on, check the server's status or log."
+
+# What the server did, and what to do about it.
+_ADVICE = {
+    "unreachable": ("could not be reached", "Check that it is running, and that {url_setting} is right."),
+    "setup": ("could not be called", "Check {url_setting}, and the proxy and certificate variables."),
+    "timeout": ("did not finish its reply in time", "Try again, or raise Limits(model_timeout=...)."),
+    "key": ("did not accept the credentials", "Set {key_setting} to a valid key for this server."),
+    "forbidden": ("denied access", "Check that the key in {key_setting} may use this model."),
+    "not_found": (
+        "has no such model or path",
+        "Check the model's name, and that the server has it installed.",
+    ),
+    "wrong_root": (
+        "has no such model or path",
+        "Check the model's name, and whether {url_setting} should end in /v1.",
+    ),
+    "moved": ("answered with a redirect", "Set {url_setting} to the final address."),
+    "quota": ("says that the account is out of credit", "Check the account's plan and billing."),
+    "rate": ("is limiting requests", "Wait and try again, or raise max_retries."),
+    "too_long": (
+        "found the conversation too long for the model",
+        "Shorten the history, start a new thread, or use a model with a larger context.",
+    ),
+    "reasoning": (
+        "does not let this model use tools while it reasons",
+        "Use OpenAIChat(name, reasoning_effort='none'), or another model.",
+    ),
+    "refused": ("refused the request", "Check the model's settings, and that it supports what was asked."),
+    "failed": ("failed", _RETRY),
+    "broken": ("stopped before the reply was finished", _RETRY),
+    "no_choices": ("sent a reply with no choices", _RETRY),
+    "malformed": ("sent something that is not a chat completion", _CHECK_URL),
+}
+_KIND_OF_STATUS = {401: "key", 403: "forbidden", 404: "not_found", 405: "wrong_root", 413: "too_long"}
+
+
+class Fault(Exception):
+    """A failed call. `detail` is not ours and may echo a key, so only `explain` may show it."""
+
+    def __init__(self, kind: str, detail: str = "", status: int | None = None) -> None:
+        super().__init__(kind)
+        self.kind, self.detail, self.status = kind, detail, status
+
+    @classmethod
+    def reported(cls, body: str, status: int | None = None) -> Fault:
+        """The fault that a server describes in an error response, or in an error event."""
+        return cls(_classify(body.lower(), status), body, status)
+
+    def explain(self, model: str, endpoint: Endpoint) -> ModelError:
+        """This fault as an error that is safe to show and to store."""
+        lacks_root = self.kind == "not_found" and not endpoint.address.endswith("/v1")
+        cause, fix = _ADVICE["wrong_root" if lacks_root else self.kind]
+        notes = [f"HTTP {self.status}" if self.status else "", _quote(self.detail, endpoint)]
+        evidence = f" ({': '.join(filter(None, notes))})" if any(notes) else ""
+        fix = fix.format(url_setting=endpoint.url_setting, key_setting=endpoint.key_setting)
+        return ModelError(f"{model}: the server at {endpoint.address} {cause}{evidence}. {fix}")
+
+
+def _classify(body: str, status: int | None) -> str:
+    if status in _KIND_OF_STATUS:
+        return _KIND_OF_STATUS[status]
+    if status == 402 or "insufficient_quota" in body:
+        return "quota"
+    if status == 429:
+        return "rate"
+    if _TOO_LONG.search(body):
+        return "too_long"
+    if "tools with reasoning_effort" in body:
+        return "reasoning"
+    if status is None or status >= 500 or status == 408:
+        return "failed"
+    return "moved" if status < 400 else "refused"
+
+
+def _quote(detail: str, endpoint: Endpoint) -> str:
+    if detail.lstrip().startswith("<"):
+        return "an HTML page"
+    # Redact before cutting, or the cut could leave half a key that no longer matches.
+    line = " ".join(endpoint.redact(_message_in(detail)).split()).rstrip(".")
+    return visible(line if len(line) <= _LONGEST_QUOTE else f"{line[:_LONGEST_QUOTE]}...")
+
+
+def _message_in(body: str) -> str:
+    """The sentence inside an error body, which each server nests in its own way."""
+    try:
+        value = json.loads(body)
+    except (ValueError, RecursionError):
+        return body
+    while value and isinstance(value, dict | list):
+        if isinstance(value, list):
+            value = value[0]
+        else:
+            value = value.get("error") or value.get("message") or value.get("detail")
+    return value if isinstance(value, str) else body
