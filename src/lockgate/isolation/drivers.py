@@ -1,0 +1,292 @@
+"""The two ways to wait.
+
+The scheduler and the gate are written once, as coroutines that wait only through a `Driver`. The async
+driver suspends them on the event loop. The sync driver blocks instead, so under it they never suspend,
+and `finish` runs them with no event loop at all.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import inspect
+import time
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Callable, Coroutine, Iterable
+from contextlib import suppress
+from contextvars import copy_context
+from functools import partial
+from queue import Empty, SimpleQueue
+from typing import Any, NamedTuple, TypeVar
+
+from lockgate.isolation import workers
+from lockgate.isolation.halt import Halt
+
+T = TypeVar("T")
+
+Work = Callable[["Driver"], Coroutine[Any, Any, T]]
+"""Logic that runs under whichever driver it is given."""
+
+Cancel = Callable[[], object]
+
+_GRACE_SECONDS = 0.5
+
+
+class Overdue(Exception):
+    """A call outlasted its timeout. If it was sync, it may still be running."""
+
+
+class Outcome(NamedTuple):
+    """How a call ended."""
+
+    value: Any = None
+    error: BaseException | None = None
+
+    def unwrap(self) -> Any:
+        """Return the call's value, or raise its error."""
+        if self.error is not None:
+            raise self.error
+        return self.value
+
+
+class Mailbox(ABC):
+    """Carries outcomes from any thread to one waiter."""
+
+    @abstractmethod
+    def put(self, outcome: Outcome | None = None) -> None:
+        """Deliver an outcome, or with none just wake the waiter."""
+
+    @abstractmethod
+    async def get(self, timeout: float | None = None) -> Outcome | None:
+        """The next outcome. None means a wake-up or the timeout."""
+
+
+class Driver(ABC):
+    """Runs application code and waits for it."""
+
+    @abstractmethod
+    def mailbox(self) -> Mailbox:
+        """A mailbox that this driver can wait on."""
+
+    @abstractmethod
+    def spawn(self, fn: Callable[[], Any], is_async: bool, mailbox: Mailbox) -> Cancel:
+        """Start `fn` beside the caller, and post its outcome."""
+
+    @abstractmethod
+    def fork(self, work: Work[None], mailbox: Mailbox) -> Cancel:
+        """Start `work` beside the caller, and post its outcome."""
+
+    @abstractmethod
+    async def call(self, fn: Callable[[], Any], is_async: bool) -> Any:
+        """Run `fn` to its end."""
+
+    @abstractmethod
+    async def breathe(self) -> None:
+        """Between steps, give way to whoever shares the caller's thread."""
+
+    async def bounded(self, fn: Callable[[], Any], is_async: bool, timeout: float, halt: Halt) -> Any:
+        """Run `fn`, but stop waiting with `Overdue` after `timeout`, or `Halted` when the run ends."""
+        halt.check()
+        mailbox = self.mailbox()
+        cancel = self.spawn(fn, is_async, mailbox)
+        try:
+            outcome = await self.receive(mailbox, timeout, halt)
+        except BaseException:
+            cancel()
+            raise
+        if outcome is None:
+            cancel()
+            raise Overdue
+        return outcome.unwrap()
+
+    async def receive(self, mailbox: Mailbox, timeout: float, halt: Halt) -> Outcome | None:
+        """The next outcome, or None after `timeout`. Raises `Halted` when the run ends first."""
+        deadline = time.monotonic() + timeout
+        halt.watchers.add(mailbox.put)
+        try:
+            while True:
+                halt.check()
+                if (left := deadline - time.monotonic()) <= 0:
+                    return None
+                if (outcome := await mailbox.get(min(left, 3600))) is not None:
+                    return outcome
+        finally:
+            halt.watchers.discard(mailbox.put)
+
+    async def sleep(self, seconds: float, halt: Halt) -> None:
+        """Wait, unless the run ends first."""
+        await self.receive(self.mailbox(), seconds, halt)
+
+    async def gather(self, jobs: Iterable[Work[None]], width: int) -> None:
+        """Run `jobs`, up to `width` at a time, starting them in order."""
+        waiting = deque(jobs)
+
+        async def lane(driver: Driver) -> None:
+            while True:
+                try:
+                    job = waiting.popleft()
+                except IndexError:
+                    return
+                await job(driver)
+
+        mailbox = self.mailbox()
+        lanes = [self.fork(lane, mailbox) for _ in range(min(width, len(waiting)))]
+        running = len(lanes)
+        try:
+            while running:
+                if (outcome := await mailbox.get()) is not None:
+                    running -= 1
+                    outcome.unwrap()
+        except BaseException:
+            waiting.clear()
+            # Only tasks can be cancelled. They get a moment to clean up; threads end when the run halts.
+            if any([cancel() for cancel in lanes]):  # noqa: C419
+                while running and await mailbox.get(_GRACE_SECONDS) is not None:
+                    running -= 1
+            raise
+
+
+class BlockingMailbox(Mailbox):
+    """A mailbox whose waiter blocks its thread."""
+
+    def __init__(self) -> None:
+        self._queue: SimpleQueue[Outcome | None] = SimpleQueue()
+
+    def put(self, outcome: Outcome | None = None) -> None:
+        self._queue.put(outcome)
+
+    async def get(self, timeout: float | None = None) -> Outcome | None:
+        try:
+            return self._queue.get(timeout=timeout)
+        except Empty:
+            return None
+
+
+class SyncDriver(Driver):
+    """Runs sync code inline, and async code on a background loop."""
+
+    def mailbox(self) -> Mailbox:
+        return BlockingMailbox()
+
+    def spawn(self, fn: Callable[[], Any], is_async: bool, mailbox: Mailbox) -> Cancel:
+        if not is_async:
+            return _on_thread(fn, mailbox)
+        loop = workers.background_loop()
+        if workers.running_loop() is loop:  # The caller is about to block that loop.
+            return _on_thread(lambda: asyncio.run(fn()), mailbox)
+        return asyncio.run_coroutine_threadsafe(_post(fn, mailbox), loop).cancel
+
+    def fork(self, work: Work[None], mailbox: Mailbox) -> Cancel:
+        return _on_thread(lambda: finish(work(SYNC)), mailbox)
+
+    async def call(self, fn: Callable[[], Any], is_async: bool) -> Any:
+        return await self.bounded(fn, True, float("inf"), Halt()) if is_async else fn()
+
+    async def breathe(self) -> None:
+        return
+
+
+class LoopMailbox(Mailbox):
+    """A mailbox whose waiter suspends on the running event loop."""
+
+    def __init__(self) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._queue: deque[Outcome | None] = deque()
+        self._waiter: asyncio.Future[None] | None = None
+
+    def put(self, outcome: Outcome | None = None) -> None:
+        self._queue.append(outcome)
+        if workers.running_loop() is self._loop:
+            self._wake()
+        else:
+            with suppress(RuntimeError):  # An overdue call can outlive the loop.
+                self._loop.call_soon_threadsafe(self._wake)
+
+    def _wake(self, timed_out: bool = False) -> None:
+        if (timed_out or self._queue) and self._waiter is not None and not self._waiter.done():
+            self._waiter.set_result(None)
+
+    async def get(self, timeout: float | None = None) -> Outcome | None:
+        if not self._queue:
+            self._waiter = self._loop.create_future()
+            timer = None if timeout is None else self._loop.call_later(timeout, self._wake, True)
+            try:
+                await self._waiter
+            finally:
+                if timer is not None:
+                    timer.cancel()
+        return self._queue.popleft() if self._queue else None
+
+
+class AsyncDriver(Driver):
+    """Runs async code on the caller's loop, and sync code on threads."""
+
+    _SLICE_SECONDS = 0.002
+
+    def __init__(self) -> None:
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._give_way_at = 0.0
+
+    def mailbox(self) -> Mailbox:
+        return LoopMailbox()
+
+    def spawn(self, fn: Callable[[], Any], is_async: bool, mailbox: Mailbox) -> Cancel:
+        if not is_async:
+            return _on_thread(fn, mailbox)
+        task = asyncio.create_task(_post(fn, mailbox))
+        self._tasks.add(task)  # The loop itself holds tasks only weakly.
+        task.add_done_callback(self._tasks.discard)
+        return task.cancel
+
+    def fork(self, work: Work[None], mailbox: Mailbox) -> Cancel:
+        return self.spawn(partial(work, ASYNC), True, mailbox)
+
+    async def call(self, fn: Callable[[], Any], is_async: bool) -> Any:
+        if is_async:
+            return await fn()
+        return (await asyncio.to_thread(_capture, fn)).unwrap()
+
+    async def breathe(self) -> None:
+        # Nodes that never await would starve the loop, but a turn of it at every step costs more than a step.
+        if time.monotonic() >= self._give_way_at:
+            await asyncio.sleep(0)
+            self._give_way_at = time.monotonic() + self._SLICE_SECONDS
+
+
+SYNC = SyncDriver()
+ASYNC = AsyncDriver()
+
+
+def finish(coroutine: Coroutine[Any, Any, T]) -> T:
+    """Run to its end a coroutine that waits only through the sync driver."""
+    try:
+        coroutine.send(None)
+    except StopIteration as stop:
+        return stop.value  # type: ignore[no-any-return]
+    coroutine.close()
+    raise RuntimeError("A coroutine suspended under the sync driver.")
+
+
+def is_async_callable(fn: Callable[..., Any]) -> bool:
+    """Whether calling `fn` gives a coroutine, as far as its definition tells."""
+    return inspect.iscoroutinefunction(fn) or inspect.iscoroutinefunction(type(fn).__call__)
+
+
+def _capture(fn: Callable[[], Any]) -> Outcome:
+    try:
+        return Outcome(fn())
+    except BaseException as error:
+        return Outcome(error=error)
+
+
+def _on_thread(fn: Callable[[], Any], mailbox: Mailbox) -> Cancel:
+    context = copy_context()
+    workers.submit(lambda: partial(mailbox.put, context.run(_capture, fn)))
+    return lambda: False
+
+
+async def _post(fn: Callable[[], Any], mailbox: Mailbox) -> None:
+    try:
+        mailbox.put(Outcome(await fn()))
+    except BaseException as error:
+        mailbox.put(Outcome(error=error))

@@ -1,0 +1,144 @@
+"""Finds the master key: from `keys=` or `LOCKGATE_KEY`, else the OS keychain, else a file."""
+
+from __future__ import annotations
+
+import codecs
+import os
+import secrets
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from lockgate.core import settings
+from lockgate.core.errors import JournalError, WrongKey
+from lockgate.journal.sealing import MasterKey
+
+Keys: TypeAlias = str | bytes | Sequence[str | bytes]
+
+_MIN_LENGTH = 32
+_KEYCHAIN_ITEM = ("lockgate", "master-key")
+
+
+def candidates(keys: Keys | None) -> Iterator[MasterKey]:
+    """The master keys on offer, best first. A key that was named outright rules out the stored ones."""
+    if keys is not None:
+        for secret in [keys] if isinstance(keys, str | bytes) else keys:
+            yield _master(secret, "keys=")
+    elif secret := os.environ.get("LOCKGATE_KEY", ""):
+        yield _master(secret, "LOCKGATE_KEY")
+    else:
+        if stored := _read_keychain():
+            yield _master(stored, "the OS keychain")
+        if (stored := _read_file(_key_file())) is not None:
+            yield _master(stored, str(_key_file()))
+
+
+def for_new_journal(keys: Keys | None) -> MasterKey:
+    """The best key on offer. If there is none, one is made and stored."""
+    if keys is None and not any(candidates(None)):
+        secret = secrets.token_urlsafe(32)
+        if not _write_keychain(secret):
+            _write_file(_key_file(), secret)
+    # Read back, since another process may have stored its own key first.
+    for key in candidates(keys):
+        return key
+    raise WrongKey("keys= is empty. Give a master key, or leave it out to use the stored one.")
+
+
+def for_journal(keys: Keys | None, fingerprint: bytes, where: str) -> MasterKey:
+    """The key that sealed an existing journal."""
+    tried = []
+    for key in candidates(keys):
+        if key.fingerprint == fingerprint:
+            return key
+        tried.append(key.source)
+    problem = f"the key in {' and '.join(dict.fromkeys(tried))} is not its key" if tried else "its key is missing"
+    raise WrongKey(
+        f"Cannot open the journal at {where}: {problem}. "
+        f"Set LOCKGATE_KEY to the key that it was made with, or restore {_key_file()}."
+    )
+
+
+def _master(secret: str | bytes, source: str) -> MasterKey:
+    raw = secret.strip().encode(errors="surrogatepass") if isinstance(secret, str) else secret
+    if len(raw) < _MIN_LENGTH:
+        raise WrongKey(
+            f"The master key in {source} is shorter than {_MIN_LENGTH} characters. "
+            "Make one with: python -c 'import secrets; print(secrets.token_urlsafe(32))'"
+        )
+    return MasterKey(raw, source)
+
+
+def _key_file() -> Path:
+    return settings.config_folder() / "master.key"
+
+
+def _read_file(path: Path) -> str | None:
+    try:
+        raw = path.read_bytes()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except OSError as error:
+        raise WrongKey(f"Cannot read the key file {path}: {error.strerror}. Fix it, or set LOCKGATE_KEY.") from None
+    # A key restored through an editor or a Windows shell may have gained a byte-order mark.
+    is_utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return raw.decode("utf-16" if is_utf16 else "utf-8-sig", errors="replace")
+
+
+def _write_file(path: Path, secret: str) -> None:
+    """Publish the file whole or not at all, readable only by its owner, and never over another."""
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        descriptor, draft = tempfile.mkstemp(dir=path.parent)
+        try:
+            with os.fdopen(descriptor, "w") as file:
+                file.write(secret + "\n")
+                file.flush()
+                os.fsync(descriptor)
+            with suppress(FileExistsError):
+                os.link(draft, path)
+        finally:
+            os.unlink(draft)
+        _sync_folder(path.parent)
+    except OSError as error:
+        raise JournalError(
+            f"Cannot write the key file {path}: {error.strerror}. "
+            "Point LOCKGATE_HOME at a writable folder with free space, or set LOCKGATE_KEY."
+        ) from None
+
+
+def _sync_folder(folder: Path) -> None:
+    if os.name == "posix":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def _keyring() -> Any:
+    """The `keyring` module, unless it is not installed or `LOCKGATE_HOME` keeps the keys to itself."""
+    if settings.home() is None:
+        with suppress(ImportError):
+            import keyring
+
+            return keyring
+    return None
+
+
+# Each keychain backend has errors of its own for being absent or locked. The key file stands in for all.
+def _read_keychain() -> str | None:
+    with suppress(Exception):
+        if keyring := _keyring():
+            return keyring.get_password(*_KEYCHAIN_ITEM)  # type: ignore[no-any-return]
+    return None
+
+
+def _write_keychain(secret: str) -> bool:
+    with suppress(Exception):
+        # Asked again, so that a keychain that is only locked raises here and its key is never replaced.
+        if (keyring := _keyring()) and keyring.get_password(*_KEYCHAIN_ITEM) is None:
+            keyring.set_password(*_KEYCHAIN_ITEM, secret)
+    return _read_keychain() is not None

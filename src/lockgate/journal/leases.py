@@ -1,0 +1,143 @@
+"""One writer per thread.
+
+A lease names its holder and raises the thread's fence, which the database checks on every append. So a
+writer that was frozen past its lease cannot add a record, and with no record it cannot start an effect.
+"""
+
+from __future__ import annotations
+
+import os
+import secrets
+import socket
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from lockgate.core.errors import JournalError
+from lockgate.journal.sqlite import Database, ThreadRow
+
+LEASE_SECONDS = 15.0
+_POLL_SECONDS = 0.1
+_LINGER_POLLS = 50
+
+
+class Lease:
+    """This process's hold on a thread. A background thread renews it, and watches for a stop."""
+
+    def __init__(self, database: Database, row: ThreadRow) -> None:
+        """Take the lease. The caller has checked `is_held`, in the same transaction."""
+        holder = f"{_machine()} {os.getpid()} {_own_birth(os.getpid())} {secrets.token_hex(4)}"
+        self.database = database
+        self.row = row._replace(holder=holder, fence=row.fence + 1, expires=time.time() + LEASE_SECONDS)
+        self.on_stop: Callable[[], None] = lambda: None
+        database.take(self.row)
+        _keeper.add(self)
+
+    def drop(self) -> None:
+        """Stop renewing. This process counts the thread as free, even if the release cannot be written."""
+        _keeper.leases.pop(self.row.holder or "", None)
+
+
+def stop_subject(row: ThreadRow) -> str:
+    """The inbox subject that stops the thread's present holder, and no later one."""
+    return f"stop:{row.fence}"
+
+
+def notify_stop(row: ThreadRow) -> None:
+    """If the holder is in this process, tell it now rather than at the next poll."""
+    if lease := _keeper.leases.get(row.holder or ""):
+        lease.on_stop()
+
+
+def is_held(row: ThreadRow) -> bool:
+    """Whether the thread has a writer that may still be alive."""
+    if row.holder is None or row.expires < time.time():
+        return False
+    machine, pid, birth, _ = row.holder.rsplit(" ", 3)
+    if machine != _machine():
+        return True
+    if int(pid) == os.getpid():
+        return row.holder in _keeper.leases
+    # Where the system hides when a process started, being alive has to do.
+    return (found := _birth(int(pid))) is not None and found in (birth, "-")
+
+
+@cache
+def _machine() -> str:
+    """Names the space in which process ids mean the same. Containers that share a file do not share it."""
+    parts = [socket.gethostname()]
+    with suppress(OSError):
+        parts += [
+            Path("/proc/sys/kernel/random/boot_id").read_text().strip(),
+            os.readlink("/proc/self/ns/pid"),
+        ]
+    return "/".join(parts)
+
+
+def _birth(pid: int) -> str | None:
+    """What tells a process from a later one with its id, or None if it is dead."""
+    if os.name == "posix":
+        try:
+            os.kill(pid, 0)
+        except ProcessLookupError:
+            return None
+        except PermissionError:
+            pass
+    try:
+        state, *fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
+    except OSError:
+        return "-"
+    return None if state in (b"Z", b"X") else fields[18].decode()
+
+
+_own_birth = cache(_birth)
+
+
+class _Keeper:
+    """The thread that tends this process's leases, for as long as it has any."""
+
+    def __init__(self) -> None:
+        self.leases: dict[str, Lease] = {}
+        self._lock = threading.Lock()
+        self._awake = False
+
+    def add(self, lease: Lease) -> None:
+        with self._lock:
+            self.leases[lease.row.holder or ""] = lease
+            if not self._awake:
+                self._awake = True
+                threading.Thread(target=self._tend, name="lockgate-leases", daemon=True).start()
+
+    def _tend(self) -> None:
+        idle = 0
+        while True:
+            time.sleep(_POLL_SECONDS)
+            with self._lock:
+                idle = 0 if self.leases else idle + 1
+                if idle > _LINGER_POLLS:
+                    self._awake = False
+                    return
+            self._poll()
+
+    def _poll(self) -> None:
+        unread: dict[Database, set[tuple[int, str]]] = {}
+        for lease in list(self.leases.values()):
+            database, row = lease.database, lease.row
+            # A run learns of a broken journal from its own next write.
+            with suppress(JournalError):
+                if database not in unread:
+                    unread[database] = database.unread_subjects()
+                if (row.id, stop_subject(row)) in unread[database]:
+                    lease.on_stop()
+                expires = time.time() + LEASE_SECONDS
+                if expires - row.expires > LEASE_SECONDS / 3 and database.renew(row, expires):
+                    lease.row = row._replace(expires=expires)
+
+
+_keeper = _Keeper()
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_keeper.__init__)  # type: ignore[misc]

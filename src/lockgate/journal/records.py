@@ -1,0 +1,200 @@
+"""The kinds of record that a thread holds. With `state.py`, this is the stored format.
+
+A body is stored as the list of its fields, so a kind may only gain fields, at its end and with defaults.
+`ns` is the namespace of the graph or subgraph that a record belongs to, and "" for the outermost one.
+`key` names an effect or a question within it: step, task and ordinal.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+from lockgate.core.requests import RequestKind
+from lockgate.journal.changes import Change
+
+FORMAT_VERSION = 1
+
+Status: TypeAlias = Literal["running", "done", "paused", "stopped", "failed"]
+Category: TypeAlias = Literal["tool", "action", "model", "agent"]
+
+StoredTask: TypeAlias = str | tuple[str, bytes]
+"""A node's name, or `[name, encoded argument]` for a `Send`."""
+
+
+class Start(NamedTuple):
+    """New input begins a run. `limits` holds the fields that differ from the defaults."""
+
+    graph: str
+    limits: Mapping[str, float]
+
+
+class Resume(NamedTuple):
+    """The run goes on, after a pause, a stop, a failure or a crash."""
+
+    limits: Mapping[str, float]
+
+
+class End(NamedTuple):
+    """The run finished, or stands still until it is resumed."""
+
+    status: Status
+    reason: str | None
+    steps: int
+    seconds: float
+
+
+class Step(NamedTuple):
+    """A checkpoint: what changed since the namespace's previous one, and what runs next.
+
+    `tick` counts the namespace's checkpoints and is never reused, not even by a fork. A record that
+    repeats the latest tick amends that checkpoint. `step` is the number that graphs show, and `steps`
+    is how many the whole run has taken. `writes` spares a step of one task its `Wrote` record.
+
+    `origin` is absent on a plain turn of the loop. It has the `source`, and may have the `parent` tick
+    and the caller's `metadata`. A subgraph's has its `caller`, the namespace of its `owner`, the ticks of
+    its `parents`, and `keep` if it outlives the owner's step.
+    """
+
+    ns: str
+    tick: int
+    step: int
+    steps: int
+    changes: Mapping[str, Change | None]
+    tasks: Sequence[StoredTask]
+    waiting: Sequence[str] = ()
+    writes: Sequence[Sequence[Any]] | None = None
+    origin: Mapping[str, Any] | None = None
+
+
+class Wrote(NamedTuple):
+    """One task finished ahead of its step. `writes` pairs state keys with encoded values.
+
+    In a `Step`, a value that its change already holds is `True` for all of it, or a count of last items.
+    """
+
+    ns: str
+    task: str
+    writes: Sequence[Sequence[Any]]
+    goto: Sequence[StoredTask]
+
+
+class Failed(NamedTuple):
+    """A task raised. Its failed effects may be tried again; its successful ones still replay."""
+
+    ns: str
+    task: str
+    error: str
+
+
+class Label(NamedTuple):
+    """Something entered the thread other than as a result. `links` are URLs that the user wrote."""
+
+    tainted: Sequence[str] = ()
+    private: Sequence[str] = ()
+    links: Sequence[str] = ()
+
+
+class Ask(NamedTuple):
+    """A request for a person. `call` is the call's fingerprint, and `args` its arguments as JSON.
+
+    `path` lists the tasks that wait for the answer, outermost first, as `[ns, task]`.
+    """
+
+    ns: str
+    key: str
+    call: bytes
+    id: str
+    kind: RequestKind
+    path: Sequence[Sequence[str]]
+    why: str = ""
+    tool: str = ""
+    effect: str = ""
+    args: str = "{}"
+    preview: str | None = None
+    value: bytes | None = None
+    approvers: Sequence[str] = ()
+    expires: float | None = None
+
+
+class Answered(NamedTuple):
+    """The answer to a request: its class's name, and its one field, encoded. The actor is who gave it."""
+
+    ns: str
+    key: str
+    id: str
+    verdict: str
+    value: bytes
+
+
+class Intent(NamedTuple):
+    """An effect is about to run."""
+
+    ns: str
+    key: str
+    call: bytes
+    category: Category
+    name: str
+    args: str | None = None
+
+
+class Result(NamedTuple):
+    """How an effect ended. `value` is encoded, or for an `error` is its text.
+
+    `paused` means that the body stopped to ask, and will start again from its top. `usage` is a
+    model's input tokens, output tokens and cost.
+    """
+
+    ns: str
+    key: str
+    status: Literal["ok", "error", "paused"]
+    value: bytes | str | None
+    tainted: Sequence[str] = ()
+    private: Sequence[str] = ()
+    usage: Sequence[Any] | None = None
+
+
+class Refused(NamedTuple):
+    """The gate did not run a call."""
+
+    ns: str
+    key: str
+    call: bytes
+    name: str
+    reason: str
+
+
+class Snapshot(NamedTuple):
+    """All that the records before it add up to, so that loading can start here."""
+
+    state: bytes
+
+
+Body: TypeAlias = (
+    Start | Resume | End | Step | Wrote | Failed | Label | Ask | Answered | Intent | Result | Refused | Snapshot
+)
+
+BODIES: dict[str, Any] = {cls.__name__.lower(): cls for cls in Body.__args__}
+KINDS: dict[type, str] = {cls: kind for kind, cls in BODIES.items()}
+
+
+class Actor(NamedTuple):
+    """Who writes a record, such as `user:ada` or `agent:mail`, and in which run."""
+
+    name: str
+    run: str
+    parent_run: str | None = None
+
+
+class Record(NamedTuple):
+    """One entry of a thread. `time` is in seconds since the epoch."""
+
+    seq: int
+    actor: Actor
+    time: float
+    body: Body
+
+    @property
+    def kind(self) -> str:
+        """The name of the body's kind, such as `intent`."""
+        return KINDS[type(self.body)]

@@ -1,0 +1,95 @@
+"""The journal's cryptography.
+
+The master key wraps one chain key, and one key per thread. A thread's key encrypts its bodies with
+AES-256-GCM. The chain key links each record to the one before, by keyed BLAKE2b over the header and
+the digest of the encrypted body. So the chain can be checked without reading, or even having, a body.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from typing import NamedTuple
+
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+from lockgate.journal.codec import pack
+
+_NONCE = 12
+_LINK = 16
+
+
+class Row(NamedTuple):
+    """A record as it is stored. `time` is in microseconds."""
+
+    seq: int
+    kind: str
+    run: str
+    parent_run: str | None
+    actor: str
+    time: int
+    body: bytes
+    link: bytes
+
+
+class Cipher:
+    """Authenticated encryption under one key.
+
+    Nonces are random rather than counted: a fenced-off writer seals at numbers that another has used.
+    """
+
+    def __init__(self, key: bytes) -> None:
+        self._aes = AESGCM(key)
+
+    def seal(self, plain: bytes, context: bytes | None = None) -> bytes:
+        """Encrypt `plain`, bound to `context`."""
+        nonce = os.urandom(_NONCE)
+        return nonce + self._aes.encrypt(nonce, plain, context)
+
+    def open(self, sealed: bytes, context: bytes | None = None) -> bytes | None:
+        """What was sealed, or None if it or its context was changed."""
+        try:
+            return self._aes.decrypt(sealed[:_NONCE], sealed[_NONCE:], context)
+        except (InvalidTag, TypeError, ValueError):
+            return None
+
+
+class MasterKey(Cipher):
+    """The key that wraps all others. `fingerprint` identifies it without giving it away."""
+
+    def __init__(self, secret: bytes, source: str) -> None:
+        super().__init__(hashlib.blake2b(secret, digest_size=32, person=b"lockgate-wrap").digest())
+        self.fingerprint = hashlib.blake2b(secret, digest_size=16, person=b"lockgate-print").digest()
+        self.source = source
+
+    def new_key(self, context: bytes) -> bytes:
+        """A new random key, wrapped."""
+        return self.seal(os.urandom(32), context)
+
+
+class Chain:
+    """Makes the keyed hashes that tie a journal together."""
+
+    def __init__(self, key: bytes) -> None:
+        self._linker = hashlib.blake2b(key=key, digest_size=_LINK, person=b"lockgate-link")
+        self._signer = hashlib.blake2b(key=key, digest_size=_LINK, person=b"lockgate-sign")
+
+    def link(self, previous: bytes, header: tuple[object, ...], body: bytes) -> bytes:
+        """The link of the record with this header and sealed body, after the one linked `previous`."""
+        hasher = self._linker.copy()
+        hasher.update(previous + hashlib.sha256(body).digest() + pack(header))
+        return hasher.digest()
+
+    def follows(self, previous: bytes, row: Row) -> bool:
+        """Whether `row` is, unchanged, the record that was written after the one linked `previous`."""
+        try:
+            return self.link(previous, row[:6], row.body) == row.link
+        except TypeError:  # A column holds another type than was written.
+            return False
+
+    def sign(self, *facts: object) -> bytes:
+        """A keyed hash of plain values. The first should say what they are."""
+        hasher = self._signer.copy()
+        hasher.update(pack(facts))
+        return hasher.digest()

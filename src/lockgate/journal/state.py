@@ -1,0 +1,310 @@
+"""What a thread's records add up to.
+
+The same fold serves a live run and one that is loaded after a crash, so the two cannot disagree.
+Snapshots store these classes by name and field: a field may be added with a default, never renamed.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import Any, Literal
+
+from lockgate.core.labels import CLEAN, Labels
+from lockgate.core.limits import Usage
+from lockgate.journal import changes
+from lockgate.journal import records as r
+from lockgate.journal.codec import Codec
+
+
+@dataclass(slots=True)
+class Ledger:
+    """What a run or sub-agent has spent, its own sub-agents included."""
+
+    parent: str | None = None
+    model_calls: int = 0
+    tool_calls: int = 0
+    actions: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: Decimal = Decimal(0)
+    unpriced_calls: int = 0
+    last_call: bytes = b""
+    repeats: int = 0
+
+
+@dataclass(slots=True)
+class RunState:
+    """A thread's latest run. `seconds` is its active time up to `since`, when it last started or resumed."""
+
+    id: str
+    limits: dict[str, float]
+    since: float
+    last_active: float
+    ledgers: dict[str, Ledger]
+    status: r.Status = "running"
+    reason: str | None = None
+    steps: int = 0
+    seconds: float = 0.0
+
+    def accounts(self, actor: r.Actor) -> Iterator[Ledger]:
+        """The actor's ledger, then that of each run above it."""
+        ledger = self.ledgers.get(actor.run) or self.ledgers.setdefault(actor.run, Ledger(actor.parent_run))
+        yield ledger
+        while ledger.parent is not None:
+            ledger = self.ledgers[ledger.parent]
+            yield ledger
+
+    @property
+    def active_seconds(self) -> float:
+        """The time spent running, as far as the records show."""
+        return self.seconds + (max(0, self.last_active - self.since) if self.status == "running" else 0)
+
+    @property
+    def usage(self) -> Usage:
+        """What the whole run has used."""
+        total = self.ledgers[self.id]
+        return Usage(
+            self.steps,
+            total.model_calls,
+            total.tool_calls,
+            total.actions,
+            total.input_tokens,
+            total.output_tokens,
+            total.cost,
+            total.unpriced_calls,
+            self.active_seconds,
+        )
+
+
+@dataclass(slots=True)
+class Checkpoint:
+    """A namespace's latest step, with what its tasks have done since. `labels` are those at its start.
+
+    `origin` is that of the latest step that was not a plain turn of the loop, and `origin_tick` its tick.
+    """
+
+    tick: int = 0
+    step: int = -2
+    time: float = 0.0
+    values: dict[str, changes.Encoded] = field(default_factory=dict)
+    tasks: Sequence[r.StoredTask] = ()
+    waiting: Sequence[str] = ()
+    labels: Labels = CLEAN
+    origin: Mapping[str, Any] = field(default_factory=dict)
+    origin_tick: int = 0
+    wrote: dict[str, r.Wrote] = field(default_factory=dict)
+    errors: dict[str, str] = field(default_factory=dict)
+    children: list[str] = field(default_factory=list)
+
+    @property
+    def source(self) -> str:
+        """What made this checkpoint: `input`, `loop`, `update` or `fork`."""
+        return str(self.origin["source"]) if self.origin_tick == self.tick else "loop"
+
+    @property
+    def parent(self) -> int:
+        """The tick of the checkpoint that this one follows, or 0."""
+        return int(self.origin.get("parent", self.tick - 1)) if self.origin_tick == self.tick else self.tick - 1
+
+
+@dataclass(slots=True)
+class Entry:
+    """Where one effect or question stands. `edit` is the answer that changed its arguments, if one did."""
+
+    call: bytes
+    status: Literal["new", "asked", "answered", "started", "paused", "ok", "error", "refused"] = "new"
+    category: r.Category | None = None
+    ask: r.Ask | None = None
+    asker: str = ""
+    answer: r.Answered | None = None
+    edit: r.Answered | None = None
+    result: r.Result | None = None
+    reason: str = ""
+
+
+@dataclass(slots=True)
+class ThreadState:
+    """A thread after `seq` records. It holds only work in flight; finished steps leave just their values.
+
+    `woken` lists the tasks, as `(ns, task)`, that got an answer since the run last paused.
+    """
+
+    seq: int = 0
+    graph: str | None = None
+    run: RunState | None = None
+    labels: Labels = CLEAN
+    links: set[str] = field(default_factory=set)
+    checkpoints: dict[str, Checkpoint] = field(default_factory=dict)
+    entries: dict[str, dict[str, Entry]] = field(default_factory=dict)
+    woken: set[tuple[str, ...]] = field(default_factory=set)
+
+    def apply(self, record: r.Record) -> None:
+        """Take in the next record."""
+        _FOLD[type(record.body)](self, record.body, record)
+        self.seq = record.seq
+
+    def entry(self, ns: str, key: str) -> Entry | None:
+        """What is recorded of an effect or question, if anything."""
+        return self.entries[ns].get(key) if ns in self.entries else None
+
+    def waiting(self) -> list[tuple[r.Ask, Entry]]:
+        """The requests that have no answer yet, in the order of their tasks."""
+        entries = (entry for by_key in self.entries.values() for entry in by_key.values())
+        asks = [(entry.ask, entry) for entry in entries if entry.status == "asked" and entry.ask]
+        return sorted(asks, key=lambda pair: [(len(task), task) for _, task in pair[0].path])
+
+    def snapshot(self) -> r.Snapshot:
+        """This state as a record."""
+        for checkpoint in self.checkpoints.values():
+            checkpoint.values = {key: bytes(value) for key, value in checkpoint.values.items()}
+        return r.Snapshot(_CODEC.encode(self, "a snapshot"))
+
+    @staticmethod
+    def restore(snapshot: r.Snapshot) -> ThreadState:
+        """The state that a snapshot holds."""
+        state: ThreadState = _CODEC.decode(snapshot.state, "a snapshot")
+        return state
+
+    def _start(self, body: r.Start, record: r.Record) -> None:
+        self.graph = body.graph
+        run_id = record.actor.run
+        self.run = RunState(run_id, dict(body.limits), record.time, record.time, {run_id: Ledger()})
+
+    def _resume(self, body: r.Resume, record: r.Record) -> None:
+        run = self._running(record, active=False)
+        run.seconds = run.active_seconds
+        run.since = run.last_active = record.time
+        run.status, run.reason = "running", None
+        run.limits.update(body.limits)
+
+    def _end(self, body: r.End, record: r.Record) -> None:
+        run = self._running(record)
+        run.status, run.reason, run.steps, run.seconds = body
+        self.woken.clear()
+
+    def _step(self, body: r.Step, record: r.Record) -> None:
+        run = self._running(record)
+        run.steps = max(run.steps, body.steps)
+        point = self.checkpoints.get(body.ns) or self.checkpoints.setdefault(body.ns, Checkpoint())
+        if body.origin and body.origin["source"] == "input" and "owner" in body.origin:
+            self.checkpoints[body.origin["owner"]].children.append(body.ns)
+        if body.tick != point.tick:
+            self._forget_work(body.ns, point)
+            point.tick, point.step, point.time = body.tick, body.step, record.time
+            if body.origin is not None:
+                point.origin, point.origin_tick = body.origin, body.tick
+        point.tasks, point.waiting, point.labels = body.tasks, body.waiting, self.labels
+        values = point.values
+        for key, change in body.changes.items():
+            if change is None:
+                del values[key]
+            else:
+                values[key] = changes.apply(values.get(key), change)
+
+    def _forget_work(self, ns: str, point: Checkpoint) -> None:
+        self.entries.pop(ns, None)
+        if point.wrote or point.errors or point.children:
+            for child in dict.fromkeys(point.children):
+                self._forget_work(child, self.checkpoints[child])
+                if not self.checkpoints[child].origin.get("keep"):
+                    del self.checkpoints[child]
+            point.wrote, point.errors, point.children = {}, {}, []
+
+    def _wrote(self, body: r.Wrote, record: r.Record) -> None:
+        point = self.checkpoints[body.ns]
+        point.wrote[body.task] = body
+        point.errors.pop(body.task, None)
+
+    def _failed(self, body: r.Failed, record: r.Record) -> None:
+        prefix = body.task + "|"
+        if point := self.checkpoints.get(body.ns):
+            point.errors[body.task] = body.error
+        for key, entry in self.entries.get(body.ns, {}).items():
+            if entry.status == "error" and key.startswith(prefix):
+                entry.status, entry.edit, entry.category = "new", None, None
+
+    def _label(self, body: r.Label, record: r.Record) -> None:
+        self._mark(body.tainted, body.private)
+        self.links.update(body.links)
+
+    def _mark(self, tainted: Sequence[str], private: Sequence[str]) -> None:
+        if tainted or private:
+            self.labels = self.labels.union(Labels(tuple(tainted), tuple(private)))
+
+    def _ask(self, body: r.Ask, record: r.Record) -> None:
+        entry = self._entry(body)
+        entry.status, entry.ask, entry.asker, entry.answer = "asked", body, record.actor.name, None
+        if body.kind == "approval":
+            entry.edit = None
+
+    def _answered(self, body: r.Answered, record: r.Record) -> None:
+        entry = self.entries[body.ns][body.key]
+        assert entry.ask is not None
+        entry.status, entry.answer = "answered", body
+        if body.verdict == "Edit":
+            entry.edit = body
+        self.woken.update(tuple(task) for task in entry.ask.path)
+
+    def _intent(self, body: r.Intent, record: r.Record) -> None:
+        entry = self._entry(body)
+        first, category = entry.category is None, body.category
+        entry.status, entry.category = "started", category
+        for depth, ledger in enumerate(self._running(record).accounts(record.actor)):
+            if category == "model":
+                ledger.model_calls += 1
+            elif first and body.args is not None:
+                ledger.tool_calls += 1
+                ledger.actions += category == "action"
+                if depth == 0:
+                    ledger.repeats = ledger.repeats + 1 if ledger.last_call == body.call else 1
+                    ledger.last_call = body.call
+
+    def _result(self, body: r.Result, record: r.Record) -> None:
+        run = self._running(record)
+        self._mark(body.tainted, body.private)
+        # A call that its task stopped waiting for can end after its step did.
+        if entry := self.entry(body.ns, body.key):
+            entry.status, entry.result = body.status, body
+        if body.usage:
+            input_tokens, output_tokens, cost = body.usage
+            for ledger in run.accounts(record.actor):
+                ledger.input_tokens += input_tokens
+                ledger.output_tokens += output_tokens
+                if cost is None:
+                    ledger.unpriced_calls += 1
+                else:
+                    ledger.cost += Decimal(cost)
+
+    def _refused(self, body: r.Refused, record: r.Record) -> None:
+        entry = self._entry(body)
+        entry.status, entry.reason = "refused", body.reason
+
+    def _entry(self, body: r.Ask | r.Intent | r.Refused) -> Entry:
+        entries = self.entries.setdefault(body.ns, {})
+        return entries.get(body.key) or entries.setdefault(body.key, Entry(body.call))
+
+    def _running(self, record: r.Record, active: bool = True) -> RunState:
+        assert self.run is not None
+        if active:
+            self.run.last_active = record.time
+        return self.run
+
+
+_FOLD: dict[type, Callable[[ThreadState, Any, r.Record], None]] = {
+    r.Start: ThreadState._start,
+    r.Resume: ThreadState._resume,
+    r.End: ThreadState._end,
+    r.Step: ThreadState._step,
+    r.Wrote: ThreadState._wrote,
+    r.Failed: ThreadState._failed,
+    r.Label: ThreadState._label,
+    r.Ask: ThreadState._ask,
+    r.Answered: ThreadState._answered,
+    r.Intent: ThreadState._intent,
+    r.Result: ThreadState._result,
+    r.Refused: ThreadState._refused,
+    r.Snapshot: lambda state, body, record: None,
+}
+_CODEC = Codec([ThreadState])

@@ -1,0 +1,84 @@
+"""Checks every chain in a journal, and names each place where one breaks."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from lockgate.journal.sealing import Chain, MasterKey
+from lockgate.journal.sqlite import Database, ThreadRow
+from lockgate.journal.thread import genesis, sign_head
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    """A place where the journal is not as it was written. Nothing after it in that thread can be trusted."""
+
+    what: str
+    thread: str | None = None
+    owner: str | None = None
+    tenant: str | None = None
+    seq: int | None = None
+
+    def __str__(self) -> str:
+        if self.thread is None:
+            return self.what
+        place = "" if self.seq is None else f", record {self.seq}"
+        return f"thread {self.thread!r} of {self.owner!r}{place}: {self.what}"
+
+
+@dataclass(slots=True)
+class Audit:
+    """What a check of the journal covered, and what it found."""
+
+    threads: int = 0
+    records: int = 0
+    problems: list[Problem] = field(default_factory=list)
+
+    @property
+    def ok(self) -> bool:
+        """Whether nothing was found."""
+        return not self.problems
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+
+def audit(database: Database, master: MasterKey, chain: Chain) -> Audit:
+    """Check all threads. Safe while others write."""
+    report, expected = Audit(), 1
+    for row in database.threads():
+        if row.id > expected:
+            report.problems.append(Problem(f"thread number {expected} is missing"))
+        expected = row.id + 1
+        count, fault = _check(database, master, chain, row)
+        report.threads += count > 0
+        report.records += count
+        if fault:
+            seq, what = fault
+            report.problems.append(Problem(what, str(row.name), str(row.owner), str(row.tenant), seq))
+    for thread, seq in database.strays():
+        report.problems.append(Problem(f"record {seq} of thread number {thread} has no place in any thread"))
+    return report
+
+
+def _check(
+    database: Database, master: MasterKey, chain: Chain, thread: ThreadRow
+) -> tuple[int, tuple[int | None, str] | None]:
+    """How many of the thread's records are sound, and where and what the first fault is."""
+    link = head = genesis(chain, thread)
+    if master.open(thread.key, link) is None:
+        return 0, (None, "its name, owner or key was changed")
+    count = 0
+    for row in database.rows(thread.id):
+        if row.seq != count + 1:
+            return count, (count + 1, "it is missing")
+        if not chain.follows(link, row):
+            return count, (row.seq, "it was changed, or moved here from another place")
+        count, link = row.seq, row.link
+        if count == thread.head:
+            head = link
+    if isinstance(thread.head, int) and count < thread.head:
+        return count, (count + 1, "it is missing")
+    if sign_head(chain, thread, head) != thread.signature:
+        return count, (None, "the note of where it ends was changed")
+    return count, None
