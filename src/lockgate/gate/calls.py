@@ -1,0 +1,155 @@
+"""Tool calls as operations for the gate: one that a model asked for, and one that code made directly."""
+
+from __future__ import annotations
+
+import hashlib
+import inspect
+import json
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from lockgate.core.errors import CallRefused, CodecError, describe
+from lockgate.core.labels import Labels
+from lockgate.core.messages import ToolCall
+from lockgate.gate.decision import is_action
+from lockgate.gate.labels import has_free_text
+from lockgate.gate.operation import Kept, Operation
+from lockgate.gate.parameters import Arguments
+from lockgate.gate.scope import Scope, SubScope
+from lockgate.gate.uncertainty import ToolTimeout
+from lockgate.isolation.drivers import Driver, Overdue
+
+if TYPE_CHECKING:
+    from lockgate.gate.tools import Tool
+
+
+class _ToolOperation(Operation):
+    arguments: Arguments
+
+    def __init__(self, tool: Tool[..., Any], spelled: str) -> None:
+        self.tool, self.name, self.effect, self.approvers = tool, tool.name, tool.effect, tool.approvers
+        self.category = "action" if is_action(tool.effect) else "tool"
+        self.idempotent = tool.idempotent or self.category == "tool"
+        self.call = fingerprint(tool.name, spelled)
+
+    def preview(self, scope: Scope) -> str | None:
+        if self.tool.preview is None:
+            return None
+        try:
+            return str(self.tool.parameters.invoke(self.tool.preview, self.arguments.values, scope))
+        except Exception as error:
+            return f"The preview failed ({describe(error)})."
+
+    async def execute(self, body: SubScope, driver: Driver) -> Any:
+        tool, account = self.tool, body.account
+        timeout = account.tool_timeout(tool.timeout)
+
+        async def bounded(fn: Any, is_async: bool) -> Any:
+            return await driver.bounded(fn, is_async, min(timeout, account.seconds_left()), body.run.halt)
+
+        try:
+            value = await bounded(lambda: tool.parameters.invoke(tool.fn, self.arguments.values, body), tool.is_async)
+            # A sync wrapper around an async function looks sync until it is called.
+            return await bounded(lambda: value, True) if inspect.iscoroutine(value) else value
+        except Overdue:
+            account.seconds_left()
+            raise ToolTimeout(f"{tool.name} timed out after {timeout:g} seconds.") from None
+
+    def error_labels(self) -> Labels:
+        return Labels((self.name,), (self.name,) if self.tool.private else ())
+
+    def _labels(self, value: object) -> Labels:
+        taints = not self.tool.trusted and has_free_text(value)
+        return Labels((self.name,) if taints else (), (self.name,) if self.tool.private else ())
+
+    def _accept(self, given: Mapping[str, Any], text: str | None = None) -> None:
+        try:
+            self.arguments = self.tool.parameters.validate(given, text)
+        except CallRefused:
+            raise
+        except Exception as error:  # A validator of the application's raised something of its own.
+            raise CallRefused(f"The arguments for {self.name} are invalid ({describe(error)}).") from error
+        self.args = self.arguments.shown
+
+
+class ModelsCall(_ToolOperation):
+    """A call that a model asked for. Its result is the text that the model will read."""
+
+    def __init__(self, tool: Tool[..., Any], call: ToolCall) -> None:
+        self._call, self._fault = call, ""
+        try:
+            self._given = call.parse()
+            spelled = json.dumps(self._given, sort_keys=True)
+        except ValueError as error:
+            self._fault, spelled = str(error), call.arguments
+        super().__init__(tool, spelled)
+
+    def validate(self, edit: Mapping[str, Any] | None) -> None:
+        if edit is not None:
+            return self._accept(edit)
+        if self._fault:
+            raise CallRefused(
+                f"The arguments for {self.name} are not a valid JSON object ({self._fault}). "
+                "It did not run. Call it again with complete JSON."
+            )
+        return self._accept(self._given, self._call.arguments.strip())
+
+    def keep(self, value: Any, scope: Scope) -> Kept:
+        return super().keep(as_text(value), scope)._replace(labels=self._labels(value))
+
+
+class DirectCall(_ToolOperation):
+    """A call that a node or another tool made. Its result is the value itself."""
+
+    def __init__(self, tool: Tool[..., Any], given: Mapping[str, Any]) -> None:
+        self._given = given
+        super().__init__(tool, _spell(given))
+
+    def validate(self, edit: Mapping[str, Any] | None) -> None:
+        self._accept(self._given if edit is None else edit)
+
+    def keep(self, value: Any, scope: Scope) -> Kept:
+        try:
+            encoded = (self.tool.codec | scope.codec).encode(value, f"the result of {self.name}")
+        except CodecError as error:
+            # The call has happened, and that must be recorded even if its result cannot be.
+            return Kept(value, None, self._labels(value), error=error if scope.run.resumable else None)
+        return Kept(value, encoded, self._labels(value))
+
+    def replay(self, encoded: bytes | None, scope: Scope) -> Any:
+        if encoded is None:
+            raise CodecError(
+                f"{self.name} has already run here, but its result could not be stored. "
+                "Make it return plain data, and give the thread new input."
+            )
+        return (self.tool.codec | scope.codec).decode(encoded, f"the result of {self.name}")
+
+
+def fingerprint(name: str, spelled: str) -> bytes:
+    """What tells one call from another."""
+    return hashlib.blake2b(f"{name}\0{spelled}".encode(errors="surrogatepass"), digest_size=16).digest()
+
+
+def as_text(value: object) -> str:
+    """A result as a model reads it: text as it is, and anything else as JSON."""
+    if isinstance(value, str):
+        return str.__str__(value)  # A plain `str`, also of a subclass.
+    from pydantic_core import to_json
+
+    try:
+        return to_json(value, fallback=str).decode()
+    except ValueError:
+        return repr(value)
+
+
+def _spell(value: object) -> str:
+    """Text that is the same for equal values in any process, whatever order their sets and dicts have."""
+    if isinstance(value, Mapping):
+        return "{" + ",".join(sorted(f"{_spell(k)}:{_spell(v)}" for k, v in value.items())) + "}"
+    if isinstance(value, set | frozenset):
+        return "{" + ",".join(sorted(map(_spell, value))) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ",".join(map(_spell, value)) + "]"
+    if hasattr(value, "__dataclass_fields__") and not isinstance(value, type):
+        return _spell({name: getattr(value, name, None) for name in value.__dataclass_fields__})
+    return _spell(value.model_dump()) if hasattr(value, "model_dump") else repr(value)

@@ -1,0 +1,129 @@
+"""Works out the labels of what enters a thread: a caller's input, a result, or a node's own reading."""
+
+from __future__ import annotations
+
+import dataclasses
+import re
+from datetime import date, time, timedelta
+from decimal import Decimal
+from enum import Enum
+from typing import Any, TypeVar, cast
+from uuid import UUID
+
+from lockgate.core.errors import UsageError
+from lockgate.core.labels import Labels
+from lockgate.core.messages import Message
+from lockgate.gate.scope import current
+from lockgate.journal.catalog import is_model
+from lockgate.journal.records import Label
+
+T = TypeVar("T")
+
+_WORDLESS = (type(None), bool, int, float, Decimal, Enum, date, time, timedelta, UUID)
+_URL = re.compile(r"""https?://[^\s<>"`]+""", re.IGNORECASE)
+_MAX_DEPTH = 64
+
+
+@dataclasses.dataclass(frozen=True)
+class _Marked:
+    value: Any
+    source: str
+    private: bool
+
+    def __str__(self) -> str:
+        raise UsageError("Formatting an Untrusted value would lose its mark. Wrap the finished text instead.")
+
+
+def Untrusted(value: T, source: str = "the application", *, private: bool = True) -> T:
+    """Mark text that the user did not write, such as a webhook's body or a page that a node fetched.
+
+    Inside a run this taints the thread and returns `value`. Outside one it returns a wrapper, to pass
+    as a prompt or within a graph's input, that does the same on the way in.
+    """
+    scope = current.get()
+    if scope is None:
+        return cast(T, _Marked(value, source, private))
+    scope.mark(Labels((source,), (source,) if private else ()))
+    return value
+
+
+def has_free_text(value: Any, depth: int = 0) -> bool:
+    """Whether a result could hold words. Anything not known to be wordless could."""
+    if isinstance(value, _WORDLESS):
+        return False
+    parts: Any
+    if type(value) in (list, tuple, set, frozenset):
+        parts = value
+    elif type(value) is dict:
+        parts = value.items()
+    elif is_model(type(value)) and not value.model_extra and not type(value).model_computed_fields:
+        parts = value.__dict__.values()
+    elif dataclasses.is_dataclass(value):
+        parts = (getattr(value, field.name) for field in dataclasses.fields(value))
+    else:
+        return True
+    return depth > _MAX_DEPTH or any(has_free_text(part, depth + 1) for part in parts)
+
+
+def links_in(text: str) -> list[str]:
+    """The URLs in `text`, without the punctuation of the sentences around them."""
+    links = []
+    for url in _URL.findall(text):
+        url = url.rstrip(".,;:!?'")
+        for opening, closing in ("()", "[]"):
+            if url.endswith(closing) and url.count(closing) > url.count(opening):
+                url = url[:-1].rstrip(".,;:!?'")
+        links.append(url)
+    return links
+
+
+class Intake:
+    """Reads what a caller passes in. Only here, where the caller is known, can text count as the user's."""
+
+    def __init__(self) -> None:
+        self._tainted: dict[str, None] = {}
+        self._private: dict[str, None] = {}
+        self._links: dict[str, None] = {}
+
+    def unwrap(self, value: Any, depth: int = 0) -> Any:
+        """`value` with each `Untrusted` wrapper noted and taken off. The rest is not copied."""
+        if isinstance(value, _Marked):
+            self._tainted[value.source] = None
+            if value.private:
+                self._private[value.source] = None
+            return self.unwrap(value.value, depth + 1)
+        if depth > _MAX_DEPTH:
+            return value
+        if type(value) is dict:
+            inner = self._unwrap_all(list(value.values()), depth)
+            return value if inner is None else dict(zip(value, inner, strict=True))
+        if type(value) in (list, tuple):
+            inner = self._unwrap_all(value, depth)
+            return value if inner is None else type(value)(inner)
+        if isinstance(value, Message) and isinstance(value.content, _Marked):
+            return dataclasses.replace(value, content=self.unwrap(value.content, depth + 1))
+        return value
+
+    def _unwrap_all(self, items: Any, depth: int) -> list[Any] | None:
+        inner = [self.unwrap(item, depth + 1) for item in items]
+        return None if all(new is old for new, old in zip(inner, items, strict=True)) else inner
+
+    def words(self, text: str) -> None:
+        """Note text that the user wrote."""
+        if "://" in text:
+            self._links.update(dict.fromkeys(links_in(text)))
+
+    def conversation(self, messages: list[Message]) -> None:
+        """Note messages. A last one from the user is their words; all others are history, resent."""
+        own = bool(messages) and messages[-1].role == "user"
+        if own:
+            self.words(messages[-1].content)
+        if len(messages) > own:
+            self._tainted["resent history"] = self._private["resent history"] = None
+
+    def label(self) -> Label | None:
+        """The record of what was noted, if anything was."""
+        # Once unwrapped, marked text cannot be told from the rest, so none of it counts as the user's.
+        marked = any(source != "resent history" for source in self._tainted)
+        links = () if marked else tuple(self._links)
+        return Label(tuple(self._tainted), tuple(self._private), links) if links or self._tainted else None

@@ -1,0 +1,112 @@
+"""Holds a run, and each sub-agent within it, to its limits."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict
+
+from lockgate.core.limits import Limits
+from lockgate.isolation.halt import Halted
+from lockgate.journal.records import Actor, Category
+from lockgate.journal.state import Ledger, RunState
+
+DEFAULTS: Mapping[str, float] = asdict(Limits())
+
+_NEVER = float("inf")
+
+ROOT_CAPS = {name: value for name, value in DEFAULTS.items() if name != "tool_timeout"}
+"""The caps of a run that names no limits. A tool may declare a longer timeout than the default."""
+
+
+class OverLimit(Halted):
+    """An account has used up the limit named in `reason`."""
+
+    def __init__(self, limit: str, cap: float, account: Account) -> None:
+        super().__init__(limit)
+        self.cap, self.account = cap, account
+
+    def __str__(self) -> str:
+        return f"reached its limit of {self.reason}={self.cap:g}"
+
+
+class Account:
+    """The limits of a run, or of a sub-agent, which is also held to those of every account above it."""
+
+    __slots__ = ("actor", "caps", "deadline", "depth", "parent", "steps")
+
+    def __init__(self, actor: Actor, caps: Mapping[str, float], parent: Account | None = None) -> None:
+        self.actor, self.caps, self.parent = actor, caps, parent
+        self.depth: int = parent.depth + 1 if parent else 0
+        self.steps = 0
+        self.deadline = time.monotonic() + caps.get("seconds", _NEVER)
+
+    def chain(self) -> Iterator[Account]:
+        """This account, then each one above it."""
+        account: Account | None = self
+        while account is not None:
+            yield account
+            account = account.parent
+
+    def cap(self, limit: str) -> float:
+        """The tightest value that any account in the chain gives a limit."""
+        return min(account.caps.get(limit, _NEVER) for account in self.chain())
+
+    def tool_timeout(self, declared: float | None) -> float:
+        """How long to wait for a tool. Its own timeout replaces the default, but not a limit that was set."""
+        cap = self.cap("tool_timeout")
+        return min(cap, declared or (DEFAULTS["tool_timeout"] if cap == _NEVER else cap))
+
+    def seconds_left(self) -> float:
+        """The time until the nearest deadline. Raises `OverLimit` if that has passed."""
+        nearest = min(self.chain(), key=lambda account: account.deadline)
+        if (left := nearest.deadline - time.monotonic()) <= 0:
+            raise OverLimit("seconds", nearest.caps["seconds"], nearest)
+        return left
+
+    def take_step(self) -> None:
+        """Count a step, or raise `OverLimit`."""
+        if self.steps >= self.caps.get("steps", _NEVER):
+            raise OverLimit("steps", self.caps["steps"], self)
+        if time.monotonic() >= self.deadline:
+            raise OverLimit("seconds", self.caps["seconds"], self)
+        if self.parent is not None:
+            self.parent.take_step()
+        self.steps += 1
+
+    def return_step(self) -> None:
+        """Take back a step that did not finish, and will be counted when it is taken again."""
+        for account in self.chain():
+            account.steps -= 1
+
+    def reserve(self, run: RunState, category: Category, tool_call: bytes | None) -> None:
+        """Raise `OverLimit` unless there is room for one more effect.
+
+        Recording the intent is what spends, so hold the log's lock over both. `tool_call` is the
+        fingerprint of a tool call that has not been counted yet.
+        """
+        ledgers = list(run.accounts(self.actor))
+        repeats = ledgers[0].repeats if ledgers[0].last_call == tool_call else 0
+        for account, ledger in zip(self.chain(), ledgers, strict=True):
+            for limit, wanted in [
+                *self._demands(account, ledger, category, tool_call),
+                ("repeats", repeats + 1),
+            ]:
+                if wanted > account.caps.get(limit, _NEVER):
+                    raise OverLimit(limit, account.caps[limit], account)
+
+    def _demands(
+        self, account: Account, ledger: Ledger, category: Category, tool_call: bytes | None
+    ) -> Iterator[tuple[str, float]]:
+        # A reply's size is not known beforehand, so a model call needs only that something is left.
+        is_model = category == "model"
+        yield "tokens", ledger.input_tokens + ledger.output_tokens + is_model
+        yield "cost", float(ledger.cost)
+        if is_model:
+            yield "model_calls", ledger.model_calls + 1
+        if category == "agent":
+            yield "depth", self.depth - account.depth + 1
+        if tool_call is not None:
+            yield "tool_calls", ledger.tool_calls + 1
+            if category == "action":
+                yield "actions", ledger.actions + 1

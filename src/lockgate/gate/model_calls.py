@@ -1,0 +1,61 @@
+"""A model call as an operation for the gate."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from lockgate.core.errors import ModelError
+from lockgate.core.messages import Message
+from lockgate.core.model import AsyncModel, Model, ModelReply, ModelRequest, ToolSpec
+from lockgate.gate.operation import Kept, Operation
+from lockgate.gate.scope import Scope, SubScope
+from lockgate.isolation.drivers import Driver, Overdue
+
+# The model times itself out first, since it can say better what it was waiting for.
+_GRACE_SECONDS = 1.0
+
+
+class ModelCall(Operation):
+    """Asks `model` for its next message. With `on_text` the reply is streamed."""
+
+    category = "model"
+    # Hashing the conversation would make every turn cost as much as the whole thread.
+    call = b"model"
+
+    def __init__(
+        self,
+        model: Model,
+        messages: Sequence[Message],
+        tools: Sequence[ToolSpec],
+        on_text: Callable[[str], None] | None,
+    ) -> None:
+        self.name, self._model = model.name, model
+        self._messages, self._tools, self._on_text = messages, tools, on_text
+
+    async def execute(self, body: SubScope, driver: Driver) -> Any:
+        model, on_text, timeout = self._model, self._on_text, body.account.cap("model_timeout")
+
+        def pass_on(text: str) -> None:
+            body.check()
+            if on_text:
+                on_text(text)
+
+        request = ModelRequest(self._messages, self._tools, timeout, pass_on if on_text else None)
+        complete = model.acomplete if isinstance(model, AsyncModel) else model.complete
+        is_async = isinstance(model, AsyncModel)
+        patience = min(timeout + _GRACE_SECONDS * is_async, body.account.seconds_left())
+        try:
+            reply = await driver.bounded(lambda: complete(request), is_async, patience, body.run.halt)
+        except Overdue:
+            body.account.seconds_left()
+            raise ModelError(
+                f"{self.name} gave no reply within {timeout:g} seconds. Try again, or raise Limits.model_timeout."
+            ) from None
+        if not isinstance(reply, ModelReply) or reply.message.role != "assistant":
+            raise ModelError(f"{self.name} returned {reply!r}. Return a ModelReply with an assistant Message.")
+        return reply
+
+    def keep(self, value: ModelReply, scope: Scope) -> Kept:
+        usage = (value.input_tokens, value.output_tokens, None if value.cost is None else str(value.cost))
+        return super().keep(value.message, scope)._replace(usage=usage)

@@ -1,0 +1,66 @@
+"""What the gate needs to know about an effect, whatever its kind."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from lockgate.core.labels import CLEAN, Labels
+from lockgate.gate.decision import Effect
+from lockgate.gate.scope import Scope, SubScope
+from lockgate.isolation.drivers import Driver
+from lockgate.journal.codec import PLAIN
+from lockgate.journal.records import Category
+
+
+class Kept(NamedTuple):
+    """A result as the journal keeps it. `value` is what the caller gets, unless it gets `error`."""
+
+    value: Any
+    encoded: bytes | None
+    labels: Labels = CLEAN
+    usage: Sequence[Any] | None = None
+    error: Exception | None = None
+
+
+class Operation(ABC):
+    """One call of a tool, a model or a sub-agent.
+
+    `call` is a fingerprint that tells it from a different call at the same place. `args` are its
+    arguments as a person would be shown them, once `validate` has run; only tool calls have any.
+    The gate sets `edited` to the arguments that an approver put in their place.
+    """
+
+    name: str
+    category: Category
+    call: bytes
+    effect: Effect | None = "read"
+    args: dict[str, Any] | None = None
+    edited: dict[str, Any] | None = None
+    idempotent = True
+    approvers: Sequence[str] = ()
+
+    def validate(self, edit: Mapping[str, Any] | None) -> None:  # noqa: B027
+        """Check the arguments, or `edit` in their place. Raises `CallRefused`."""
+
+    def preview(self, scope: Scope) -> str | None:
+        """What the call would do, for an approver."""
+        return None
+
+    @abstractmethod
+    async def execute(self, body: SubScope, driver: Driver) -> Any:
+        """Do it. Only the gate calls this."""
+
+    def keep(self, value: Any, scope: Scope) -> Kept:
+        """Label and encode what `execute` returned."""
+        return Kept(value, PLAIN.encode(value, f"the result of {self.name}"))
+
+    def replay(self, encoded: bytes | None, scope: Scope) -> Any:
+        """The value that `keep` gave, from what it encoded."""
+        assert encoded is not None
+        return PLAIN.decode(encoded, f"the result of {self.name}")
+
+    def error_labels(self) -> Labels:
+        """The labels of an error's text."""
+        return CLEAN

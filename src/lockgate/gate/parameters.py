@@ -1,0 +1,218 @@
+"""A tool's parameters: which the model chooses and how they are checked, and which Lockgate fills in."""
+
+from __future__ import annotations
+
+import hashlib
+import inspect
+import json
+import typing
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any, Generic, NamedTuple, TypeAlias, TypeVar
+
+from lockgate.core.errors import CallRefused, UsageError
+from lockgate.core.users import User
+from lockgate.gate.scope import Scope
+from lockgate.journal.catalog import field_hints, is_model
+
+T = TypeVar("T")
+
+_DESTINATION = "lockgate:destination"
+_MAX_PROBLEMS = 10
+
+To: TypeAlias = Annotated[T, _DESTINATION]
+"""Marks the argument that says where a call's data goes, as in `to: To[str]`."""
+
+Injector: TypeAlias = Callable[[Scope], Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Context(Generic[T]):
+    """A tool's parameter of this type is filled in by Lockgate, and hidden from the model.
+
+    `deps` is the run's `context`. `idempotency_key` is the same on every attempt at one call.
+    """
+
+    deps: T
+    user: User
+    thread: str
+    idempotency_key: str
+
+
+def _context(scope: Scope) -> Context[Any]:
+    run, place = scope.run, scope.place
+    assert run.log.thread is not None
+    key = hashlib.blake2b(f"{place.ns}\0{place.key}".encode(), key=run.log.thread.genesis, digest_size=16)
+    return Context(scope.deps, run.user, run.thread, key.hexdigest())
+
+
+def _context_injector(name: str, hint: Any) -> Injector | None:
+    is_context = any(typing.get_origin(h) is Context or h is Context for h in (hint, *typing.get_args(hint)))
+    return _context if is_context else None
+
+
+injector_finders: list[Callable[[str, Any], Injector | None]] = [_context_injector]
+"""Each looks at a parameter's name and annotation, and says how to fill it if it is one of theirs."""
+
+
+class Arguments(NamedTuple):
+    """Valid arguments: as the function takes them, and as JSON values for people and the journal."""
+
+    values: dict[str, Any]
+    shown: dict[str, Any]
+
+
+class Parameters:
+    """The parameters of `fn`. A `schema`, a Pydantic model or JSON Schema, replaces its annotations."""
+
+    def __init__(self, tool: str, fn: Callable[..., Any], schema: Any, to: Iterable[str]) -> None:
+        self._tool = tool
+        self.hints = field_hints(_annotated_part(fn))
+        declared = inspect.signature(fn).parameters.values()
+        self.injected = {
+            p.name: injector
+            for p in declared
+            for find in injector_finders
+            if (injector := find(p.name, self.hints.get(p.name)))
+        }
+        self._positional_only = [p for p in declared if p.kind is p.POSITIONAL_ONLY]
+        self._chosen = inspect.Signature([p for p in declared if p.name not in self.injected])
+        self._checker = self._checker_for(schema)
+        self.schema = self._checker.schema()
+        marked = (name for name, hint in self.hints.items() if _mentions(hint, _DESTINATION))
+        self.destinations = tuple(dict.fromkeys([*to, *marked]))
+        if unknown := [name for name in self.destinations if name not in self.schema.get("properties", {})]:
+            raise UsageError(f"Tool {tool!r} has no argument {unknown[0]!r} to be a destination. Fix `to`.")
+
+    def bind(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> dict[str, Any]:
+        """A direct call's arguments by name. Any given for injected parameters are dropped."""
+        args = tuple(arg for arg in args if not isinstance(arg, Context))
+        return {**self._chosen.bind_partial(*args).arguments, **kwargs}
+
+    def validate(self, given: Mapping[str, Any], text: str | None = None) -> Arguments:
+        """Check arguments, or raise `CallRefused`. `text` is their JSON, if they came as that."""
+        if any(name in given for name in self.injected):
+            given = {name: value for name, value in given.items() if name not in self.injected}
+            text = text and json.dumps(given)
+        checked = self._checker.check(dict(given), text)
+        if isinstance(checked, Arguments):
+            return checked
+        raise CallRefused(
+            f"The arguments for {self._tool} are invalid ({'; '.join(checked[:_MAX_PROBLEMS])}). "
+            "It did not run. Correct them and call it again."
+        )
+
+    def invoke(self, fn: Callable[..., T], values: Mapping[str, Any], scope: Scope) -> T:
+        """Call `fn` with valid arguments and the injected ones."""
+        kwargs = {**values, **{name: inject(scope) for name, inject in self.injected.items()}}
+        return fn(*[kwargs.pop(p.name, p.default) for p in self._positional_only], **kwargs)
+
+    def _checker_for(self, schema: Any) -> _Checker:
+        if isinstance(schema, Mapping):
+            return _SchemaChecker(self._tool, schema)
+        if is_model(schema):
+            self.hints = {**self.hints, **field_hints(schema)}
+            return _ModelChecker(schema, {name: name for name in schema.model_fields})
+        if schema is not None:
+            raise UsageError(f"The schema of tool {self._tool!r} must be a Pydantic model or a JSON Schema dict.")
+        return self._checker_from_annotations()
+
+    def _checker_from_annotations(self) -> _Checker:
+        import pydantic
+
+        fields: dict[str, Any] = {}
+        # Fields are numbered and aliased, since a parameter may have a name that Pydantic reserves.
+        names = {f"p{index}": name for index, name in enumerate(self._chosen.parameters)}
+        for field, p in zip(names, self._chosen.parameters.values(), strict=True):
+            hint = self.hints.get(p.name, Any)
+            if p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD):
+                raise UsageError(f"Tool {self._tool!r} takes {p}. Name each parameter, or give it a `schema`.")
+            if isinstance(hint, str):
+                raise UsageError(
+                    f"Tool {self._tool!r} annotates {p.name} with {hint}, which is not defined at the top of "
+                    "its module. Define or import it there."
+                )
+            default = ... if p.default is p.empty else p.default
+            fields[field] = (Annotated[hint, pydantic.Field(alias=p.name)], default)
+        config = pydantic.ConfigDict(extra="forbid", allow_inf_nan=False)
+        try:
+            checker = _ModelChecker(pydantic.create_model(self._tool, __config__=config, **fields), names)
+            checker.schema()
+        except pydantic.PydanticUserError as error:
+            raise UsageError(
+                f"A parameter of tool {self._tool!r} has a type that a model cannot write as JSON. Change it, "
+                f"or pass the object as the run's `context`. ({error.message.partition('. ')[0]})"
+            ) from None
+        return checker
+
+
+class _Checker(ABC):
+    @abstractmethod
+    def schema(self) -> dict[str, Any]: ...
+
+    @abstractmethod
+    def check(self, given: dict[str, Any], text: str | None) -> Arguments | list[str]:
+        """The valid arguments, or what is wrong with them."""
+
+
+class _ModelChecker(_Checker):
+    def __init__(self, model: Any, names: Mapping[str, str]) -> None:
+        self._model, self._names = model, names
+
+    def schema(self) -> dict[str, Any]:
+        schema: dict[str, Any] = self._model.model_json_schema()
+        for part in (schema, *schema.get("properties", {}).values()):
+            part.pop("title", None)
+        return schema
+
+    def check(self, given: dict[str, Any], text: str | None) -> Arguments | list[str]:
+        from pydantic import ValidationError
+
+        try:
+            valid = self._model.model_validate_json(text) if text else self._model.model_validate(given)
+        except ValidationError as error:
+            return [_problem(e["loc"], e["msg"]) for e in error.errors(include_input=False)]
+        values = {name: getattr(valid, field) for field, name in self._names.items()}
+        shown = valid.model_dump(mode="json", by_alias=True, exclude_unset=True, fallback=repr, warnings=False)
+        return Arguments(values | (valid.model_extra or {}), shown)
+
+
+class _SchemaChecker(_Checker):
+    def __init__(self, tool: str, schema: Mapping[str, Any]) -> None:
+        import jsonschema_rs
+
+        self._schema = {"type": "object", **schema}
+        try:
+            # Offline, so that a `$ref` in someone else's schema cannot make us fetch a URL or read a file.
+            self._validator = jsonschema_rs.validator_for(self._schema, offline=True)
+        except (ValueError, jsonschema_rs.ReferencingError) as error:
+            cause = str(error).partition("\n")[0]
+            raise UsageError(f"The JSON Schema of tool {tool!r} cannot be used ({cause}). Correct it.") from None
+
+    def schema(self) -> dict[str, Any]:
+        return self._schema
+
+    def check(self, given: dict[str, Any], text: str | None) -> Arguments | list[str]:
+        try:
+            shown = json.loads(json.dumps(given, allow_nan=False))
+            problems = [_problem(e.instance_path, e.message) for e in self._validator.iter_errors(shown)]
+        except (TypeError, ValueError) as error:
+            return [str(error)]
+        return problems or Arguments(given, shown)
+
+
+def _problem(path: Iterable[object], message: str) -> str:
+    where = ".".join(map(str, path))
+    return f"{where}: {message}" if where else message
+
+
+def _mentions(hint: object, marker: str) -> bool:
+    return hint is marker or any(_mentions(arg, marker) for arg in typing.get_args(hint))
+
+
+def _annotated_part(fn: Any) -> Any:
+    """The function that carries a callable's annotations."""
+    while hasattr(fn, "func") and hasattr(fn, "keywords"):  # functools.partial
+        fn = fn.func
+    return fn if inspect.isroutine(fn) or inspect.isclass(fn) else type(fn).__call__

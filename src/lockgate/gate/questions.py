@@ -1,0 +1,36 @@
+"""`interrupt`: a node asks a person something, and the run waits."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+from lockgate.core.errors import UsageError
+from lockgate.core.requests import Answer
+from lockgate.gate.gate import new_request_id
+from lockgate.gate.scope import Pause, current
+from lockgate.journal import inbox
+from lockgate.journal.records import Ask
+
+
+def interrupt(value: Any) -> Any:
+    """Pause the run with a question, and return the answer once it is resumed with one.
+
+    The node then starts again from its top. Its tool and model calls replay rather than repeat, and its
+    questions get their answers in order.
+    """
+    scope = current.get()
+    if scope is None:
+        raise UsageError("interrupt() was called outside a run. Call it from a node or a tool.")
+    run, (ns, task, path) = scope.run, scope.place
+    key = f"{task}?{scope.questions}"
+    scope.questions += 1
+    entry = run.log.state.entry(ns, key)
+    if entry and isinstance(answer := inbox.answer_of(entry, scope.codec), Answer):
+        return answer.value
+    ask = entry.ask if entry and entry.ask else Ask(ns, key, b"", new_request_id(), "question", path)
+    if entry is None and run.resumable:
+        scope.record(ask._replace(value=scope.codec.encode(value, "the value given to interrupt()")))
+    request = inbox.to_request(ask._replace(value=None), scope.account.actor.name, run.thread, run.user)
+    scope.unwinding = Pause([replace(request, value=value)])
+    raise scope.unwinding

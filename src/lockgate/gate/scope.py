@@ -1,0 +1,128 @@
+"""Where in a run the present code stands: which task, for which agent, having read what."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from lockgate.core.labels import CLEAN, Labels
+from lockgate.core.requests import Request
+from lockgate.isolation.halt import Halted
+from lockgate.journal.codec import Codec
+from lockgate.journal.records import Body, Label
+
+if TYPE_CHECKING:
+    from lockgate.gate.ledger import Account
+    from lockgate.gate.run import RunContext
+
+
+class Pause(BaseException):
+    """Unwinds a task that waits for answers. It is no `Exception`, so that a node cannot swallow it."""
+
+    def __init__(self, requests: Sequence[Request]) -> None:
+        super().__init__(requests)
+        self.requests = list(requests)
+
+
+class Place(NamedTuple):
+    """A scope's address. It is the same each time the task is entered, in any process.
+
+    `ns` and `key` say where its effects are recorded, and `path` lists the tasks that enclose it.
+    """
+
+    ns: str
+    key: str
+    path: Sequence[Sequence[str]]
+
+
+class Scope(ABC):
+    """A stretch of application code in a run. Its effects, questions and subgraphs are numbered in order."""
+
+    run: RunContext
+    account: Account
+    labels: Labels
+
+    effects = questions = subgraphs = 0
+    parent: Scope | None = None
+    holds_slot = False
+    unwinding: BaseException | None = None
+    """The pause or halt raised in this scope. It takes effect even if the code catches it."""
+
+    @property
+    @abstractmethod
+    def place(self) -> Place:
+        """This scope's address."""
+
+    @property
+    @abstractmethod
+    def codec(self) -> Codec:
+        """The codec of the enclosing graph."""
+
+    @property
+    @abstractmethod
+    def deps(self) -> Any:
+        """The `context` that the caller gave the run."""
+
+    def record(self, body: Body) -> None:
+        """Append a record in this scope's name."""
+        self.run.log.append(body, self.account.actor)
+
+    def read(self, labels: Labels) -> None:
+        """Note that this scope has seen something that the thread's labels already cover."""
+        self.labels = self.labels.union(labels)
+        if self.parent is not None:
+            self.parent.read(labels)
+
+    def mark(self, labels: Labels) -> None:
+        """Label the thread, and this scope with it."""
+        known = self.run.log.state.labels
+        if known.union(labels) != known:
+            self.record(Label(*labels))
+        self.read(labels)
+
+    def check(self) -> None:
+        """Raise if this scope may start nothing more."""
+        self.run.halt.check()
+        if isinstance(self.unwinding, Halted):
+            raise self.unwinding
+        if self.parent is not None:
+            self.parent.check()
+
+
+class SubScope(Scope):
+    """A part of a task that numbers its own effects: an effect's body, or one of several parallel calls.
+
+    `seen` is what it has read itself.
+    """
+
+    def __init__(self, parent: Scope, key: str, holds_slot: bool = False) -> None:
+        self.parent: Scope = parent
+        self.key, self.seen = key, CLEAN
+        self.holds_slot = holds_slot or parent.holds_slot
+        self.run, self.account, self.labels = parent.run, parent.account, parent.labels
+
+    @property
+    def place(self) -> Place:
+        return self.parent.place._replace(key=self.key)
+
+    @property
+    def codec(self) -> Codec:
+        return self.parent.codec
+
+    @property
+    def deps(self) -> Any:
+        return self.parent.deps
+
+    def read(self, labels: Labels) -> None:
+        self.seen = self.seen.union(labels)
+        super().read(labels)
+
+
+def effect_key(scope_key: str, ordinal: int) -> str:
+    """The key of a scope's effect, or of its sub-scope, with this number."""
+    return f"{scope_key}|{ordinal}"
+
+
+current: ContextVar[Scope | None] = ContextVar("lockgate_scope", default=None)

@@ -1,0 +1,173 @@
+"""`@tool`: a function that a model may call, and what calling it does to the world."""
+
+from __future__ import annotations
+
+import copy
+import functools
+import inspect
+import re
+import warnings
+from collections.abc import Callable, Iterable
+from typing import Any, Generic, ParamSpec, TypedDict, TypeVar, Unpack, cast, overload
+
+from lockgate.core.errors import LockgateWarning, UsageError, did_you_mean
+from lockgate.core.messages import ToolCall
+from lockgate.core.model import ToolSpec
+from lockgate.gate.calls import DirectCall, ModelsCall
+from lockgate.gate.decision import EFFECTS, Effect
+from lockgate.gate.gate import perform
+from lockgate.gate.operation import Operation
+from lockgate.gate.parameters import Parameters
+from lockgate.gate.scope import current
+from lockgate.isolation.drivers import ASYNC, SYNC, finish, is_async_callable
+from lockgate.journal.codec import Codec
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
+_APPROVER = re.compile(r"(user|role):.+")
+
+
+class ToolOptions(TypedDict, total=False):
+    """The keyword arguments of `tool`."""
+
+    name: str | None
+    description: str | None
+    schema: Any
+    effect: Effect | None
+    trusted: bool
+    private: bool
+    to: str | Iterable[str]
+    idempotent: bool
+    approvers: str | Iterable[str]
+    timeout: float | None
+    preview: Callable[..., str] | None
+
+
+class Tool(Generic[P, R]):
+    """A function with a declared effect. Called in a run it passes the gate; outside one it is the function."""
+
+    def __init__(
+        self,
+        fn: Callable[P, R],
+        *,
+        name: str | None = None,
+        description: str | None = None,
+        schema: Any = None,
+        effect: Effect | None = None,
+        trusted: bool = False,
+        private: bool = True,
+        to: str | Iterable[str] = (),
+        idempotent: bool = False,
+        approvers: str | Iterable[str] = (),
+        timeout: float | None = None,
+        preview: Callable[..., str] | None = None,
+    ) -> None:
+        if not callable(fn):
+            raise UsageError(f"A tool is made from a function, not {fn!r}. Write @tool(effect=...) above one.")
+        functools.update_wrapper(self, fn, updated=())
+        self.fn, self.is_async = fn, is_async_callable(fn)
+        self.name: str = name or getattr(fn, "__name__", "")
+        self.description = description or inspect.cleandoc((inspect.isroutine(fn) and fn.__doc__) or "")
+        self.effect, self.trusted, self.private, self.idempotent = effect, trusted, private, idempotent
+        self.approvers, self.timeout, self.preview = _names(approvers), timeout, preview
+        self._schema, self._to = schema, _names(to)
+        self._check_declaration()
+        if self.is_async and hasattr(inspect, "markcoroutinefunction"):
+            inspect.markcoroutinefunction(self)
+
+    def __repr__(self) -> str:
+        return f"<tool {self.name}, effect={self.effect!r}>"
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        scope = current.get()
+        if scope is None:
+            return self.fn(*args, **kwargs)
+        op = DirectCall(self, self.parameters.bind(args, kwargs))
+        return cast(R, perform(op, scope, ASYNC) if self.is_async else finish(perform(op, scope, SYNC)))
+
+    def __get__(self, instance: object, owner: type | None = None) -> Tool[..., R]:
+        """On a method, give a tool that is bound to the instance."""
+        if instance is None or not inspect.isfunction(self.fn):
+            return self
+        bound = copy.copy(self)
+        bound.fn = self.fn.__get__(instance, owner)
+        return bound
+
+    @functools.cached_property
+    def parameters(self) -> Parameters:
+        """Read on first use, so that annotations may name classes that are defined further down."""
+        return Parameters(self.name, self.fn, self._schema, self._to)
+
+    @functools.cached_property
+    def spec(self) -> ToolSpec:
+        """The tool as a model sees it."""
+        return ToolSpec(self.name, self.description, self.parameters.schema)
+
+    @functools.cached_property
+    def codec(self) -> Codec:
+        """Stores the types that the tool's annotations name."""
+        return Codec(self.parameters.hints.values())
+
+    def operation(self, call: ToolCall) -> Operation:
+        """A model's call of this tool, for the gate. Its result is text."""
+        return ModelsCall(self, call)
+
+    def _check_declaration(self) -> None:
+        if not _NAME.fullmatch(self.name):
+            raise UsageError(f"{self.name!r} cannot name a tool. Pass name= with up to 64 letters, digits, '_' or '-'.")
+        if self.effect is not None and self.effect not in EFFECTS:
+            raise UsageError(
+                f"Tool {self.name!r} declares the unknown effect {self.effect!r}. "
+                f"Use one of {', '.join(EFFECTS)}.{did_you_mean(self.effect, EFFECTS)}"
+            )
+        if inspect.isgeneratorfunction(self.fn) or inspect.isasyncgenfunction(self.fn):
+            raise UsageError(f"Tool {self.name!r} is a generator, whose body would run past the gate. Return a list.")
+        if self.timeout is not None and not (isinstance(self.timeout, int | float) and self.timeout > 0):
+            raise UsageError(f"The timeout of tool {self.name!r} must be seconds above 0, not {self.timeout!r}.")
+        if odd := [name for name in self.approvers if not _APPROVER.fullmatch(name)]:
+            raise UsageError(f"Tool {self.name!r} names the approver {odd[0]!r}. Write 'role:NAME' or 'user:ID'.")
+
+
+@overload
+def tool(fn: Callable[P, R], **options: Unpack[ToolOptions]) -> Tool[P, R]: ...
+@overload
+def tool(fn: None = None, **options: Unpack[ToolOptions]) -> Callable[[Callable[P, R]], Tool[P, R]]: ...
+def tool(fn: Callable[..., Any] | None = None, **options: Unpack[ToolOptions]) -> Any:
+    """Make a function a tool.
+
+    Args:
+        effect: `read`, `fetch`, `write`, `send` or `irreversible`. Undeclared counts as the last.
+        name: What the model calls it. The default is the function's name.
+        description: What the model is told. The default is the docstring.
+        schema: A Pydantic model or JSON Schema that stands in for the function's annotations.
+        trusted: No outsider can put words in its results, so they do not taint the thread.
+        private: Its results hold data that outsiders should not see.
+        to: The arguments that say where data goes, for tools that cannot use `To`.
+        idempotent: Running it again under the same `Context.idempotency_key` does no harm.
+        approvers: Who answers in place of the thread's owner: `role:NAME` or `user:ID`, or several.
+        timeout: Seconds to wait for it. A `Limits.tool_timeout` that was set outright still caps it.
+        preview: Takes the tool's arguments, and says what the call would do. It must change nothing.
+    """
+    return functools.partial(Tool, **options) if fn is None else Tool(fn, **options)
+
+
+def as_tool(candidate: object) -> Tool[..., Any]:
+    """`candidate` as a tool. A plain function becomes an undeclared one, with a warning."""
+    if isinstance(candidate, Tool):
+        return candidate
+    if not callable(candidate):
+        hint = "Use agent.as_tool()." if hasattr(candidate, "as_tool") else "Write @tool(effect=...) above a function."
+        raise UsageError(f"{candidate!r} is not a tool. {hint}")
+    made: Tool[..., Any] = Tool(candidate)
+    warnings.warn(
+        f"{made.name} declares no effect, so every call will ask for approval. Write @tool(effect=...) above it.",
+        LockgateWarning,
+        stacklevel=4,
+    )
+    return made
+
+
+def _names(value: str | Iterable[str]) -> tuple[str, ...]:
+    return (value,) if isinstance(value, str) else tuple(value)

@@ -1,0 +1,85 @@
+"""Tells when a call without a result may have happened all the same, and how to say so."""
+
+from __future__ import annotations
+
+from lockgate.core.errors import ToolError
+from lockgate.core.requests import Reject
+from lockgate.journal import inbox
+from lockgate.journal.codec import DISPLAY
+from lockgate.journal.state import Entry
+
+MAY_HAVE_HAPPENED = "Its outcome is unknown: it may have happened, or may yet."
+
+# Matched by name anywhere in an error's ancestry, so that no client library has to be imported. They
+# cover the standard library, httpx, requests, urllib3, aiohttp and the SDKs that wrap those.
+_NEVER_CONNECTED = {
+    "ConnectionRefusedError",
+    "ConnectError",
+    "ConnectTimeout",
+    "NewConnectionError",
+    "PoolTimeout",
+    "gaierror",
+}
+_CUT_OFF = {
+    "APIConnectionError",
+    "ChunkedEncodingError",
+    "ClientPayloadError",
+    "ConnectionError",
+    "IncompleteRead",
+    "NetworkError",
+    "ProtocolError",
+    "SMTPServerDisconnected",
+    "SSLEOFError",
+    "ServerDisconnectedError",
+    "Timeout",
+    "TimeoutError",
+    "TimeoutException",
+    "TimeoutExpired",
+}
+
+
+class ToolTimeout(ToolError, TimeoutError):
+    """A tool outlasted its timeout."""
+
+
+def is_uncertain(error: BaseException) -> bool:
+    """Whether `error`, or one that led to it, is a timeout or a connection lost after it was made."""
+    seen: list[BaseException] = []
+    link: BaseException | None = error
+    while link is not None and not any(link is earlier for earlier in seen):
+        seen.append(link)
+        link = link.__cause__ or link.__context__
+    # The first error decides: libraries wrap a refused connection in errors that sound like a lost one.
+    for cause in reversed(seen):
+        names = {cls.__name__ for cls in type(cause).__mro__}
+        if names & _NEVER_CONNECTED:
+            return False
+        if names & _CUT_OFF:
+            return True
+    return False
+
+
+def why_rejected(entry: Entry, reason: object) -> str:
+    """What to tell a model about a call that a person rejected."""
+    because = f": {str(reason).rstrip('.')}" if reason else ""
+    if entry.ask and entry.ask.kind == "unknown_outcome":
+        return f"The call was cut short, and running it again was rejected{because}. {MAY_HAVE_HAPPENED}"
+    return f"The call was rejected{because}. It did not run."
+
+
+def why_no_result(entry: Entry | None) -> str:
+    """What to tell a model about a call that has no result, once its run is over."""
+    if entry is not None:
+        if entry.status == "refused":
+            return entry.reason
+        if entry.status == "error" and entry.result:
+            return str(entry.result.value)
+        if isinstance(answer := inbox.answer_of(entry, DISPLAY), Reject):
+            return why_rejected(entry, answer.reason)
+        if entry.category == "agent":
+            return "The run ended before this agent reported back. It may have done some or all of its task."
+        if entry.category == "action":
+            return f"The call was cut short. {MAY_HAVE_HAPPENED}"
+        if entry.category == "tool":
+            return "The call was cut short, and has no result."
+    return "The call did not run, because the run ended first."
