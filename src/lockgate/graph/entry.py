@@ -1,0 +1,141 @@
+"""The ways into a frame: new input, a `Command`, and a fork of an earlier checkpoint."""
+
+from __future__ import annotations
+
+import dataclasses
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from lockgate.core.errors import InvalidAnswer, InvalidUpdateError
+from lockgate.core.requests import Answer, AnyAnswer
+from lockgate.gate.labels import Intake
+from lockgate.graph import scheduler
+from lockgate.graph.frame import Frame
+from lockgate.graph.plan import NativeNode
+from lockgate.graph.schema import items_of
+from lockgate.graph.types import START, Command, Config, Send
+from lockgate.journal.records import Label
+from lockgate.journal.state import ThreadState
+
+_REQUEST_ID = re.compile(r"[0-9a-f]{12}")
+_ADDRESS_KEYS = ("thread_id", "checkpoint_id", "checkpoint_ns", "checkpoint_map")
+
+
+def origin_of(config: Config) -> dict[str, Any]:
+    """What a checkpoint keeps of its caller's config: the plain values, as metadata to filter history by."""
+    given = {**config.get("configurable", {}), **(config.get("metadata") or {})}
+    plain = {
+        key: value
+        for key, value in given.items()
+        if type(value) in (str, float, bool) or (type(value) is int and value.bit_length() < 64)
+        if isinstance(key, str) and key not in _ADDRESS_KEYS and not key.startswith(("__", "langgraph_"))
+    }
+    return {"metadata": plain} if plain else {}
+
+
+def admit(frame: Frame, input: Any, intake: Intake | None = None) -> dict[str, Any]:
+    """New input as a dict of the input schema's keys. Raises if it cannot be used or stored.
+
+    Input from outside the run comes with an `intake`, which notes whose words it holds.
+    """
+    plan = frame.plan
+    if (items := items_of(intake.unwrap(input) if intake else input)) is None:
+        raise InvalidUpdateError(f"The input is a {type(input).__name__}. Expected a dict of state keys, or a Command.")
+    values = plan.input.pick(dict(scheduler.interpret(plan, START, dict(items))[0] if intake else items))
+    for key, value in values.items():
+        if frame.saver:
+            plan.codec.encode(value, f"the state key {key!r}")
+        if intake and (channel := plan.channels.get(key)) and channel.holds_messages:
+            intake.conversation(scheduler.new_messages(channel, value))
+        elif intake and isinstance(value, str):
+            intake.words(value)
+    return values
+
+
+def admit_command(frame: Frame, command: Command[Any]) -> tuple[Command[Any], Label | None]:
+    """A caller's command with its `Untrusted` wrappers taken off, and its labels."""
+    if command.graph is not None:
+        raise InvalidUpdateError("A Command that is given as input has no parent graph. Leave `graph` out.")
+    intake = Intake()
+    command = dataclasses.replace(command, update=intake.unwrap(command.update), resume=intake.unwrap(command.resume))
+    return command, intake.label()
+
+
+def answers_in(resume: Any, state: ThreadState, has_tasks: bool) -> dict[str, AnyAnswer]:
+    """`Command.resume` as typed answers by request id. A bare value can only answer a lone question."""
+    if resume is None:
+        return {}
+    kinds = {ask.id: ask.kind for ask, _ in state.waiting()}
+    if isinstance(resume, Mapping) and any(
+        isinstance(value, AnyAnswer) or (isinstance(key, str) and _REQUEST_ID.fullmatch(key))
+        for key, value in resume.items()
+    ):
+        return {id: _as_answer(value, kinds.get(id)) for id, value in resume.items()}
+    if list(kinds.values()) == ["question"]:
+        return {id: _as_answer(resume, kind) for id, kind in kinds.items()}
+    if not kinds and has_tasks:  # The graph stands at a breakpoint, which takes no answer.
+        return {}
+    if not kinds:
+        raise InvalidAnswer("Nothing in this thread waits for an answer. Give it new input instead.")
+    example = "Approve()" if "approval" in kinds.values() else "answer"
+    raise InvalidAnswer(
+        f"The answer must name its request, as in Command(resume={{id: {example}}}). Waiting: {', '.join(kinds)}."
+    )
+
+
+def _as_answer(value: Any, kind: str | None) -> Any:
+    return Answer(value) if kind == "question" and not isinstance(value, AnyAnswer) else value
+
+
+def begin(frame: Frame, input: dict[str, Any], parent: int | None = None) -> None:
+    """Put new input in a frame. Its unfinished tasks are dropped, once they have left the state valid."""
+    updated = settle(frame)
+    frame.values.update(updated)
+    frame.assign([Send(START, input)])
+    _new_checkpoint(frame, "input", updated, parent, flush=False)
+
+
+def settle(frame: Frame) -> dict[str, Any]:
+    """The new values with which the frame's unfinished tasks would leave the state valid."""
+    writes: scheduler.Writes = []
+    for task in frame.tasks:
+        if isinstance(body := task.node.body, NativeNode) and (update := body.settle(task)):
+            writes += task.writes if task.done else scheduler.interpret(frame.plan, task.node.name, update)[0]
+    return scheduler.merge(frame.plan, frame.values, writes, trial=True)
+
+
+def fork(frame: Frame, parent: int) -> None:
+    """Branch off from the earlier checkpoint that the frame stands at. Its tasks get new keys, and ask anew."""
+    frame.assign([task.send or task.node.name for task in frame.tasks])
+    _new_checkpoint(frame, "fork", {}, parent)
+
+
+def amend(frame: Frame, command: Command[Any]) -> None:
+    """Apply a command's `update` and `goto` to the checkpoint that the frame stands at."""
+    if command.update is None and not command.goto:
+        return None
+    writes, goto = scheduler.interpret(frame.plan, START, Command(update=command.update, goto=command.goto))
+    updated = scheduler.merge(frame.plan, frame.values, writes)
+    frame.values.update(updated)
+    finished = {task.key: task for task in frame.tasks if task.done}
+    targets = [*(task.send or task.node.name for task in frame.tasks), *goto]
+    frame.assign([*(t for t in targets if isinstance(t, Send)), *sorted({t for t in targets if isinstance(t, str)})])
+    frame.tasks = [finished.get(task.key, task) for task in frame.tasks]
+    if frame.tick == 0:
+        return _new_checkpoint(frame, "input", updated, None)
+    if frame.saver:
+        frame.saver.save(frame.saver.changes(updated), "update")
+    frame.labels = frame.state.labels
+    frame.state.woken.clear()  # With another state, any task may now get further.
+    return None
+
+
+def _new_checkpoint(frame: Frame, source: str, updated: dict[str, Any], parent: int | None, flush: bool = True) -> None:
+    frame.tick += 1
+    frame.step += 1
+    if frame.saver:
+        frame.saver.save(frame.saver.changes(updated), source, parent=parent, flush=flush)
+    frame.labels = frame.state.labels
+    if frame.reporter and source == "input":
+        frame.reporter.checkpoint(source, parent)

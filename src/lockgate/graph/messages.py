@@ -1,0 +1,54 @@
+"""A conversation as graph state."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Annotated, Any, Final, TypedDict
+
+from lockgate.core.errors import InvalidUpdateError
+from lockgate.core.messages import Message, to_message
+from lockgate.gate.run import new_id
+
+REMOVE_ALL_MESSAGES: Final = "__remove_all__"
+
+
+@dataclass(frozen=True, slots=True)
+class RemoveMessage:
+    """Tells `add_messages` to drop the message with this id, or with `REMOVE_ALL_MESSAGES` all so far."""
+
+    id: str
+
+
+def add_messages(left: Any, right: Any) -> list[Message]:
+    """The reducer for messages: it appends new ones, gives them ids, and replaces those whose id it has."""
+    return merge_messages(merge_messages([], left), right)
+
+
+def merge_messages(left: list[Message], right: Any) -> list[Message]:
+    """`add_messages` for a `left` that it produced itself. Plain appending does not look through `left`."""
+    items = [
+        item if isinstance(item, RemoveMessage) else to_message(item)
+        for item in (right if isinstance(right, list) else [right])
+    ]
+    if not any(item.id for item in items):
+        return left + [_with_id(item) for item in items if isinstance(item, Message)]
+    by_id = {message.id: message for message in left}
+    for item in items:
+        if isinstance(item, Message):
+            item = item if item.id else _with_id(item)
+            by_id[item.id] = item
+        elif item.id == REMOVE_ALL_MESSAGES:
+            by_id.clear()
+        elif by_id.pop(item.id, None) is None:
+            raise InvalidUpdateError(f"There is no message with the id {item.id!r} to remove. Check the id.")
+    return list(by_id.values())
+
+
+def _with_id(m: Message) -> Message:
+    return Message(m.role, m.content, m.tool_calls, m.tool_call_id, m.name, new_id(), m.error, m.incomplete, m.extra)
+
+
+class MessagesState(TypedDict):
+    """The state of a graph that only holds a conversation."""
+
+    messages: Annotated[list[Message], add_messages]

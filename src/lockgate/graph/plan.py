@@ -1,0 +1,104 @@
+"""A compiled graph: frozen, and with all worked out that does not depend on a run."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from lockgate.graph.schema import Channel, View
+from lockgate.isolation.drivers import Driver
+from lockgate.journal.codec import Codec
+from lockgate.journal.journal import Journal
+
+if TYPE_CHECKING:
+    from lockgate.graph.frame import Task
+
+
+class NativeNode(ABC):
+    """A node that runs under the engine's own driver, such as a subgraph, an agent or a set of tools."""
+
+    name: str
+
+    @abstractmethod
+    async def run_as_node(self, input: Any, task: Task, driver: Driver) -> Any:
+        """Do the node's work, and return what a node function would."""
+
+    def settle(self, task: Task) -> Any:
+        """The update that leaves the state valid if new input overtakes this unfinished task. Runs nothing."""
+        return None
+
+    def stored_types(self) -> Iterable[object]:
+        """Type hints for what the node may have the graph store."""
+        return ()
+
+    def subgraph(self) -> Plan | None:
+        """The graph that the node runs, if it is one."""
+        return None
+
+
+@dataclass(frozen=True, slots=True)
+class Function:
+    """A node's or an edge's function. `extras` pairs its further parameters with how to fill them."""
+
+    fn: Callable[..., Any]
+    is_async: bool
+    extras: tuple[tuple[str, Callable[[Task], Any]], ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Branch:
+    """A conditional edge. `targets` maps what it returns to nodes, if the builder was told.
+
+    With no `view` of its own, it sees what its node does.
+    """
+
+    name: str
+    route: Function
+    view: View | None
+    targets: Mapping[Hashable, str] | None
+
+
+@dataclass(frozen=True, slots=True)
+class Join:
+    """An edge that waits for all of several nodes. Each has a token, which it leaves in `waiting`."""
+
+    target: str
+    tokens: Mapping[str, str]
+
+
+@dataclass(frozen=True, slots=True)
+class Node:
+    """A node, with the edges that leave it."""
+
+    name: str
+    body: Function | NativeNode
+    view: View
+    edges: tuple[str, ...] = ()
+    branches: tuple[Branch, ...] = ()
+    joins: tuple[Join, ...] = ()
+    defer: bool = False
+    metadata: Mapping[str, Any] = field(default_factory=dict)
+    destinations: Mapping[str, str | None] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    """A graph, ready to run. `nodes` includes START. If `state` lists no keys, any key may be written."""
+
+    name: str
+    nodes: Mapping[str, Node]
+    channels: Mapping[str, Channel]
+    state: View
+    input: View
+    output: View
+    codec: Codec
+    context_schema: Any = None
+    checkpointer: Journal | bool | None = None
+    interrupt_before: frozenset[str] = frozenset()
+    interrupt_after: frozenset[str] = frozenset()
+
+    def empty_state(self) -> dict[str, Any]:
+        """The values of a new thread."""
+        return {key: channel.empty() for key, channel in self.channels.items() if channel.empty}

@@ -1,0 +1,158 @@
+"""Turns what happens in a frame into the chunks of each stream mode. It exists only while someone listens."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+from lockgate.core.messages import Message
+from lockgate.core.requests import Request
+from lockgate.gate.scope import Pause
+from lockgate.graph.feed import Feed
+from lockgate.graph.frame import Frame, Task
+from lockgate.graph.plan import NativeNode
+from lockgate.graph.runtime import config_at, task_metadata, triggers_of
+from lockgate.graph.types import INTERRUPT, START, Interrupt
+
+
+def to_interrupt(request: Request) -> Interrupt:
+    """A request as graphs show it."""
+    return Interrupt(request.value if request.kind == "question" else request, request.id)
+
+
+def as_update(writes: Sequence[tuple[str, Any]]) -> Any:
+    """A task's writes as a dict, or as a list of them if a key was written twice."""
+    merged = dict(writes)
+    return merged if len(merged) == len(writes) else [{key: value} for key, value in writes]
+
+
+class Reporter:
+    """Reports on one frame, to each of its `listeners`."""
+
+    def __init__(self, frame: Frame, listeners: Sequence[Feed]) -> None:
+        self._frame, self.listeners = frame, listeners
+        self.modes = {mode for feed in listeners for mode in feed.modes}
+        self._path = tuple(frame.ns.split("|")) if frame.ns else ()
+
+    def emit(self, mode: str, data: Any) -> None:
+        """Give a chunk to those who listen to its mode."""
+        for feed in self.listeners:
+            if mode in feed.modes:
+                feed.put(feed.shape(self._path, mode, data))
+
+    def resumed(self) -> None:
+        """The frame goes on from a checkpoint."""
+        self._values()
+        if self._frame.saver and (point := self._frame.saver.latest):
+            self.checkpoint(point.source, point.parent)
+
+    def step_begins(self) -> None:
+        """The tasks of a step are about to run."""
+        for task in self._frame.tasks:
+            if task.done:
+                self._update(task, {"__metadata__": {"cached": True}})
+            elif task.node.name != START:
+                self._debug("tasks", "task", lambda task=task: self._task_start(task))  # type: ignore[misc]
+
+    def task_ended(self, task: Task, error: BaseException | None = None) -> None:
+        """A task returned, paused or failed."""
+        if task.node.name == START:
+            return
+        if error is None:
+            if "messages" in self.modes:
+                self._messages(task)
+            self._update(task, {})
+        self._debug("tasks", "task_result", lambda: self._task_result(task, error))
+
+    def step_ended(self, updated: Mapping[str, Any], source: str) -> None:
+        """A step's writes are merged and stored."""
+        if updated:
+            self._values()
+        self.checkpoint(source, None)
+
+    def paused(self, requests: Sequence[Request]) -> None:
+        """The frame waits for answers or, with no requests, at a breakpoint."""
+        interrupts = tuple(map(to_interrupt, requests))
+        self.emit("updates", {INTERRUPT: interrupts})
+        if interrupts:
+            self._values({INTERRUPT: interrupts})
+
+    def checkpoint(self, source: str, parent: int | None) -> None:
+        """A checkpoint was stored."""
+        if self._frame.saver:
+            self._debug("checkpoints", "checkpoint", lambda: self._checkpoint(source, parent))
+
+    def text(self, task: Task, chunk: Message) -> None:
+        """A model has written more of its reply."""
+        task.streamed = True
+        self.emit("messages", (chunk, task_metadata(task)))
+
+    def _values(self, extra: Mapping[str, Any] | None = None) -> None:
+        if "values" in self.modes:
+            self.emit(
+                "values",
+                {
+                    **self._frame.plan.state.pick(self._frame.with_finished_tasks() if extra else self._frame.values),
+                    **(extra or {}),
+                },
+            )
+
+    def _update(self, task: Task, extra: Mapping[str, Any]) -> None:
+        if "updates" in self.modes:
+            self.emit("updates", {task.node.name: as_update(task.writes) or None, **extra})
+
+    def _messages(self, task: Task) -> None:
+        """Report the messages that a node wrote, unless they were streamed or are not new."""
+        if task.streamed or (task.subgraphs and any(feed.subgraphs for feed in self.listeners)):
+            return
+        for key, value in task.writes:
+            new = [item for item in (value if isinstance(value, list) else [value]) if isinstance(item, Message)]
+            old = self._frame.values.get(key)
+            seen = {m.id for m in old if isinstance(m, Message)} if isinstance(old, list) else set()
+            for message in new:
+                if message.id is None or message.id not in seen:
+                    self.emit("messages", (message, task_metadata(task)))
+
+    def _debug(self, mode: str, kind: str, payload: Callable[[], Any]) -> None:
+        if mode in self.modes:
+            self.emit(mode, payload())
+        if "debug" in self.modes:
+            step, now = self._frame.step + (mode == "tasks"), datetime.now(UTC).isoformat()
+            self.emit("debug", {"step": step, "timestamp": now, "type": kind, "payload": payload()})
+
+    def _task_start(self, task: Task) -> dict[str, Any]:
+        chunk = {"id": task.id, "name": task.node.name, "input": task.input(), "triggers": triggers_of(task)}
+        metadata = {**(self._frame.settings.config.get("metadata") or {}), **task.node.metadata}
+        return chunk | ({"metadata": metadata} if metadata else {})
+
+    def _task_result(self, task: Task, error: BaseException | None) -> dict[str, Any]:
+        asked = map(to_interrupt, error.requests) if isinstance(error, Pause) else ()
+        return {
+            "id": task.id,
+            "name": task.node.name,
+            "error": error if isinstance(error, Exception) else None,
+            "result": dict(task.writes) if error is None else {},
+            "interrupts": [{"value": interrupt.value, "id": interrupt.id} for interrupt in asked],
+        }
+
+    def _checkpoint(self, source: str, parent: int | None) -> dict[str, Any]:
+        frame = self._frame
+        before = parent or frame.tick - 1
+        outer = frame.parent.checkpoint_map() if frame.parent else {}
+        return {
+            "config": config_at(frame, frame.tick),
+            "parent_config": config_at(frame, before) if before else None,
+            "values": frame.plan.state.pick(frame.values),
+            "metadata": {"source": source, "step": frame.step, "parents": outer},
+            "next": [task.node.name for task in frame.tasks],
+            "tasks": [
+                {"id": task.id, "name": task.node.name, "interrupts": (), "state": self._subgraph_config(task)}
+                for task in frame.tasks
+            ],
+        }
+
+    def _subgraph_config(self, task: Task) -> dict[str, Any] | None:
+        if isinstance(task.node.body, NativeNode) and task.node.body.subgraph():
+            return {"configurable": {"thread_id": self._frame.thread, "checkpoint_ns": task.ns}}
+        return None

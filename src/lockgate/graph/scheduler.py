@@ -1,0 +1,170 @@
+"""The rules of a step, with no I/O: what a node's result means, how writes merge, and what runs next.
+
+Every ready node runs against the same state. Their writes then merge in the order of the nodes' names,
+followed by those of `Send`s in the order sent.
+"""
+
+from __future__ import annotations
+
+import copy
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TypeAlias
+
+from lockgate.core.errors import InvalidUpdateError, LockgateWarning, did_you_mean
+from lockgate.graph.messages import RemoveMessage
+from lockgate.graph.plan import Branch, Node, Plan
+from lockgate.graph.schema import Channel, items_of
+from lockgate.graph.types import END, START, Command, Overwrite, ParentCommand, Send
+
+Writes: TypeAlias = list[tuple[str, Any]]
+Target: TypeAlias = str | Send
+
+_LAST_VALUE = Channel()
+
+
+def interpret(plan: Plan, node: str, result: Any) -> tuple[Writes, list[Target]]:
+    """The writes and the `goto`s in what a node returned."""
+    if type(result) is dict and result.keys() <= plan.channels.keys():
+        return list(result.items()), []
+    if result is None:
+        return [], []
+    if isinstance(result, Command):
+        if result.graph == Command.PARENT:
+            raise ParentCommand(Command(update=result.update, goto=result.goto))
+        goto = [result.goto] if isinstance(result.goto, str | Send) else result.goto or ()
+        return _known(plan, node, _command_items(node, result.update)), _reachable(plan, node, goto)
+    if isinstance(result, Send):
+        return [], _reachable(plan, node, [result])
+    if isinstance(result, list | tuple) and any(isinstance(part, Command | Send) for part in result):
+        parts = [interpret(plan, node, part) for part in result]
+        return [write for writes, _ in parts for write in writes], [target for _, goto in parts for target in goto]
+    if (items := items_of(result)) is None:
+        who = "The input is" if node == START else f"Node {node!r} returned"
+        raise InvalidUpdateError(f"{who} a {type(result).__name__}. Expected a dict of state keys, or a Command.")
+    return _known(plan, node, items), []
+
+
+def follow(plan: Plan, node: str, branch: Branch, chosen: Any) -> list[Target]:
+    """The targets that a conditional edge's return value names."""
+    targets = []
+    for choice in chosen if isinstance(chosen, list | tuple) else [chosen]:
+        if branch.targets is not None and not isinstance(choice, Send):
+            if choice not in branch.targets:
+                known = [str(key) for key in branch.targets]
+                raise InvalidUpdateError(
+                    f"The edge {branch.name} from {node!r} returned {choice!r}, which is not one of its paths: "
+                    f"{', '.join(known)}.{did_you_mean(choice, known)}"
+                )
+            choice = branch.targets[choice]
+        targets.append(choice)
+    return _reachable(plan, node, targets)
+
+
+def merge(
+    plan: Plan, values: Mapping[str, Any], writes: Iterable[tuple[str, Any]], *, trial: bool = False
+) -> dict[str, Any]:
+    """The new value of each key that was written. A `trial` shields `values` from reducers that mutate."""
+    updated: dict[str, Any] = {}
+    overwritten: tuple[str, ...] = ()
+    for key, value in writes:
+        reducer = plan.channels.get(key, _LAST_VALUE).reducer
+        replaces = type(value) is Overwrite
+        if key in overwritten if reducer else key in updated:
+            if reducer and not replaces:
+                continue
+            raise InvalidUpdateError(
+                f"State key {key!r} can take only one value in a step, and got several. "
+                "Give it a reducer, as in Annotated[list, operator.add], or let one node write it."
+            )
+        if replaces:
+            overwritten += (key,)
+            value = value.value
+            if plan.channels.get(key, _LAST_VALUE).holds_messages and reducer:
+                value = reducer([], value)
+        elif reducer and key in updated:
+            value = reducer(updated[key], value)
+        elif reducer and key in values:
+            value = reducer(copy.copy(values[key]) if trial else values[key], value)
+        updated[key] = value
+    return updated
+
+
+def schedule(plan: Plan, finished: Sequence[tuple[Node, Sequence[Target]]], waiting: set[str]) -> list[Target]:
+    """What runs after these nodes: `Send`s in order, then nodes by name. Updates `waiting`.
+
+    `waiting` holds the tokens of joins that are not complete, and the names of deferred nodes.
+    """
+    sends: list[Target] = []
+    ready: set[str] = set()
+    for node, goto in finished:
+        ready.update(node.edges)
+        for target in goto:
+            if isinstance(target, str):
+                ready.add(target)
+            else:
+                sends.append(target)
+        for join in node.joins:
+            waiting.add(join.tokens[node.name])
+    if waiting:
+        _complete_joins(finished, waiting, ready)
+    deferred = [name for name in ready if plan.nodes[name].defer]
+    if deferred:
+        waiting.update(deferred)
+        ready.difference_update(deferred)
+    if waiting and not ready and not sends:
+        ready = {name for name in waiting if name in plan.nodes}
+        waiting -= ready
+    return sends + sorted(ready)
+
+
+def new_messages(channel: Channel, written: Any) -> list[Any]:
+    """The messages that a write adds to a channel that holds them."""
+    assert channel.reducer is not None
+    items = written.value if type(written) is Overwrite else written
+    return channel.reducer([], [m for m in items if type(m) is not RemoveMessage] if type(items) is list else items)  # type: ignore[no-any-return]
+
+
+def _complete_joins(finished: Sequence[tuple[Node, Sequence[Target]]], waiting: set[str], ready: set[str]) -> None:
+    for node, _ in finished:
+        for join in node.joins:
+            if waiting.issuperset(join.tokens.values()):
+                waiting.difference_update(join.tokens.values())
+                ready.add(join.target)
+
+
+def _command_items(node: str, update: Any) -> Writes:
+    if update is None:
+        return []
+    if isinstance(update, list | tuple) and all(isinstance(item, tuple) and len(item) == 2 for item in update):
+        return list(update)
+    if (items := items_of(update)) is None:
+        raise InvalidUpdateError(f"The update in the Command from {node!r} is a {type(update).__name__}. Use a dict.")
+    return items
+
+
+def _known(plan: Plan, node: str, items: Writes) -> Writes:
+    if plan.state.keys is None:
+        return items
+    for key, _ in items:
+        if key not in plan.channels:
+            who = "The input sets" if node == START else f"Node {node!r} wrote"
+            _warn(f"{who} {key!r}, which is not in the state, so it is dropped.{did_you_mean(key, plan.channels)}")
+    return [item for item in items if item[0] in plan.channels]
+
+
+def _reachable(plan: Plan, node: str, targets: Iterable[Any]) -> list[Target]:
+    found = []
+    for target in targets:
+        name = target.node if isinstance(target, Send) else target
+        if not isinstance(name, str) or name == START or (name == END and name is not target):
+            raise InvalidUpdateError(f"Node {node!r} leads to {target!r}. Lead to a node's name, a Send, or END.")
+        if name in plan.nodes:
+            found.append(target)
+        elif name != END:
+            _warn(f"Node {node!r} leads to {name!r}, which is not a node.{did_you_mean(name, plan.nodes)}")
+    return found
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, LockgateWarning, stacklevel=2)

@@ -1,0 +1,227 @@
+"""A graph's run on a thread of its own: taking the thread, beginning or resuming, and recording the end."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections.abc import Mapping
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from lockgate.core.errors import (
+    EmptyInputError,
+    GraphRecursionError,
+    InvalidUpdateError,
+    JournalError,
+    ThreadBusy,
+    UsageError,
+    describe,
+)
+from lockgate.core.users import User
+from lockgate.gate.labels import Intake
+from lockgate.gate.run import RunContext
+from lockgate.gate.scope import Pause
+from lockgate.graph import entry, history
+from lockgate.graph.feed import Feed
+from lockgate.graph.frame import Frame, Settings
+from lockgate.graph.loop import advance
+from lockgate.graph.plan import Plan
+from lockgate.graph.reporter import Reporter
+from lockgate.graph.saver import Saver
+from lockgate.graph.types import Command, ParentCommand
+from lockgate.isolation.drivers import Driver
+from lockgate.isolation.halt import Halt, Halted
+from lockgate.journal import inbox
+from lockgate.journal.journal import Journal
+from lockgate.journal.log import ThreadLog
+from lockgate.journal.state import ThreadState
+
+_BUSY_POLL_SECONDS = 0.05
+
+
+@dataclass(slots=True)
+class Invocation:
+    """What a caller asks of a graph. `input` is new input, a `Command`, or None to go on.
+
+    `actor` is who the journal says acted, and `by` who gives the answers, if not the owner. `patience`
+    is how long to wait for a busy thread. A `run_id` that the thread already has raises `Repeated`.
+    """
+
+    plan: Plan
+    input: Any
+    settings: Settings
+    journal: Journal | None
+    user: User
+    thread: str
+    actor: str
+    limits: Mapping[str, float] = field(default_factory=dict)
+    by: User | None = None
+    run_id: str | None = None
+    patience: float = 0
+    feed: Feed | None = None
+    intake: Intake = field(default_factory=Intake)
+
+
+class Ending(NamedTuple):
+    """How an invocation ended: at the graph's end, or by the pause or halt in `signal`."""
+
+    frame: Frame
+    signal: Pause | Halted | None = None
+
+
+class Repeated(Exception):
+    """The thread has had this run already. `state` is the thread as that run left it."""
+
+    def __init__(self, state: ThreadState) -> None:
+        self.state = state
+
+
+async def run_root(call: Invocation, driver: Driver) -> Ending:
+    """Run a graph on its thread. An error that ends the run is recorded, and raised."""
+    command = call.input if isinstance(call.input, Command) else None
+    is_new_input = call.input is not None and command is None
+    may_create = is_new_input or (command is not None and command.resume is None)
+    if call.journal is None and not may_create:
+        raise EmptyInputError("There is no input, and no checkpointer with a run to resume. Give one or the other.")
+    with closing(await open_log(call, driver, create=may_create)) as log:
+        frame = root_frame(call, log)
+        if is_new_input:
+            _take_input(call, frame)
+        elif not _go_on(call, frame, command or Command()):
+            return Ending(frame)
+        try:
+            return Ending(frame, await _drive(frame, driver, resumed=not is_new_input))
+        finally:
+            frame.run.halt.set("ended")  # Whatever was left running may start nothing more.
+
+
+async def open_log(call: Invocation, driver: Driver, *, create: bool) -> ThreadLog:
+    """Become the writer of the call's thread."""
+    if call.journal is None:
+        return ThreadLog(time.time)
+    deadline = time.monotonic() + call.patience
+    while True:
+        try:
+            return call.journal.open(call.thread, call.user, create=create)
+        except ThreadBusy:
+            if time.monotonic() >= deadline:
+                raise
+        await driver.sleep(_BUSY_POLL_SECONDS, Halt())
+
+
+def root_frame(call: Invocation, log: ThreadLog) -> Frame:
+    """An empty frame for the outermost graph."""
+    check_graph(call.plan, call.thread, log.state)
+    frame = Frame(call.plan, call.settings, call.thread)
+    frame.run = RunContext(log, call.journal, call.user, call.thread, call.actor)
+    frame.state = log.state
+    if call.journal is not None:
+        frame.saver = Saver(frame, log, entry.origin_of(call.settings.config))
+    if call.feed is not None:
+        frame.reporter = Reporter(frame, [call.feed])
+    return frame
+
+
+def check_graph(plan: Plan, thread: str, state: ThreadState) -> None:
+    """Refuse a thread that another graph started."""
+    if state.graph not in (None, plan.name):
+        raise UsageError(
+            f"Thread {thread!r} belongs to {state.graph!r}, not to {plan.name!r}. Use that one, or another thread id."
+        )
+
+
+def begin_run(call: Invocation, frame: Frame, why: str) -> None:
+    """Start a new run. What the last one left waiting is rejected, because of `why`."""
+    run = frame.run
+    run.log.abandon("superseded", why, f"user:{call.user.id}")
+    run.start(call.plan.name, call.limits, call.run_id)
+    frame.account = run.account
+
+
+def _take_input(call: Invocation, frame: Frame) -> None:
+    log = frame.run.log
+    if call.run_id and log.thread and (earlier := log.thread.after_run(call.run_id)):
+        raise Repeated(earlier)
+    # Whatever is wrong with the input or the thread should show before anything is rejected.
+    input = entry.admit(frame, call.input, call.intake)
+    parent = history.position(frame, for_new_input=True)
+    begin_run(call, frame, "the user sent a new message instead")
+    if label := call.intake.label():
+        log.append(label, log.actor(f"user:{call.user.id}"))
+    entry.begin(frame, input, parent)
+
+
+def _go_on(call: Invocation, frame: Frame, command: Command[Any]) -> bool:
+    """Take in the answers and the rest of a command. False if the thread has nothing left to run."""
+    run, log, by = frame.run, frame.run.log, call.by or call.user
+    parent = history.position(frame)
+    command, label = entry.admit_command(frame, command)
+    if parent is None and log.thread:
+        answers = entry.answers_in(command.resume, log.state, bool(frame.tasks))
+        inbox.submit(log.thread, log.state, answers, by, log.clock(), call.plan.codec)
+        log.collect()
+    if not frame.tasks and command.update is None and not command.goto and parent is None:
+        if frame.reporter:
+            frame.reporter.resumed()
+        if log.state.run and log.state.run.status != "done":  # It was cut off between its last step and its end.
+            run.resume({}, by)
+            run.end("done")
+        return False
+    if parent is not None or log.state.run is None or log.state.run.status == "done":
+        begin_run(call, frame, "the thread went back to an earlier checkpoint")
+    else:
+        run.resume(call.limits, by)
+        frame.account = run.account
+    if label:
+        log.append(label, log.actor(f"user:{by.id}"))
+    if parent is not None:
+        entry.fork(frame, parent)
+    entry.amend(frame, command)
+    log.flush()
+    if frame.reporter:
+        frame.reporter.resumed()
+    return True
+
+
+async def _drive(frame: Frame, driver: Driver, *, resumed: bool) -> Pause | Halted | None:
+    run = frame.run
+    try:
+        await _advance_while_answered(frame, driver, resumed)
+    except Pause as pause:
+        if run.resumable:
+            run.end("paused")
+        else:
+            run.log.abandon("unanswerable", "the graph has no checkpointer to wait with", "lockgate")
+            run.log.flush()
+        return pause
+    except Halted as halt:
+        run.end("stopped", halt.reason)
+        return halt
+    except ParentCommand:
+        error = InvalidUpdateError("A node returned Command(graph=Command.PARENT), but this graph has no parent.")
+        run.end("failed", str(error))
+        raise error from None
+    except BaseException as error:
+        run.halt.set("cancelled")
+        with suppress(JournalError):  # If the journal is what failed, the run is left as a crash would leave it.
+            if isinstance(error, KeyboardInterrupt | GeneratorExit | asyncio.CancelledError):
+                run.end("stopped", "cancelled")
+            elif isinstance(error, GraphRecursionError):
+                run.end("stopped", "steps")
+            else:
+                run.end("failed", describe(error))
+        raise
+    run.end("done")
+    return None
+
+
+async def _advance_while_answered(frame: Frame, driver: Driver, resumed: bool) -> None:
+    """Do not pause for a request that was answered from elsewhere while other tasks were still running."""
+    while True:
+        try:
+            return await advance(frame, driver, resumed=resumed)
+        except Pause:
+            if not frame.run.log.collect():
+                raise
+        frame.tasks, resumed = [task if task.done else task.again() for task in frame.tasks], True
