@@ -29,8 +29,7 @@ def failure(ask, model, **options):
 CASES = {
     "401": (
         error(401, "Wrong key: sk-ab***yz."),
-        "did not accept the credentials (HTTP 401: Wrong key: [hidden]). "
-        "Set api_key= to a valid key for this server.",
+        "did not accept the credentials (HTTP 401: Wrong key: [hidden]). Set api_key= to a valid key for this server.",
     ),
     "403": (
         Raw({"detail": "No"}, 403),
@@ -60,8 +59,7 @@ CASES = {
     ),
     "400": (
         error(400, "Bad {seed}"),
-        "refused the request (HTTP 400: Bad {seed}). "
-        "Check the model's settings, and that it supports what was asked.",
+        "refused the request (HTTP 400: Bad {seed}). Check the model's settings, and that it supports what was asked.",
     ),
     "redirect": (
         Raw("", 307, headers={"Location": "/v1/chat/completions"}),
@@ -156,9 +154,7 @@ def test_retries_are_bounded(ask, server):
     assert len(server.requests) == 4
 
 
-@pytest.mark.parametrize(
-    "answer", [Events([HALF], then="hang"), Raw("", 429, headers={"Retry-After-Ms": "50000"})]
-)
+@pytest.mark.parametrize("answer", [Events([HALF], then="hang"), Raw("", 429, headers={"Retry-After-Ms": "50000"})])
 def test_the_timeout_bounds_the_whole_call(ask, server, answer):
     server.queue(answer)
     assert failure(ask, OpenAIChat("m", base_url=server.url), timeout=0.1) == (

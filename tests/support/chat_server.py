@@ -72,9 +72,7 @@ class Reply:
     calls: Sequence[Mapping[str, Any]] = ()
     finish_reason: str | None = None
     fields: Mapping[str, Any] = field(default_factory=dict)
-    usage: Mapping[str, Any] | None = field(
-        default_factory=lambda: {"prompt_tokens": 10, "completion_tokens": 5}
-    )
+    usage: Mapping[str, Any] | None = field(default_factory=lambda: {"prompt_tokens": 10, "completion_tokens": 5})
 
     def render(self, request: Mapping[str, Any]) -> Raw | Events:
         """This reply in the form that the request asks for."""
@@ -190,9 +188,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _send_raw(self, raw: Raw) -> None:
         data = _encode(raw.body)
-        self._start(
-            raw.status, {"Content-Type": raw.content_type, "Content-Length": str(len(data)), **raw.headers}
-        )
+        self._start(raw.status, {"Content-Type": raw.content_type, "Content-Length": str(len(data)), **raw.headers})
         self.wfile.write(data)
 
     def _send_events(self, stream: Events) -> None:

@@ -144,9 +144,5 @@ def _tool_call(value: object) -> ToolCall:
         return value
     if isinstance(value, Mapping) and "name" in (call := value.get("function", value)):
         args = call.get("arguments", call.get("args", {}))
-        return ToolCall(
-            call["name"], args if isinstance(args, str) else json.dumps(args), value.get("id") or ""
-        )
-    raise UsageError(
-        "A tool call needs a name. Give {'id': ..., 'function': {'name': ..., 'arguments': ...}}."
-    )
+        return ToolCall(call["name"], args if isinstance(args, str) else json.dumps(args), value.get("id") or "")
+    raise UsageError("A tool call needs a name. Give {'id': ..., 'function': {'name': ..., 'arguments': ...}}.")

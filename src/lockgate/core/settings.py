@@ -23,9 +23,7 @@ def state_folder() -> Path:
 def config_folder() -> Path:
     """The folder of the key file."""
     root = home()
-    return (
-        root / "config" if root else platformdirs.user_config_path("lockgate", appauthor=False, roaming=True)
-    )
+    return root / "config" if root else platformdirs.user_config_path("lockgate", appauthor=False, roaming=True)
 
 
 def journal_url() -> str:

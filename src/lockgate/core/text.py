@@ -11,9 +11,7 @@ from typing import Any
 _NOT_PLAIN = re.compile(r"[^\x20-\x7e\n\t]")
 _HIDDEN_CATEGORIES = {"Cc", "Cf", "Cn", "Co", "Cs", "Zl", "Zp"}
 # Letters and marks that draw nothing, and so can carry data past a reader: fillers and variation selectors.
-_BLANK = re.compile(
-    "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]"
-)
+_BLANK = re.compile("[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]")
 # Emoji and several scripts need these joiners and selectors.
 _TYPOGRAPHY = "\u200c\u200d\ufe0e\ufe0f"
 

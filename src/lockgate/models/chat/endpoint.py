@@ -42,8 +42,7 @@ class Endpoint:
             )
         if self.is_openai and not self.key:
             raise ModelError(
-                "No OpenAI API key is set. Set OPENAI_API_KEY, "
-                "or set OPENAI_BASE_URL to a server that needs none."
+                "No OpenAI API key is set. Set OPENAI_API_KEY, or set OPENAI_BASE_URL to a server that needs none."
             )
 
     @property

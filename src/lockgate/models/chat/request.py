@@ -34,9 +34,7 @@ def checked_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
         raise UsageError(f"A model's settings must be JSON values: {error}.") from None
 
 
-def build_body(
-    model: str, request: ModelRequest, settings: Mapping[str, Any], *, for_openai: bool
-) -> dict[str, Any]:
+def build_body(model: str, request: ModelRequest, settings: Mapping[str, Any], *, for_openai: bool) -> dict[str, Any]:
     """The fields of one request. A setting of None leaves its field out."""
     body: dict[str, Any] = {"model": model, "messages": [_message(m) for m in request.messages]}
     if request.tools:

@@ -1,0 +1,293 @@
+"""`Agent`. Each way of running one only picks a driver for logic that is written once."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from typing import Any, Literal, TypeAlias, TypedDict, Unpack
+
+from lockgate.agent import runs
+from lockgate.agent.delegation import Delegation, SubAgent
+from lockgate.agent.loop import build_loop
+from lockgate.agent.results import Event, Finished, Run
+from lockgate.agent.runs import Answers, Approver, OnAsk
+from lockgate.agent.tool_node import EVENTS, ToolNode
+from lockgate.core.errors import ToolError, UsageError, did_you_mean
+from lockgate.core.limits import Limits
+from lockgate.core.messages import Message, MessageLike, to_messages
+from lockgate.core.model import Model
+from lockgate.core.users import User, checked_name
+from lockgate.gate.gate import perform
+from lockgate.gate.labels import Intake
+from lockgate.gate.run import new_id
+from lockgate.gate.scope import Scope, current
+from lockgate.gate.tools import Tool
+from lockgate.graph import feed as feeds
+from lockgate.graph.feed import Feed
+from lockgate.graph.frame import Frame, Settings, Task
+from lockgate.graph.plan import NativeNode, Plan
+from lockgate.graph.session import Invocation
+from lockgate.isolation.drivers import ASYNC, SYNC, Driver, Work, finish
+from lockgate.journal.journal import Journal, default_journal
+from lockgate.models import resolve_model
+
+Prompt: TypeAlias = MessageLike | Sequence[MessageLike]
+
+
+class _Options(TypedDict, total=False):
+    user: User | str | None
+    context: Any
+    limits: Limits | None
+    on_ask: OnAsk
+    on_busy: Literal["raise", "wait"]
+
+
+class RunOptions(_Options, total=False):
+    """The keyword arguments of `Agent.run` and `Agent.stream`."""
+
+    thread: str | None
+    request_id: str | None
+
+
+class ResumeOptions(_Options, total=False):
+    """The keyword arguments of `Agent.resume` and `Agent.stream_resume`."""
+
+    by: User | str | None
+
+
+class Agent(NativeNode):
+    """A model that can call tools, behind the gate and on a durable thread.
+
+    Args:
+        model: A `Model`, or a name such as "openai:gpt-5.4-mini".
+        tools: What the model may call. See `tool`, and `as_tool` for sub-agents.
+        instructions: The system prompt.
+        name: Its name in the audit trail and as a tool. A thread only ever continues with the same name.
+        journal: Where its threads are stored. The default is `Journal()`, opened at the first run.
+        limits: The budget of each run.
+        approver: Answers requests as they come, so that the run need not pause. None leaves one waiting.
+    """
+
+    def __init__(
+        self,
+        model: Model | str,
+        *,
+        tools: Iterable[Tool[..., Any] | Callable[..., Any]] = (),
+        instructions: str = "",
+        name: str | None = None,
+        journal: Journal | None = None,
+        limits: Limits | None = None,
+        approver: Approver | None = None,
+    ) -> None:
+        _expect("instructions", instructions, str)
+        _expect("journal", journal, Journal)
+        _expect("limits", limits, Limits)
+        if approver is not None and not callable(approver):
+            raise UsageError(f"approver must be a function from a request to an answer, not {approver!r}.")
+        self.model, self.instructions = resolve_model(model), instructions
+        self.name = checked_name("agent" if name is None else name, "name")
+        self.limits, self.approver, self._journal = limits or Limits(), approver, journal
+        self._tools = ToolNode(tools)
+        self._plan = build_loop(self.name, lambda: self.model, instructions, self._tools)
+
+    def __repr__(self) -> str:
+        return f"Agent({self.model.name!r}, name={self.name!r}, tools=[{', '.join(self._tools.tools_by_name)}])"
+
+    @property
+    def tools(self) -> tuple[Tool[..., Any], ...]:
+        """What the model may call."""
+        return tuple(self._tools.tools_by_name.values())
+
+    @property
+    def journal(self) -> Journal:
+        """Where the agent's threads are stored."""
+        return self._journal or default_journal()
+
+    def run(self, prompt: Prompt, **options: Unpack[RunOptions]) -> Run:
+        """Give the agent a message, and run until it has answered, has to wait, or is stopped.
+
+        Args:
+            prompt: The user's message. Messages before it in a list count as untrusted history.
+            thread: The conversation to continue. With none, a new one begins.
+            user: Whom the run acts for, and who owns the thread.
+            context: Reaches tools as `Context.deps`. It is never stored.
+            limits: Adjusts the agent's limits for this run.
+            request_id: Makes the call safe to repeat: the same id gives the same run, and runs nothing.
+            on_ask: When a call needs approval: "pause", "deny" it, or pause and "raise" `ApprovalNeeded`.
+            on_busy: When another run has the thread: "raise" `ThreadBusy`, or "wait" for it.
+        """
+        return finish(self._start(prompt, options, None, SYNC))
+
+    async def arun(self, prompt: Prompt, **options: Unpack[RunOptions]) -> Run:
+        """`run`, on the running event loop."""
+        return await self._start(prompt, options, None, ASYNC)
+
+    def stream(self, prompt: Prompt, **options: Unpack[RunOptions]) -> Iterator[Event]:
+        """`run`, yielding events as they come. The last is `Finished`. Leaving early stops the run."""
+        return feeds.stream(*_streamed(partial(self._start, prompt, options)))
+
+    def astream(self, prompt: Prompt, **options: Unpack[RunOptions]) -> AsyncIterator[Event]:
+        """`stream`, on the running event loop."""
+        return feeds.astream(*_streamed(partial(self._start, prompt, options)))
+
+    def resume(self, thread: str, answers: Answers | None = None, **options: Unpack[ResumeOptions]) -> Run:
+        """Go on with a thread's run after a pause, a stop, a failure or a crash, from any process.
+
+        `answers` maps request ids to answers, and `by` is who gives them, if not the owner.
+        """
+        return finish(self._resume(thread, answers, options, None, SYNC))
+
+    async def aresume(self, thread: str, answers: Answers | None = None, **options: Unpack[ResumeOptions]) -> Run:
+        """`resume`, on the running event loop."""
+        return await self._resume(thread, answers, options, None, ASYNC)
+
+    def stream_resume(
+        self, thread: str, answers: Answers | None = None, **options: Unpack[ResumeOptions]
+    ) -> Iterator[Event]:
+        """`resume`, yielding events as they come."""
+        return feeds.stream(*_streamed(partial(self._resume, thread, answers, options)))
+
+    def astream_resume(
+        self, thread: str, answers: Answers | None = None, **options: Unpack[ResumeOptions]
+    ) -> AsyncIterator[Event]:
+        """`stream_resume`, on the running event loop."""
+        return feeds.astream(*_streamed(partial(self._resume, thread, answers, options)))
+
+    def get(self, thread: str, *, user: User | str | None = None) -> Run:
+        """A thread's latest run, as it stands. Nothing runs."""
+        return runs.stored_run(self._plan, self.journal, thread, self.journal.user(user))
+
+    async def aget(self, thread: str, *, user: User | str | None = None) -> Run:
+        """`get`, off the event loop."""
+        run: Run = await ASYNC.call(partial(self.get, thread, user=user), False)
+        return run
+
+    def stop(self, thread: str, *, user: User | str | None = None) -> None:
+        """End a thread's run, from any thread or process. If it is paused, its approvals are rejected."""
+        self.journal.stop(thread, user=user)
+
+    async def astop(self, thread: str, *, user: User | str | None = None) -> None:
+        """`stop`, off the event loop."""
+        await ASYNC.call(partial(self.stop, thread, user=user), False)
+
+    def as_tool(self, *, name: str | None = None, description: str | None = None) -> Tool[[str], str]:
+        """This agent as a sub-agent: a tool with one argument, `task`."""
+
+        def ask(task: str) -> str:
+            run = self.run(task, on_ask="raise")
+            if run.output is None:
+                raise ToolError(f"The agent {self.name} was stopped ({run.reason}). Resume thread {run.thread!r}.")
+            return run.output
+
+        description = description or f"Give a task to the agent {self.name}, and get its answer."
+        return SubAgent(ask, self._plan, self.limits.named(), name or self.name, description)
+
+    @contextmanager
+    def override(self, *, model: Model | str | None = None, journal: Journal | None = None) -> Iterator[None]:
+        """Use another model or journal within a `with` block, in every thread. For tests."""
+        saved = self.model, self._journal
+        self.model, self._journal = resolve_model(model or self.model), journal or self._journal
+        try:
+            yield
+        finally:
+            self.model, self._journal = saved
+
+    async def run_as_node(self, input: Any, task: Task, driver: Driver) -> Any:
+        messages = input.get("messages") if isinstance(input, Mapping) else getattr(input, "messages", None)
+        if messages is None:
+            raise UsageError(f"The agent {self.name!r} is a node, so the state needs `messages`. Use MessagesState.")
+        given = to_messages(messages)
+        frame = await self._delegate(task, given, {}, None, driver)
+        return {"messages": frame.values["messages"][len(given) :]}
+
+    def subgraph(self) -> Plan:
+        return self._plan
+
+    async def _start(self, prompt: Prompt, options: RunOptions, feed: Feed | None, driver: Driver) -> Run:
+        _check_options(options, RunOptions.__optional_keys__)
+        intake = Intake()
+        if not (messages := to_messages(intake.unwrap(prompt))):
+            raise UsageError("The prompt is an empty list. Give the agent a message.")
+        if (scope := current.get()) is not None:
+            return await self._run_within(scope, messages, options, feed, driver)
+        thread, request_id = options.get("thread"), options.get("request_id")
+        call = self._invocation(new_id() if thread is None else thread, options, feed)
+        call.input, call.intake, call.limits = {"messages": messages}, intake, {**self.limits.named(), **call.limits}
+        if request_id is not None:
+            call.run_id = self.journal.derive_id(call.user.tenant, call.user.id, self.name, str(request_id))
+            call.thread = thread or call.run_id
+        return await runs.converse(call, self.approver, options.get("on_ask", "pause"), driver)
+
+    async def _resume(
+        self, thread: str, answers: Answers | None, options: ResumeOptions, feed: Feed | None, driver: Driver
+    ) -> Run:
+        _check_options(options, ResumeOptions.__optional_keys__)
+        if current.get() is not None:
+            raise UsageError("A run cannot resume a thread or answer its requests. Call resume() from outside it.")
+        call = self._invocation(thread, options, feed)
+        if (by := options.get("by")) is not None:
+            call.by = self.journal.user(by)
+        call.input = runs.answering(call, answers)
+        return await runs.converse(call, self.approver, options.get("on_ask", "pause"), driver)
+
+    def _invocation(self, thread: str, options: _Options, feed: Feed | None) -> Invocation:
+        journal = self.journal
+        return Invocation(
+            self._plan,
+            None,
+            Settings({"configurable": {"thread_id": thread}}, options.get("context")),
+            journal,
+            journal.user(options.get("user")),
+            thread,
+            f"agent:{self.name}",
+            (options.get("limits") or Limits()).named(),
+            patience=self.limits.seconds if options.get("on_busy") == "wait" else 0,
+            feed=feed,
+        )
+
+    async def _run_within(
+        self, scope: Scope, messages: list[Message], options: RunOptions, feed: Feed | None, driver: Driver
+    ) -> Run:
+        user = options.get("user") or scope.run.user
+        if options.get("thread") or options.get("request_id") or user not in (scope.run.user, scope.run.user.id):
+            raise UsageError(
+                f"The agent {self.name!r} was called inside a run, so it shares that run's thread and user. "
+                "Leave out thread, user and request_id."
+            )
+        frame = await self._delegate(scope, messages, options, feed, driver)
+        output = frame.values["messages"][-1].content
+        return replace(runs.describe(frame, ()), id=frame.account.actor.run, status="done", output=output)
+
+    async def _delegate(
+        self, scope: Scope, messages: list[Message], options: _Options, feed: Feed | None, driver: Driver
+    ) -> Frame:
+        scope.run.journal = scope.run.journal or self._journal
+        limits = self.limits.named() | (options.get("limits") or Limits()).named()
+        delegation = Delegation(self._plan, messages, limits, options.get("context"), feed)
+        frame: Frame = await perform(delegation, scope, driver)
+        return frame
+
+
+def _streamed(start: Callable[[Feed, Driver], Awaitable[Run]]) -> tuple[Work[None], Feed]:
+    feed = Feed([EVENTS], lambda ns, mode, event: event, subgraphs=True)
+
+    async def work(driver: Driver) -> None:
+        feed.put(Finished(await start(feed, driver)))
+
+    return work, feed
+
+
+def _check_options(options: Mapping[str, Any], known: frozenset[str]) -> None:
+    for name in options.keys() - known:
+        raise UsageError(f"There is no argument {name!r} here.{did_you_mean(name, known)}")
+    for name, allowed in (("on_ask", ("pause", "deny", "raise")), ("on_busy", ("raise", "wait"))):
+        if options.get(name, allowed[0]) not in allowed:
+            raise UsageError(f"{name} must be one of {', '.join(map(repr, allowed))}, not {options[name]!r}.")
+    _expect("limits", options.get("limits"), Limits)
+
+
+def _expect(name: str, value: object, kind: type) -> None:
+    if value is not None and not isinstance(value, kind):
+        raise UsageError(f"{name} must be a {kind.__name__}, not {value!r}.")

@@ -1,0 +1,97 @@
+"""An agent inside another's run: as a tool, as a node, or called from one.
+
+It works on its caller's thread, so taint flows both ways and every approval goes to the same person. It
+spends from its caller's limits, as well as its own.
+"""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from lockgate.core.errors import ToolError
+from lockgate.core.labels import CLEAN, Labels
+from lockgate.core.messages import Message, ToolCall
+from lockgate.gate.calls import ModelsCall
+from lockgate.gate.ledger import Account, OverLimit
+from lockgate.gate.operation import Kept, Operation
+from lockgate.gate.scope import Scope, SubScope
+from lockgate.gate.tools import Tool
+from lockgate.graph.feed import Feed
+from lockgate.graph.frame import Frame, Settings, task_of
+from lockgate.graph.plan import Plan
+from lockgate.graph.subgraphs import run_subgraph
+from lockgate.isolation.drivers import Driver
+from lockgate.journal.records import Actor
+
+
+class Delegation(Operation):
+    """Runs an agent's loop on `messages`. The result is its frame."""
+
+    category = "agent"
+
+    def __init__(
+        self,
+        plan: Plan,
+        messages: list[Message],
+        limits: Mapping[str, float],
+        context: Any = None,
+        feed: Feed | None = None,
+    ) -> None:
+        self.name, self.call = plan.name, f"agent:{plan.name}".encode()
+        self._plan, self._messages, self._limits, self._context, self._feed = plan, messages, limits, context, feed
+
+    async def execute(self, body: SubScope, driver: Driver) -> Frame:
+        outer, above = task_of(body).frame.settings, body.account
+        place = f"{above.actor.run}\0{body.place.ns}\0{body.key}".encode()
+        actor = Actor(f"agent:{self.name}", hashlib.blake2b(place, digest_size=8).hexdigest(), above.actor.run)
+        account = Account(actor, self._limits, above)
+        config = {key: value for key, value in outer.config.items() if key != "recursion_limit"}
+        settings = Settings(config, outer.context if self._context is None else self._context, outer.durability)
+        input = {"messages": self._messages}
+        try:
+            return await run_subgraph(self._plan, input, settings, body, driver, account=account, feed=self._feed)
+        except OverLimit as limit:
+            if limit.account is not account:
+                raise
+            body.unwinding = None  # Its own limit ends only this agent.
+            raise ToolError(f"The agent {self.name} {limit}. It may have done part of its task.") from None
+
+    def keep(self, value: Any, scope: Scope) -> Kept:
+        return Kept(value, None)
+
+
+class SubAgentCall(ModelsCall):
+    """A model's call of a sub-agent. The result is the sub-agent's answer."""
+
+    def __init__(self, tool: SubAgent, call: ToolCall) -> None:
+        super().__init__(tool, call)
+        self.category, self._agent = "agent", tool
+
+    async def execute(self, body: SubScope, driver: Driver) -> str:
+        task = [Message("user", self.arguments.values["task"])]
+        frame = await Delegation(self._agent.plan, task, self._agent.limits).execute(body, driver)
+        return str(frame.values["messages"][-1].content)
+
+    def keep(self, value: Any, scope: Scope) -> Kept:
+        return super().keep(value, scope)._replace(labels=CLEAN)
+
+    def error_labels(self) -> Labels:
+        return CLEAN
+
+
+class SubAgent(Tool[[str], str]):
+    """An agent as a tool. Its answer taints nothing by itself: what it read has labelled the thread already."""
+
+    def __init__(
+        self, ask: Callable[[str], str], plan: Plan, limits: Mapping[str, float], name: str, description: str
+    ) -> None:
+        super().__init__(ask, name=name, description=description, effect="read")
+        self.plan, self.limits = plan, limits
+
+    def __call__(self, task: str) -> str:
+        return self.fn(task)  # The agent takes itself through the gate.
+
+    def operation(self, call: ToolCall) -> Operation:
+        return SubAgentCall(self, call)

@@ -1,0 +1,52 @@
+"""The agent's loop as a graph: the model speaks, its calls are answered, and it speaks again."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from lockgate.agent.results import Text, ToolCalled
+from lockgate.agent.tool_node import EVENTS, ToolNode, announce, tools_condition
+from lockgate.core.messages import Message
+from lockgate.core.model import Model, ToolSpec
+from lockgate.gate.gate import perform
+from lockgate.gate.model_calls import ModelCall
+from lockgate.graph.builder import StateGraph
+from lockgate.graph.frame import Task
+from lockgate.graph.messages import MessagesState
+from lockgate.graph.plan import NativeNode, Plan
+from lockgate.graph.types import START
+from lockgate.isolation.drivers import Driver
+
+
+def build_loop(name: str, model: Callable[[], Model], instructions: str, tools: ToolNode) -> Plan:
+    """The plan of an agent. `model` is asked for at each call, so that tests can swap it."""
+    graph = StateGraph(MessagesState)
+    graph.add_node("model", _ModelNode(model, instructions, tools.specs)).add_node("tools", tools)
+    graph.add_edge(START, "model").add_edge("tools", "model")
+    graph.add_conditional_edges("model", tools_condition)
+    return graph.compile(name=name).plan
+
+
+class _ModelNode(NativeNode):
+    def __init__(self, model: Callable[[], Model], instructions: str, tools: Sequence[ToolSpec]) -> None:
+        self._model, self._tools = model, tools
+        self._preamble = [Message("system", instructions)] if instructions else []
+
+    async def run_as_node(self, input: Any, task: Task, driver: Driver) -> Any:
+        reporter = task.frame.reporter
+        listening = reporter is not None and not reporter.modes.isdisjoint((EVENTS, "messages"))
+
+        def on_text(text: str) -> None:
+            assert reporter is not None
+            announce(task, Text, text)
+            reporter.text(task, Message("assistant", text))
+
+        call = ModelCall(self._model(), self._preamble + input["messages"], self._tools, on_text if listening else None)
+        reply: Message = await perform(call, task, driver)
+        if listening:
+            if reply.content and not task.streamed:  # It was replayed, or the model cannot stream.
+                announce(task, Text, reply.content)
+            for tool_call in reply.tool_calls:
+                announce(task, ToolCalled, tool_call)
+        return {"messages": [reply]}

@@ -1,0 +1,145 @@
+"""Takes an agent's run through its pauses, and describes where it stands."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, Literal, TypeAlias
+
+from lockgate.agent.delegation import SubAgent
+from lockgate.agent.results import Run
+from lockgate.agent.tool_node import ToolNode
+from lockgate.core.errors import ApprovalNeeded, CallRefused, InvalidAnswer
+from lockgate.core.requests import AnyAnswer, Edit, Reject, Request
+from lockgate.core.users import User
+from lockgate.gate.scope import Pause
+from lockgate.gate.tools import Tool
+from lockgate.graph import entry
+from lockgate.graph.frame import Frame, Settings
+from lockgate.graph.plan import Plan
+from lockgate.graph.saver import restore
+from lockgate.graph.session import Invocation, Repeated, check_graph, run_root
+from lockgate.graph.types import Command
+from lockgate.isolation.drivers import Driver, is_async_callable
+from lockgate.journal import inbox
+from lockgate.journal.codec import PLAIN
+from lockgate.journal.journal import Journal
+from lockgate.journal.state import ThreadState
+
+Answers: TypeAlias = Mapping[str, AnyAnswer]
+Approver: TypeAlias = Callable[[Request], AnyAnswer | Awaitable[AnyAnswer | None] | None]
+OnAsk: TypeAlias = Literal["pause", "deny", "raise"]
+
+
+async def converse(call: Invocation, approver: Approver | None, on_ask: OnAsk, driver: Driver) -> Run:
+    """Run, and go on for as long as the requests that come up get answers.
+
+    The thread is let go at each pause, so a slow approver holds no lease and spends none of the run's time.
+    """
+    while True:
+        run = await _run_once(call, driver)
+        await driver.breathe()
+        call = replace(call, input=None, limits={}, run_id=None, by=None)
+        if approver and (answers := await _ask(approver, run.pending, call.user, driver)):
+            call.input = answering(call, answers)
+        elif run.status != "running" and not (on_ask == "deny" and _deny(call, run.pending)):
+            break
+    if run.pending and on_ask == "raise":
+        first = run.pending[0]
+        raise ApprovalNeeded(
+            f"Thread {run.thread!r} waits for an answer to request {first.id}. {first.why} Resume it with one.",
+            run.pending,
+        )
+    return run
+
+
+def answering(call: Invocation, answers: Answers | None) -> Command[Any] | None:
+    """The input that resumes a thread with `answers`. An edit that its tool would refuse is refused here."""
+    if answers is None:
+        return None
+    if not isinstance(answers, Mapping) or not all(isinstance(answer, AnyAnswer) for answer in answers.values()):
+        raise InvalidAnswer(
+            f"{answers!r} is not a dict of typed answers by request id. Write {{run.pending[0].id: Approve()}}."
+        )
+    if any(isinstance(answer, Edit) for answer in answers.values()):
+        for request in stored_run(call.plan, _journal(call), call.thread, call.user).pending:
+            answer, tool = answers.get(request.id), find_tool(call.plan, request)
+            if tool and isinstance(answer, Edit) and isinstance(answer.args, Mapping):
+                try:
+                    tool.parameters.validate(answer.args)
+                except CallRefused as refusal:
+                    raise InvalidAnswer(f"The edit of request {request.id} was not accepted. {refusal}") from None
+    return Command(resume=answers) if answers else None
+
+
+def find_tool(plan: Plan, request: Request) -> Tool[..., Any] | None:
+    """The tool that a request is about, if it is the agent's or a sub-agent's."""
+    node = plan.nodes["tools"].body
+    assert isinstance(node, ToolNode)
+    if plan.name == request.agent and request.tool in node.tools_by_name:
+        return node.tools_by_name[request.tool]
+    below = (find_tool(tool.plan, request) for tool in node.tools_by_name.values() if isinstance(tool, SubAgent))
+    return next(filter(None, below), None)
+
+
+def stored_run(plan: Plan, journal: Journal, thread: str, user: User, state: ThreadState | None = None) -> Run:
+    """A thread's latest run, or the one that left it in `state`."""
+    stored, latest = journal.read(thread, user)
+    check_graph(plan, thread, latest)
+    frame = Frame(plan, Settings(), thread)
+    frame.state = state or latest
+    if point := frame.state.checkpoints.get(""):
+        restore(frame, point)
+    return describe(frame, inbox.pending(stored, frame.state, journal.clock()))
+
+
+def describe(frame: Frame, pending: Sequence[Request]) -> Run:
+    """The run that a frame belongs to."""
+    run, values = frame.state.run, frame.values
+    assert run is not None
+    if run.status in ("stopped", "failed"):
+        # Resuming would still run the open calls. Until then they show as unanswered, so that the history is valid.
+        values = values | entry.settle(frame)
+    messages = list(values["messages"])
+    return Run(
+        id=run.id,
+        thread=frame.thread,
+        status=run.status,
+        output=messages[-1].content if run.status == "done" else None,
+        reason=run.reason,
+        pending=list(pending),
+        usage=run.usage,
+        messages=messages,
+    )
+
+
+async def _run_once(call: Invocation, driver: Driver) -> Run:
+    try:
+        ending = await run_root(call, driver)
+    except Repeated as repeat:  # Its status is "running" if a crash cut it short, and then it is taken up again.
+        return stored_run(call.plan, _journal(call), call.thread, call.user, repeat.state)
+    return describe(ending.frame, ending.signal.requests if isinstance(ending.signal, Pause) else ())
+
+
+async def _ask(approver: Approver, pending: Sequence[Request], owner: User, driver: Driver) -> Answers:
+    answers = {}
+    for request in pending:
+        if request.answerable_by(owner):
+            answers[request.id] = await driver.call(partial(approver, request), is_async_callable(approver))
+    return {id: answer for id, answer in answers.items() if answer is not None}
+
+
+def _deny(call: Invocation, pending: Sequence[Request]) -> bool:
+    """Reject the approvals among `pending`. An unknown outcome or a question still needs a person."""
+    approvals = [request for request in pending if request.kind == "approval"]
+    if approvals:
+        thread, _ = _journal(call).read(call.thread, call.user)
+        for request in approvals:
+            inbox.post(thread, request.id, Reject("it needs approval, and nobody is there to ask"), "lockgate", PLAIN)
+    return bool(approvals)
+
+
+def _journal(call: Invocation) -> Journal:
+    assert call.journal is not None
+    return call.journal

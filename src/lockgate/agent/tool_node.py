@@ -1,0 +1,139 @@
+"""`ToolNode`: runs the tool calls in a conversation's last message, each through the gate."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from functools import partial
+from typing import Any, Literal
+
+from lockgate.agent.results import ToolReturned
+from lockgate.core.errors import CallRefused, JournalError, ToolError, UsageError, describe, did_you_mean
+from lockgate.core.messages import Message, ToolCall
+from lockgate.core.text import show_value
+from lockgate.gate.calls import fingerprint
+from lockgate.gate.gate import perform
+from lockgate.gate.operation import Operation
+from lockgate.gate.scope import Scope, SubScope, effect_key
+from lockgate.gate.tools import Tool, as_tool
+from lockgate.gate.uncertainty import why_no_result
+from lockgate.graph.frame import Task
+from lockgate.graph.loop import run_all
+from lockgate.graph.plan import NativeNode
+from lockgate.graph.types import END
+from lockgate.isolation.drivers import Driver
+from lockgate.journal.codec import PLAIN
+
+EVENTS = "agent"
+"""The stream mode that carries an agent's typed events."""
+
+
+class ToolNode(NativeNode):
+    """A node that answers each tool call of the last message with one tool message.
+
+    The calls run side by side. A call that fails or is refused gets the reason as its answer.
+    """
+
+    def __init__(self, tools: Iterable[Any], *, name: str = "tools", messages_key: str = "messages") -> None:
+        if isinstance(tools, Tool | str) or not isinstance(tools, Iterable):
+            raise UsageError(f"tools must be a list, as in tools=[{getattr(tools, 'name', 'my_tool')}].")
+        self.name, self._key = name, messages_key
+        self.tools_by_name: dict[str, Tool[..., Any]] = {}
+        for candidate in tools:
+            tool = as_tool(candidate)
+            if self.tools_by_name.setdefault(tool.name, tool) is not tool:
+                raise UsageError(f"Two tools are called {tool.name!r}. Give one another name=.")
+        self.specs = tuple(tool.spec for tool in self.tools_by_name.values())
+
+    async def run_as_node(self, input: Any, task: Task, driver: Driver) -> Any:
+        request, key = _last_message(input, self._key), task.place.key
+        answers: dict[int, Message] = {}
+
+        async def answer(index: int, scope: Scope, driver: Driver) -> None:
+            answers[index] = await self._answer(request, request.tool_calls[index], scope, task, driver)
+
+        # The scopes are all made first, so that no call is decided on what another has read in the meantime.
+        jobs = [partial(answer, i, SubScope(task, effect_key(key, i))) for i in range(len(request.tool_calls))]
+        if len(jobs) == 1:
+            await jobs[0](driver)
+        else:
+            await run_all(jobs, driver, int(task.account.cap("concurrency")))
+        return {self._key: [answers[index] for index in range(len(jobs))]}
+
+    def settle(self, task: Task) -> Any:
+        place, state = task.place, task.frame.state
+        answers = []
+        for index, call in enumerate(_last_message(task.input(), self._key).tool_calls):
+            entry = state.entry(place.ns, effect_key(effect_key(place.key, index), 0))
+            if entry and entry.status == "ok" and entry.result and isinstance(entry.result.value, bytes):
+                answers.append(_message(call, PLAIN.decode(entry.result.value, f"the result of {call.name}")))
+            else:
+                answers.append(_message(call, why_no_result(entry), error=True))
+        return {self._key: answers}
+
+    async def _answer(self, request: Message, call: ToolCall, scope: Scope, task: Task, driver: Driver) -> Message:
+        op = self._operation(request, call)
+        entry = task.frame.state.entry(scope.place.ns, effect_key(scope.place.key, 0))
+        is_news = entry is None or entry.status not in ("ok", "error", "refused")
+        try:
+            text, error = await perform(op, scope, driver), False
+        except Exception as failure:
+            # The model can do nothing about a broken journal, or about a sub-agent's unreachable model.
+            if isinstance(failure, JournalError) or (op.category == "agent" and not isinstance(failure, ToolError)):
+                raise
+            text, error = describe(failure), True
+        if op.edited is not None:
+            text += f"\n(The approver changed the arguments to {show_value(op.edited)}.)"
+        message = _message(call, text, error=error)
+        if is_news:
+            announce(task, ToolReturned, call, message)
+        return message
+
+    def _operation(self, request: Message, call: ToolCall) -> Operation:
+        tool = self.tools_by_name.get(call.name)
+        if tool is None:
+            known = f"The tools are: {', '.join(self.tools_by_name)}." if self.tools_by_name else "There are none."
+            return _Impossible(
+                call, f"There is no tool {call.name!r}. {known}{did_you_mean(call.name, self.tools_by_name)}"
+            )
+        if request.incomplete and call is request.tool_calls[-1] and not call.arguments.strip():
+            return _Impossible(
+                call, "The reply was cut off before this call's arguments. It did not run. Call it again."
+            )
+        return tool.operation(call)
+
+
+class _Impossible(Operation):
+    """A call that cannot be made. It goes to the gate all the same, so that its refusal is on record."""
+
+    category = "tool"
+
+    def __init__(self, call: ToolCall, reason: str) -> None:
+        self.name, self.call, self._reason = call.name, fingerprint(call.name, call.arguments), reason
+
+    def validate(self, edit: Mapping[str, Any] | None) -> None:
+        raise CallRefused(self._reason)
+
+    async def execute(self, body: SubScope, driver: Driver) -> Any:
+        raise CallRefused(self._reason)
+
+
+def tools_condition(state: Any, messages_key: str = "messages") -> Literal["tools", "__end__"]:
+    """A conditional edge: to the node "tools" if the last message calls any, and otherwise to END."""
+    return "tools" if _last_message(state, messages_key).tool_calls else END
+
+
+def _last_message(state: Any, key: str) -> Message:
+    messages = state.get(key) if isinstance(state, dict) else getattr(state, key, None)
+    if not messages or not isinstance(messages[-1], Message):
+        raise UsageError(f"There are no messages under the state key {key!r}. Use MessagesState, or set messages_key.")
+    return messages[-1]
+
+
+def announce(task: Task, event: Any, *fields: Any) -> None:
+    """Give an event to whoever streams this agent, or one above it."""
+    if task.frame.reporter:
+        task.frame.reporter.emit(EVENTS, event(*fields, task.frame.plan.name, task.account.depth))
+
+
+def _message(call: ToolCall, text: str, *, error: bool = False) -> Message:
+    return Message("tool", text, tool_call_id=call.id, name=call.name, error=error)

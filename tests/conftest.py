@@ -1,0 +1,17 @@
+import pytest
+
+from support.drivers import DRIVERS
+
+
+@pytest.fixture(autouse=True)
+def journal(lockgate_journal, monkeypatch):
+    """Every test gets a throwaway default journal, and no provider's key."""
+    for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL", "OLLAMA_HOST"):
+        monkeypatch.delenv(name, raising=False)
+    return lockgate_journal
+
+
+@pytest.fixture(params=DRIVERS.values(), ids=DRIVERS)
+def drive(request):
+    """Runs the test under each driver: `drive(agent).run(...)` calls `run`, or awaits `arun`."""
+    return request.param
