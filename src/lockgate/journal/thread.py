@@ -45,6 +45,19 @@ class Thread:
         """Every record, oldest first."""
         return (record for record, _ in self._read(1))
 
+    def replay(self) -> Iterator[tuple[Record, ThreadState]]:
+        """Each record, with the state after it. The state is one object, which changes as the replay goes on.
+
+        A pruned thread starts with the `Snapshot` that stands for what was dropped.
+        """
+        first = (self.database.last(self.row.id, "pruned") or 2) - 1
+        state = ThreadState()
+        for record, _ in self._read(first):
+            if record.seq == first and isinstance(record.body, Snapshot):
+                state = ThreadState.restore(record.body)
+            state.apply(record)
+            yield record, state
+
     def load(self, until: int | None = None) -> ThreadState:
         """The thread's state now, or after record number `until`. Reads from the last snapshot on."""
         state = ThreadState()
