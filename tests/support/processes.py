@@ -1,0 +1,88 @@
+"""Real processes for tests, forked from a warm interpreter so that each starts in milliseconds."""
+
+import multiprocessing
+import multiprocessing.forkserver
+import os
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from unittest.mock import patch
+
+PATIENCE = 120
+
+
+@cache
+def forks():
+    """The multiprocessing context. Its processes can run functions from `support`, but not from a test's file."""
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["pytest", "support.errand"])
+    # The server does not inherit `sys.path`.
+    path = os.pathsep.join(filter(None, [str(Path(__file__).parents[1]), os.environ.get("PYTHONPATH")]))
+    with patch.dict(os.environ, PYTHONPATH=path):
+        multiprocessing.forkserver.ensure_running()
+    return context
+
+
+class Child:
+    """Runs `function(parent, *args)` in a new process with this one's environment. `parent` is a pipe to here."""
+
+    def __init__(self, function, *args):
+        self._pipe, theirs = forks().Pipe()
+        self._process = forks().Process(target=_main, args=(dict(os.environ), theirs, function, args), daemon=True)
+        self._process.start()
+        theirs.close()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self._process.kill()
+        self._process.join()
+        self._process.close()
+        self._pipe.close()
+
+    def send(self, message=None):
+        self._pipe.send(message)
+
+    def receive(self):
+        """The child's next message. Its last is what its function returned, or the error that it raised."""
+        assert self._pipe.poll(PATIENCE), "the child said nothing"
+        return self._pipe.recv()
+
+    def signal(self, number):
+        os.kill(self._process.pid, number)
+
+    def exit_code(self):
+        self._process.join(PATIENCE)
+        return self._process.exitcode
+
+
+@contextmanager
+def racing(function, *arguments):
+    """One child for each tuple of arguments. All are let go at once, when each has called `get_set`."""
+    children = []
+    try:
+        children += (Child(function, *args) for args in arguments)
+        assert [child.receive() for child in children] == ["set"] * len(children)
+        for child in children:
+            child.send("go")
+        yield children
+    finally:
+        for child in children:
+            child.__exit__()
+
+
+def get_set(parent):
+    """In a child of `racing`: wait for the others."""
+    parent.send("set")
+    parent.recv()
+
+
+def _main(environment, parent, function, args):
+    os.environ.clear()
+    os.environ.update(environment)
+    try:
+        outcome = function(parent, *args)
+    except Exception as error:
+        outcome = error
+    parent.send(outcome)
