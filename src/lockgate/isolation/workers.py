@@ -7,12 +7,15 @@ process from exiting, or hold a place that the next tool needs.
 from __future__ import annotations
 
 import asyncio
+import atexit
 import os
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from queue import Empty, SimpleQueue
 
 _IDLE_SECONDS = 30
+_EXIT_SECONDS = 1
 
 Job = Callable[[], Callable[[], None]]
 """Does the work, and returns the function that reports it."""
@@ -64,6 +67,14 @@ def running_loop() -> asyncio.AbstractEventLoop | None:
         return asyncio.get_running_loop()
     except RuntimeError:
         return None
+
+
+@atexit.register
+def _shut_down_loop() -> None:
+    """Let what lives on the background loop, such as a model's connections, close as under `asyncio.run`."""
+    if _loop is not None:
+        with suppress(TimeoutError):
+            asyncio.run_coroutine_threadsafe(_loop.shutdown_asyncgens(), _loop).result(_EXIT_SECONDS)
 
 
 def _forget_threads() -> None:

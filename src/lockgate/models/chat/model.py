@@ -11,7 +11,7 @@ from typing import Any
 
 from lockgate.core.errors import UsageError
 from lockgate.core.model import AsyncModel, ModelReply, ModelRequest
-from lockgate.models.blocking import run_blocking
+from lockgate.isolation.drivers import SYNC, finish
 from lockgate.models.chat.endpoint import Endpoint, ollama_endpoint, openai_endpoint
 from lockgate.models.chat.faults import Fault
 from lockgate.models.chat.reply import ReplyAssembler
@@ -60,7 +60,9 @@ class OpenAIChat(AsyncModel):
 
     def complete(self, request: ModelRequest) -> ModelReply:
         """Get one reply, or raise `ModelError`. This also works inside a running event loop."""
-        return run_blocking(self.acomplete(request))
+        # An event loop gives the call a true deadline. A socket's timeout starts again with every byte.
+        reply: ModelReply = finish(SYNC.call(lambda: self.acomplete(request), True))
+        return reply
 
     async def acomplete(self, request: ModelRequest) -> ModelReply:
         """Get one reply, or raise `ModelError`."""
@@ -84,7 +86,7 @@ class OpenAIChat(AsyncModel):
         reply = ReplyAssembler()
         deadline = asyncio.timeout(request.timeout)
         try:
-            async with deadline, aclosing(exchange(self._endpoint, body, self._max_retries)) as documents:
+            async with deadline, aclosing(exchange(self, self._endpoint, body, self._max_retries)) as documents:
                 async for document in documents:
                     if (text := reply.add(document)) and request.on_text is not None:
                         request.on_text(text)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import asyncio
 import ssl
 from collections.abc import AsyncGenerator
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from functools import cache
 from urllib.parse import parse_qsl, urlsplit
 
@@ -15,27 +16,30 @@ from lockgate.core.errors import describe
 from lockgate.models.chat.endpoint import Endpoint
 from lockgate.models.chat.faults import Fault
 from lockgate.models.chat.reply import END_OF_STREAM
+from lockgate.models.clients import client_for
 
 # The caller's deadline bounds the whole call. This only lets a dead address be retried within it.
 _TIMEOUT = httpx2.Timeout(None, connect=10)
+# Runs have their own limit on concurrency. An idle connection outlasts the tool calls between two turns.
+_POOL = httpx2.Limits(max_connections=None, max_keepalive_connections=32, keepalive_expiry=60)
+_LAST_BYTES_SECONDS = 0.25
 _NEUTRAL_HEADERS = ("Accept", "Content-Type", "User-Agent")
 
 
-async def exchange(endpoint: Endpoint, body: str, max_retries: int) -> AsyncGenerator[str, None]:
-    """Post `body`, and yield the JSON documents of the answer. Every failure is a `Fault`."""
+async def exchange(model: object, endpoint: Endpoint, body: str, max_retries: int) -> AsyncGenerator[str, None]:
+    """Post `body` on a connection of `model`'s, and yield the answer's JSON documents. Every failure is a `Fault`."""
     try:
-        # A connection belongs to the loop that opened it, so none outlives its call.
-        async with _client(endpoint, max_retries) as client:
-            response = await client.post(
-                "/chat/completions",
-                cast_to=httpx2.Response,
-                content=body.encode(),
-                options={"headers": _headers(client, endpoint)},
-                stream=True,
-            )
-            async with aclosing(response), aclosing(_documents(response)) as documents:
-                async for document in documents:
-                    yield document
+        client = await client_for(model, lambda: _client(endpoint, max_retries))
+        response = await client.post(
+            "/chat/completions",
+            cast_to=httpx2.Response,
+            content=body.encode(),
+            options={"headers": _headers(client, endpoint)},
+            stream=True,
+        )
+        async with aclosing(response), aclosing(_documents(response)) as documents:
+            async for document in documents:
+                yield document
     except openai.APIStatusError as error:
         raise Fault.reported(error.response.text, error.status_code) from None
     except openai.APIConnectionError as error:
@@ -51,13 +55,19 @@ async def _documents(response: httpx2.Response) -> AsyncGenerator[str, None]:
     if "text/event-stream" not in response.headers.get("content-type", "").lower():
         yield (await response.aread()).decode("utf-8-sig", "replace")
         return
-    async for event in httpx2.EventSource(response, max_event_size=None):
+    events = aiter(httpx2.EventSource(response, max_event_size=None))
+    async for event in events:
         if event.event == "error":
             raise Fault.reported(event.data)
         if data := event.data.strip():
             yield data
         if data == END_OF_STREAM:
-            return
+            break
+    # Only a response that was read to its end leaves its connection fit for the next.
+    with suppress(TimeoutError, httpx2.HTTPError, OSError):
+        async with asyncio.timeout(_LAST_BYTES_SECONDS):
+            async for _ in events:
+                pass
 
 
 def _client(endpoint: Endpoint, max_retries: int) -> openai.AsyncOpenAI:
@@ -70,7 +80,7 @@ def _client(endpoint: Endpoint, max_retries: int) -> openai.AsyncOpenAI:
             default_query=dict(parse_qsl(url.query)),
             max_retries=max_retries,
             timeout=_TIMEOUT,
-            http_client=httpx2.AsyncClient(verify=_tls(), follow_redirects=False),
+            http_client=httpx2.AsyncClient(verify=_tls(), follow_redirects=False, limits=_POOL),
         )
     except (httpx2.InvalidURL, openai.OpenAIError, ImportError, OSError, ValueError) as error:
         # The error's text can quote a proxy's URL, password and all.
