@@ -20,7 +20,7 @@ from lockgate.core.messages import Message, MessageLike, to_messages
 from lockgate.core.model import Model
 from lockgate.core.users import User, checked_name
 from lockgate.gate.gate import perform
-from lockgate.gate.labels import Intake
+from lockgate.gate.labels import Intake, Untrusted
 from lockgate.gate.run import new_id
 from lockgate.gate.scope import Scope, current
 from lockgate.gate.tools import Tool
@@ -176,7 +176,8 @@ class Agent(NativeNode):
         """This agent as a sub-agent: a tool with one argument, `task`."""
 
         def ask(task: str) -> str:
-            run = self.run(task, on_ask="raise")
+            # Within a run, the thread's labels speak for the task. Outside one, nothing says who wrote it.
+            run = self.run(task if current.get() else Untrusted(task, "the task"), on_ask="raise")
             if run.output is None:
                 raise ToolError(f"The agent {self.name} was stopped ({run.reason}). Resume thread {run.thread!r}.")
             return run.output
@@ -211,6 +212,7 @@ class Agent(NativeNode):
         if not (messages := to_messages(intake.unwrap(prompt))):
             raise UsageError("The prompt is an empty list. Give the agent a message.")
         if (scope := current.get()) is not None:
+            scope.mark(intake.labels)
             return await self._run_within(scope, messages, options, feed, driver)
         thread, request_id = options.get("thread"), options.get("request_id")
         call = self._invocation(new_id() if thread is None else thread, options, feed)

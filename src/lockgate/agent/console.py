@@ -25,6 +25,7 @@ def ask_in_console(request: Request) -> AnyAnswer | None:
         return None
     from rich.console import Console
 
+    _discard_typeahead()
     Console(stderr=True).print(render_request(request))
     try:
         if request.kind == "question":
@@ -62,6 +63,19 @@ def render_request(request: Request) -> RenderableType:
     return Panel(table, title=title, title_align="left", border_style="yellow")
 
 
+def _discard_typeahead() -> None:
+    """A "y" that was typed or pasted before a call was shown must not approve it."""
+    if sys.platform == "win32":
+        import msvcrt
+
+        while msvcrt.kbhit():
+            msvcrt.getwch()
+    else:
+        import termios
+
+        termios.tcflush(sys.stdin, termios.TCIFLUSH)
+
+
 def _choose(request: Request) -> AnyAnswer | None:
     choices: dict[str, Callable[[], AnyAnswer | None]]
     if request.kind == "approval":
@@ -69,7 +83,7 @@ def _choose(request: Request) -> AnyAnswer | None:
     else:
         choices = {"happened": lambda: Happened("done"), "retry": Retry, "no": _reject}
     choices["later"] = lambda: None
-    question = "Run it?" if request.kind == "approval" else "Check, then say whether it happened or should run again:"
+    question = "Run it?" if request.kind == "approval" else "Check first. What now?"
     prompt = f"{question} {', '.join(f'[{word[0]}]{word[1:]}' for word in choices)}: "
     while True:
         typed = _read(prompt).strip().lower()
@@ -96,6 +110,10 @@ def _edit(request: Request) -> Edit:
 
 def _read(prompt: str) -> str:
     print(prompt, end="", file=sys.stderr, flush=True)
-    if not (line := sys.stdin.readline()):
+    try:
+        line = sys.stdin.readline()
+    except UnicodeDecodeError:
+        return _read(f"That is not {sys.stdin.encoding}. Try again: ")
+    if not line:
         raise EOFError
     return str(line).rstrip("\r\n")

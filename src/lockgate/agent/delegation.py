@@ -10,7 +10,7 @@ import hashlib
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from lockgate.core.errors import ToolError
+from lockgate.core.errors import LimitReached, ToolError
 from lockgate.core.labels import CLEAN, Labels
 from lockgate.core.messages import Message, ToolCall
 from lockgate.gate.calls import ModelsCall
@@ -24,6 +24,10 @@ from lockgate.graph.plan import Plan
 from lockgate.graph.subgraphs import run_subgraph
 from lockgate.isolation.drivers import Driver
 from lockgate.journal.records import Actor
+
+
+class AgentLimitReached(LimitReached, ToolError):
+    """An agent within a run used up a limit of its own. A model that called it is told, and goes on."""
 
 
 class Delegation(Operation):
@@ -56,7 +60,8 @@ class Delegation(Operation):
             if limit.account is not account:
                 raise
             body.unwinding = None  # Its own limit ends only this agent.
-            raise ToolError(f"The agent {self.name} {limit}. It may have done part of its task.") from None
+            why = f"The agent {self.name} {limit}. It may have done part of its task."
+            raise AgentLimitReached(why, limit.reason) from None
 
     def keep(self, value: Any, scope: Scope) -> Kept:
         return Kept(value, None)

@@ -11,12 +11,14 @@ from lockgate.core.messages import Message
 from lockgate.core.model import Model, ToolSpec
 from lockgate.gate.gate import perform
 from lockgate.gate.model_calls import ModelCall
+from lockgate.gate.scope import effect_key
 from lockgate.graph.builder import StateGraph
 from lockgate.graph.frame import Task
 from lockgate.graph.messages import MessagesState
 from lockgate.graph.plan import NativeNode, Plan
 from lockgate.graph.types import START
 from lockgate.isolation.drivers import Driver
+from lockgate.journal.codec import PLAIN
 
 
 def build_loop(name: str, model: Callable[[], Model], instructions: str, tools: ToolNode) -> Plan:
@@ -50,3 +52,10 @@ class _ModelNode(NativeNode):
             for tool_call in reply.tool_calls:
                 announce(task, ToolCalled, tool_call)
         return {"messages": [reply]}
+
+    def settle(self, task: Task) -> Any:
+        """Keep the half of a reply that was streamed, since someone has read it."""
+        entry = task.frame.state.entry(task.place.ns, effect_key(task.place.key, 0))
+        if entry and entry.result and isinstance(entry.result.value, bytes) and entry.result.status == "paused":
+            return {"messages": [PLAIN.decode(entry.result.value, "half a reply")]}
+        return None

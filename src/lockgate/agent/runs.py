@@ -91,7 +91,8 @@ def stored_run(plan: Plan, journal: Journal, thread: str, user: User, state: Thr
     frame.state = state or latest
     if point := frame.state.checkpoints.get(""):
         restore(frame, point)
-    return describe(frame, inbox.pending(stored, frame.state, journal.clock()))
+    is_latest = frame.state.run is not None and latest.run is not None and frame.state.run.id == latest.run.id
+    return describe(frame, inbox.pending(stored, frame.state, journal.clock()) if is_latest else ())
 
 
 def describe(frame: Frame, pending: Sequence[Request]) -> Run:

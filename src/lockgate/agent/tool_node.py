@@ -11,8 +11,9 @@ from lockgate.core.errors import CallRefused, JournalError, ToolError, UsageErro
 from lockgate.core.messages import Message, ToolCall
 from lockgate.core.text import show_value
 from lockgate.gate.calls import fingerprint
-from lockgate.gate.gate import perform
+from lockgate.gate.gate import edited_arguments, perform
 from lockgate.gate.operation import Operation
+from lockgate.gate.reveal import reveal
 from lockgate.gate.scope import Scope, SubScope, effect_key
 from lockgate.gate.tools import Tool, as_tool
 from lockgate.gate.uncertainty import why_no_result
@@ -21,7 +22,7 @@ from lockgate.graph.loop import run_all
 from lockgate.graph.plan import NativeNode
 from lockgate.graph.types import END
 from lockgate.isolation.drivers import Driver
-from lockgate.journal.codec import PLAIN
+from lockgate.journal.codec import DISPLAY, PLAIN
 
 EVENTS = "agent"
 """The stream mode that carries an agent's typed events."""
@@ -64,10 +65,11 @@ class ToolNode(NativeNode):
         answers = []
         for index, call in enumerate(_last_message(task.input(), self._key).tool_calls):
             entry = state.entry(place.ns, effect_key(effect_key(place.key, index), 0))
+            edited = edited_arguments(entry, DISPLAY) if entry else None
             if entry and entry.status == "ok" and entry.result and isinstance(entry.result.value, bytes):
-                answers.append(_message(call, PLAIN.decode(entry.result.value, f"the result of {call.name}")))
+                answers.append(_message(call, PLAIN.decode(entry.result.value, f"the result of {call.name}"), edited))
             else:
-                answers.append(_message(call, why_no_result(entry), error=True))
+                answers.append(_message(call, why_no_result(entry), edited, error=True))
         return {self._key: answers}
 
     async def _answer(self, request: Message, call: ToolCall, scope: Scope, task: Task, driver: Driver) -> Message:
@@ -81,9 +83,7 @@ class ToolNode(NativeNode):
             if isinstance(failure, JournalError) or (op.category == "agent" and not isinstance(failure, ToolError)):
                 raise
             text, error = describe(failure), True
-        if op.edited is not None:
-            text += f"\n(The approver changed the arguments to {show_value(op.edited)}.)"
-        message = _message(call, text, error=error)
+        message = _message(call, text, op.edited, error=error)
         if is_news:
             announce(task, ToolReturned, call, message)
         return message
@@ -135,5 +135,7 @@ def announce(task: Task, event: Any, *fields: Any) -> None:
         task.frame.reporter.emit(EVENTS, event(*fields, task.frame.plan.name, task.account.depth))
 
 
-def _message(call: ToolCall, text: str, *, error: bool = False) -> Message:
+def _message(call: ToolCall, text: str, edited: Mapping[str, Any] | None, *, error: bool = False) -> Message:
+    if edited is not None:
+        text += f"\n(The approver changed the arguments to {show_value(reveal(edited))}.)"
     return Message("tool", text, tool_call_id=call.id, name=call.name, error=error)

@@ -40,8 +40,10 @@ class Limits:
             value = getattr(self, name)
             is_number = isinstance(value, int | float | Decimal) and not isinstance(value, bool)
             least = 1 if name in ("concurrency", "repeats") else 0
-            if not is_number or not least <= float(value) < 1e15:
+            if not is_number or not Decimal(value).is_finite() or not least <= value < 10**15:
                 raise UsageError(f"Limits.{name} must be a finite number, {least} or more, not {value!r}.")
+            if name.endswith("_timeout") and not value:  # The call would start, and be given up at once.
+                raise UsageError(f"Limits.{name} must be seconds above 0.")
 
     def named(self) -> dict[str, float]:
         """The fields that were given, as plain numbers."""

@@ -5,19 +5,21 @@ from __future__ import annotations
 import hashlib
 import inspect
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from lockgate.core.errors import CallRefused, CodecError, describe
 from lockgate.core.labels import Labels
 from lockgate.core.messages import ToolCall
 from lockgate.gate.decision import is_action
-from lockgate.gate.labels import has_free_text
+from lockgate.gate.labels import Intake, has_free_text
 from lockgate.gate.operation import Kept, Operation
 from lockgate.gate.parameters import Arguments
+from lockgate.gate.reveal import reveal
 from lockgate.gate.scope import Scope, SubScope
 from lockgate.gate.uncertainty import ToolTimeout
-from lockgate.isolation.drivers import Driver, Overdue
+from lockgate.isolation.drivers import Driver, Overdue, is_async_callable
 
 if TYPE_CHECKING:
     from lockgate.gate.tools import Tool
@@ -32,43 +34,52 @@ class _ToolOperation(Operation):
         self.idempotent = tool.idempotent or self.category == "tool"
         self.call = fingerprint(tool.name, spelled)
 
-    def preview(self, scope: Scope) -> str | None:
-        if self.tool.preview is None:
+    async def preview(self, scope: Scope, driver: Driver) -> str | None:
+        if (preview := self.tool.preview) is None:
             return None
         try:
-            return str(self.tool.parameters.invoke(self.tool.preview, self.arguments.values, scope))
+            named = self.tool.parameters.for_preview(preview, self.arguments.values, scope)
+            return str(await self._bounded(partial(preview, **named), is_async_callable(preview), scope, driver))
         except Exception as error:
             return f"The preview failed ({describe(error)})."
 
     async def execute(self, body: SubScope, driver: Driver) -> Any:
-        tool, account = self.tool, body.account
-        timeout = account.tool_timeout(tool.timeout)
+        tool = self.tool
+        call = partial(tool.parameters.invoke, tool.fn, self.arguments.values, body)
+        return await self._bounded(call, tool.is_async, body, driver)
 
-        async def bounded(fn: Any, is_async: bool) -> Any:
-            return await driver.bounded(fn, is_async, min(timeout, account.seconds_left()), body.run.halt)
-
+    async def _bounded(self, fn: Callable[[], Any], is_async: bool, scope: Scope, driver: Driver) -> Any:
+        account = scope.account
+        timeout = account.tool_timeout(self.tool.timeout)
         try:
-            value = await bounded(lambda: tool.parameters.invoke(tool.fn, self.arguments.values, body), tool.is_async)
-            # A sync wrapper around an async function looks sync until it is called.
-            return await bounded(lambda: value, True) if inspect.iscoroutine(value) else value
+            value = await driver.bounded(fn, is_async, min(timeout, account.seconds_left()), scope.run.halt)
         except Overdue:
             account.seconds_left()
-            raise ToolTimeout(f"{tool.name} timed out after {timeout:g} seconds.") from None
+            raise ToolTimeout(f"{self.name} timed out after {timeout:g} seconds.") from None
+        # A wrapper can hand back work that has yet to be done. That too belongs inside the gate.
+        if inspect.iscoroutine(value):
+            return await self._bounded(lambda: value, True, scope, driver)
+        if isinstance(value, Iterator):
+            return await self._bounded(partial(list, value), False, scope, driver)
+        return value
 
     def error_labels(self) -> Labels:
         return Labels((self.name,), (self.name,) if self.tool.private else ())
 
-    def _labels(self, value: object) -> Labels:
+    def _labelled(self, value: object) -> tuple[Any, Labels]:
+        """A result without its `Untrusted` wrappers, and its labels."""
+        intake = Intake()
+        value = intake.unwrap(value)
         taints = not self.tool.trusted and has_free_text(value)
-        return Labels((self.name,) if taints else (), (self.name,) if self.tool.private else ())
+        own = Labels((self.name,) if taints else (), (self.name,) if self.tool.private else ())
+        return value, own.union(intake.labels)
 
     def _accept(self, given: Mapping[str, Any], text: str | None = None) -> None:
         try:
             self.arguments = self.tool.parameters.validate(given, text)
         except CallRefused:
+            self.args = reveal(given)
             raise
-        except Exception as error:  # A validator of the application's raised something of its own.
-            raise CallRefused(f"The arguments for {self.name} are invalid ({describe(error)}).") from error
         self.args = self.arguments.shown
 
 
@@ -80,7 +91,7 @@ class ModelsCall(_ToolOperation):
         try:
             self._given = call.parse()
             spelled = json.dumps(self._given, sort_keys=True)
-        except ValueError as error:
+        except (ValueError, RecursionError) as error:
             self._fault, spelled = str(error), call.arguments
         super().__init__(tool, spelled)
 
@@ -95,7 +106,8 @@ class ModelsCall(_ToolOperation):
         return self._accept(self._given, self._call.arguments.strip())
 
     def keep(self, value: Any, scope: Scope) -> Kept:
-        return super().keep(as_text(value), scope)._replace(labels=self._labels(value))
+        value, labels = self._labelled(value)
+        return super().keep(as_text(value), scope)._replace(labels=labels)
 
 
 class DirectCall(_ToolOperation):
@@ -103,18 +115,19 @@ class DirectCall(_ToolOperation):
 
     def __init__(self, tool: Tool[..., Any], given: Mapping[str, Any]) -> None:
         self._given = given
-        super().__init__(tool, _spell(given))
+        super().__init__(tool, json.dumps(reveal(given), sort_keys=True))
 
     def validate(self, edit: Mapping[str, Any] | None) -> None:
         self._accept(self._given if edit is None else edit)
 
     def keep(self, value: Any, scope: Scope) -> Kept:
+        value, labels = self._labelled(value)
         try:
             encoded = (self.tool.codec | scope.codec).encode(value, f"the result of {self.name}")
         except CodecError as error:
             # The call has happened, and that must be recorded even if its result cannot be.
-            return Kept(value, None, self._labels(value), error=error if scope.run.resumable else None)
-        return Kept(value, encoded, self._labels(value))
+            return Kept(value, None, labels, error=error if scope.run.resumable else None)
+        return Kept(value, encoded, labels)
 
     def replay(self, encoded: bytes | None, scope: Scope) -> Any:
         if encoded is None:
@@ -140,16 +153,3 @@ def as_text(value: object) -> str:
         return to_json(value, fallback=str).decode()
     except ValueError:
         return repr(value)
-
-
-def _spell(value: object) -> str:
-    """Text that is the same for equal values in any process, whatever order their sets and dicts have."""
-    if isinstance(value, Mapping):
-        return "{" + ",".join(sorted(f"{_spell(k)}:{_spell(v)}" for k, v in value.items())) + "}"
-    if isinstance(value, set | frozenset):
-        return "{" + ",".join(sorted(map(_spell, value))) + "}"
-    if isinstance(value, list | tuple):
-        return "[" + ",".join(map(_spell, value)) + "]"
-    if hasattr(value, "__dataclass_fields__") and not isinstance(value, type):
-        return _spell({name: getattr(value, name, None) for name in value.__dataclass_fields__})
-    return _spell(value.model_dump()) if hasattr(value, "model_dump") else repr(value)

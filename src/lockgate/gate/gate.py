@@ -11,23 +11,27 @@ from __future__ import annotations
 
 import json
 import os
+from contextlib import suppress
 from typing import Any, NoReturn
 
-from lockgate.core.errors import CallRefused, ToolError, describe
+from lockgate.core.errors import CallRefused, JournalError, ToolError, describe
 from lockgate.core.labels import CLEAN, Labels
 from lockgate.core.requests import Edit, Happened, Reject, RequestKind
 from lockgate.gate.decision import decide
-from lockgate.gate.operation import Operation
-from lockgate.gate.scope import Pause, Scope, SubScope, current, effect_key
+from lockgate.gate.operation import Kept, Operation
+from lockgate.gate.scope import Pause, Scope, SubScope, effect_key
 from lockgate.gate.uncertainty import MAY_HAVE_HAPPENED, is_uncertain, why_rejected
 from lockgate.isolation.drivers import Driver
 from lockgate.isolation.halt import Halted
 from lockgate.journal import inbox
+from lockgate.journal.codec import Codec
 from lockgate.journal.records import Answered, Ask, Intent, Refused, Result
 from lockgate.journal.state import Entry
 
 APPROVAL_SECONDS = 24 * 3600
 IDEMPOTENT_ATTEMPTS = 3
+
+_CUT_SHORT = f"The run was cut short during this call. {MAY_HAVE_HAPPENED}"
 
 
 async def perform(op: Operation, scope: Scope, driver: Driver) -> Any:
@@ -37,22 +41,22 @@ async def perform(op: Operation, scope: Scope, driver: Driver) -> Any:
     """
     try:
         scope.check()
-        passage = Passage(op, scope)
+        passage = Passage(op, scope, driver)
+        passage.heed_answer()
         if passage.is_settled():
             return passage.replay()
-        passage.validate()
-        passage.clear()
-        return passage.replay() if passage.is_settled() else await passage.execute(driver)
+        await passage.validate()
+        await passage.clear()
+        return await passage.execute()
     except (Pause, Halted) as signal:
-        scope.unwinding = signal
-        raise
+        scope.unwind(signal)
 
 
 class Passage:
     """One effect on its way through the gate."""
 
-    def __init__(self, op: Operation, scope: Scope) -> None:
-        self.op, self.scope, self.run = op, scope, scope.run
+    def __init__(self, op: Operation, scope: Scope, driver: Driver) -> None:
+        self.op, self.scope, self.run, self.driver = op, scope, scope.run, driver
         self.run.ensure_recorded()
         self.ns, key, self.path = scope.place
         with self.run.log.lock:
@@ -62,11 +66,23 @@ class Passage:
         if self.entry.call != op.call:
             self.displaced = self.entry
             self.key += f"~{op.call.hex()}"
+        op.edited = edited_arguments(self.entry, scope.codec)
 
     @property
     def entry(self) -> Entry:
         """What the journal knows of this effect."""
         return self.run.log.state.entry(self.ns, self.key) or Entry(self.op.call)
+
+    def heed_answer(self) -> None:
+        """Go on waiting for an answer, or act on one that settles the call without running it."""
+        entry = self.entry
+        if entry.status == "asked":
+            self._pause()
+        match inbox.answer_of(entry, self.scope.codec):
+            case Reject(reason):
+                self._refuse(why_rejected(entry, reason))
+            case Happened(result):
+                self._record_result(self.op.keep(result, self.scope), CLEAN)
 
     def is_settled(self) -> bool:
         """Whether the journal already holds this effect's outcome."""
@@ -85,52 +101,51 @@ class Passage:
         if entry.status == "refused":
             raise CallRefused(entry.reason)
         assert entry.result is not None
-        self.op.edited = self._edit()
         self.scope.read(Labels(tuple(entry.result.tainted), tuple(entry.result.private)))
         if isinstance(entry.result.value, str):
             raise ToolError(entry.result.value)
         return self.op.replay(entry.result.value, self.scope)
 
-    def validate(self) -> None:
+    async def validate(self) -> None:
         """Check the arguments. An edit that fails goes back to whoever made it."""
-        edit = self.op.edited = self._edit()
-        try:
-            self.op.validate(edit)
-        except CallRefused as refusal:
-            if edit is None or self.entry.status != "answered":
-                self._refuse(str(refusal))
-            self.op.validate(None)
-            self._ask("approval", f"The edit was not accepted, so this is the call as it was. {refusal}")
-
-    def clear(self) -> None:
-        """Return only if the call may run, or a person has supplied its result."""
         op, entry = self.op, self.entry
-        if entry.status == "asked":
-            self._pause()
-        match inbox.answer_of(entry, self.scope.codec):
-            case Reject(reason):
-                self._refuse(why_rejected(entry, reason))
-            case Happened(result):
-                self._record_result(result, CLEAN)
-            case None if entry.status == "started" and not op.idempotent:
-                self._ask("unknown_outcome", f"The run was cut short during this call. {MAY_HAVE_HAPPENED}")
-            case None if entry.status in ("new", "error"):
-                if self.displaced is not None and op.args is not None:
-                    self._ask_in_place_of(self.displaced)
-                decision = decide(op.effect, op.args or {}, self.scope.labels, self.run.log.state.links)
-                if decision.asks:
-                    self._ask("approval", decision.why)
+        try:
+            op.validate(op.edited)
+        except CallRefused as refusal:
+            if entry.status == "started" and op.category == "action":
+                # They were valid once. It may be this very call that changed what the validator looks at.
+                self._ask("unknown_outcome", _CUT_SHORT)
+            if entry.answer is None or entry.answer.verdict != "Edit" or entry.status != "answered":
+                self._refuse(str(refusal))
+            op.edited = None
+            await self.validate()
+            await self._ask_approval(f"The edit was not accepted, so this is the call as it was. {refusal}")
 
-    async def execute(self, driver: Driver) -> Any:
+    async def clear(self) -> None:
+        """Return only if the call may run."""
+        op, status = self.op, self.entry.status
+        if status == "started" and not op.idempotent:
+            self._ask("unknown_outcome", _CUT_SHORT)
+        if status not in ("new", "error"):
+            return
+        if self.displaced is not None and op.args is not None:
+            await self._ask_approval(self._take_place_of(self.displaced))
+        decision = decide(op.effect, op.args or {}, self.scope.labels, self.run.log.state.links)
+        if decision.asks:
+            await self._ask_approval(decision.why)
+        if self.scope.unwinding is not None:  # Code that caught a pause is going on as if it had its answer.
+            raise self.scope.unwinding
+
+    async def execute(self) -> Any:
         """Run the call. One that timed out or lost its connection is tried again only if that is safe."""
         # A body that waits for effects of its own must not hold the slot that they need.
         needs_slot = self.op.category != "agent" and not self.scope.holds_slot
         if needs_slot:
-            await self.run.slots.acquire(driver, self.run.halt)
+            await self.run.slots.acquire(self.driver, self.run.halt)
         try:
             for attempts_left in reversed(range(IDEMPOTENT_ATTEMPTS)):
                 try:
-                    return await self._attempt(driver)
+                    return await self._attempt()
                 except _Uncertain as cause:
                     if not (self.op.idempotent and attempts_left):
                         self._ask("unknown_outcome", f"{cause}. {MAY_HAVE_HAPPENED}")
@@ -138,79 +153,80 @@ class Passage:
             if needs_slot:
                 self.run.slots.release()
 
-    async def _attempt(self, driver: Driver) -> Any:
-        await self._record_intent(driver)
-        body = SubScope(self.scope, self.key, holds_slot=self.op.category != "agent")
-        token = current.set(body)
+    async def _attempt(self) -> Any:
+        op = self.op
+        if op.category == "action":
+            await self.driver.call(self._record_intent, False)  # It waits for the disk, so not on an event loop.
+        else:
+            self._record_intent()
+        body = SubScope(self.scope, self.key, holds_slot=op.category != "agent")
         try:
-            value = await self.op.execute(body, driver)
-            if body.unwinding is not None:
-                raise body.unwinding
-        except Pause as pause:
-            self._record_pause(pause)
-            raise
+            with body:
+                value = await op.execute(body, self.driver)
+            kept = op.keep(value, self.scope)
         except Exception as error:
-            if body.unwinding is not None:
-                raise body.unwinding from None
-            if self.op.category == "action" and is_uncertain(error):
+            if op.category == "action" and is_uncertain(error):
                 raise _Uncertain(describe(error).rstrip(".")) from error
-            labels = self.op.error_labels().union(body.seen)
+            labels = op.error_labels().union(body.seen)
             self._record(Result(self.ns, self.key, "error", describe(error), *labels))
             self.scope.read(labels)
             raise
-        finally:
-            current.reset(token)
-            body.unwinding = Halted("overdue")  # A body that is still running can start nothing more.
-        return self._record_result(value, body.seen)
-
-    async def _record_intent(self, driver: Driver) -> None:
-        op, log = self.op, self.run.log
-        if op.category == "action" and log.stopper():  # Do not wait for the next poll to notice.
-            self.run.halt.set("stopped")
-        self.scope.check()
-        self.scope.account.seconds_left()
-        with log.lock:
-            assert log.state.run is not None
-            uncounted = op.args is not None and self.entry.category is None
-            self.scope.account.reserve(log.state.run, op.category, op.call if uncounted else None)
-            args = None if op.args is None else _json(op.args)
-            self.scope.record(Intent(self.ns, self.key, op.call, op.category, op.name, args))
-        if op.category == "action":
-            await driver.call(lambda: log.flush(durable=True), False)
-        else:
-            log.flush()
-
-    def _record_result(self, value: Any, seen: Labels) -> Any:
-        kept = self.op.keep(value, self.scope)
-        labels = kept.labels.union(seen)
-        self._record(Result(self.ns, self.key, "ok", kept.encoded, *labels, kept.usage))
-        self.scope.read(labels)
+        except BaseException as signal:
+            self._record_interruption(signal)
+            raise
+        self._record_result(kept, body.seen)
         if kept.error is not None:
             raise kept.error
         return kept.value
 
-    def _record_pause(self, pause: Pause) -> None:
-        # A body that calls `interrupt` knows that it will start again from its top. An action that was
-        # paused by a call inside it does not, so it stays open and a person decides whether it may.
-        if self.op.idempotent or all(request.kind == "question" for request in pause.requests):
-            self._record(Result(self.ns, self.key, "paused", None))
+    def _record_intent(self) -> None:
+        op, log, account = self.op, self.run.log, self.scope.account
+        # One hold of the lock: no other call can spend the same budget, or write this intent without a sync.
+        with log.lock:
+            if op.category == "action" and log.stopper():  # Do not wait for the next poll to notice.
+                self.run.halt.set("stopped")
+            self.scope.check()
+            account.seconds_left()
+            assert log.state.run is not None
+            uncounted = op.args is not None and self.entry.category is None
+            account.reserve(log.state.run, op.category, op.call if uncounted else None)
+            args = None if op.args is None else _json(op.args)
+            self.scope.record(Intent(self.ns, self.key, op.call, op.category, op.name, args))
+            log.flush(durable=op.category == "action")
 
-    def _edit(self) -> dict[str, Any] | None:
-        answered = self.entry.edit
-        answer = answered and inbox.read_answer(answered, self.scope.codec)
-        return dict(answer.args) if isinstance(answer, Edit) else None
+    def _record_result(self, kept: Kept, seen: Labels) -> None:
+        labels = kept.labels.union(seen)
+        self._record(Result(self.ns, self.key, "ok", kept.encoded, *labels, kept.usage))
+        self.scope.read(labels)
 
-    def _ask_in_place_of(self, displaced: Entry) -> NoReturn:
+    def _record_interruption(self, signal: BaseException) -> None:
+        if isinstance(signal, Pause):
+            # A body that calls `interrupt` knows that it will start again from its top. An action that was
+            # paused by a call inside it does not, so it stays open and a person decides whether it may.
+            if self.op.idempotent or all(request.kind == "question" for request in signal.requests):
+                self._record(Result(self.ns, self.key, "paused", None))
+        elif (part := self.op.unfinished()) is not None:
+            with suppress(JournalError):  # The run may have ended without waiting for this call.
+                self._record(Result(self.ns, self.key, "paused", part))
+
+    def _take_place_of(self, displaced: Entry) -> str:
+        """Withdraw the request of the call that stood here before, and say why this one asks."""
         why = "The task made a different call here the last time it ran"
         if displaced.status == "asked" and displaced.ask and displaced.ask.kind == "approval":
             withdrawn = self.scope.codec.encode(["the task no longer makes this call"], "a reason")
             self.scope.record(Answered(self.ns, displaced.ask.key, displaced.ask.id, "Reject", withdrawn))
         elif displaced.category is not None:
             why += ", and that one may have taken effect"
-        self._ask("approval", why + ".")
+        return why + "."
 
-    def _ask(self, kind: RequestKind, why: str) -> NoReturn:
-        op, is_approval = self.op, kind == "approval"
+    async def _ask_approval(self, why: str) -> NoReturn:
+        # A preview runs only on the first entry, so what it reads must not shift the numbers of later effects.
+        with SubScope(self.scope, f"{self.key}|preview") as aside:
+            preview = await self.op.preview(aside, self.driver)
+        self._ask("approval", why, preview)
+
+    def _ask(self, kind: RequestKind, why: str, preview: str | None = None) -> NoReturn:
+        op = self.op
         ask = Ask(
             self.ns,
             self.key,
@@ -222,9 +238,9 @@ class Passage:
             tool=op.name,
             effect=op.effect or "undeclared",
             args=_json(op.args or {}),
-            preview=op.preview(self.scope) if is_approval else None,
+            preview=preview,
             approvers=op.approvers,
-            expires=self.run.log.clock() + APPROVAL_SECONDS if is_approval else None,
+            expires=self.run.log.clock() + APPROVAL_SECONDS if kind == "approval" else None,
         )
         self._record(ask)
         self._pause()
@@ -245,6 +261,12 @@ class Passage:
 
 class _Uncertain(Exception):
     """An action ended in a way that does not tell whether it happened."""
+
+
+def edited_arguments(entry: Entry, codec: Codec) -> dict[str, Any] | None:
+    """The arguments that an approver put in the place of a call's own, if one did."""
+    answer = entry.edit and inbox.read_answer(entry.edit, codec)
+    return dict(answer.args) if isinstance(answer, Edit) else None
 
 
 def new_request_id() -> str:

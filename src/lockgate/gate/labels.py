@@ -56,13 +56,21 @@ def has_free_text(value: Any, depth: int = 0) -> bool:
         parts = value
     elif type(value) is dict:
         parts = value.items()
-    elif is_model(type(value)) and not value.model_extra and not type(value).model_computed_fields:
-        parts = value.__dict__.values()
+    elif _writes_its_own_text(type(value)):
+        return True
+    elif is_model(type(value)):
+        parts = (*value.__dict__.values(), *(value.__pydantic_private__ or {}).values(), value.model_extra)
     elif dataclasses.is_dataclass(value):
         parts = (getattr(value, field.name) for field in dataclasses.fields(value))
     else:
         return True
     return depth > _MAX_DEPTH or any(has_free_text(part, depth + 1) for part in parts)
+
+
+def _writes_its_own_text(cls: type) -> bool:
+    """Whether a Pydantic class serialises to more than its fields hold."""
+    own = getattr(cls, "__pydantic_decorators__", None)
+    return own is not None and bool(own.computed_fields or own.field_serializers or own.model_serializers)
 
 
 def links_in(text: str) -> list[str]:
@@ -121,9 +129,14 @@ class Intake:
         if len(messages) > own:
             self._tainted["resent history"] = self._private["resent history"] = None
 
+    @property
+    def labels(self) -> Labels:
+        """The sources noted so far."""
+        return Labels(tuple(self._tainted), tuple(self._private))
+
     def label(self) -> Label | None:
         """The record of what was noted, if anything was."""
         # Once unwrapped, marked text cannot be told from the rest, so none of it counts as the user's.
         marked = any(source != "resent history" for source in self._tainted)
         links = () if marked else tuple(self._links)
-        return Label(tuple(self._tainted), tuple(self._private), links) if links or self._tainted else None
+        return Label(*self.labels, links) if links or self._tainted else None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict
@@ -101,7 +102,7 @@ class Account:
         # A reply's size is not known beforehand, so a model call needs only that something is left.
         is_model = category == "model"
         yield "tokens", ledger.input_tokens + ledger.output_tokens + is_model
-        yield "cost", float(ledger.cost)
+        yield "cost", math.nextafter(ledger.cost, _NEVER) if is_model else float(ledger.cost)
         if is_model:
             yield "model_calls", ledger.model_calls + 1
         if category == "agent":

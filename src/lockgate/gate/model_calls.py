@@ -11,6 +11,7 @@ from lockgate.core.model import AsyncModel, Model, ModelReply, ModelRequest, Too
 from lockgate.gate.operation import Kept, Operation
 from lockgate.gate.scope import Scope, SubScope
 from lockgate.isolation.drivers import Driver, Overdue
+from lockgate.journal.codec import PLAIN
 
 # The model times itself out first, since it can say better what it was waiting for.
 _GRACE_SECONDS = 1.0
@@ -32,12 +33,14 @@ class ModelCall(Operation):
     ) -> None:
         self.name, self._model = model.name, model
         self._messages, self._tools, self._on_text = messages, tools, on_text
+        self._streamed: list[str] = []
 
     async def execute(self, body: SubScope, driver: Driver) -> Any:
         model, on_text, timeout = self._model, self._on_text, body.account.cap("model_timeout")
 
         def pass_on(text: str) -> None:
             body.check()
+            self._streamed.append(text)
             if on_text:
                 on_text(text)
 
@@ -55,6 +58,10 @@ class ModelCall(Operation):
         if not isinstance(reply, ModelReply) or reply.message.role != "assistant":
             raise ModelError(f"{self.name} returned {reply!r}. Return a ModelReply with an assistant Message.")
         return reply
+
+    def unfinished(self) -> bytes | None:
+        text = "".join(self._streamed)
+        return PLAIN.encode(Message("assistant", text, incomplete=True), "half a reply") if text.strip() else None
 
     def keep(self, value: ModelReply, scope: Scope) -> Kept:
         usage = (value.input_tokens, value.output_tokens, None if value.cost is None else str(value.cost))

@@ -44,7 +44,7 @@ class Operation(ABC):
     def validate(self, edit: Mapping[str, Any] | None) -> None:  # noqa: B027
         """Check the arguments, or `edit` in their place. Raises `CallRefused`."""
 
-    def preview(self, scope: Scope) -> str | None:
+    async def preview(self, scope: Scope, driver: Driver) -> str | None:
         """What the call would do, for an approver."""
         return None
 
@@ -55,6 +55,10 @@ class Operation(ABC):
     def keep(self, value: Any, scope: Scope) -> Kept:
         """Label and encode what `execute` returned."""
         return Kept(value, PLAIN.encode(value, f"the result of {self.name}"))
+
+    def unfinished(self) -> bytes | None:
+        """What is worth keeping, encoded, of a call that was cut short."""
+        return None
 
     def replay(self, encoded: bytes | None, scope: Scope) -> Any:
         """The value that `keep` gave, from what it encoded."""

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import inspect
 import json
+import re
 import typing
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, is_dataclass
 from typing import Annotated, Any, Generic, NamedTuple, TypeAlias, TypeVar
 
-from lockgate.core.errors import CallRefused, UsageError
+from lockgate.core.errors import CallRefused, UsageError, describe
 from lockgate.core.users import User
+from lockgate.gate.reveal import given_fields, reveal
 from lockgate.gate.scope import Scope
 from lockgate.journal.catalog import field_hints, is_model
 
@@ -20,6 +23,7 @@ T = TypeVar("T")
 
 _DESTINATION = "lockgate:destination"
 _MAX_PROBLEMS = 10
+_CONTEXT_BY_NAME = re.compile(r"(lockgate\.)?Context\[.*\]( \| None)?")
 
 To: TypeAlias = Annotated[T, _DESTINATION]
 """Marks the argument that says where a call's data goes, as in `to: To[str]`."""
@@ -48,6 +52,8 @@ def _context(scope: Scope) -> Context[Any]:
 
 
 def _context_injector(name: str, hint: Any) -> Injector | None:
+    if isinstance(hint, str):  # The type of its `deps` is local, or imported only for type checkers.
+        return _context if _CONTEXT_BY_NAME.fullmatch(hint) else None
     is_context = any(typing.get_origin(h) is Context or h is Context for h in (hint, *typing.get_args(hint)))
     return _context if is_context else None
 
@@ -68,8 +74,10 @@ class Parameters:
 
     def __init__(self, tool: str, fn: Callable[..., Any], schema: Any, to: Iterable[str]) -> None:
         self._tool = tool
-        self.hints = field_hints(_annotated_part(fn))
-        declared = inspect.signature(fn).parameters.values()
+        inner, bound = unwrap_partial(fn)
+        self.hints = field_hints(_annotated_part(inner))
+        # To Python, a partial's keywords are defaults. To its author they are settled, and often secret.
+        declared = [p for p in inspect.signature(fn).parameters.values() if p.name not in bound]
         self.injected = {
             p.name: injector
             for p in declared
@@ -80,7 +88,8 @@ class Parameters:
         self._chosen = inspect.Signature([p for p in declared if p.name not in self.injected])
         self._checker = self._checker_for(schema)
         self.schema = self._checker.schema()
-        marked = (name for name, hint in self.hints.items() if _mentions(hint, _DESTINATION))
+        self._withheld = bound | self._left_out_of_schema()
+        marked = (name for name, hint in self.hints.items() if name not in bound and _mentions(hint, _DESTINATION))
         self.destinations = tuple(dict.fromkeys([*to, *marked]))
         if unknown := [name for name in self.destinations if name not in self.schema.get("properties", {})]:
             raise UsageError(f"Tool {tool!r} has no argument {unknown[0]!r} to be a destination. Fix `to`.")
@@ -95,7 +104,11 @@ class Parameters:
         if any(name in given for name in self.injected):
             given = {name: value for name, value in given.items() if name not in self.injected}
             text = text and json.dumps(given)
-        checked = self._checker.check(dict(given), text)
+        try:
+            checked: Arguments | list[str] = [f"{name}: no such argument" for name in given if name in self._withheld]
+            checked = checked or self._checker.check(dict(given), text)
+        except Exception as error:  # A validator of the application's raised something of its own.
+            checked = [describe(error)]
         if isinstance(checked, Arguments):
             return checked
         raise CallRefused(
@@ -105,8 +118,25 @@ class Parameters:
 
     def invoke(self, fn: Callable[..., T], values: Mapping[str, Any], scope: Scope) -> T:
         """Call `fn` with valid arguments and the injected ones."""
-        kwargs = {**values, **{name: inject(scope) for name, inject in self.injected.items()}}
+        kwargs = self._with_injected(values, scope)
         return fn(*[kwargs.pop(p.name, p.default) for p in self._positional_only], **kwargs)
+
+    def for_preview(self, preview: Callable[..., Any], values: Mapping[str, Any], scope: Scope) -> dict[str, Any]:
+        """Those of a call's arguments that `preview` takes."""
+        taken = inspect.signature(preview).parameters
+        takes_all = any(p.kind is p.VAR_KEYWORD for p in taken.values())
+        offered = self._with_injected(values, scope).items()
+        return {name: value for name, value in offered if name in taken or (takes_all and name in values)}
+
+    def _with_injected(self, values: Mapping[str, Any], scope: Scope) -> dict[str, Any]:
+        return {**values, **{name: inject(scope) for name, inject in self.injected.items()}}
+
+    def _left_out_of_schema(self) -> set[str]:
+        """The function's parameters that its schema does not offer. Most schemas let unlisted names through."""
+        if "properties" not in self.schema or not self.schema.keys().isdisjoint(("allOf", "anyOf", "oneOf", "$ref")):
+            return set()
+        named = {p.name for p in self._chosen.parameters.values() if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
+        return named - self.schema["properties"].keys()
 
     def _checker_for(self, schema: Any) -> _Checker:
         if isinstance(schema, Mapping):
@@ -174,8 +204,9 @@ class _ModelChecker(_Checker):
         except ValidationError as error:
             return [_problem(e["loc"], e["msg"]) for e in error.errors(include_input=False)]
         values = {name: getattr(valid, field) for field, name in self._names.items()}
-        shown = valid.model_dump(mode="json", by_alias=True, exclude_unset=True, fallback=repr, warnings=False)
-        return Arguments(values | (valid.model_extra or {}), shown)
+        # An `Iterable` is validated lazily, and can be read only once.
+        chosen = {name: given.get(name) if _is_lazy(value) else value for name, value in given_fields(valid).items()}
+        return Arguments(values | (valid.model_extra or {}), reveal(chosen))
 
 
 class _SchemaChecker(_Checker):
@@ -211,8 +242,25 @@ def _mentions(hint: object, marker: str) -> bool:
     return hint is marker or any(_mentions(arg, marker) for arg in typing.get_args(hint))
 
 
+def _is_lazy(value: object) -> bool:
+    if isinstance(value, Iterator):
+        return True
+    if is_model(type(value)) or is_dataclass(value):
+        value = getattr(value, "__dict__", None)
+    parts = value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else ()
+    return any(map(_is_lazy, parts))
+
+
+def unwrap_partial(fn: Callable[..., Any]) -> tuple[Callable[..., Any], set[str]]:
+    """The callable inside any `functools.partial`, and the keywords that were bound on the way."""
+    bound: set[str] = set()
+    while isinstance(fn, functools.partial):
+        bound.update(fn.keywords)
+        fn = fn.func
+    return fn, bound
+
+
 def _annotated_part(fn: Any) -> Any:
     """The function that carries a callable's annotations."""
-    while hasattr(fn, "func") and hasattr(fn, "keywords"):  # functools.partial
-        fn = fn.func
+    fn = inspect.unwrap(fn, stop=inspect.isroutine)
     return fn if inspect.isroutine(fn) or inspect.isclass(fn) else type(fn).__call__

@@ -22,6 +22,7 @@ def interrupt(value: Any) -> Any:
     scope = current.get()
     if scope is None:
         raise UsageError("interrupt() was called outside a run. Call it from a node or a tool.")
+    scope.check()
     run, (ns, task, path) = scope.run, scope.place
     key = f"{task}?{scope.questions}"
     scope.questions += 1
@@ -32,5 +33,4 @@ def interrupt(value: Any) -> Any:
     if entry is None and run.resumable:
         scope.record(ask._replace(value=scope.codec.encode(value, "the value given to interrupt()")))
     request = inbox.to_request(ask._replace(value=None), scope.account.actor.name, run.thread, run.user)
-    scope.unwinding = Pause([replace(request, value=value)])
-    raise scope.unwinding
+    scope.unwind(Pause([replace(request, value=value)]))

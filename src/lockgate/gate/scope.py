@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, Self
 
 from lockgate.core.labels import CLEAN, Labels
 from lockgate.core.requests import Request
@@ -16,6 +17,9 @@ from lockgate.journal.records import Body, Label
 if TYPE_CHECKING:
     from lockgate.gate.ledger import Account
     from lockgate.gate.run import RunContext
+
+# Parallel calls report to the scope that they share, and none may overwrite what another has added.
+_reporting = threading.RLock()
 
 
 class Pause(BaseException):
@@ -71,9 +75,10 @@ class Scope(ABC):
 
     def read(self, labels: Labels) -> None:
         """Note that this scope has seen something that the thread's labels already cover."""
-        self.labels = self.labels.union(labels)
-        if self.parent is not None:
-            self.parent.read(labels)
+        with _reporting:
+            self.labels = self.labels.union(labels)
+            if self.parent is not None:
+                self.parent.read(labels)
 
     def mark(self, labels: Labels) -> None:
         """Label the thread, and this scope with it."""
@@ -81,6 +86,16 @@ class Scope(ABC):
         if known.union(labels) != known:
             self.record(Label(*labels))
         self.read(labels)
+
+    def unwind(self, signal: Pause | Halted) -> NoReturn:
+        """Raise `signal` so that catching it changes nothing. The pauses of calls made side by side become one."""
+        with _reporting:
+            if isinstance(signal, Pause) and isinstance(first := self.unwinding, Pause):
+                known = {request.id for request in first.requests}
+                first.requests += [request for request in signal.requests if request.id not in known]
+                signal = first
+            self.unwinding = signal
+        raise signal
 
     def check(self) -> None:
         """Raise if this scope may start nothing more."""
@@ -94,7 +109,8 @@ class Scope(ABC):
 class SubScope(Scope):
     """A part of a task that numbers its own effects: an effect's body, or one of several parallel calls.
 
-    `seen` is what it has read itself.
+    `seen` is what it has read itself. Application code runs in it within a `with` block, which a pause or a
+    halt leaves even if that code caught it.
     """
 
     def __init__(self, parent: Scope, key: str, holds_slot: bool = False) -> None:
@@ -102,6 +118,17 @@ class SubScope(Scope):
         self.key, self.seen = key, CLEAN
         self.holds_slot = holds_slot or parent.holds_slot
         self.run, self.account, self.labels = parent.run, parent.account, parent.labels
+
+    def __enter__(self) -> Self:
+        self._token = current.set(self)
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        current.reset(self._token)
+        # Code that is still running, past its timeout or on a thread of its own, can start nothing more.
+        signal, self.unwinding = self.unwinding, Halted("overdue")
+        if signal is not None and isinstance(error, Exception | BaseExceptionGroup | None):
+            raise signal from None
 
     @property
     def place(self) -> Place:
@@ -116,8 +143,9 @@ class SubScope(Scope):
         return self.parent.deps
 
     def read(self, labels: Labels) -> None:
-        self.seen = self.seen.union(labels)
-        super().read(labels)
+        with _reporting:
+            self.seen = self.seen.union(labels)
+            super().read(labels)
 
 
 def effect_key(scope_key: str, ordinal: int) -> str:

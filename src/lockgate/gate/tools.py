@@ -7,7 +7,7 @@ import functools
 import inspect
 import re
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from typing import Any, Generic, ParamSpec, TypedDict, TypeVar, Unpack, cast, overload
 
 from lockgate.core.errors import LockgateWarning, UsageError, did_you_mean
@@ -17,7 +17,7 @@ from lockgate.gate.calls import DirectCall, ModelsCall
 from lockgate.gate.decision import EFFECTS, Effect
 from lockgate.gate.gate import perform
 from lockgate.gate.operation import Operation
-from lockgate.gate.parameters import Parameters
+from lockgate.gate.parameters import Parameters, unwrap_partial
 from lockgate.gate.scope import current
 from lockgate.isolation.drivers import ASYNC, SYNC, finish, is_async_callable
 from lockgate.journal.codec import Codec
@@ -42,7 +42,7 @@ class ToolOptions(TypedDict, total=False):
     idempotent: bool
     approvers: str | Iterable[str]
     timeout: float | None
-    preview: Callable[..., str] | None
+    preview: Callable[..., str | Awaitable[str]] | None
 
 
 class Tool(Generic[P, R]):
@@ -62,14 +62,15 @@ class Tool(Generic[P, R]):
         idempotent: bool = False,
         approvers: str | Iterable[str] = (),
         timeout: float | None = None,
-        preview: Callable[..., str] | None = None,
+        preview: Callable[..., str | Awaitable[str]] | None = None,
     ) -> None:
         if not callable(fn):
             raise UsageError(f"A tool is made from a function, not {fn!r}. Write @tool(effect=...) above one.")
         functools.update_wrapper(self, fn, updated=())
         self.fn, self.is_async = fn, is_async_callable(fn)
-        self.name: str = name or getattr(fn, "__name__", "")
-        self.description = description or inspect.cleandoc((inspect.isroutine(fn) and fn.__doc__) or "")
+        inner, _ = unwrap_partial(fn)
+        self.name: str = name or getattr(fn, "__name__", None) or getattr(inner, "__name__", "") or ""
+        self.description = description or inspect.cleandoc((inspect.isroutine(inner) and inner.__doc__) or "")
         self.effect, self.trusted, self.private, self.idempotent = effect, trusted, private, idempotent
         self.approvers, self.timeout, self.preview = _names(approvers), timeout, preview
         self._schema, self._to = schema, _names(to)
@@ -92,7 +93,9 @@ class Tool(Generic[P, R]):
         if instance is None or not inspect.isfunction(self.fn):
             return self
         bound = copy.copy(self)
-        bound.fn = self.fn.__get__(instance, owner)
+        bound.fn = vars(bound)["__wrapped__"] = self.fn.__get__(instance, owner)
+        for cached in ("parameters", "spec"):  # If the class's own tool has read them, they include `self`.
+            vars(bound).pop(cached, None)
         return bound
 
     @functools.cached_property
@@ -124,6 +127,12 @@ class Tool(Generic[P, R]):
             )
         if inspect.isgeneratorfunction(self.fn) or inspect.isasyncgenfunction(self.fn):
             raise UsageError(f"Tool {self.name!r} is a generator, whose body would run past the gate. Return a list.")
+        # A setting such as "false", read from a file, would otherwise switch a protection off.
+        for flag in ("trusted", "private", "idempotent"):
+            if not isinstance(value := getattr(self, flag), bool):
+                raise UsageError(f"Tool {self.name!r} has {flag}={value!r}. Write True or False.")
+        if self.preview is not None and not callable(self.preview):
+            raise UsageError(f"The preview of tool {self.name!r} must be a function of the tool's arguments.")
         if self.timeout is not None and not (isinstance(self.timeout, int | float) and self.timeout > 0):
             raise UsageError(f"The timeout of tool {self.name!r} must be seconds above 0, not {self.timeout!r}.")
         if odd := [name for name in self.approvers if not _APPROVER.fullmatch(name)]:
@@ -148,7 +157,7 @@ def tool(fn: Callable[..., Any] | None = None, **options: Unpack[ToolOptions]) -
         idempotent: Running it again under the same `Context.idempotency_key` does no harm.
         approvers: Who answers in place of the thread's owner: `role:NAME` or `user:ID`, or several.
         timeout: Seconds to wait for it. A `Limits.tool_timeout` that was set outright still caps it.
-        preview: Takes the tool's arguments, and says what the call would do. It must change nothing.
+        preview: Takes any of the tool's arguments by name, and says what the call would do. It must change nothing.
     """
     return functools.partial(Tool, **options) if fn is None else Tool(fn, **options)
 

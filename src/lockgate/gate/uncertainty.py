@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from lockgate.core.errors import ToolError
 from lockgate.core.requests import Reject
 from lockgate.journal import inbox
@@ -44,19 +46,27 @@ class ToolTimeout(ToolError, TimeoutError):
 
 def is_uncertain(error: BaseException) -> bool:
     """Whether `error`, or one that led to it, is a timeout or a connection lost after it was made."""
-    seen: list[BaseException] = []
-    link: BaseException | None = error
-    while link is not None and not any(link is earlier for earlier in seen):
-        seen.append(link)
-        link = link.__cause__ or link.__context__
-    # The first error decides: libraries wrap a refused connection in errors that sound like a lost one.
-    for cause in reversed(seen):
-        names = {cls.__name__ for cls in type(cause).__mro__}
-        if names & _NEVER_CONNECTED:
-            return False
-        if names & _CUT_OFF:
-            return True
-    return False
+    return any(names & _CUT_OFF and not names & _NEVER_CONNECTED for names in _failures(error, set()))
+
+
+def _failures(error: BaseException | None, seen: set[int]) -> Iterator[set[str]]:
+    """The class names of each separate failure behind `error`.
+
+    Libraries wrap a refused connection in errors that sound like a lost one, so an error and those that wrap
+    it are one failure. An error that merely came while another was handled, as in a fallback, is its own.
+    """
+    names: set[str] = set()
+    while error is not None and id(error) not in seen:
+        seen.add(id(error))
+        names.update(cls.__name__ for cls in type(error).__mro__)
+        for member in error.exceptions if isinstance(error, BaseExceptionGroup) else ():
+            yield from _failures(member, seen)
+        earlier = error.__cause__ or error.__context__
+        if error.__cause__ is None and not any(arg is earlier for arg in error.args):
+            yield names
+            names = set()
+        error = earlier
+    yield names
 
 
 def why_rejected(entry: Entry, reason: object) -> str:
