@@ -1,0 +1,5 @@
+"""The `lockgate` command."""
+
+from lockgate.cli.program import main
+
+__all__ = ["main"]

@@ -1,0 +1,153 @@
+"""`lockgate approvals`: what waits for a person, and the answers."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import click
+
+from lockgate.cli import reading
+from lockgate.cli.failures import Exit
+from lockgate.cli.hints import VERBS, Hints
+from lockgate.cli.options import IDENTITY, RUNNING, Options, shared
+from lockgate.cli.screen import Screen
+from lockgate.cli.session import open_session
+from lockgate.cli.trail import VERDICTS
+from lockgate.core.errors import InvalidAnswer, did_you_mean
+from lockgate.core.messages import ToolCall
+from lockgate.core.requests import Answer, AnyAnswer, Approve, Edit, Happened, Reject, Request, Retry
+from lockgate.core.text import show_call
+from lockgate.core.users import User
+from lockgate.journal.journal import Journal
+
+
+@click.group()
+def approvals() -> None:
+    """List and answer the requests that runs wait for.
+
+    An answer is only recorded. Add --resume app.py:agent to go on with the run as well.
+    """
+
+
+@approvals.command("list")
+@shared(*IDENTITY)
+@click.pass_obj
+def list_requests(screen: Screen, **given: Any) -> None:
+    """Show the requests that you may answer."""
+    options = Options(**given)
+    with options.open_for_listing(screen) as journal:
+        user, hints = options.who(journal), Hints(journal.url)
+        requests = journal.pending(by=user)
+    if options.as_json:
+        screen.out.json([hints.document(request, user) for request in requests])
+    elif not requests:
+        screen.err.line(f"Nothing waits for {user.id}.")
+    else:
+        for request in requests:
+            hints.show(screen.out, request, user)
+            screen.out.line()
+        screen.err.line(("Add --resume APP.py:AGENT to an answer to go on with its run as well.", "dim"))
+
+
+def _answer_command(function: Callable[..., Exit]) -> click.Command:
+    """Make a command that answers the request ID."""
+    resume = click.option("--resume", "target", metavar="TARGET", help="Also go on with the run of app.py:agent.")
+    command = approvals.command()(click.argument("id")(resume(function)))
+    return shared(*RUNNING)(command)
+
+
+def _json_object(context: click.Context, parameter: click.Parameter, text: str | None) -> dict[str, Any] | None:
+    try:
+        return None if text is None else ToolCall("", text.strip() or "null").parse()
+    except ValueError as error:
+        raise click.BadParameter(f'{error}. Give all the arguments as JSON, as in {{"to": "a@example.com"}}.') from None
+
+
+@_answer_command
+@click.option("--args", metavar="JSON", callback=_json_object, help="Run it with these in place of all its arguments.")
+@click.pass_obj
+def approve(screen: Screen, args: dict[str, Any] | None, **given: Any) -> Exit:
+    """Let a call run, once."""
+    return _give(screen, "approve", Approve() if args is None else Edit(args), **given)
+
+
+@_answer_command
+@click.option("--reason", default="", help="What the model is told.")
+@click.pass_obj
+def reject(screen: Screen, reason: str, **given: Any) -> Exit:
+    """Do not let a call run."""
+    return _give(screen, "reject", Reject(reading.argument(reason)), **given)
+
+
+@_answer_command
+@click.option("--result", default="done", show_default=True, help="What the model is told that the call returned.")
+@click.pass_obj
+def happened(screen: Screen, result: str, **given: Any) -> Exit:
+    """Say that a call of unknown outcome took effect."""
+    return _give(screen, "happened", Happened(reading.argument(result)), **given)
+
+
+@_answer_command
+@click.pass_obj
+def retry(screen: Screen, **given: Any) -> Exit:
+    """Run a call of unknown outcome again."""
+    return _give(screen, "retry", Retry(), **given)
+
+
+@_answer_command
+@click.argument("text")
+@click.option("--parse", is_flag=True, help="Read TEXT as JSON, for an answer that is not a string.")
+@click.pass_obj
+def answer(screen: Screen, text: str, parse: bool, **given: Any) -> Exit:
+    """Answer a question."""
+    text = reading.argument(text)
+    try:
+        value = json.loads(text) if parse else text
+    except ValueError as error:
+        raise click.UsageError(f"TEXT is not JSON: {error}. Leave out --parse to answer with text.") from None
+    return _give(screen, "answer", Answer(value), **given)
+
+
+def _give(screen: Screen, verb: str, answer: AnyAnswer, id: str, target: str | None, **given: Any) -> Exit:
+    options = Options(**given)
+    if target is None:
+        return _record(screen, verb, answer, id, options)
+    with open_session(screen, target, None, options, create=False) as session:
+        request = _find(session.agent.journal, id, verb, session.user)
+        owner = session.user if session.user.id == request.owner.id else request.owner
+        return replace(session, thread=request.thread, owner=owner).resume({request.id: answer})
+
+
+def _record(screen: Screen, verb: str, answer: AnyAnswer, id: str, options: Options) -> Exit:
+    if options.model or (options.limits and options.limits.named()):
+        raise click.UsageError("--model and --limit apply to a run, so they need --resume app.py:agent.")
+    with options.open_journal() as journal:
+        user = options.who(journal)
+        request = journal.answer(_find(journal, id, verb, user), answer, by=user)
+    verdict, resume = VERDICTS[type(answer).__name__], Hints(journal.url).resume(request.thread, request.owner)
+    if options.as_json:
+        screen.out.json({"id": id, "thread": request.thread, "owner": request.owner, "answer": verdict, "by": user})
+        return Exit.OK
+    args = answer.args if isinstance(answer, Edit) else request.args
+    call = "" if request.kind == "question" else f": {show_call(request.tool, args)}"
+    screen.out.line((f"Request {id} {verdict}", "bold"), call)
+    screen.out.line("Nothing runs until the thread is resumed. Name the agent's code in:")
+    screen.out.line((f"  {resume}", "cyan"))
+    return Exit.OK
+
+
+def _find(journal: Journal, id: str, verb: str, user: User) -> Request:
+    waiting = {request.id: request for request in journal.pending(by=user)}
+    if id not in waiting:
+        raise InvalidAnswer(
+            f"No request {id!r} waits for {user.id!r}. It may be answered already, have expired, or need another "
+            f"--user, --role or --journal. `lockgate approvals list` shows what waits.{did_you_mean(id, waiting)}"
+        )
+    request = waiting[id]
+    if verb not in VERBS[request.kind]:
+        fitting = " or ".join(f"`approvals {other}`" for other in VERBS[request.kind])
+        raise InvalidAnswer(f"Request {id} ({request.kind.replace('_', ' ')}) takes {fitting}, not `{verb}`.")
+    return request

@@ -1,0 +1,94 @@
+"""`lockgate chat`: a conversation, typed at a terminal or piped in."""
+
+from __future__ import annotations
+
+import importlib
+import sys
+from contextlib import suppress
+from typing import Any
+
+import click
+
+from lockgate.agent.agent import Agent
+from lockgate.agent.console import has_terminal
+from lockgate.cli import reading
+from lockgate.cli.failures import Exit
+from lockgate.cli.options import RUNNING, Options, shared
+from lockgate.cli.screen import Screen
+from lockgate.cli.session import Session, open_session
+from lockgate.core.errors import UsageError
+from lockgate.models import model_from_environment
+
+_PROMPT = "you> "
+
+
+@click.command()
+@click.argument("target", required=False)
+@click.option("--thread", metavar="ID", help="The conversation to start or continue.")
+@shared(*RUNNING)
+@click.pass_obj
+def chat(screen: Screen, target: str | None, thread: str | None, **given: Any) -> Exit:
+    """Talk to an agent, or with no TARGET to a plain model.
+
+    TARGET is app.py:agent or package.module:agent. Piped input is one message a line. Ctrl-C ends a turn,
+    and Ctrl-D the chat.
+    """
+    options = Options(**given)
+    with open_session(screen, _plain_agent(options) if target is None else target, thread, options) as session:
+        return _at_terminal(session) if has_terminal() else _from_pipe(session)
+
+
+def _plain_agent(options: Options) -> Agent:
+    if model := options.model or model_from_environment():
+        return Agent(model, name="chat")
+    raise UsageError(
+        "There is no model to chat with. Set OPENAI_API_KEY, give --model, or name an agent: app.py:agent."
+    )
+
+
+def _at_terminal(session: Session) -> Exit:
+    agent, err, run = session.agent, session.screen.err, session.latest()
+    earlier = f" ({len(run.messages)} messages so far)" if run else ""
+    err.line((agent.name, "bold"), (f" on {agent.model.name}, thread {session.thread}{earlier}", "dim"))
+    err.line(("Ctrl-C ends a turn, and Ctrl-D the chat.", "dim"))
+    if run and run.status == "paused":
+        session.resume()
+    while (message := _read_message(session.screen)) is not None:
+        if message.strip():
+            session.send(message)
+    if session.latest():
+        err.line(("To continue: ", "dim"), session.hints.chat(session.thread, session.owner))
+    return Exit.OK
+
+
+def _read_message(screen: Screen) -> str | None:
+    """The next line that the user types, or None once they leave."""
+    screen.err.write("\n")
+    try:
+        if sys.stdout.isatty() and sys.stdout is sys.__stdout__:
+            with suppress(ImportError):
+                importlib.import_module("readline")  # It gives `input` line editing and history.
+            return reading.argument(input(_PROMPT))
+        screen.err.write(_PROMPT)  # `input` would put it among the answers.
+        return reading.argument(input())
+    except EOFError:
+        screen.err.write("\n")
+        return None
+    except KeyboardInterrupt:
+        screen.err.line((" (Ctrl-D leaves the chat)", "dim"))
+        return ""
+    except UnicodeDecodeError:
+        screen.error(f"That line is not {sys.stdin.encoding}. Check the terminal's encoding, and type it again.")
+        return ""
+
+
+def _from_pipe(session: Session) -> Exit:
+    for message in filter(str.strip, reading.piped_lines()):
+        if (code := session.send(message)) is not Exit.OK:
+            return code
+        if (run := session.latest()) and run.status == "paused":
+            session.screen.err.line("The chat ends here, unread lines and all: a new message would reject the request.")
+            break
+        if session.screen.out.fault:
+            break
+    return Exit.OK

@@ -1,0 +1,1 @@
+"""`lockgate demo`: a mail assistant meets a prompt injection."""

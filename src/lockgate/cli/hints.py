@@ -1,0 +1,98 @@
+"""The commands with which a user goes on, quoted so that they can be pasted into a shell."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import shutil
+import sys
+from dataclasses import dataclass, field
+
+from lockgate.cli.documents import fields_of, to_json
+from lockgate.cli.screen import Channel
+from lockgate.core import settings
+from lockgate.core.requests import Request, RequestKind
+from lockgate.core.text import show_call, show_value
+from lockgate.core.users import User
+from lockgate.journal.journal import resolve_user
+
+VERBS: dict[RequestKind, tuple[str, ...]] = {
+    "approval": ("approve", "reject"),
+    "unknown_outcome": ("happened", "retry", "reject"),
+    "question": ("answer",),
+}
+"""The `approvals` commands that answer each kind of request."""
+
+
+def _program() -> list[str]:
+    """How this program was started, unless plain `lockgate` does the same."""
+    started, on_path = sys.argv[0], shutil.which("lockgate")
+    if os.path.basename(started) == "__main__.py":
+        return [sys.executable, "-m", "lockgate"]
+    is_on_path = on_path is not None and os.path.realpath(on_path) == os.path.realpath(started)
+    return [started if os.path.basename(started) == "lockgate" and not is_on_path else "lockgate"]
+
+
+@dataclass(frozen=True)
+class Hints:
+    """Spells commands for one journal. `target` is what the user named, and never comes from stored data."""
+
+    journal_url: str
+    target: str | None = None
+    model: str | None = None
+    program: list[str] = field(default_factory=_program)
+
+    def resume(self, thread: str, owner: User, *flags: str) -> str:
+        """The command that goes on with a thread's run."""
+        return self._spell(["resume"], [self.target or "APP.py:AGENT", thread], owner, *flags)
+
+    def chat(self, thread: str, owner: User) -> str:
+        """The command that continues a conversation."""
+        return self._spell(["chat"], [self.target] if self.target else [], owner, "--thread", thread)
+
+    def answers(self, request: Request, user: User) -> dict[str, str]:
+        """The commands that answer a request, by verb: as `user` if they may, else as someone who may."""
+        if not request.answerable_by(user):
+            kind, _, name = (request.approvers or (f"user:{request.owner.id}",))[0].partition(":")
+            user = User(name, (), user.tenant) if kind == "user" else User(user.id, name, user.tenant)
+        flags = ["--resume", self.target] if self.target else []
+        return {
+            verb: self._spell(["approvals", verb], [request.id, *(["TEXT"] if verb == "answer" else [])], user, *flags)
+            for verb in VERBS[request.kind]
+        }
+
+    def document(self, request: Request, user: User) -> object:
+        """A request for `--json`, with the commands that answer it."""
+        return fields_of(request) | {"commands": self.answers(request, user)}
+
+    def show(self, channel: Channel, request: Request, user: User) -> None:
+        """Print a request, whole, and the commands that answer it."""
+        title = f"Request {request.id} ({request.kind.replace('_', ' ')})"
+        channel.line((title, "bold yellow"), f" from {request.agent}, in thread {request.thread} of {request.owner.id}")
+        is_question = request.kind == "question"
+        facts = {
+            "asks": show_value(to_json(request.value)) if is_question else None,
+            "call": None if is_question else show_call(request.tool, request.args),
+            "preview": request.preview,
+            "why": request.why,
+            "for": " or ".join(request.approvers),
+            "expires": request.expires and f"{request.expires.astimezone():%Y-%m-%d %H:%M %Z}",
+        }
+        for label, text in (facts | self.answers(request, user)).items():
+            if text:
+                channel.line((f"  {label:<9}", "dim"), (text, "" if label in facts else "cyan"))
+
+    def _spell(self, command: list[str], arguments: list[str], user: User, *flags: str) -> str:
+        default, options = resolve_user(None), list(flags)
+        for flag, value, usual in (
+            ("--model", self.model, None),
+            ("--journal", self.journal_url, settings.journal_url()),
+            ("--user", user.id, default.id),
+            ("--tenant", user.tenant, default.tenant),
+            *(("--role", role, None) for role in sorted(user.roles)),
+        ):
+            if value and value != usual:
+                options += [flag, value]
+        looks_like_option = any(argument.startswith("-") for argument in arguments)
+        words = [*options, "--", *arguments] if looks_like_option else [*arguments, *options]
+        return shlex.join([*self.program, *command, *words])

@@ -1,0 +1,103 @@
+"""The options that several commands share, and the journal and user that they name."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from lockgate.cli.screen import Screen
+from lockgate.core import settings
+from lockgate.core.errors import UsageError, did_you_mean
+from lockgate.core.limits import Limits
+from lockgate.core.users import User
+from lockgate.journal.journal import Journal
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_SQLITE = "sqlite:///"
+
+
+@dataclasses.dataclass(frozen=True)
+class Options:
+    """The shared options, as given. A command that lacks one leaves its default."""
+
+    journal: str | None = None
+    user: str | None = None
+    tenant: str | None = None
+    roles: Sequence[str] = ()
+    model: str | None = None
+    limits: Limits | None = None
+    as_json: bool = False
+
+    def who(self, journal: Journal) -> User:
+        """The user whom the command acts as."""
+        default = journal.user()
+        user = default if self.user in (None, default.id) else journal.user(self.user)
+        return User(user.id, user.roles | set(self.roles), default.tenant if self.tenant is None else self.tenant)
+
+    def open_journal(self) -> Journal:
+        """The journal, which must exist."""
+        return Journal(self.journal, create=False)
+
+    def open_for_listing(self, screen: Screen) -> Journal:
+        """The journal or, if there is none yet, an empty one in memory. Looking creates no file and no key."""
+        url = self.journal or settings.journal_url()
+        path = os.path.expanduser(url.removeprefix(_SQLITE))
+        if url.startswith(_SQLITE) and not (os.path.exists(path) and os.path.getsize(path)):
+            screen.err.line((f"There is no journal at {path} yet.", "dim"))
+            return Journal("memory://")
+        return self.open_journal()
+
+
+def shared(*names: str) -> Callable[[F], F]:
+    """Give a command these options, and `--journal` and `--json`. It collects them as `Options(**given)`."""
+
+    def decorate(command: F) -> F:
+        for name in reversed((*names, "journal", "json")):
+            command = _OPTIONS[name](command)
+        return command
+
+    return decorate
+
+
+def _journal_url(context: click.Context, parameter: click.Parameter, value: str | None) -> str | None:
+    if value == "":  # Most likely an unset shell variable, which must not fall back to the default journal.
+        raise click.BadParameter("it is empty.")
+    return value if value is None or "://" in value else f"{_SQLITE}{Path(value).expanduser().absolute()}"
+
+
+def _limits(context: click.Context, parameter: click.Parameter, values: Sequence[str]) -> Limits:
+    known = [field.name for field in dataclasses.fields(Limits)]
+    given: dict[str, Any] = {}
+    for name, _, number in (value.partition("=") for value in values):
+        if name not in known:
+            raise click.BadParameter(f"{name!r} is not one of {', '.join(known)}.{did_you_mean(name, known)}")
+        try:
+            given[name] = int(number) if number.isdecimal() else float(number)
+        except ValueError:
+            raise click.BadParameter(f"{number!r} is not a number. Write, for example, {name}=100.") from None
+    try:
+        return Limits(**given)
+    except UsageError as error:
+        raise click.BadParameter(str(error)) from None
+
+
+_OPTIONS: dict[str, Callable[[Any], Any]] = {
+    "user": click.option("--user", metavar="ID", help="Act as this user, not as the OS user."),
+    "tenant": click.option("--tenant", metavar="ID", help="The user's tenant."),
+    "role": click.option("--role", "roles", metavar="ROLE", multiple=True, help="A role of the user. Repeatable."),
+    "model": click.option("--model", metavar="PROVIDER:NAME", help="Use this model in place of the agent's."),
+    "limit": click.option(
+        "--limit", "limits", metavar="NAME=N", multiple=True, callback=_limits, help="Set a limit. Repeatable."
+    ),
+    "journal": click.option("--journal", metavar="URL", callback=_journal_url, help="The journal's URL, or its file."),
+    "json": click.option("--json", "as_json", is_flag=True, help="Print JSON, and nothing else, on stdout."),
+}
+
+IDENTITY = ("user", "tenant", "role")
+RUNNING = (*IDENTITY, "model", "limit")

@@ -1,0 +1,58 @@
+"""`lockgate run` and `lockgate resume`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from lockgate.cli import reading
+from lockgate.cli.failures import Exit
+from lockgate.cli.options import RUNNING, Options, shared
+from lockgate.cli.screen import Screen
+from lockgate.cli.session import open_session
+
+
+@click.command()
+@click.argument("target")
+@click.argument("prompt", required=False)
+@click.option("--thread", metavar="ID", help="The conversation to start or continue.")
+@shared(*RUNNING)
+@click.pass_obj
+def run(screen: Screen, target: str, prompt: str | None, thread: str | None, **given: Any) -> Exit:
+    """Give an agent a message, and stream its answer.
+
+    TARGET is app.py:agent or package.module:agent. A PROMPT of - is read from stdin. With --thread and no
+    PROMPT, the thread's run is resumed.
+    """
+    options = Options(**given)
+    if prompt is None:
+        if thread is None:
+            raise click.UsageError("Give a PROMPT, - to read it from stdin, or --thread to resume a run.")
+        return _resume(screen, target, thread, options)
+    prompt = "\n".join(reading.piped_lines()) if prompt == "-" else reading.argument(prompt)
+    if not prompt.strip():
+        raise click.UsageError("The prompt is empty. Give the agent a message.")
+    with open_session(screen, target, thread, options) as session:
+        code = session.send(prompt)
+        if code is Exit.OK and thread is None and not options.as_json and screen.err.isatty():
+            screen.err.line((f"To continue this conversation, add --thread {session.thread}", "dim"))
+        return code
+
+
+@click.command()
+@click.argument("target")
+@click.argument("thread")
+@shared(*RUNNING)
+@click.pass_obj
+def resume(screen: Screen, target: str, thread: str, **given: Any) -> Exit:
+    """Go on after a pause, a stop, a failure or a crash.
+
+    TARGET is app.py:agent or package.module:agent. Nothing that THREAD has done is done again.
+    """
+    return _resume(screen, target, thread, Options(**given))
+
+
+def _resume(screen: Screen, target: str, thread: str, options: Options) -> Exit:
+    with open_session(screen, target, thread, options, create=False) as session:
+        return session.resume()

@@ -1,0 +1,208 @@
+"""One agent on one thread, at the command line: runs a turn, asks what it must, and says how it ended."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+from lockgate.agent.agent import Agent
+from lockgate.agent.console import ask_in_console
+from lockgate.agent.results import Event, Run
+from lockgate.agent.runs import Answers
+from lockgate.cli.activity import follow
+from lockgate.cli.documents import fields_of
+from lockgate.cli.failures import Exit, report
+from lockgate.cli.hints import Hints
+from lockgate.cli.options import Options
+from lockgate.cli.screen import Screen
+from lockgate.cli.target import load_agent
+from lockgate.core.errors import InvalidAnswer, JournalError, LockgateError, ThreadBusy, ThreadNotFound, WrongKey
+from lockgate.core.limits import Limits
+from lockgate.core.users import User
+from lockgate.gate.run import new_id
+from lockgate.journal.journal import Journal
+
+
+@contextmanager
+def open_session(
+    screen: Screen, target: str | Agent, thread: str | None, options: Options, *, create: bool = True
+) -> Iterator[Session]:
+    """Load the target, and put the options' journal and model in place of its own."""
+    if options.as_json:
+        screen.reserve_stdout()
+    hints = Hints("", target if isinstance(target, str) else None, options.model)
+    agent = load_agent(target) if isinstance(target, str) else target
+    if agent.approver is ask_in_console:
+        agent.approver = None  # The session asks, and would otherwise ask a second time.
+    with _journal_for(agent, options.journal, create) as journal, agent.override(model=options.model, journal=journal):
+        user, hints = options.who(journal), replace(hints, journal_url=journal.url)
+        yield Session(screen, agent, new_id() if thread is None else thread, user, user, options, hints)
+
+
+def _journal_for(agent: Agent, url: str | None, create: bool) -> Journal:
+    if url is None:
+        return agent.journal
+    try:
+        return Journal(url, create=create)
+    except WrongKey:
+        if agent.journal.url != url:
+            raise
+        return agent.journal  # The application holds its key.
+
+
+@dataclass
+class Session:
+    """`user` is at the keyboard. Unless they are the `owner`, they see their requests and not the thread."""
+
+    screen: Screen
+    agent: Agent
+    thread: str
+    owner: User
+    user: User
+    options: Options
+    hints: Hints
+
+    def send(self, prompt: str) -> Exit:
+        """Give the agent a message."""
+        before = self.latest()
+        events = self.agent.stream(prompt, thread=self.thread, user=self.owner, limits=self.options.limits)
+        if before and before.pending:
+            waiting = ", ".join(request.id for request in before.pending)
+            self.screen.err.line((f"This message takes the place of what was waiting: {waiting}.", "yellow"))
+        return self._turn(events, before.id if before else "")
+
+    def resume(self, answers: Answers | None = None) -> Exit:
+        """Go on with the thread's run."""
+        if not answers and (run := self.latest()) and run.status == "done" and not self.options.as_json:
+            self.screen.err.line(("The run had finished, so nothing ran. Its answer was:", "dim"))
+            self.screen.out.pour(run.output or "")
+            self.screen.out.end_line()
+            return Exit.OK
+        return self._turn(self._resumed(answers), None)
+
+    def latest(self) -> Run | None:
+        """The thread's latest run, if it has had one."""
+        try:
+            return self.agent.get(self.thread, user=self.owner)
+        except ThreadNotFound:
+            return None
+
+    @property
+    def _is_owner(self) -> bool:
+        return self.user.id == self.owner.id
+
+    def _resumed(self, answers: Answers | None) -> Iterator[Event]:
+        # An answer must not be lost to a process that holds the thread only to answer another request.
+        return self.agent.stream_resume(
+            self.thread,
+            answers,
+            user=self.owner,
+            by=self.user,
+            limits=self.options.limits,
+            on_busy="wait" if answers else "raise",
+        )
+
+    def _turn(self, events: Iterator[Event], superseded: str | None) -> Exit:
+        """Take a run as far as it goes. With a new message, `superseded` is the id of the run before it."""
+        try:
+            run = self._follow(events)
+            while answers := self._ask(run):
+                run = self._answer(answers)
+        except KeyboardInterrupt:
+            self.screen.out.end_line()
+            self.screen.err.write("\n" if self.screen.err.isatty() else "")
+            if (stopped := self.latest()) and stopped.id != superseded:
+                self._conclude(stopped)
+            return Exit.INTERRUPTED
+        except (Exception, SystemExit) as error:
+            self._fail(error, superseded)
+            return Exit.ERROR
+        self._conclude(run)
+        return Exit.OK if run.status in ("done", "paused") else Exit.ERROR
+
+    def _follow(self, events: Iterator[Event]) -> Run:
+        return follow(events, self.screen, words=self._is_owner and not self.options.as_json, tools=self._is_owner)
+
+    def _ask(self, run: Run) -> Answers:
+        try:
+            asked = {request.id: ask_in_console(request) for request in run.pending if request.answerable_by(self.user)}
+        except KeyboardInterrupt:
+            if self._is_owner:
+                self.agent.stop(self.thread, user=self.owner)
+            raise
+        return {id: answer for id, answer in asked.items() if answer is not None}
+
+    def _answer(self, answers: Answers) -> Run:
+        try:
+            return self._follow(self._resumed(answers))
+        except InvalidAnswer as error:  # A bad edit, or someone else was first. What still waits is asked again.
+            self.screen.error(str(error))
+            return self._follow(self._resumed(None))
+
+    def _conclude(self, run: Run) -> None:
+        err = self.screen.err
+        if self.options.as_json:
+            self.screen.out.json(self._document(run))
+        elif run.status == "paused":
+            err.line(("Paused. ", "bold yellow"), f"Thread {run.thread} waits for an answer.")
+            if self._is_durable:
+                for request in self._visible(run).pending:
+                    self.hints.show(err, request, self.user)
+            else:
+                err.line("Its journal is in memory, so it ends with this process. To keep it, give --journal FILE.")
+        elif run.status == "done" and not self._is_owner:
+            err.line(f"Done. The answer is in thread {run.thread} of {self.owner.id}.")
+        if run.status == "stopped":
+            more = self._raised_limit(run)
+            cause = f"The run reached its limit on {run.reason}." if more else "The run was stopped."
+            err.line((cause, "bold yellow"), f" {self._way_on(*more)}".rstrip())
+
+    def _fail(self, error: BaseException, superseded: str | None) -> None:
+        run, advice = None, ""
+        try:
+            run = self.latest()
+        except JournalError:
+            advice = self._way_on()
+        except LockgateError:
+            pass  # The thread is not this agent's, which is what `error` says.
+        else:
+            if run is None or run.id == superseded:
+                run, advice = None, "The message was not recorded, so send it again." if superseded is not None else ""
+            elif isinstance(error, ThreadBusy | InvalidAnswer):
+                run = None
+            else:
+                advice = self._way_on()
+        report(self.screen, error, advice)
+        if run and self.options.as_json:
+            self.screen.out.json(self._document(replace(run, status="failed", reason=run.reason or str(error))))
+
+    @property
+    def _is_durable(self) -> bool:
+        return self.agent.journal.url not in ("memory://", "sqlite:///:memory:")
+
+    def _way_on(self, *flags: str) -> str:
+        if not self._is_durable:
+            return ""
+        if self.hints.target is None:
+            return f"To go on: {self.hints.chat(self.thread, self.owner)}"
+        return f"To resume: {self.hints.resume(self.thread, self.owner, *flags)}"
+
+    def _raised_limit(self, run: Run) -> list[str]:
+        """The option that doubles the limit at which a run stopped, if it stopped at one."""
+        with suppress(KeyError):
+            stored = self.agent.journal.read(self.thread, self.owner)[1].run
+            reached = (fields_of(Limits()) | (stored.limits if stored else {}))[run.reason or ""]
+            return ["--limit", f"{run.reason}={2 * reached or 1:.15g}"]
+        return []
+
+    def _visible(self, run: Run) -> Run:
+        if self._is_owner:
+            return run
+        theirs = [request for request in run.pending if request.answerable_by(self.user)]
+        return replace(run, output=None, messages=[], pending=theirs)
+
+    def _document(self, run: Run) -> dict[str, Any]:
+        run = self._visible(run)
+        return fields_of(run) | {"pending": [self.hints.document(request, self.user) for request in run.pending]}
