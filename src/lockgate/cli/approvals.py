@@ -35,7 +35,7 @@ def approvals() -> None:
 @approvals.command("list")
 @shared(*IDENTITY)
 @click.pass_obj
-def list_requests(screen: Screen, **given: Any) -> None:
+def list_requests(screen: Screen, /, **given: Any) -> None:
     """Show the requests that you may answer."""
     options = Options(**given)
     with options.open_for_listing(screen) as journal:
@@ -69,7 +69,7 @@ def _json_object(context: click.Context, parameter: click.Parameter, text: str |
 @_answer_command
 @click.option("--args", metavar="JSON", callback=_json_object, help="Run it with these in place of all its arguments.")
 @click.pass_obj
-def approve(screen: Screen, args: dict[str, Any] | None, **given: Any) -> Exit:
+def approve(screen: Screen, /, args: dict[str, Any] | None, **given: Any) -> Exit:
     """Let a call run, once."""
     return _give(screen, "approve", Approve() if args is None else Edit(args), **given)
 
@@ -77,7 +77,7 @@ def approve(screen: Screen, args: dict[str, Any] | None, **given: Any) -> Exit:
 @_answer_command
 @click.option("--reason", default="", help="What the model is told.")
 @click.pass_obj
-def reject(screen: Screen, reason: str, **given: Any) -> Exit:
+def reject(screen: Screen, /, reason: str, **given: Any) -> Exit:
     """Do not let a call run."""
     return _give(screen, "reject", Reject(reading.argument(reason)), **given)
 
@@ -85,14 +85,14 @@ def reject(screen: Screen, reason: str, **given: Any) -> Exit:
 @_answer_command
 @click.option("--result", default="done", show_default=True, help="What the model is told that the call returned.")
 @click.pass_obj
-def happened(screen: Screen, result: str, **given: Any) -> Exit:
+def happened(screen: Screen, /, result: str, **given: Any) -> Exit:
     """Say that a call of unknown outcome took effect."""
     return _give(screen, "happened", Happened(reading.argument(result)), **given)
 
 
 @_answer_command
 @click.pass_obj
-def retry(screen: Screen, **given: Any) -> Exit:
+def retry(screen: Screen, /, **given: Any) -> Exit:
     """Run a call of unknown outcome again."""
     return _give(screen, "retry", Retry(), **given)
 
@@ -101,7 +101,7 @@ def retry(screen: Screen, **given: Any) -> Exit:
 @click.argument("text")
 @click.option("--parse", is_flag=True, help="Read TEXT as JSON, for an answer that is not a string.")
 @click.pass_obj
-def answer(screen: Screen, text: str, parse: bool, **given: Any) -> Exit:
+def answer(screen: Screen, /, text: str, parse: bool, **given: Any) -> Exit:
     """Answer a question."""
     text = reading.argument(text)
     try:

@@ -22,7 +22,7 @@ def audit() -> None:
 @audit.command()
 @shared()
 @click.pass_obj
-def verify(screen: Screen, **given: Any) -> Exit:
+def verify(screen: Screen, /, **given: Any) -> Exit:
     """Check that no record was changed, moved or removed.
 
     Exits with 0 only if the journal was opened and all of it is intact.

@@ -27,7 +27,7 @@ _PROMPT = "you> "
 @click.option("--thread", metavar="ID", help="The conversation to start or continue.")
 @shared(*RUNNING)
 @click.pass_obj
-def chat(screen: Screen, target: str | None, thread: str | None, **given: Any) -> Exit:
+def chat(screen: Screen, /, target: str | None, thread: str | None, **given: Any) -> Exit:
     """Talk to an agent, or with no TARGET to a plain model.
 
     TARGET is app.py:agent or package.module:agent. Piped input is one message a line. Ctrl-C ends a turn,

@@ -19,7 +19,7 @@ from lockgate.cli.session import open_session
 @click.option("--thread", metavar="ID", help="The conversation to start or continue.")
 @shared(*RUNNING)
 @click.pass_obj
-def run(screen: Screen, target: str, prompt: str | None, thread: str | None, **given: Any) -> Exit:
+def run(screen: Screen, /, target: str, prompt: str | None, thread: str | None, **given: Any) -> Exit:
     """Give an agent a message, and stream its answer.
 
     TARGET is app.py:agent or package.module:agent. A PROMPT of - is read from stdin. With --thread and no
@@ -45,7 +45,7 @@ def run(screen: Screen, target: str, prompt: str | None, thread: str | None, **g
 @click.argument("thread")
 @shared(*RUNNING)
 @click.pass_obj
-def resume(screen: Screen, target: str, thread: str, **given: Any) -> Exit:
+def resume(screen: Screen, /, target: str, thread: str, **given: Any) -> Exit:
     """Go on after a pause, a stop, a failure or a crash.
 
     TARGET is app.py:agent or package.module:agent. Nothing that THREAD has done is done again.

@@ -32,7 +32,7 @@ def threads() -> None:
 @threads.command("list")
 @shared("user", "tenant")
 @click.pass_obj
-def list_threads(screen: Screen, **given: Any) -> None:
+def list_threads(screen: Screen, /, **given: Any) -> None:
     """Show a user's threads, the most recent first."""
     options = Options(**given)
     with options.open_for_listing(screen) as journal:
@@ -54,7 +54,7 @@ def list_threads(screen: Screen, **given: Any) -> None:
 @click.argument("thread")
 @shared("user", "tenant")
 @click.pass_obj
-def show(screen: Screen, thread: str, **given: Any) -> None:
+def show(screen: Screen, /, thread: str, **given: Any) -> None:
     """Show a thread's conversation or state, and its audit trail."""
     options = Options(**given)
     with options.open_journal() as journal:
