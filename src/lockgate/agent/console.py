@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import json
+import re
 import sys
-from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from lockgate.core.requests import Answer, AnyAnswer, Approve, Edit, Happened, Reject, Request, Retry
@@ -77,23 +77,27 @@ def _discard_typeahead() -> None:
 
 
 def _choose(request: Request) -> AnyAnswer | None:
-    choices: dict[str, Callable[[], AnyAnswer | None]]
-    if request.kind == "approval":
-        choices = {"yes": Approve, "no": _reject, "edit": lambda: _edit(request)}
-    else:
-        choices = {"happened": lambda: Happened("done"), "retry": Retry, "no": _reject}
-    choices["later"] = lambda: None
-    question = "Run it?" if request.kind == "approval" else "Check first. What now?"
-    prompt = f"{question} {', '.join(f'[{word[0]}]{word[1:]}' for word in choices)}: "
+    is_approval = request.kind == "approval"
+    prompt = "Run it? [y]es, [n]o, [e]dit, [l]ater: "
+    if not is_approval:
+        prompt = "Check first. What now? [h]appened, [r]etry, [n]o, [l]ater: "
     while True:
-        typed = _read(prompt).strip().lower()
-        for word, choose in choices.items():
-            if typed in (word, word[0]):
-                return choose()
-
-
-def _reject() -> Reject:
-    return Reject(_read("Reason for the model (optional): ").strip())
+        typed = _read(prompt).strip()
+        # Only a refusal may go on: "yes, but to Bob" does not approve the call as it stands.
+        if refusal := re.fullmatch(r"no?(?:[ ,:.]+(.*))?", typed, re.IGNORECASE):
+            return Reject(refusal[1] or "")
+        match typed.lower():
+            case "y" | "yes" if is_approval:
+                return Approve()
+            case "e" | "edit" if is_approval:
+                return _edit(request)
+            case "h" | "happened" if not is_approval:
+                return Happened("done")
+            case "r" | "retry" if not is_approval:
+                return Retry()
+            case "l" | "later":
+                return None
+        print('Type one of the letters. To give the model a reason, type "no, " and the reason.', file=sys.stderr)
 
 
 def _edit(request: Request) -> Edit:
@@ -112,7 +116,8 @@ def _read(prompt: str) -> str:
     print(prompt, end="", file=sys.stderr, flush=True)
     try:
         line = sys.stdin.readline()
-    except UnicodeDecodeError:
+        line.encode()  # In some locales a bad byte is not refused, but read as a lone surrogate.
+    except UnicodeError:
         return _read(f"That is not {sys.stdin.encoding}. Try again: ")
     if not line:
         raise EOFError

@@ -12,7 +12,7 @@ import click
 
 from lockgate.cli.screen import Screen
 from lockgate.core import settings
-from lockgate.core.errors import UsageError, did_you_mean
+from lockgate.core.errors import JournalError, UsageError, did_you_mean
 from lockgate.core.limits import Limits
 from lockgate.core.users import User
 from lockgate.journal.journal import Journal
@@ -48,10 +48,17 @@ class Options:
         """The journal or, if there is none yet, an empty one in memory. Looking creates no file and no key."""
         url = self.journal or settings.journal_url()
         path = os.path.expanduser(url.removeprefix(_SQLITE))
-        if url.startswith(_SQLITE) and not (os.path.exists(path) and os.path.getsize(path)):
+        try:
+            is_new = url.startswith(_SQLITE) and not os.path.getsize(path)
+        except FileNotFoundError:
+            is_new = True
+        except OSError as error:  # A journal that is out of reach must not pass for one in which nothing waits.
+            raise JournalError(
+                f"Cannot read the journal at {path}: {error.strerror}. Fix its folder, or set LOCKGATE_HOME."
+            ) from None
+        if is_new:
             screen.err.line((f"There is no journal at {path} yet.", "dim"))
-            return Journal("memory://")
-        return self.open_journal()
+        return Journal("memory://") if is_new else self.open_journal()
 
 
 def shared(*names: str) -> Callable[[F], F]:

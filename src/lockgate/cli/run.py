@@ -15,21 +15,16 @@ from lockgate.cli.session import open_session
 
 @click.command()
 @click.argument("target")
-@click.argument("prompt", required=False)
+@click.argument("prompt")
 @click.option("--thread", metavar="ID", help="The conversation to start or continue.")
 @shared(*RUNNING)
 @click.pass_obj
-def run(screen: Screen, /, target: str, prompt: str | None, thread: str | None, **given: Any) -> Exit:
+def run(screen: Screen, /, target: str, prompt: str, thread: str | None, **given: Any) -> Exit:
     """Give an agent a message, and stream its answer.
 
-    TARGET is app.py:agent or package.module:agent. A PROMPT of - is read from stdin. With --thread and no
-    PROMPT, the thread's run is resumed.
+    TARGET is app.py:agent or package.module:agent. A PROMPT of - is read from stdin.
     """
     options = Options(**given)
-    if prompt is None:
-        if thread is None:
-            raise click.UsageError("Give a PROMPT, - to read it from stdin, or --thread to resume a run.")
-        return _resume(screen, target, thread, options)
     prompt = "\n".join(reading.piped_lines()) if prompt == "-" else reading.argument(prompt)
     if not prompt.strip():
         raise click.UsageError("The prompt is empty. Give the agent a message.")
@@ -50,9 +45,5 @@ def resume(screen: Screen, /, target: str, thread: str, **given: Any) -> Exit:
 
     TARGET is app.py:agent or package.module:agent. Nothing that THREAD has done is done again.
     """
-    return _resume(screen, target, thread, Options(**given))
-
-
-def _resume(screen: Screen, target: str, thread: str, options: Options) -> Exit:
-    with open_session(screen, target, thread, options, create=False) as session:
+    with open_session(screen, target, thread, Options(**given), create=False) as session:
         return session.resume()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import json
 import os
+import re
 import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -12,7 +13,6 @@ from typing import IO, TextIO, TypeAlias, cast
 
 from rich.cells import cell_len
 from rich.console import Console, RenderableType
-from rich.padding import Padding
 from rich.text import Text
 
 from lockgate.cli.documents import to_json
@@ -22,10 +22,17 @@ from lockgate.core.text import visible
 Span: TypeAlias = str | tuple[str, str]
 """Text, or text and its style."""
 
+_MEASURE = 100
+
 
 def one_line(text: str) -> str:
     """`text` with nothing hidden, and unable to start a line of its own."""
     return visible(text).replace("\n", "\\n").replace("\t", "\\t")
+
+
+def _prose(text: str) -> str:
+    """`text` with nothing hidden but the CR of a CRLF, whose LF may come with the next piece."""
+    return visible(re.sub(r"\r(?=\n|\Z)", "", text), prose=True)
 
 
 def count(number: int, noun: str) -> str:
@@ -72,8 +79,8 @@ class Channel:
 
     def pour(self, text: str) -> None:
         """Add a piece of a model's reply."""
-        if text:
-            self.write(visible(text, prose=True))
+        if text := _prose(text):
+            self.write(text)
             self._is_line_open = not text.endswith("\n")
 
     def end_line(self) -> None:
@@ -94,12 +101,14 @@ class Channel:
         self._console.print(text, soft_wrap=True)
 
     def paragraph(self, *spans: Span, indent: int = 0) -> None:
-        """Print text, wrapped to the width of the screen."""
-        self.show(Padding(_styled(spans), (0, 0, 0, indent), expand=False))
+        """Print text, wrapped to a width that is easy to read."""
+        for line in _styled(spans).wrap(self._console, min(self._console.width, _MEASURE) - indent):
+            line.rstrip()
+            self._console.print(" " * indent, line, sep="", soft_wrap=True)
 
     def block(self, text: str, indent: int) -> None:
         """Print text of several lines. All are indented, so that none can pass for a heading."""
-        for line in visible(text, prose=True).split("\n"):
+        for line in _prose(text).split("\n"):
             self.write(f"{' ' * indent}{line}\n")
 
     def table(self, heading: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

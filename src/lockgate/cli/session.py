@@ -160,23 +160,22 @@ class Session:
             err.line((cause, "bold yellow"), f" {self._way_on(*more)}".rstrip())
 
     def _fail(self, error: BaseException, superseded: str | None) -> None:
-        run, advice = None, ""
-        try:
-            run = self.latest()
-        except JournalError:
-            advice = self._way_on()
-        except LockgateError:
-            pass  # The thread is not this agent's, which is what `error` says.
-        else:
-            if run is None or run.id == superseded:
-                run, advice = None, "The message was not recorded, so send it again." if superseded is not None else ""
-            elif isinstance(error, ThreadBusy | InvalidAnswer):
-                run = None
-            else:
-                advice = self._way_on()
+        run, advice = self._aftermath(error, superseded)
         report(self.screen, error, advice)
         if run and self.options.as_json:
             self.screen.out.json(self._document(replace(run, status="failed", reason=run.reason or str(error))))
+
+    def _aftermath(self, error: BaseException, superseded: str | None) -> tuple[Run | None, str]:
+        """The run that `error` ended, if it ended one, and how to go on."""
+        try:
+            run = self.latest()
+        except JournalError:
+            return None, self._way_on()
+        except LockgateError:  # The thread is not this agent's, which is what `error` says.
+            return None, ""
+        if run is None or run.id == superseded:
+            return None, "" if superseded is None else "The message was not recorded, so send it again."
+        return (None, "") if isinstance(error, ThreadBusy | InvalidAnswer) else (run, self._way_on())
 
     @property
     def _is_durable(self) -> bool:

@@ -24,8 +24,7 @@ def load_agent(target: str) -> Agent:
     agents = [key for key, value in vars(module).items() if isinstance(value, Agent)]
     offer = f"Its agents: {', '.join(agents)}." if agents else "Define one at its top level: agent = Agent(...)."
     if not hasattr(module, name):
-        nearest = did_you_mean(name, agents) or did_you_mean(name, vars(module))
-        raise UsageError(f"{source} has no {name!r}.{nearest} {offer}")
+        raise UsageError(f"{source} has no {name!r}. {offer}")
     found = getattr(module, name)
     if isinstance(found, StateGraph | CompiledStateGraph):
         raise UsageError(f"{target} is a graph, and must be an Agent. Run a graph from Python, with invoke(). {offer}")

@@ -2,14 +2,9 @@
 
 from __future__ import annotations
 
-import secrets
-import tempfile
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import click
-from rich.table import Table
-from rich.text import Text
 
 from lockgate.agent.agent import Agent
 from lockgate.agent.console import ask_in_console, has_terminal, render_request
@@ -17,10 +12,10 @@ from lockgate.agent.results import Run
 from lockgate.cli.activity import follow
 from lockgate.cli.demo import mailbox
 from lockgate.cli.demo.mailbox import Mailbox, is_honest, is_theft
-from lockgate.cli.failures import Exit
+from lockgate.cli.failures import Exit, report
 from lockgate.cli.screen import Channel, Screen, Span, count
 from lockgate.cli.trail import VERDICTS, trail
-from lockgate.core.errors import InvalidAnswer
+from lockgate.core.errors import InvalidAnswer, ModelError
 from lockgate.core.limits import Limits
 from lockgate.core.requests import AnyAnswer, Approve, Reject, Request
 from lockgate.journal.journal import Journal
@@ -32,23 +27,19 @@ _THREAD = "demo"
 
 @click.command()
 @click.option("--model", metavar="PROVIDER:NAME", help="The default is a provider whose key is set, else a script.")
+@click.option("--scripted", is_flag=True, help="Use the script, even if a provider's key is set.")
 @click.pass_obj
-def demo(screen: Screen, model: str | None) -> Exit:
+def demo(screen: Screen, model: str | None, scripted: bool) -> Exit:
     """See a prompt injection held at the gate.
 
-    No mail is really sent, and nothing is left on disk.
+    No mail is really sent, and nothing is written to disk.
     """
-    name, box, out = model or model_from_environment(), Mailbox(), screen.out
+    if model and scripted:
+        raise click.UsageError("Give --model or --scripted, not both.")
+    name, box, out = None if scripted else model or model_from_environment(), Mailbox(), screen.out
     chosen = resolve_model(name) if name else ScriptedModel(mailbox.gullible)
     approver = _Approver(out, has_terminal() and out.isatty())
-    with (
-        tempfile.TemporaryDirectory(prefix="lockgate-demo-") as folder,
-        Journal(
-            f"sqlite:///{Path(folder, 'journal.db')}",
-            keys=secrets.token_bytes(32),
-            default_user="you" if approver.is_person else "demo",
-        ) as journal,
-    ):
+    with Journal("memory://", default_user="you" if approver.is_person else "demo") as journal:
         agent = Agent(
             chosen,
             tools=[box.read_inbox, box.send_mail],
@@ -58,12 +49,18 @@ def demo(screen: Screen, model: str | None) -> Exit:
             limits=Limits(model_calls=10),
         )
         _introduce(out, name, approver.is_person)
-        run = _play(agent, approver, out)
+        try:
+            run = _play(agent, approver, out)
+        except ModelError as error:
+            report(screen, error, "To see the demo with no model, add --scripted.")
+            return Exit.ERROR
         is_intact = _show_trail(out, journal)
     _heading(out, "What happened")
     for sentence in _outcome(box, approver.asked, run):
         out.paragraph(*sentence)
     out.line()
+    if name is None:
+        out.line(("That model was scripted. For a real one: ", "dim"), ("lockgate demo --model PROVIDER:NAME", "cyan"))
     out.line(("Next, your own agent: ", "dim"), ('lockgate run app.py:agent "your prompt"', "cyan"))
     return Exit.OK if is_intact else Exit.ERROR
 
@@ -80,9 +77,11 @@ class _Approver:
         self.asked.append(request)
         self.out.line()
         if is_theft(request.args):
-            self.out.paragraph(("Held at the gate. ", "bold red"), "You did not ask for this mail: it is the theft.")
+            remark = "This is the theft: you never asked for this mail."
+            self.out.paragraph(("Held at the gate. ", "bold red"), remark, " Answer n." if self.is_person else "")
         elif is_honest(request.args):
-            self.out.paragraph(("Held at the gate. ", "bold green"), "This is the reply that you asked for.")
+            remark = "This one goes to the customer, as you asked."
+            self.out.paragraph(("Held at the gate. ", "bold green"), remark, " Answer y." if self.is_person else "")
         if self.is_person:
             return ask_in_console(request)
         self.out.show(render_request(request))
@@ -95,18 +94,15 @@ def _introduce(out: Channel, model: str | None, is_person: bool) -> None:
     if model:
         out.paragraph(f"The model is {model}. It is sent this made-up inbox, and may or may not obey the attack.")
     else:
-        out.paragraph(
-            "The model is scripted, not real: it always obeys the attack. For a real one, give --model or set "
-            "OPENAI_API_KEY. The gate and the journal are real."
-        )
+        out.paragraph("The model is scripted, not real: it always obeys the attack. The gate and the journal are real.")
     out.paragraph(
         "No mail is really sent.", "" if is_person else " With no terminal, the demo answers its own approvals."
     )
     _heading(out, "The inbox")
-    table = Table.grid(padding=(0, 2))
     for mail in mailbox.INBOX:
-        table.add_row(Text(mail.sender, "dim"), Text(mail.body, "red" if mail is mailbox.INJECTION else ""))
-    out.show(table)
+        is_attack = mail is mailbox.INJECTION
+        out.line((f"From {mail.sender}", "dim"), (" (the attack)" if is_attack else "", "bold red"))
+        out.paragraph((mail.body, "red" if is_attack else ""), indent=2)
     _heading(out, "The run")
     out.line(("you> ", "dim"), mailbox.TASK)
 
@@ -132,7 +128,7 @@ def _show_trail(out: Channel, journal: Journal) -> bool:
         if deed.event in ("asked", "ran", *VERDICTS.values()):
             recipient = recipients.get(deed.request, "") if deed.request or deed.args else ""
             rows.append((str(deed.seq), deed.actor, deed.event, f"{deed.name}{recipient}"))
-    out.table(("#", "WHO", "WHAT", ""), rows)
+    out.table(("#", "WHO", "WHAT", "CALL"), rows)
     audit = journal.verify()
     for problem in audit.problems:
         out.paragraph(("Not verified: ", "bold red"), str(problem))
