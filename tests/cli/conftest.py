@@ -8,7 +8,7 @@ from support.chat_server import ChatServer
 def sh(tmp_path, monkeypatch):
     """A shell whose user is kim."""
     monkeypatch.setenv("LOGNAME", "kim")
-    for name in ("LOCKGATE_DEBUG", "FORCE_COLOR", "TTY_COMPATIBLE", "COLUMNS"):
+    for name in ("LOCKGATE_DEBUG", "FORCE_COLOR", "TTY_COMPATIBLE", "COLUMNS", "PYTHONUNBUFFERED"):
         monkeypatch.delenv(name, raising=False)
     return Shell(tmp_path)
 

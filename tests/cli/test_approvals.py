@@ -24,10 +24,8 @@ def test_the_list_shows_the_exact_call_and_why(sh):
     assert "It reaches other people." in out
     [listed] = sh("approvals list --json").json
     assert listed | {"commands": None} == request | {"commands": None}
-    assert (
-        list(listed)
-        == ["id", "kind", "thread", "owner", "agent", "why", "tool", "effect", "args", "preview", "value", "approvers", "expires", "commands"]
-    )
+    fields = "id kind thread owner agent why tool effect args preview value approvers expires commands"
+    assert " ".join(listed) == fields
 
 
 def test_an_approval_is_recorded_and_runs_at_the_next_resume(sh):

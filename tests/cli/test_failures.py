@@ -5,8 +5,9 @@ import subprocess
 import sys
 
 import pytest
-from cli.shell import COMMAND, Outcome
+from cli.shell import COMMAND, HEADER, Outcome
 
+LAST_LINE = HEADER.count("\n") + 1
 FILLING = """
 import resource
 
@@ -59,9 +60,9 @@ unlucky = Agent(OpenAIChat("any", max_retries=0), tools=[send_mail], name="mail"
         ("app.py:agnt", "", "app.py has no 'agnt'. Its agents: agent, echo, remote."),
         ("app.py:send_mail", "", "is of type Tool, and must be an Agent."),
         ("app.py:graph", "graph = StateGraph(MessagesState)", "is a graph, and must be an Agent."),
-        ("app.py:agent", "x = (", "app.py, line 22: SyntaxError"),
-        ("app:agent", "import absent", "app.py, line 22: ModuleNotFoundError: No module named 'absent'."),
-        ("app.py:agent", "raise SystemExit(0)", "app.py, line 22: SystemExit"),
+        ("app.py:agent", "x = (", f"app.py, line {LAST_LINE}: SyntaxError"),
+        ("app:agent", "import absent", f"app.py, line {LAST_LINE}: ModuleNotFoundError: No module named 'absent'."),
+        ("app.py:agent", "raise SystemExit(0)", f"app.py, line {LAST_LINE}: SystemExit"),
         ("app.py:agent", r"raise OSError('two\nlines')", r"OSError: two\nlines"),
     ],
 )

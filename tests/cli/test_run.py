@@ -72,6 +72,10 @@ def test_a_piped_prompt_reads_the_same_in_any_usual_encoding(sh, encoding):
     assert sh("run app.py:echo -", "Café\r\n€5\r\n".encode(encoding)).out == "Heard 'Caf\\xe9\\n\\u20ac5'\n"
 
 
+def test_a_run_with_a_piped_prompt_can_pause(sh):
+    assert sh("run app.py:agent - --json", "Write".encode("utf-16")).json["status"] == "paused"
+
+
 def test_an_argument_that_is_not_utf8_is_still_text(sh):
     assert sh("run app.py:echo Caf\udce9").out == "Heard 'Caf\\xe9'\n"
 
@@ -117,7 +121,7 @@ def test_a_reader_who_leaves_does_not_break_the_run(sh):
 
 
 def test_a_piped_chat_takes_one_message_a_line(sh):
-    lines = sh("chat app.py:echo --json", b"\xef\xbb\xbfone\r\n\r\ntwo").out.splitlines()
+    lines = sh("chat app.py:echo --json", b"\xef\xbb\xbfone\r\n\rtwo").out.splitlines()
     runs = [json.loads(line) for line in lines]
     assert [(run["output"], len(run["messages"])) for run in runs] == [("Heard 'one'", 2), ("Heard 'two'", 4)]
 

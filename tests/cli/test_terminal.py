@@ -76,8 +76,8 @@ def test_words_show_while_the_model_still_writes_and_ctrl_c_keeps_them(sh, serve
     assert code == 130
     assert rest.endswith("resume app.py:remote t")
     thread = sh("threads show t --json").json
-    last = thread["messages"][-1]
-    assert (thread["status"], last["content"], last["incomplete"]) == ("stopped", "Once upon", True)
+    assert thread["status"] == "stopped"
+    assert [deed["note"] for deed in thread["trail"] if deed["event"] == "interrupted"] == ['"Once upon"']
 
 
 def test_a_chat_takes_up_a_waiting_request_and_goes_on(sh):
@@ -91,6 +91,28 @@ def test_a_chat_takes_up_a_waiting_request_and_goes_on(sh):
         code, rest = terminal.end()
     assert (code, len(sh.sent)) == (0, 1)
     assert rest.endswith("chat app.py:agent --thread t")
+
+
+def test_a_question_and_an_unknown_outcome_are_asked_in_their_own_words(sh):
+    sh.app("""
+@tool(effect="read")
+def ask() -> bool:
+    return interrupt("Which account?") == "savings"
+
+@tool(effect="irreversible")
+def pay() -> None:
+    raise ConnectionResetError
+
+agent = Agent(ScriptedModel([call("ask"), call("pay"), "Paid."]), tools=[ask, pay])
+""")
+    with sh.terminal("run app.py:agent Pay") as terminal:
+        assert "Which account?" in terminal.answer("Your answer: ", "savings")
+        assert "<- ask: true" in terminal.answer(PROMPT, "y")
+        assert "Did this happen?" in terminal.answer(PROMPT, "y")
+        assert "Type one of the letters." in terminal.answer(PROMPT, "h")
+        code, rest = terminal.end()
+    assert code == 0
+    assert "<- pay: done Paid." in rest
 
 
 def test_an_agent_with_the_console_approver_is_asked_about_once(sh):

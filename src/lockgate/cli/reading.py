@@ -22,8 +22,13 @@ def piped_lines() -> Iterator[str]:
     """The lines of stdin as they arrive, without their endings."""
     stdin = cast(io.BufferedReader, sys.stdin.buffer)
     wide = _wide_encoding(stdin.peek(4)[:4])
-    for line in io.TextIOWrapper(stdin, wide, errors="replace") if wide else map(_decode, stdin):
-        yield line.rstrip("\r\n")
+    # Latin-1 keeps every byte, so lines are split first and then decoded one by one.
+    lines = io.TextIOWrapper(stdin, wide or "latin-1", errors="replace")
+    try:
+        while line := lines.readline():
+            yield (line if wide else _decode(line.encode("latin-1"))).removesuffix("\n")
+    finally:
+        lines.detach()  # It would otherwise close stdin.
 
 
 def argument(text: str) -> str:

@@ -87,6 +87,8 @@ def _facts(body: r.Body, subjects: dict[tuple[str, str], r.Ask | r.Intent]) -> d
 
 def _outcome(result: r.Result, subject: r.Ask | r.Intent | None) -> dict[str, Any] | None:
     if isinstance(subject, r.Intent) and subject.category == "model":
+        if result.status == "paused" and isinstance(result.value, bytes):
+            return {"event": "interrupted", "note": _shown(DISPLAY.decode(result.value, "half a reply").content)}
         return None  # If it failed, the end of the run says why.
     note = result.value if isinstance(result.value, str) else "(untrusted text)" if result.tainted else None
     return {"event": _RESULTS[result.status], "name": _name(subject), "note": note}
