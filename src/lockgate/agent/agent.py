@@ -196,12 +196,17 @@ class Agent(NativeNode):
             self.model, self._journal = saved
 
     async def run_as_node(self, input: Any, task: Task, driver: Driver) -> Any:
-        messages = input.get("messages") if isinstance(input, Mapping) else getattr(input, "messages", None)
-        if messages is None:
+        if (messages := _messages_in(input)) is None:
             raise UsageError(f"The agent {self.name!r} is a node, so the state needs `messages`. Use MessagesState.")
         given = to_messages(messages)
         frame = await self._delegate(task, given, {}, None, driver)
         return {"messages": frame.values["messages"][len(given) :]}
+
+    def settle(self, task: Task) -> Any:
+        """Keep what the agent had said and done, so that its model does not do it again."""
+        if not (messages := runs.settled_messages(self._plan, task)):
+            return None
+        return {"messages": messages[len(to_messages(_messages_in(task.input()))) :]}
 
     def subgraph(self) -> Plan:
         return self._plan
@@ -218,8 +223,9 @@ class Agent(NativeNode):
         call = self._invocation(new_id() if thread is None else thread, options, feed)
         call.input, call.intake, call.limits = {"messages": messages}, intake, {**self.limits.named(), **call.limits}
         if request_id is not None:
-            call.run_id = self.journal.derive_id(call.user.tenant, call.user.id, self.name, str(request_id))
-            call.thread = thread or call.run_id
+            request_id = checked_name(str(request_id), "request id")
+            call.run_id = self.journal.derive_id(call.user.tenant, call.user.id, self.name, request_id)
+            call.thread = call.run_id if thread is None else thread
         return await runs.converse(call, self.approver, options.get("on_ask", "pause"), driver)
 
     async def _resume(
@@ -279,6 +285,10 @@ def _streamed(start: Callable[[Feed, Driver], Awaitable[Run]]) -> tuple[Work[Non
         feed.put(Finished(await start(feed, driver)))
 
     return work, feed
+
+
+def _messages_in(state: Any) -> Any:
+    return state.get("messages") if isinstance(state, Mapping) else getattr(state, "messages", None)
 
 
 def _check_options(options: Mapping[str, Any], known: frozenset[str]) -> None:

@@ -23,6 +23,7 @@ from lockgate.graph.frame import Frame, Settings, task_of
 from lockgate.graph.plan import Plan
 from lockgate.graph.subgraphs import run_subgraph
 from lockgate.isolation.drivers import Driver
+from lockgate.journal.codec import PLAIN
 from lockgate.journal.records import Actor
 
 
@@ -34,6 +35,7 @@ class Delegation(Operation):
     """Runs an agent's loop on `messages`. The result is its frame."""
 
     category = "agent"
+    _account: Account | None = None
 
     def __init__(
         self,
@@ -50,7 +52,10 @@ class Delegation(Operation):
         outer, above = task_of(body).frame.settings, body.account
         place = f"{above.actor.run}\0{body.place.ns}\0{body.key}".encode()
         actor = Actor(f"agent:{self.name}", hashlib.blake2b(place, digest_size=8).hexdigest(), above.actor.run)
-        account = Account(actor, self._limits, above)
+        account = self._account = Account(actor, self._limits, above)
+        earlier = body.run.log.state.entry(body.place.ns, body.key)
+        if earlier and earlier.result and isinstance(spent := earlier.result.value, bytes):
+            account.carry_over(*PLAIN.decode(spent, "what an agent has spent"))
         config = {key: value for key, value in outer.config.items() if key != "recursion_limit"}
         settings = Settings(config, outer.context if self._context is None else self._context, outer.durability)
         input = {"messages": self._messages}
@@ -66,6 +71,11 @@ class Delegation(Operation):
     def keep(self, value: Any, scope: Scope) -> Kept:
         return Kept(value, None)
 
+    def unfinished(self) -> bytes | None:
+        """Its steps and its time. Effects are counted from their own records, but these two are in none."""
+        account = self._account
+        return PLAIN.encode([account.steps, account.seconds], "what an agent has spent") if account else None
+
 
 class SubAgentCall(ModelsCall):
     """A model's call of a sub-agent. The result is the sub-agent's answer."""
@@ -73,11 +83,16 @@ class SubAgentCall(ModelsCall):
     def __init__(self, tool: SubAgent, call: ToolCall) -> None:
         super().__init__(tool, call)
         self.category, self._agent = "agent", tool
+        self._delegation: Delegation | None = None
 
     async def execute(self, body: SubScope, driver: Driver) -> str:
         task = [Message("user", self.arguments.values["task"])]
-        frame = await Delegation(self._agent.plan, task, self._agent.limits).execute(body, driver)
+        self._delegation = Delegation(self._agent.plan, task, self._agent.limits)
+        frame = await self._delegation.execute(body, driver)
         return str(frame.values["messages"][-1].content)
+
+    def unfinished(self) -> bytes | None:
+        return self._delegation.unfinished() if self._delegation else None
 
     def keep(self, value: Any, scope: Scope) -> Kept:
         return super().keep(value, scope)._replace(labels=CLEAN)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, Literal, TypeAlias
@@ -11,12 +11,13 @@ from lockgate.agent.delegation import SubAgent
 from lockgate.agent.results import Run
 from lockgate.agent.tool_node import ToolNode
 from lockgate.core.errors import ApprovalNeeded, CallRefused, InvalidAnswer
+from lockgate.core.messages import Message
 from lockgate.core.requests import AnyAnswer, Edit, Reject, Request
 from lockgate.core.users import User
 from lockgate.gate.scope import Pause
 from lockgate.gate.tools import Tool
 from lockgate.graph import entry
-from lockgate.graph.frame import Frame, Settings
+from lockgate.graph.frame import Frame, Settings, Task
 from lockgate.graph.plan import Plan
 from lockgate.graph.saver import restore
 from lockgate.graph.session import Invocation, Repeated, check_graph, run_root
@@ -37,11 +38,14 @@ async def converse(call: Invocation, approver: Approver | None, on_ask: OnAsk, d
 
     The thread is let go at each pause, so a slow approver holds no lease and spends none of the run's time.
     """
+    offered: set[str] = set()
     while True:
         run = await _run_once(call, driver)
         await driver.breathe()
         call = replace(call, input=None, limits={}, run_id=None, by=None)
-        if approver and (answers := await _ask(approver, run.pending, call.user, driver)):
+        fresh = [request for request in run.pending if request.id not in offered]
+        offered.update(request.id for request in fresh)
+        if approver and (answers := await _ask(approver, fresh, call.user, driver)):
             call.input = answering(call, answers)
         elif run.status != "running" and not (on_ask == "deny" and _deny(call, run.pending)):
             break
@@ -64,23 +68,34 @@ def answering(call: Invocation, answers: Answers | None) -> Command[Any] | None:
         )
     if any(isinstance(answer, Edit) for answer in answers.values()):
         for request in stored_run(call.plan, _journal(call), call.thread, call.user).pending:
-            answer, tool = answers.get(request.id), find_tool(call.plan, request)
-            if tool and isinstance(answer, Edit) and isinstance(answer.args, Mapping):
-                try:
-                    tool.parameters.validate(answer.args)
-                except CallRefused as refusal:
-                    raise InvalidAnswer(f"The edit of request {request.id} was not accepted. {refusal}") from None
+            if isinstance(answer := answers.get(request.id), Edit) and isinstance(answer.args, Mapping):
+                _check_edit(call.plan, request, answer.args)
     return Command(resume=answers) if answers else None
 
 
-def find_tool(plan: Plan, request: Request) -> Tool[..., Any] | None:
-    """The tool that a request is about, if it is the agent's or a sub-agent's."""
+def _check_edit(plan: Plan, request: Request, args: Mapping[str, Any]) -> None:
+    """Refuse an edit that no tool of that name accepts. The gate, which knows the very tool, checks it again."""
+    refusals = []
+    for tool in _tools_named_in(request, plan):
+        try:
+            tool.parameters.validate(args)
+        except CallRefused as refusal:
+            refusals.append(refusal)
+        else:
+            return
+    if refusals:
+        raise InvalidAnswer(f"The edit of request {request.id} was not accepted. {refusals[0]}")
+
+
+def _tools_named_in(request: Request, plan: Plan) -> Iterator[Tool[..., Any]]:
+    """The tools, of an agent and its sub-agents, that a request may be about. Agents can share a name."""
     node = plan.nodes["tools"].body
     assert isinstance(node, ToolNode)
     if plan.name == request.agent and request.tool in node.tools_by_name:
-        return node.tools_by_name[request.tool]
-    below = (find_tool(tool.plan, request) for tool in node.tools_by_name.values() if isinstance(tool, SubAgent))
-    return next(filter(None, below), None)
+        yield node.tools_by_name[request.tool]
+    for tool in node.tools_by_name.values():
+        if isinstance(tool, SubAgent):
+            yield from _tools_named_in(request, tool.plan)
 
 
 def stored_run(plan: Plan, journal: Journal, thread: str, user: User, state: ThreadState | None = None) -> Run:
@@ -93,6 +108,19 @@ def stored_run(plan: Plan, journal: Journal, thread: str, user: User, state: Thr
         restore(frame, point)
     is_latest = frame.state.run is not None and latest.run is not None and frame.state.run.id == latest.run.id
     return describe(frame, inbox.pending(stored, frame.state, journal.clock()) if is_latest else ())
+
+
+def settled_messages(plan: Plan, task: Task) -> list[Message]:
+    """The conversation of the agent that an unfinished task was running, with its open calls answered."""
+    outer = task.frame
+    for ns, point in outer.state.checkpoints.items():
+        if ns.startswith(f"{task.ns}|"):
+            # The agent's own checkpoint comes before those of its sub-agents, as it was made first.
+            frame = Frame(plan, outer.settings, outer.thread, ns)
+            frame.state, frame.caller, frame.saver = outer.state, task, outer.saver
+            restore(frame, point)
+            return list((frame.values | entry.settle(frame))["messages"])
+    return []
 
 
 def describe(frame: Frame, pending: Sequence[Request]) -> Run:
@@ -127,7 +155,7 @@ async def _ask(approver: Approver, pending: Sequence[Request], owner: User, driv
     answers = {}
     for request in pending:
         if request.answerable_by(owner):
-            answers[request.id] = await driver.call(partial(approver, request), is_async_callable(approver))
+            answers[request.id] = await driver.result_of(partial(approver, request), is_async_callable(approver))
     return {id: answer for id, answer in answers.items() if answer is not None}
 
 

@@ -134,15 +134,19 @@ def _role(name: object) -> Role:
 def _text(content: object) -> str:
     if content is None or isinstance(content, str):
         return content or ""
-    if isinstance(content, list) and all(isinstance(p, Mapping) and p.get("type") == "text" for p in content):
+    if isinstance(content, list) and all(map(_is_text_part, content)):
         return "".join(part["text"] for part in content)
     raise UsageError("A message's content must be text. Give a string, or a list of text parts.")
+
+
+def _is_text_part(part: object) -> bool:
+    return isinstance(part, Mapping) and part.get("type") == "text" and isinstance(part.get("text"), str)
 
 
 def _tool_call(value: object) -> ToolCall:
     if isinstance(value, ToolCall):
         return value
-    if isinstance(value, Mapping) and "name" in (call := value.get("function", value)):
+    if isinstance(value, Mapping) and isinstance(call := value.get("function", value), Mapping) and "name" in call:
         args = call.get("arguments", call.get("args", {}))
         return ToolCall(call["name"], args if isinstance(args, str) else json.dumps(args), value.get("id") or "")
     raise UsageError("A tool call needs a name. Give {'id': ..., 'function': {'name': ..., 'arguments': ...}}.")

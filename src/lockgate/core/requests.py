@@ -94,6 +94,8 @@ class Request:
             raise InvalidAnswer(f"Request {self.id} ({self.kind}) takes {spelled}, not {answer!r}.")
         if isinstance(answer, Edit) and not isinstance(answer.args, Mapping):
             raise InvalidAnswer(f"Edit takes a dict of all the call's arguments, not {answer.args!r}.")
+        if isinstance(answer, Reject) and not isinstance(answer.reason, str | None):
+            raise InvalidAnswer(f"Reject takes its reason as text, not {answer.reason!r}.")
         if not self.answerable_by(by):
             who = " or ".join(self.approvers) or "its owner"
             raise InvalidAnswer(f"{by.id!r} may not answer request {self.id}. It waits for {who}.")

@@ -84,7 +84,9 @@ class _ToolOperation(Operation):
 
 
 class ModelsCall(_ToolOperation):
-    """A call that a model asked for. Its result is the text that the model will read."""
+    """A call that a model asked for. Its result is the text that the model will read, even if it fails."""
+
+    error_is_result = True
 
     def __init__(self, tool: Tool[..., Any], call: ToolCall) -> None:
         self._call, self._fault = call, ""

@@ -89,7 +89,7 @@ class Passage:
         entry = self.entry
         if entry.status == "error":
             # A failed call is free to run again only if it changes nothing and used up no approval.
-            return entry.category == "action" or entry.ask is not None
+            return self.op.error_is_result or entry.category == "action" or entry.ask is not None
         if entry.status == "ok" and entry.category == "agent":
             # One that kept no result has it in its own last checkpoint, and is entered again.
             return entry.result is not None and entry.result.value is not None
@@ -204,7 +204,7 @@ class Passage:
             # A body that calls `interrupt` knows that it will start again from its top. An action that was
             # paused by a call inside it does not, so it stays open and a person decides whether it may.
             if self.op.idempotent or all(request.kind == "question" for request in signal.requests):
-                self._record(Result(self.ns, self.key, "paused", None))
+                self._record(Result(self.ns, self.key, "paused", self.op.unfinished()))
         elif (part := self.op.unfinished()) is not None:
             with suppress(JournalError):  # The run may have ended without waiting for this call.
                 self._record(Result(self.ns, self.key, "paused", part))

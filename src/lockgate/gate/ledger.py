@@ -34,13 +34,14 @@ class OverLimit(Halted):
 class Account:
     """The limits of a run, or of a sub-agent, which is also held to those of every account above it."""
 
-    __slots__ = ("actor", "caps", "deadline", "depth", "parent", "steps")
+    __slots__ = ("_opened", "actor", "caps", "deadline", "depth", "parent", "steps")
 
     def __init__(self, actor: Actor, caps: Mapping[str, float], parent: Account | None = None) -> None:
         self.actor, self.caps, self.parent = actor, caps, parent
         self.depth: int = parent.depth + 1 if parent else 0
         self.steps = 0
-        self.deadline = time.monotonic() + caps.get("seconds", _NEVER)
+        self._opened = time.monotonic()
+        self.deadline = self._opened + caps.get("seconds", _NEVER)
 
     def chain(self) -> Iterator[Account]:
         """This account, then each one above it."""
@@ -64,6 +65,17 @@ class Account:
         if (left := nearest.deadline - time.monotonic()) <= 0:
             raise OverLimit("seconds", nearest.caps["seconds"], nearest)
         return left
+
+    def carry_over(self, steps: int, seconds: float) -> None:
+        """Start from what was spent before a pause."""
+        self.steps = steps
+        self._opened -= seconds
+        self.deadline -= seconds
+
+    @property
+    def seconds(self) -> float:
+        """The active time spent so far."""
+        return time.monotonic() - self._opened
 
     def take_step(self) -> None:
         """Count a step, or raise `OverLimit`."""

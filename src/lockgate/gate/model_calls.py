@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
+from decimal import Decimal
 from typing import Any
 
 from lockgate.core.errors import ModelError
-from lockgate.core.messages import Message
+from lockgate.core.messages import Message, ToolCall
 from lockgate.core.model import AsyncModel, Model, ModelReply, ModelRequest, ToolSpec
 from lockgate.gate.operation import Kept, Operation
 from lockgate.gate.scope import Scope, SubScope
@@ -55,8 +57,11 @@ class ModelCall(Operation):
             raise ModelError(
                 f"{self.name} gave no reply within {timeout:g} seconds. Try again, or raise Limits.model_timeout."
             ) from None
-        if not isinstance(reply, ModelReply) or reply.message.role != "assistant":
-            raise ModelError(f"{self.name} returned {reply!r}. Return a ModelReply with an assistant Message.")
+        if not _is_well_formed(reply):
+            raise ModelError(
+                f"{self.name} returned {reply!r}. "
+                "Return a ModelReply with an assistant Message, and with tokens and a cost of 0 or more."
+            )
         return reply
 
     def unfinished(self) -> bytes | None:
@@ -66,3 +71,17 @@ class ModelCall(Operation):
     def keep(self, value: ModelReply, scope: Scope) -> Kept:
         usage = (value.input_tokens, value.output_tokens, None if value.cost is None else str(value.cost))
         return super().keep(value.message, scope)._replace(usage=usage)
+
+
+def _is_well_formed(reply: object) -> bool:
+    """Whether a reply is fit to record. A bad one would be replayed for good, or put the ledger out of order."""
+    if not isinstance(reply, ModelReply) or not isinstance(message := reply.message, Message):
+        return False
+    cost = reply.cost
+    return (
+        message.role == "assistant"
+        and isinstance(message.content, str)
+        and all(isinstance(c, ToolCall) and type(c.name) is type(c.arguments) is str for c in message.tool_calls)
+        and all(isinstance(count, int) and count >= 0 for count in (reply.input_tokens, reply.output_tokens))
+        and (cost is None or (isinstance(cost, Decimal | float | int) and math.isfinite(cost) and cost >= 0))
+    )

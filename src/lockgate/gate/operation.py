@@ -29,7 +29,8 @@ class Operation(ABC):
 
     `call` is a fingerprint that tells it from a different call at the same place. `args` are its
     arguments as a person would be shown them, once `validate` has run; only tool calls have any.
-    The gate sets `edited` to the arguments that an approver put in their place.
+    The gate sets `edited` to the arguments that an approver put in their place. If `error_is_result`,
+    a failure is replayed like a success.
     """
 
     name: str
@@ -39,6 +40,7 @@ class Operation(ABC):
     args: dict[str, Any] | None = None
     edited: dict[str, Any] | None = None
     idempotent = True
+    error_is_result = False
     approvers: Sequence[str] = ()
 
     def validate(self, edit: Mapping[str, Any] | None) -> None:  # noqa: B027

@@ -136,7 +136,7 @@ class Parameters:
         if "properties" not in self.schema or not self.schema.keys().isdisjoint(("allOf", "anyOf", "oneOf", "$ref")):
             return set()
         named = {p.name for p in self._chosen.parameters.values() if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
-        return named - self.schema["properties"].keys()
+        return named.difference(self.schema["properties"])
 
     def _checker_for(self, schema: Any) -> _Checker:
         if isinstance(schema, Mapping):

@@ -33,4 +33,4 @@ def interrupt(value: Any) -> Any:
     if entry is None and run.resumable:
         scope.record(ask._replace(value=scope.codec.encode(value, "the value given to interrupt()")))
     request = inbox.to_request(ask._replace(value=None), scope.account.actor.name, run.thread, run.user)
-    scope.unwind(Pause([replace(request, value=value)]))
+    return scope.unwind(Pause([replace(request, value=value)]))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import time
 from collections.abc import Mapping
 
 from lockgate.core.users import User
@@ -48,9 +47,8 @@ class RunContext:
     def end(self, status: Status, reason: str | None = None) -> None:
         """Record how the run ends, or stands still."""
         stopper = self.log.stopper() if status == "stopped" else None
-        seconds = self.account.caps["seconds"] - (self.account.deadline - time.monotonic())
         actor = self.log.actor(stopper) if stopper else self.account.actor
-        self.log.append(End(status, reason, self.account.steps, seconds), actor)
+        self.log.append(End(status, reason, self.account.steps, self.account.seconds), actor)
         self.log.flush()
 
     def ensure_recorded(self) -> None:
@@ -66,8 +64,7 @@ class RunContext:
         run = self.log.state.run
         assert run is not None
         self.account = Account(Actor(self._agent, run.id), {**ROOT_CAPS, **run.limits})
-        self.account.steps = run.steps
-        self.account.deadline -= run.seconds
+        self.account.carry_over(run.steps, run.seconds)
         self.slots = Slots(int(self.account.caps["concurrency"]))
 
     def _heed_stops(self) -> None:

@@ -6,6 +6,7 @@ import copy
 import functools
 import inspect
 import re
+import traceback
 import warnings
 from collections.abc import Awaitable, Callable, Iterable
 from typing import Any, Generic, ParamSpec, TypedDict, TypeVar, Unpack, cast, overload
@@ -173,9 +174,15 @@ def as_tool(candidate: object) -> Tool[..., Any]:
     warnings.warn(
         f"{made.name} declares no effect, so every call will ask for approval. Write @tool(effect=...) above it.",
         LockgateWarning,
-        stacklevel=4,
+        stacklevel=_frames_to_application(),
     )
     return made
+
+
+def _frames_to_application() -> int:
+    """The `stacklevel` at which the caller's warning points at the nearest code that is not Lockgate's."""
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(inspect.currentframe()))
+    return next((level for level, name in enumerate(modules) if not name.startswith("lockgate.")), 1)
 
 
 def _names(value: str | Iterable[str]) -> tuple[str, ...]:

@@ -84,6 +84,11 @@ class Driver(ABC):
     async def breathe(self) -> None:
         """Between steps, give way to whoever shares the caller's thread."""
 
+    async def result_of(self, fn: Callable[[], Any], is_async: bool) -> Any:
+        """`call`, for application code, which may be a lambda around an async function."""
+        value = await self.call(fn, is_async)
+        return await self.call(lambda: value, True) if inspect.iscoroutine(value) else value
+
     async def bounded(self, fn: Callable[[], Any], is_async: bool, timeout: float, halt: Halt) -> Any:
         """Run `fn`, but stop waiting with `Overdue` after `timeout`, or `Halted` when the run ends."""
         halt.check()

@@ -57,7 +57,7 @@ class ScriptedModel(Model):
     def _turn(self, messages: Sequence[Message]) -> int:
         """The number of assistant messages. Only the new ones are counted when a conversation has just grown."""
         seen, count = self._counted
-        if messages[: len(seen)] != seen:
+        if messages is seen or messages[: len(seen)] != seen:  # The same list may have been changed in place.
             seen, count = (), 0
         count += sum(message.role == "assistant" for message in messages[len(seen) :])
         self._counted = messages, count
