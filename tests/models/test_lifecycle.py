@@ -1,4 +1,4 @@
-"""A call closes what it opened, however it ends, and under any event loop."""
+"""A call that ends early closes its stream, and a model serves any event loop."""
 
 import asyncio
 import gc
