@@ -9,6 +9,7 @@ from lockgate.core.errors import (
     CallRefused,
     CodecError,
     EmptyInputError,
+    GraphDrained,
     GraphRecursionError,
     InvalidAnswer,
     InvalidUpdateError,
@@ -17,11 +18,14 @@ from lockgate.core.errors import (
     LockgateError,
     LockgateWarning,
     ModelError,
+    NodeTimeoutError,
     RunStopped,
+    StepTimeoutError,
     Tampered,
     ThreadBusy,
     ThreadNotFound,
     ToolError,
+    Unsupported,
     UsageError,
     WrongKey,
 )
@@ -29,28 +33,37 @@ from lockgate.core.limits import Limits, Usage
 from lockgate.core.messages import Message, ToolCall
 from lockgate.core.model import AsyncModel, Model, ModelReply, ModelRequest, ToolSpec
 from lockgate.core.requests import Answer, Approve, Edit, Happened, Reject, Request, Retry
+from lockgate.core.store import BaseStore, Item, SearchItem
 from lockgate.core.users import User
 from lockgate.gate.labels import Untrusted
 from lockgate.gate.parameters import Context, To
 from lockgate.gate.questions import interrupt
 from lockgate.gate.tools import Tool, tool
 from lockgate.graph.builder import StateGraph
+from lockgate.graph.cache import BaseCache, InMemoryCache
 from lockgate.graph.compiled import CompiledStateGraph
+from lockgate.graph.functional import entrypoint, task
 from lockgate.graph.messages import REMOVE_ALL_MESSAGES, MessagesState, RemoveMessage, add_messages
-from lockgate.graph.runtime import Runtime, get_config, get_runtime, get_stream_writer
+from lockgate.graph.policies import CachePolicy, NodeError, RetryPolicy, TimeoutPolicy
+from lockgate.graph.runtime import ExecutionInfo, Runtime, get_config, get_runtime, get_store, get_stream_writer
+from lockgate.graph.schema import IsLastStep, RemainingSteps
 from lockgate.graph.types import (
     END,
     START,
     Command,
+    GraphOutput,
     Interrupt,
     Overwrite,
     PregelTask,
+    RunControl,
     Send,
     StateSnapshot,
+    StateUpdate,
     StreamWriter,
 )
 from lockgate.journal.catalog import register_type
 from lockgate.journal.journal import Journal
+from lockgate.memory import InMemoryStore
 
 __all__ = [
     "END",
@@ -61,6 +74,9 @@ __all__ = [
     "ApprovalNeeded",
     "Approve",
     "AsyncModel",
+    "BaseCache",
+    "BaseStore",
+    "CachePolicy",
     "CallRefused",
     "CodecError",
     "Command",
@@ -69,12 +85,19 @@ __all__ = [
     "Edit",
     "EmptyInputError",
     "Event",
+    "ExecutionInfo",
     "Finished",
+    "GraphDrained",
+    "GraphOutput",
     "GraphRecursionError",
     "Happened",
+    "InMemoryCache",
+    "InMemoryStore",
     "Interrupt",
     "InvalidAnswer",
     "InvalidUpdateError",
+    "IsLastStep",
+    "Item",
     "Journal",
     "JournalError",
     "LimitReached",
@@ -87,23 +110,32 @@ __all__ = [
     "ModelError",
     "ModelReply",
     "ModelRequest",
+    "NodeError",
+    "NodeTimeoutError",
     "Overwrite",
     "PregelTask",
     "Reject",
+    "RemainingSteps",
     "RemoveMessage",
     "Request",
     "Retry",
+    "RetryPolicy",
     "Run",
+    "RunControl",
     "RunStopped",
     "Runtime",
+    "SearchItem",
     "Send",
     "StateGraph",
     "StateSnapshot",
+    "StateUpdate",
+    "StepTimeoutError",
     "StreamWriter",
     "Tampered",
     "Text",
     "ThreadBusy",
     "ThreadNotFound",
+    "TimeoutPolicy",
     "To",
     "Tool",
     "ToolCall",
@@ -112,6 +144,7 @@ __all__ = [
     "ToolNode",
     "ToolReturned",
     "ToolSpec",
+    "Unsupported",
     "Untrusted",
     "Usage",
     "UsageError",
@@ -119,11 +152,14 @@ __all__ = [
     "WrongKey",
     "add_messages",
     "ask_in_console",
+    "entrypoint",
     "get_config",
     "get_runtime",
+    "get_store",
     "get_stream_writer",
     "interrupt",
     "register_type",
+    "task",
     "tool",
     "tools_condition",
 ]

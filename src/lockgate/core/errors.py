@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
     from lockgate.core.requests import Request
@@ -71,6 +71,42 @@ class GraphRecursionError(LimitReached, RecursionError):
 
 class RunStopped(LockgateError):
     """Someone stopped the run."""
+
+
+class GraphDrained(RunStopped):
+    """A run stopped between two steps, as its `RunControl` asked. It can be resumed."""
+
+    def __init__(self, reason: str = "shutdown") -> None:
+        super().__init__(f"The graph was drained: {reason}. Invoke it with None to go on.")
+        self.reason = reason
+
+
+class NodeTimeoutError(LockgateError):
+    """A node outlasted its `TimeoutPolicy`. `kind` says which of its two timeouts, and `timeout` how long that is."""
+
+    def __init__(
+        self,
+        node: str,
+        elapsed: float,
+        *,
+        kind: Literal["run", "idle"],
+        idle_timeout: float | None = None,
+        run_timeout: float | None = None,
+    ) -> None:
+        self.node, self.elapsed, self.kind = node, elapsed, kind
+        self.idle_timeout, self.run_timeout = idle_timeout, run_timeout
+        self.timeout = idle_timeout if kind == "idle" else run_timeout
+        super().__init__(
+            f"Node {node!r} exceeded its {kind} timeout of {self.timeout:g} s. Give it longer, or a retry policy."
+        )
+
+
+class StepTimeoutError(LockgateError, TimeoutError):
+    """A step outlasted its graph's `step_timeout`."""
+
+
+class Unsupported(LockgateError):
+    """Lockgate leaves this feature out on purpose."""
 
 
 class InvalidUpdateError(LockgateError):

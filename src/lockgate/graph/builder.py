@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
-import inspect
 import typing
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Generic, Literal, Self, TypeVar
 
 from lockgate.core.errors import UsageError, did_you_mean
-from lockgate.graph.compiled import CompiledStateGraph, node_names
+from lockgate.core.store import BaseStore
+from lockgate.graph.cache import BaseCache
+from lockgate.graph.compiled import CompiledStateGraph, checked_checkpointer
+from lockgate.graph.functions import Hints, as_function, hints_of, named_in
+from lockgate.graph.invoking import node_names
 from lockgate.graph.messages import RemoveMessage
 from lockgate.graph.plan import Branch, Function, Join, NativeNode, Node, Plan
-from lockgate.graph.runtime import as_function
-from lockgate.graph.schema import Channel, View, channels_of, is_schema, view_of
+from lockgate.graph.policies import CachePolicy, Policies, RetryPolicy, Seconds, TimeoutPolicy
+from lockgate.graph.schema import Channel, View, is_schema, read_schema
 from lockgate.graph.types import END, START, Command, Overwrite
 from lockgate.isolation.drivers import Driver
-from lockgate.journal.catalog import field_hints
 from lockgate.journal.codec import Codec
 from lockgate.journal.journal import Journal
 
@@ -36,7 +38,8 @@ class StateGraph(Generic[S]):
     """A graph of nodes that read and update a shared state.
 
     The state's schema is a TypedDict, a dataclass or a Pydantic model. A key annotated as
-    `Annotated[T, reducer]` merges its updates with that function; any other key holds its last.
+    `Annotated[T, reducer]` merges its updates with that function; any other key holds its last. Any other
+    type, such as `int` or `Annotated[list, reducer]`, makes a state of one value.
     """
 
     def __init__(
@@ -50,7 +53,10 @@ class StateGraph(Generic[S]):
         self._branches: dict[str, list[Branch]] = {}
         self._channels: dict[str, Channel] = {}
         self._hints: list[object] = [Overwrite, RemoveMessage]
-        self._views: dict[Any, View] = {}
+        self._named_classes: list[type] = []
+        self._views: dict[int, View] = {}
+        self._default_policies = Policies()
+        self._default_handler: Callable[..., Any] | None = None
         for schema in (state_schema, self.input_schema, self.output_schema):
             self._view(schema)
 
@@ -63,10 +69,15 @@ class StateGraph(Generic[S]):
         metadata: Mapping[str, Any] | None = None,
         input_schema: Any = None,
         destinations: Mapping[str, str] | Sequence[str] | None = None,
+        retry_policy: RetryPolicy | Sequence[RetryPolicy] | None = None,
+        cache_policy: CachePolicy | None = None,
+        timeout: Seconds | TimeoutPolicy | None = None,
+        error_handler: Callable[..., Any] | None = None,
     ) -> Self:
         """Add a function, a compiled graph or an agent, under its own name or the one given first.
 
-        A node that is deferred waits until nothing else is ready to run.
+        A node that is deferred waits until nothing else is ready to run. If it fails and has no retries
+        left, `error_handler` runs in its place, and may take a parameter `error`.
         """
         if isinstance(node, str):
             name = str.__str__(node)
@@ -75,21 +86,38 @@ class StateGraph(Generic[S]):
         self._check_name(name)
         body: Function | NativeNode
         if isinstance(action, NativeNode):
-            body, hints = action, []
+            body, hints, inner = action, Hints(), action if action.subgraph() else None
             self._hints += action.stored_types()
         else:
             body = as_function(action, f"Node {name!r}")
-            hints = self._hints_of(body)
+            hints, inner = self._read(body)
         if destinations is None:
-            destinations = _goto_names(hints[-1]) if hints else ()
+            destinations = _goto_names(hints.result)
         self.nodes[name] = Node(
             name,
             body,
-            self._view(input_schema or self._schema_in(hints) or self.state_schema),
+            self._view(input_schema or (hints.first if is_schema(hints.first) else self.state_schema)),
             defer=defer,
             metadata=metadata or {},
             destinations=destinations if isinstance(destinations, Mapping) else dict.fromkeys(destinations),
+            policies=Policies.of(retry_policy, cache_policy, timeout),
+            handler=self._handler(name, error_handler),
+            inner=inner,
         )
+        return self
+
+    def set_node_defaults(
+        self,
+        *,
+        retry_policy: RetryPolicy | Sequence[RetryPolicy] | None = None,
+        cache_policy: CachePolicy | None = None,
+        timeout: Seconds | TimeoutPolicy | None = None,
+        error_handler: Callable[..., Any] | None = None,
+    ) -> Self:
+        """Set what applies to each node, added before or after, that has none of its own."""
+        given = Policies.of(retry_policy, cache_policy, timeout) or Policies()
+        self._default_policies = given.over(self._default_policies)
+        self._default_handler = error_handler or self._default_handler
         return self
 
     def add_edge(self, start_key: str | Sequence[str], end_key: str) -> Self:
@@ -111,14 +139,13 @@ class StateGraph(Generic[S]):
         With `path_map`, what it returns is looked up there.
         """
         route = as_function(path, f"The edge from {source!r}")
-        hints = self._hints_of(route)
-        if path_map is None and typing.get_origin(hints[-1]) is Literal:
-            path_map = typing.get_args(hints[-1])
+        hints, _ = self._read(route)
+        if path_map is None and typing.get_origin(hints.result) is Literal:
+            path_map = typing.get_args(hints.result)
         targets: Mapping[Hashable, str] | None = None
         if path_map is not None:
             targets = dict(path_map) if isinstance(path_map, Mapping) else {name: name for name in path_map}
-        schema = self._schema_in(hints)
-        view = self._view(schema) if schema else None
+        view = self._view(hints.first) if is_schema(hints.first) else None
         self._branches.setdefault(source, []).append(
             Branch(getattr(path, "__name__", "condition"), route, view, targets)
         )
@@ -155,60 +182,75 @@ class StateGraph(Generic[S]):
         self,
         checkpointer: Journal | bool | None = None,
         *,
+        store: BaseStore | None = None,
+        cache: BaseCache | None = None,
         interrupt_before: Sequence[str] | Literal["*"] | None = None,
         interrupt_after: Sequence[str] | Literal["*"] | None = None,
         name: str | None = None,
+        migrate: Callable[[dict[str, Any]], Mapping[str, Any]] | None = None,
+        debug: bool = False,
     ) -> CompiledStateGraph[S]:
         """Check the graph and freeze it. With a `Journal` as `checkpointer`, its threads are stored.
 
         A subgraph uses its parent's. With True it keeps its state from call to call, and with False it has none.
+        `migrate` gets the values of each checkpoint that is opened, old or new, and returns them as they should be.
         """
-        if not isinstance(checkpointer, Journal | bool | None):
-            raise UsageError(f"A checkpointer must be a Journal, not a {type(checkpointer).__name__}. Pass Journal().")
+        if not isinstance(store, BaseStore | None) or not isinstance(cache, BaseCache | None):
+            raise UsageError("The store and the cache must be Lockgate's. Import their classes from lockgate.")
         self._check_edges()
-        is_open = self._view(self.state_schema).keys is None
+        nodes, state = self._wired_nodes(), self._view(self.state_schema)
         plan = Plan(
             name or "graph",
-            self._wired_nodes(),
+            nodes,
             dict(self._channels),
-            View(None if is_open else tuple(self._channels)),
+            View(tuple(self._channels), state.build if state.keys == tuple(self._channels) else None, state.root),
             self._view(self.input_schema),
             self._view(self.output_schema),
-            Codec(self._hints),
+            Codec([*self._hints, *self._named_classes]),
             self.context_schema,
-            checkpointer,
+            checked_checkpointer(checkpointer),
             node_names(interrupt_before, self.nodes, "interrupt_before"),
             node_names(interrupt_after, self.nodes, "interrupt_after"),
+            store,
+            cache,
+            migrate,
         )
-        return CompiledStateGraph(plan, self)
+        graph = CompiledStateGraph(plan, self.input_schema, self.output_schema, self)
+        graph.debug = debug
+        return graph
 
     def _view(self, schema: Any) -> View:
-        """A schema's view. Its keys join the state."""
-        if not isinstance(schema, Hashable) or schema not in self._views:
-            for key, channel in channels_of(schema).items():
+        """A schema's view. Its keys join the state, unless that is one value, which every node then sees whole."""
+        if id(schema) not in self._views:
+            view, channels = read_schema(schema)
+            state = self._views.get(id(self.state_schema), view)
+            if state.root or view.root:
+                view, channels = state, channels if state is view else {}
+            for key, channel in channels.items():
                 known = self._channels.setdefault(key, channel)
                 if channel.reducer and known.reducer is None:
                     self._channels[key] = channel
                 elif channel.reducer and not _same_function(channel.reducer, known.reducer):
                     raise UsageError(f"State key {key!r} has different reducers in two schemas. Give it one.")
             self._hints.append(schema)
-            self._views[schema] = view_of(schema)
-        return self._views[schema]
+            self._views[id(schema)] = view
+        return self._views[id(schema)]
 
-    def _hints_of(self, function: Function) -> list[Any]:
-        """The annotations of a function's first parameter and of its result."""
-        fn = function.fn if inspect.isroutine(function.fn) else type(function.fn).__call__
-        hints = field_hints(fn)
-        try:
-            first = next(iter(inspect.signature(function.fn).parameters))
-        except ValueError:
-            first = ""
-        self._hints += hints.values()
-        return [hints.get(first), hints.get("return")]
+    def _read(self, function: Function) -> tuple[Hints, NativeNode | None]:
+        """A function's annotations, and the first graph that it names. The classes in both may be stored."""
+        hints, named = hints_of(function.fn), named_in(function.fn)
+        self._hints += hints.all
+        self._named_classes += named.classes
+        for graph in named.graphs:
+            self._hints += graph.stored_types()
+        return hints, next(iter(named.graphs), None)
 
-    @staticmethod
-    def _schema_in(hints: Sequence[Any]) -> Any:
-        return hints[0] if hints and is_schema(hints[0]) else None
+    def _handler(self, name: str, fn: Callable[..., Any] | None) -> Node | None:
+        if fn is None:
+            return None
+        body = as_function(fn, f"The error handler of {name!r}", handles_errors=True)
+        self._read(body)
+        return Node(f"__error_handler__{name}", body, self._view(self.state_schema))
 
     def _check_name(self, name: str) -> None:
         if name in self.nodes:
@@ -235,7 +277,11 @@ class StateGraph(Generic[S]):
             raise UsageError("The graph must have an entrypoint. Add an edge from START to its first node.")
 
     def _wired_nodes(self) -> dict[str, Node]:
-        nodes = {START: Node(START, _Start(), self._view(self.state_schema)), **self.nodes}
+        nodes = {START: Node(START, _Start(), self._view(self.state_schema))}
+        for name, node in self.nodes.items():
+            policies = (node.policies or Policies()).over(self._default_policies)
+            handler = node.handler or self._handler(name, self._default_handler)
+            nodes[name] = replace(node, policies=None if policies == Policies() else policies, handler=handler)
         edges: dict[str, list[str]] = {}
         for source, target in self.edges:
             if target != END:

@@ -1,117 +1,93 @@
-"""`CompiledStateGraph`: the public face of a plan. Each method only picks a driver for the shared logic."""
+"""`CompiledStateGraph`: the public face of a plan. To the ways of running it, it adds its threads and its shape."""
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator, Collection, Iterable, Iterator, Mapping, Sequence
+import copy
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import islice
-from typing import TYPE_CHECKING, Any, Generic, Literal, TypedDict, TypeVar, Unpack, get_args
+from typing import TYPE_CHECKING, Any, Generic, NoReturn, Self, TypeVar
 
-from lockgate.core.errors import (
-    ApprovalNeeded,
-    GraphRecursionError,
-    LimitReached,
-    RunStopped,
-    ThreadNotFound,
-    UsageError,
-    did_you_mean,
-)
-from lockgate.core.limits import Limits
+from lockgate.core.errors import ThreadNotFound, Unsupported, UsageError
 from lockgate.core.users import User
-from lockgate.gate.ledger import DEFAULTS, OverLimit
-from lockgate.gate.run import new_id
-from lockgate.gate.scope import Pause, Scope, current
-from lockgate.graph import feed as feeds
+from lockgate.gate.scope import current
 from lockgate.graph import history
-from lockgate.graph.feed import Feed
-from lockgate.graph.frame import Settings, Task, task_of
-from lockgate.graph.plan import NativeNode, Plan
-from lockgate.graph.reporter import to_interrupt
-from lockgate.graph.schema import is_schema
-from lockgate.graph.session import Ending, Invocation, check_graph, run_root
-from lockgate.graph.subgraphs import run_subgraph
-from lockgate.graph.types import INTERRUPT, START, Config, Durability, StateSnapshot, StreamMode
+from lockgate.graph.cache import namespace_of
+from lockgate.graph.chunks import NO_EVENT_STREAM
+from lockgate.graph.configs import merge_configs, required_thread
+from lockgate.graph.editing import edit
+from lockgate.graph.frame import checkpoint_id
+from lockgate.graph.invoking import Invocable, node_names
+from lockgate.graph.plan import Node, Plan
+from lockgate.graph.schema import json_schema
+from lockgate.graph.session import check_graph
+from lockgate.graph.types import Config, StateSnapshot, StateUpdate
 from lockgate.isolation.drivers import ASYNC, SYNC, Driver, finish
-from lockgate.journal.journal import Journal, resolve_user
+from lockgate.journal.journal import Journal
 
 if TYPE_CHECKING:
     from lockgate.graph.builder import StateGraph
+    from lockgate.graph.drawing import Drawing
 
 S = TypeVar("S")
 
-
-class RunOptions(TypedDict, total=False):
-    """The keyword arguments that all ways of running a graph share.
-
-    `context` reaches nodes and tools, and is never stored. `by` is who gives the answers in a `Command`,
-    if not `user`. With `durability="exit"`, steps are written only before an effect and at the end.
-    """
-
-    context: Any
-    user: User | str | None
-    by: User | str | None
-    limits: Limits | None
-    durability: Durability | None
-    interrupt_before: Sequence[str] | Literal["*"] | None
-    interrupt_after: Sequence[str] | Literal["*"] | None
+Who = User | str | None
+Steps = Sequence[Sequence[StateUpdate]]
 
 
-class CompiledStateGraph(NativeNode, Generic[S]):
-    """A graph that can be run, and be a node of another. It holds no state of its own."""
+def checked_checkpointer(checkpointer: object) -> Journal | bool | None:
+    """A `checkpointer` argument, checked."""
+    if not isinstance(checkpointer, Journal | bool | None):
+        raise UsageError(f"A checkpointer must be a Journal, not a {type(checkpointer).__name__}. Pass Journal().")
+    return checkpointer
 
-    def __init__(self, plan: Plan, builder: StateGraph[S]) -> None:
-        self.plan, self.builder = plan, builder
-        self.name, self.checkpointer = plan.name, plan.checkpointer
 
-    def invoke(self, input: Any, config: Config | None = None, **options: Unpack[RunOptions]) -> Any:
-        """Run to the end or to a pause, and return the state. A pause adds `__interrupt__` to it.
+def _of_plan(field: str, check: Any = lambda graph, value: value) -> Any:
+    """An attribute that stands for a field of the plan. Setting it swaps the plan, so runs under way keep theirs."""
 
-        `input` is new input, a `Command`, or None to go on with the thread in `config`.
-        """
-        return finish(self._run(input, config, options, None, SYNC))
+    def write(graph: Invocable, value: Any) -> None:
+        graph.plan = replace(graph.plan, **{field: check(graph, value)})
 
-    async def ainvoke(self, input: Any, config: Config | None = None, **options: Unpack[RunOptions]) -> Any:
-        """`invoke`, on the running event loop."""
-        return await self._run(input, config, options, None, ASYNC)
+    return property(lambda graph: getattr(graph.plan, field), write)
 
-    def stream(
-        self,
-        input: Any,
-        config: Config | None = None,
-        *,
-        stream_mode: StreamMode | Sequence[StreamMode] = "updates",
-        subgraphs: bool = False,
-        **options: Unpack[RunOptions],
-    ) -> Iterator[Any]:
-        """Run, and yield chunks as they come. Several modes add the mode to each, and `subgraphs` the namespace."""
-        feed = _feed(stream_mode, subgraphs)
-        return feeds.stream(partial(self._run, input, config, options, feed), feed)
 
-    def astream(
-        self,
-        input: Any,
-        config: Config | None = None,
-        *,
-        stream_mode: StreamMode | Sequence[StreamMode] = "updates",
-        subgraphs: bool = False,
-        **options: Unpack[RunOptions],
-    ) -> AsyncIterator[Any]:
-        """`stream`, on the running event loop."""
-        feed = _feed(stream_mode, subgraphs)
-        return feeds.astream(partial(self._run, input, config, options, feed), feed)
+class CompiledStateGraph(Invocable, Generic[S]):
+    """A graph that is ready to run. It holds no state of its own, so one serves any number of threads at once."""
 
-    def get_state(self, config: Config, *, subgraphs: bool = False, user: User | str | None = None) -> StateSnapshot:
+    name = _of_plan("name")
+    checkpointer = _of_plan("checkpointer", lambda _, value: checked_checkpointer(value))
+    store = _of_plan("store")
+    cache = _of_plan("cache")
+    context_schema = _of_plan("context_schema")
+    interrupt_before_nodes = _of_plan("interrupt_before", lambda g, names: node_names(names, g.nodes, "A breakpoint"))
+    interrupt_after_nodes = _of_plan("interrupt_after", lambda g, names: node_names(names, g.nodes, "A breakpoint"))
+
+    def __init__(self, plan: Plan, input_schema: Any, output_schema: Any, builder: StateGraph[S] | None = None) -> None:
+        super().__init__(plan)
+        self.input_schema, self.output_schema, self.builder = input_schema, output_schema, builder
+
+    @property
+    def nodes(self) -> Mapping[str, Node]:
+        """The nodes by name, START among them."""
+        return self.plan.nodes
+
+    def with_config(self, config: Config | None = None, **more: Any) -> Self:
+        """A copy of this graph whose runs start from this config."""
+        graph = copy.copy(self)
+        graph.config = merge_configs(self.config, config, more)
+        return graph
+
+    def get_state(self, config: Config, *, subgraphs: bool = False, user: Who = None) -> StateSnapshot:
         """The thread's latest checkpoint, or the one that `config` names."""
+        config = merge_configs(self.config, config)
         reader = self._reader(config, user)
         return (reader and reader.get(config, subgraphs)) or history.empty_snapshot(config)
 
-    async def aget_state(
-        self, config: Config, *, subgraphs: bool = False, user: User | str | None = None
-    ) -> StateSnapshot:
+    async def aget_state(self, config: Config, *, subgraphs: bool = False, user: Who = None) -> StateSnapshot:
         """`get_state`, off the event loop."""
-        snapshot: StateSnapshot = await ASYNC.call(
-            partial(self.get_state, config, subgraphs=subgraphs, user=user), False
-        )
+        read = partial(self.get_state, config, subgraphs=subgraphs, user=user)
+        snapshot: StateSnapshot = await ASYNC.call(read, False)
         return snapshot
 
     def get_state_history(
@@ -121,159 +97,107 @@ class CompiledStateGraph(NativeNode, Generic[S]):
         filter: Mapping[str, Any] | None = None,
         before: Config | None = None,
         limit: int | None = None,
-        user: User | str | None = None,
+        user: Who = None,
     ) -> Iterator[StateSnapshot]:
         """The thread's checkpoints, newest first. Run with one's `config` to fork the thread there."""
+        config = merge_configs(self.config, config)
         reader = self._reader(config, user)
-        return islice(reader.history(filter, before) if reader else (), limit)
+        return islice(reader.history(config, filter, before) if reader else (), limit)
 
     async def aget_state_history(self, config: Config, **options: Any) -> AsyncIterator[StateSnapshot]:
         """`get_state_history`, off the event loop."""
         for snapshot in await ASYNC.call(lambda: list(self.get_state_history(config, **options)), False):
             yield snapshot
 
-    async def run_as_node(self, input: Any, task: Task, driver: Driver) -> Any:
-        output = await self._run_within(task, input, None, {}, None, driver)
-        return task.frame.plan.state.pick(output)
+    def update_state(
+        self, config: Config, values: Any, as_node: str | None = None, task_id: str | None = None, *, user: Who = None
+    ) -> Config:
+        """Add a checkpoint as if `as_node`, or else the node that ran last, had returned `values`. Gives its config."""
+        return self.bulk_update_state(config, [[StateUpdate(values, as_node, task_id)]], user=user)
 
-    def stored_types(self) -> Iterable[object]:
-        return self.plan.codec.classes.values()
+    async def aupdate_state(
+        self, config: Config, values: Any, as_node: str | None = None, task_id: str | None = None, *, user: Who = None
+    ) -> Config:
+        """`update_state`, on the running event loop."""
+        return await self.abulk_update_state(config, [[StateUpdate(values, as_node, task_id)]], user=user)
 
-    def subgraph(self) -> Plan:
-        return self.plan
+    def bulk_update_state(self, config: Config, supersteps: Steps, *, user: Who = None) -> Config:
+        """`update_state` for several steps, each of which may have several updates."""
+        return finish(self._edit(config, supersteps, user, SYNC))
 
-    async def _run(
-        self, input: Any, config: Config | None, options: RunOptions, feed: Feed | None, driver: Driver
-    ) -> Any:
-        if options.keys() - RunOptions.__optional_keys__:
-            unknown = min(options.keys() - RunOptions.__optional_keys__)
-            raise UsageError(
-                f"A graph's run takes no argument {unknown!r}.{did_you_mean(unknown, RunOptions.__optional_keys__)}"
-            )
-        if (scope := current.get()) is not None:
-            return await self._run_within(scope, input, config, options, feed, driver)
-        return self._output(await run_root(self._invocation(input, config or {}, options, feed), driver))
+    async def abulk_update_state(self, config: Config, supersteps: Steps, *, user: Who = None) -> Config:
+        """`bulk_update_state`, on the running event loop."""
+        return await self._edit(config, supersteps, user, ASYNC)
 
-    async def _run_within(
-        self, scope: Scope, input: Any, config: Config | None, options: RunOptions, feed: Feed | None, driver: Driver
-    ) -> dict[str, Any]:
-        outer = task_of(scope).frame.settings
-        merged = merge_configs(outer.config, config or {})
-        if isinstance(self.checkpointer, Journal) and _thread_in(merged) != _thread_in(outer.config):
-            raise UsageError(
-                f"{self.name!r} was called inside a run, so it is part of that run's thread and cannot have its own. "
-                "Drop the thread_id; compile it with checkpointer=True to keep its state between calls."
-            )
-        settings = self._settings(merged, {"context": outer.context, "durability": outer.durability, **options})
-        return self.plan.output.pick((await run_subgraph(self.plan, input, settings, scope, driver, feed=feed)).values)
+    def clear_cache(self, nodes: Sequence[str] | None = None) -> None:
+        """Forget the cached results of these nodes, or of all."""
+        if self.plan.cache is None:
+            raise UsageError(f"{self.name!r} has no cache to clear. Compile it with cache=InMemoryCache().")
+        names = node_names(nodes or "*", self.nodes, "clear_cache")
+        self.plan.cache.clear([namespace_of(self.nodes[name]) for name in names])
 
-    def _invocation(self, input: Any, config: Config, options: RunOptions, feed: Feed | None) -> Invocation:
-        journal = None if self.checkpointer in (None, False) else self._journal()
-        limits = (options.get("limits") or Limits()).named()
-        if (most := config.get("recursion_limit")) is not None and most > limits.get("steps", DEFAULTS["steps"]):
-            limits["steps"] = most
-        user, by = options.get("user"), options.get("by")
-        return Invocation(
-            self.plan,
-            input,
-            self._settings(config, options),
-            journal,
-            journal.user(user) if journal else resolve_user(user),
-            _required_thread(config) if journal else new_id(),
-            f"graph:{self.name}",
-            limits,
-            None if by is None else resolve_user(by),
-            feed=feed,
-        )
+    async def aclear_cache(self, nodes: Sequence[str] | None = None) -> None:
+        """`clear_cache`, for async code."""
+        self.clear_cache(nodes)
 
-    def _settings(self, config: Config, options: RunOptions) -> Settings:
-        plan, context = self.plan, options.get("context")
-        if isinstance(context, dict) and is_schema(plan.context_schema):
-            context = plan.context_schema(**context)
-        if (durability := options.get("durability") or "sync") not in get_args(Durability):
-            raise UsageError(f"{durability!r} is not a durability. Use 'sync', 'async' or 'exit'.")
-        if not isinstance(most := config.get("recursion_limit", 1), int) or most < 1:
-            raise UsageError(f"recursion_limit must be at least 1, not {most!r}.")
-        before, after = options.get("interrupt_before"), options.get("interrupt_after")
-        return Settings(
-            config,
-            context,
-            durability,
-            node_names(before, plan.nodes, "interrupt_before") if before else plan.interrupt_before,
-            node_names(after, plan.nodes, "interrupt_after") if after else plan.interrupt_after,
-        )
+    def get_subgraphs(self, *, namespace: str | None = None, recurse: bool = False) -> Iterator[tuple[str, Any]]:
+        """The graphs that its nodes are or name, each with its node's name; with `recurse`, theirs too."""
+        for name, node in self.nodes.items():
+            found = [(name, node.inner)] if node.inner else []
+            if recurse and isinstance(node.inner, CompiledStateGraph):
+                found += [(f"{name}|{below}", graph) for below, graph in node.inner.get_subgraphs(recurse=True)]
+            yield from (pair for pair in found if namespace in (None, pair[0]))
 
-    def _output(self, ending: Ending) -> Any:
-        frame, signal = ending.frame, ending.signal
-        if signal is None:
-            return self.plan.output.pick(frame.values)
-        if isinstance(signal, OverLimit):
-            error = GraphRecursionError if signal.reason == "steps" else LimitReached
-            raise error(f"The run {signal}. Pass limits=Limits({signal.reason}=...) to allow more.", signal.reason)
-        if not isinstance(signal, Pause):
-            raise RunStopped(f"The run on thread {frame.thread!r} was stopped. Invoke it with None to go on.")
-        if not frame.run.resumable and (calls := [r for r in signal.requests if r.kind != "question"]):
-            raise ApprovalNeeded(
-                f"A call to {calls[0].tool} needs an answer. {calls[0].why} "
-                "The graph has no checkpointer to wait with; compile it with checkpointer=Journal().",
-                calls,
-            )
-        output = self.plan.output.pick(frame.with_finished_tasks())
-        return output | ({INTERRUPT: list(map(to_interrupt, signal.requests))} if signal.requests else {})
+    async def aget_subgraphs(self, **options: Any) -> AsyncIterator[tuple[str, Any]]:
+        """`get_subgraphs`, for async code."""
+        for pair in self.get_subgraphs(**options):
+            yield pair
 
-    def _journal(self) -> Journal:
-        if not isinstance(self.checkpointer, Journal):
-            raise UsageError(f"No checkpointer set on {self.name!r}. Compile it with checkpointer=Journal().")
-        return self.checkpointer
+    def get_graph(self, config: Config | None = None, *, xray: bool | int = False) -> Drawing:
+        """A picture of the graph. With `xray` it shows the inside of subgraphs: all of them, or that many levels."""
+        from lockgate.graph.drawing import draw
 
-    def _reader(self, config: Config, user: User | str | None) -> history.Reader | None:
-        journal, name = self._journal(), _required_thread(config)
+        return draw(self.plan, xray)
+
+    async def aget_graph(self, config: Config | None = None, *, xray: bool | int = False) -> Drawing:
+        """`get_graph`, for async code."""
+        return self.get_graph(xray=xray)
+
+    def get_input_jsonschema(self, config: Config | None = None) -> dict[str, Any]:
+        """The JSON Schema of the graph's input."""
+        return json_schema(self.input_schema)
+
+    def get_output_jsonschema(self, config: Config | None = None) -> dict[str, Any]:
+        """The JSON Schema of the graph's output."""
+        return json_schema(self.output_schema)
+
+    def get_context_jsonschema(self) -> dict[str, Any] | None:
+        """The JSON Schema of the graph's context, if it has one."""
+        return None if self.context_schema is None else json_schema(self.context_schema)
+
+    def stream_events(self, *args: Any, **kwargs: Any) -> NoReturn:
+        """Not offered. The error says what to use instead."""
+        raise Unsupported(NO_EVENT_STREAM)
+
+    astream_events = astream_log = stream_events
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        return self.get_graph()._repr_mimebundle_(**options)
+
+    async def _edit(self, config: Config, steps: Steps, user: Who, driver: Driver) -> Config:
+        self._journal()
+        if current.get() is not None:
+            raise UsageError("update_state was called inside a run. Have the node return its update instead.")
+        call = self._invocation(None, config, {"user": user}, None)
+        ns, tick = await edit(call, steps, driver)
+        address = {"thread_id": call.thread, "checkpoint_ns": ns, "checkpoint_id": checkpoint_id(call.thread, ns, tick)}
+        return self.get_state({"configurable": address}, user=user).config if ns else {"configurable": address}
+
+    def _reader(self, config: Config, user: Who) -> history.Reader | None:
+        journal, name, scope = self._journal(), required_thread(config), current.get()
         try:
-            thread, state = journal.read(name, journal.user(user))
+            thread, state = journal.read(name, journal.user(user or (scope.run.user if scope else None)))
         except ThreadNotFound:
             return None
         check_graph(self.plan, name, state)
-        return history.Reader(self.plan, thread, state, config["configurable"].get("checkpoint_ns") or "")
-
-
-def node_names(names: Sequence[str] | None, nodes: Collection[str], what: str) -> frozenset[str]:
-    """A list of nodes, or "*" for all, checked."""
-    if names == "*":
-        return frozenset(nodes) - {START}
-    chosen = frozenset([names] if isinstance(names, str) else names or ())
-    for name in chosen - set(nodes):
-        raise UsageError(f"{what} names {name!r}, which is not a node.{did_you_mean(name, nodes)}")
-    return chosen
-
-
-def merge_configs(base: Config, extra: Config) -> Config:
-    """`extra` laid over `base`."""
-    nested = {
-        key: {**base[key], **extra[key]} for key in ("configurable", "metadata") if base.get(key) and extra.get(key)
-    }
-    return {**base, **extra, **nested}
-
-
-def _thread_in(config: Config) -> str | None:
-    thread = config.get("configurable", {}).get("thread_id", config.get("thread_id"))
-    return None if thread is None else str(thread)
-
-
-def _required_thread(config: Config) -> str:
-    if (thread := _thread_in(config)) is None:
-        raise UsageError('A graph with a checkpointer needs a thread. Pass {"configurable": {"thread_id": ...}}.')
-    return thread
-
-
-def _feed(stream_mode: str | Sequence[str], subgraphs: bool) -> Feed:
-    several = not isinstance(stream_mode, str)
-    modes = frozenset([stream_mode] if isinstance(stream_mode, str) else stream_mode)
-    for mode in modes - set(get_args(StreamMode)):
-        raise UsageError(f"{mode!r} is not a stream mode. Use {', '.join(get_args(StreamMode))}.")
-
-    def shape(ns: tuple[str, ...], mode: str, data: Any) -> Any:
-        if subgraphs:
-            return (ns, mode, data) if several else (ns, data)
-        return (mode, data) if several else data
-
-    return Feed(modes, shape, subgraphs=subgraphs, live=subgraphs or not modes.isdisjoint(("custom", "messages")))
+        return history.Reader(self.plan, thread, state, history.namespace_in(config, self.plan))

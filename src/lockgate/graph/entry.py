@@ -1,11 +1,10 @@
-"""The ways into a frame: new input, a `Command`, and a fork of an earlier checkpoint."""
+"""The ways into a frame: new input, and a `Command`."""
 
 from __future__ import annotations
 
-import dataclasses
 import re
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
 
 from lockgate.core.errors import InvalidAnswer, InvalidUpdateError
 from lockgate.core.requests import Answer, AnyAnswer
@@ -15,11 +14,17 @@ from lockgate.graph.frame import Frame
 from lockgate.graph.plan import NativeNode
 from lockgate.graph.schema import items_of
 from lockgate.graph.types import START, Command, Config, Send
-from lockgate.journal.records import Label
 from lockgate.journal.state import ThreadState
 
 _REQUEST_ID = re.compile(r"[0-9a-f]{12}")
 _ADDRESS_KEYS = ("thread_id", "checkpoint_id", "checkpoint_ns", "checkpoint_map")
+
+
+class Amendment(NamedTuple):
+    """What a caller's command changes in the checkpoint that it resumes."""
+
+    writes: scheduler.Writes
+    goto: list[scheduler.Target]
 
 
 def origin_of(config: Config) -> dict[str, Any]:
@@ -34,32 +39,43 @@ def origin_of(config: Config) -> dict[str, Any]:
     return {"metadata": plain} if plain else {}
 
 
-def admit(frame: Frame, input: Any, intake: Intake | None = None) -> dict[str, Any]:
-    """New input as a dict of the input schema's keys. Raises if it cannot be used or stored.
+def admit(frame: Frame, input: Any, intake: Intake | None = None) -> Any:
+    """New input as a dict of the input schema's keys, if it has any. Raises if it cannot be used or stored.
 
     Input from outside the run comes with an `intake`, which notes whose words it holds.
     """
     plan = frame.plan
-    if (items := items_of(intake.unwrap(input) if intake else input)) is None:
+    input = intake.unwrap(input) if intake else input
+    if plan.input.root:
+        inspect_writes(frame, [(plan.input.root, input)], intake)
+        return input
+    if (items := items_of(input)) is None:
         raise InvalidUpdateError(f"The input is a {type(input).__name__}. Expected a dict of state keys, or a Command.")
     values = plan.input.pick(dict(scheduler.interpret(plan, START, dict(items))[0] if intake else items))
-    for key, value in values.items():
+    inspect_writes(frame, values.items(), intake)
+    return values
+
+
+def inspect_writes(frame: Frame, writes: Iterable[tuple[str, Any]], intake: Intake | None) -> None:
+    """Raise unless a caller's writes can be stored, and note whose words they hold."""
+    plan = frame.plan
+    for key, value in writes:
         if frame.saver:
             plan.codec.encode(value, f"the state key {key!r}")
         if intake and (channel := plan.channels.get(key)) and channel.holds_messages:
             intake.conversation(scheduler.new_messages(channel, value))
         elif intake and isinstance(value, str):
             intake.words(value)
-    return values
 
 
-def admit_command(frame: Frame, command: Command[Any]) -> tuple[Command[Any], Label | None]:
-    """A caller's command with its `Untrusted` wrappers taken off, and its labels."""
+def admit_command(frame: Frame, command: Command[Any], intake: Intake) -> tuple[Any, Amendment]:
+    """A caller's command, checked and with its `Untrusted` wrappers taken off: its `resume`, and the rest."""
     if command.graph is not None:
         raise InvalidUpdateError("A Command that is given as input has no parent graph. Leave `graph` out.")
-    intake = Intake()
-    command = dataclasses.replace(command, update=intake.unwrap(command.update), resume=intake.unwrap(command.resume))
-    return command, intake.label()
+    rest: Command[Any] = Command(update=intake.unwrap(command.update), goto=command.goto)
+    amendment = Amendment(*scheduler.interpret(frame.plan, START, rest))
+    inspect_writes(frame, amendment.writes, intake)
+    return intake.unwrap(command.resume), amendment
 
 
 def answers_in(resume: Any, state: ThreadState, has_tasks: bool) -> dict[str, AnyAnswer]:
@@ -88,12 +104,15 @@ def _as_answer(value: Any, kind: str | None) -> Any:
     return Answer(value) if kind == "question" and not isinstance(value, AnyAnswer) else value
 
 
-def begin(frame: Frame, input: dict[str, Any], parent: int | None = None) -> None:
+def begin(frame: Frame, input: Any) -> None:
     """Put new input in a frame. Its unfinished tasks are dropped, once they have left the state valid."""
     updated = settle(frame)
     frame.values.update(updated)
-    frame.assign([Send(START, input)])
-    _new_checkpoint(frame, "input", updated, parent, flush=False)
+    frame.assign([Send(frame.plan.entry, input)])
+    frame.waiting, frame.ran, frame.was_written = frame.waiting - frame.plan.nodes.keys(), [frame.plan.entry], False
+    new_checkpoint(frame, "input", updated)
+    if frame.reporter:
+        frame.reporter.checkpoint("input")
 
 
 def settle(frame: Frame) -> dict[str, Any]:
@@ -105,37 +124,31 @@ def settle(frame: Frame) -> dict[str, Any]:
     return scheduler.merge(frame.plan, frame.values, writes, trial=True)
 
 
-def fork(frame: Frame, parent: int) -> None:
-    """Branch off from the earlier checkpoint that the frame stands at. Its tasks get new keys, and ask anew."""
-    frame.assign([task.send or task.node.name for task in frame.tasks])
-    _new_checkpoint(frame, "fork", {}, parent)
-
-
-def amend(frame: Frame, command: Command[Any]) -> None:
-    """Apply a command's `update` and `goto` to the checkpoint that the frame stands at."""
-    if command.update is None and not command.goto:
-        return None
-    writes, goto = scheduler.interpret(frame.plan, START, Command(update=command.update, goto=command.goto))
-    updated = scheduler.merge(frame.plan, frame.values, writes)
+def amend(frame: Frame, amendment: Amendment) -> None:
+    """Apply a command's `update` and `goto` to the checkpoint that the frame stands at, or to a first one."""
+    updated = scheduler.merge(frame.plan, frame.values, amendment.writes)
     frame.values.update(updated)
+    frame.was_written = True
     finished = {task.key: task for task in frame.tasks if task.done}
-    targets = [*(task.send or task.node.name for task in frame.tasks), *goto]
+    targets = [*(task.send or task.node.name for task in frame.tasks), *amendment.goto]
+    if frame.tick == 0 and frame.plan.entry == START:
+        targets += frame.plan.nodes[START].edges
     frame.assign([*(t for t in targets if isinstance(t, Send)), *sorted({t for t in targets if isinstance(t, str)})])
     frame.tasks = [finished.get(task.key, task) for task in frame.tasks]
     if frame.tick == 0:
-        return _new_checkpoint(frame, "input", updated, None)
+        return new_checkpoint(frame, "input", updated)
     if frame.saver:
-        frame.saver.save(frame.saver.changes(updated), "update")
+        frame.saver.catch_up()
+        frame.saver.save(updated, "update")
     frame.labels = frame.state.labels
     frame.state.woken.clear()  # With another state, any task may now get further.
     return None
 
 
-def _new_checkpoint(frame: Frame, source: str, updated: dict[str, Any], parent: int | None, flush: bool = True) -> None:
+def new_checkpoint(frame: Frame, source: str, written: Iterable[str] = (), *, quiet: bool = False) -> None:
+    """Store the frame as a checkpoint that no step led to. A `quiet` one does not count as a step."""
     frame.tick += 1
-    frame.step += 1
+    frame.step += not quiet
     if frame.saver:
-        frame.saver.save(frame.saver.changes(updated), source, parent=parent, flush=flush)
+        frame.saver.save(written, source, quiet=quiet)
     frame.labels = frame.state.labels
-    if frame.reporter and source == "input":
-        frame.reporter.checkpoint(source, parent)

@@ -44,6 +44,10 @@ class Feed:
         self.events: deque[Any] = deque()
         self.wake: Callable[[], None] | None = None
 
+    def offer(self, ns: tuple[str, ...], mode: str, data: Any) -> None:
+        """Add a chunk of one of this feed's modes."""
+        self.put(self.shape(ns, mode, data))
+
     def put(self, event: Any) -> None:
         """Add an event, from any thread."""
         self.events.append(event)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterable, Sequence
+import time
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -11,14 +12,18 @@ from lockgate.core.errors import UsageError, did_you_mean
 from lockgate.core.labels import CLEAN, Labels
 from lockgate.gate.scope import Place, Scope, current
 from lockgate.graph.plan import Node, Plan
-from lockgate.graph.scheduler import Target, Writes, merge
-from lockgate.graph.types import Config, Durability, Send
+from lockgate.graph.policies import NodeError
+from lockgate.graph.scheduler import Target, Writes, interpret, merge
+from lockgate.graph.types import Config, Durability, RunControl, Send
 from lockgate.journal.codec import Codec
 from lockgate.journal.state import ThreadState
 
 if TYPE_CHECKING:
+    from lockgate.core.store import BaseStore
     from lockgate.gate.ledger import Account
     from lockgate.gate.run import RunContext
+    from lockgate.graph.cache import BaseCache
+    from lockgate.graph.calls import Calls
     from lockgate.graph.reporter import Reporter
     from lockgate.graph.saver import Saver
 
@@ -32,6 +37,8 @@ class Settings:
     durability: Durability = "sync"
     interrupt_before: frozenset[str] = frozenset()
     interrupt_after: frozenset[str] = frozenset()
+    control: RunControl | None = None
+    step_timeout: float | None = None
 
 
 class Frame:
@@ -47,6 +54,9 @@ class Frame:
     caller: Scope | None = None
     saver: Saver | None = None
     reporter: Reporter | None = None
+    ran: Sequence[str] = ()
+    """The nodes that last ran, as far as the checkpoint that the frame started from says."""
+    was_written = False
     prefix = ""
     """Sets this frame's effects apart from its caller's, when it has no checkpoints to hold them."""
 
@@ -78,6 +88,30 @@ class Frame:
         """The frame of the graph that called this one."""
         return None if self.caller is None else task_of(self.caller).frame
 
+    def lineage(self) -> Iterator[Frame]:
+        """This frame, then each one above it."""
+        frame: Frame | None = self
+        while frame is not None:
+            yield frame
+            frame = frame.parent
+
+    @property
+    def store(self) -> BaseStore | None:
+        """The store of the nearest graph that has one."""
+        return next((frame.plan.store for frame in self.lineage() if frame.plan.store is not None), None)
+
+    @property
+    def cache(self) -> BaseCache | None:
+        """The cache of the nearest graph that has one."""
+        return next((frame.plan.cache for frame in self.lineage() if frame.plan.cache is not None), None)
+
+    def steps_left(self) -> int:
+        """How many steps may follow the present one."""
+        left = [account.caps["steps"] - account.steps for account in self.account.chain() if "steps" in account.caps]
+        if (most := self.settings.config.get("recursion_limit")) is not None:
+            left.append(most - self.steps_taken)
+        return int(min(left))
+
     def with_finished_tasks(self) -> dict[str, Any]:
         """The state, with the writes of those tasks of an unfinished step that are done."""
         writes = [write for task in in_merge_order(self.tasks) if task.done for write in task.writes]
@@ -99,11 +133,18 @@ class Frame:
 class Task(Scope):
     """One run of one node. Once it is `done`, `writes` and `goto` hold what it came to."""
 
-    done = streamed = False
+    done = streamed = handled = cached = is_call = False
     writes: Writes
     goto: Sequence[Target]
     updated: dict[str, Any] | None = None
     """The merged writes, if the task is alone in its step and its edges needed them early."""
+    calls: Calls | None = None
+    returned: dict[str, Any] | None = None
+    """What the `@task` calls of its earlier attempts gave, by their keys."""
+    attempt, first_attempt_at = 1, 0.0
+    last_heartbeat = last_progress = 0.0
+    failure: NodeError | None = None
+    """In an error handler's task, the error that it handles."""
 
     def __init__(self, frame: Frame, node: Node, send: Send | None = None, index: int = 0) -> None:
         self.frame, self.node, self.send, self.index = frame, node, send, index
@@ -121,7 +162,36 @@ class Task(Scope):
 
     def input(self) -> Any:
         """What the node is called with."""
-        return self.node.view.of(self.frame.values) if self.send is None else self.send.arg
+        return self.node.view.of(self.frame.values, self.frame.steps_left) if self.send is None else self.send.arg
+
+    def arguments(self) -> tuple[Sequence[Any], dict[str, Any]]:
+        """`input`, as the arguments of a call."""
+        return (self.input(),), {}
+
+    def take(self, result: Any) -> None:
+        """Read what the node returned."""
+        self.writes, self.goto = interpret(self.frame.plan, self.node.name, result)
+
+    def save(self, saver: Saver) -> None:
+        """Store the result. One that is alone in its step is stored with the step."""
+        if len(self.frame.tasks) > 1:
+            saver.save_task(self)
+
+    def progress(self) -> None:
+        """Note a sign of life, here and in the tasks that wait for this one."""
+        self.last_progress = time.monotonic()
+        if self.parent is not None:
+            task_of(self.parent).progress()
+
+    @property
+    def outcome_of(self) -> Node:
+        """The node whose writes these are, and whose edges are followed."""
+        return self.node.handler if self.handled and self.node.handler else self.node
+
+    @property
+    def index_if_sent(self) -> int | None:
+        """The task's place among the `Send`s of its step. Input is carried by one, but does not show as one."""
+        return None if self.send is None or self.node.name == self.frame.plan.entry else self.index
 
     @property
     def key(self) -> str:
@@ -142,9 +212,11 @@ class Task(Scope):
     @property
     def place(self) -> Place:
         frame, key = self.frame, self.key
-        if frame.caller is None:
-            return Place("", key, (("", key),))
-        outer = frame.caller.place
+        outer = None if frame.caller is None else frame.caller.place
+        if frame.saver is not None:
+            frame.saver.catch_up()  # Whoever asks is about to record something here.
+        if outer is None:
+            return Place(frame.ns, key, ((frame.ns, key),))
         if frame.saver is None:
             return outer._replace(key=f"{outer.key}|{frame.prefix}{key}")
         return Place(frame.ns, key, (*outer.path, (frame.ns, key)))
@@ -171,11 +243,21 @@ def task_of(scope: Scope) -> Task:
     return scope
 
 
+def offset_of(scope: Scope) -> str:
+    """What a scope's key adds to that of its task."""
+    return "" if isinstance(scope, Task) else scope.place.key.removeprefix(task_of(scope).place.key)
+
+
 def current_task(needed_by: str) -> Task:
     """The task that the calling code runs in."""
     if (scope := current.get()) is None:
         raise UsageError(f"{needed_by} was called outside a run. Call it from a node or a tool.")
     return task_of(scope)
+
+
+def shared_ns(address: str) -> str:
+    """The namespace of a subgraph that keeps its state from call to call: its address, without the tasks' ids."""
+    return "|".join(part.partition(":")[0] for part in address.split("|"))
 
 
 def task_key(tick: int, which: str | int) -> str:

@@ -8,14 +8,14 @@ from datetime import UTC, datetime
 from typing import Any
 
 from lockgate.core.errors import UsageError
-from lockgate.graph.frame import Frame, Settings, Task, checkpoint_id
-from lockgate.graph.plan import NativeNode, Plan
-from lockgate.graph.reporter import to_interrupt
+from lockgate.graph.frame import Frame, Settings, Task, checkpoint_id, shared_ns
+from lockgate.graph.plan import Plan
+from lockgate.graph.reporter import as_result, to_interrupt
 from lockgate.graph.runtime import task_path
 from lockgate.graph.saver import decode_values, restore
 from lockgate.graph.types import Config, PregelTask, StateSnapshot
 from lockgate.journal import changes, inbox
-from lockgate.journal.records import Ask, Failed, Step, Wrote
+from lockgate.journal.records import Ask, Failed, Snapshot, Step, Wrote
 from lockgate.journal.state import Checkpoint, ThreadState
 from lockgate.journal.thread import Thread
 
@@ -40,28 +40,35 @@ class Past:
 
 def scan(thread: Thread, ns: str) -> dict[int, Past]:
     """Every checkpoint of a namespace by its tick, oldest first."""
-    state, found = ThreadState(), dict[int, Past]()
+    found = dict[int, Past]()
     last: Past | None = None
-    for record in thread.records():
-        state.apply(record)
+    for record, state in thread.replay():
         match record.body:
             case Step() as step if step.ns == ns:
-                point = state.checkpoints[ns]
-                values = {key: changes.freeze(value) for key, value in point.values.items()}
+                past = _past(state.checkpoints[ns])
                 if last is not None and last.point.tick == step.tick:
-                    last.point.tasks, last.values = step.tasks, values
+                    last.point.tasks, last.values = step.tasks, past.values
                     continue
-                found[step.tick] = past = Past(replace(point, values={}, wrote={}, errors={}), values)
-                if last is not None and step.writes is not None and point.source == "loop":
-                    last.writes, last.after = step.writes, past
-                last = past
+                if step.writes is not None and (parent := found.get(past.point.parent)) and parent.writes is None:
+                    parent.writes, parent.after = step.writes, past
+                last = found[step.tick] = past
+            case Snapshot() if not found and ns in state.checkpoints:  # What came before it was pruned.
+                point = state.checkpoints[ns]
+                last = found[point.tick] = _past(point)
+                last.point.wrote, last.point.errors = dict(point.wrote), dict(point.errors)
+                last.asks = {(ask.ns, ask.key): (ask, entry.asker) for ask, entry in state.waiting()}
             case Wrote() as wrote if last and wrote.ns == ns:
                 last.point.wrote[wrote.task] = wrote
-            case Failed() as failed if last and failed.ns == ns:
+            case Failed() as failed if last and failed.ns == ns and not failed.will_retry:
                 last.point.errors[failed.task] = failed.error
             case Ask() as ask if last and any(task[0] == ns for task in ask.path):
                 last.asks[ask.ns, ask.key.partition("?")[0]] = ask, record.actor.name
     return found
+
+
+def _past(point: Checkpoint) -> Past:
+    values = {key: changes.freeze(value) for key, value in point.values.items()}
+    return Past(replace(point, values={}, wrote={}, errors={}), values)
 
 
 def tick_in(config: Config, thread: str, ns: str) -> int | None:
@@ -72,24 +79,7 @@ def tick_in(config: Config, thread: str, ns: str) -> int | None:
     head = str(id).partition("-")[0]
     if len(head) == 8 and set(head) <= set("0123456789abcdef") and checkpoint_id(thread, ns, int(head, 16)) == id:
         return int(head, 16)
-    raise _no_checkpoint(thread, id)
-
-
-def position(frame: Frame, *, for_new_input: bool = False) -> int | None:
-    """Put a frame at the checkpoint that its config names, else the latest. Gives the tick of an earlier one."""
-    saver, thread = frame.saver, frame.run.log.thread
-    if saver is None or thread is None or (latest := saver.latest) is None:
-        return None
-    tick = tick_in(frame.settings.config, frame.thread, frame.ns)
-    if tick is None or tick == latest.tick:
-        restore(frame, latest, known_tasks_only=for_new_input)
-        return None
-    if (past := scan(thread, frame.ns).get(tick)) is None:
-        raise _no_checkpoint(frame.thread, frame.checkpoint_id(tick))
-    restore(frame, replace(past.checkpoint(), wrote={}), known_tasks_only=for_new_input)
-    frame.tick = latest.tick
-    saver.rebase()
-    return tick
+    raise no_checkpoint(thread, id)
 
 
 class Reader:
@@ -109,22 +99,32 @@ class Reader:
         past = found.get(tick or max(found, default=0))
         return None if past is None else self._past_snapshot(past, subgraphs)
 
-    def history(self, filter: Mapping[str, Any] | None, before: Config | None) -> Iterator[StateSnapshot]:
-        """The checkpoints older than `before` whose metadata includes `filter`, newest first."""
-        end = tick_in(before, self._thread.name, self._ns) if before else None
-        for tick, past in reversed(scan(self._thread, self._ns).items()):
-            if (end is None or tick < end) and (filter or {}).items() <= self._metadata(past.point).items():
+    def history(
+        self, config: Config, filter: Mapping[str, Any] | None, before: Config | None
+    ) -> Iterator[StateSnapshot]:
+        """The checkpoints older than `before` whose metadata includes `filter`, newest first.
+
+        If `config` names a checkpoint, there is only that one.
+        """
+        name, found = self._thread.name, scan(self._thread, self._ns)
+        only, end = tick_in(config, name, self._ns), tick_in(before, name, self._ns) if before else None
+        needed = {max(found, default=0), only, *(past.point.parent for past in found.values())}
+        for tick, past in reversed(found.items()):
+            is_wanted = only in (None, tick) and (end is None or tick < end)
+            is_shown = tick in needed or not (past.point.source == "fork" and past.point.origin.get("quiet"))
+            if is_wanted and is_shown and (filter or {}).items() <= self._metadata(past.point).items():
                 yield self._past_snapshot(past, subgraphs=False)
 
     def _past_snapshot(self, past: Past, subgraphs: bool) -> StateSnapshot:
         result = None
-        if past.writes is not None and past.after is not None:
-            result = {key: self._written(key, stored, past.after) for key, stored in past.writes}
+        if past.writes is not None and past.after is not None and len(past.point.tasks) == 1:
+            known = [(key, stored) for key, stored in past.writes if key in self._plan.channels]
+            result = [(key, self._written(key, stored, past.after)) for key, stored in known]
         return self._snapshot(past.checkpoint(), list(past.asks.values()), result, subgraphs, with_pending=False)
 
     def _written(self, key: str, stored: bytes | int, after: Past) -> Any:
         encoded = stored if isinstance(stored, bytes) else after.values[key]()
-        value = decode_values(self._plan.codec, {key: encoded}, None)[key]
+        value = decode_values(self._plan.codec, {key: encoded}, [key])[key]
         return value[-stored:] if type(stored) is int else value
 
     def _snapshot(
@@ -156,13 +156,17 @@ class Reader:
             if any(tuple(waiter) == (self._ns, key) for waiter in ask.path)
         )
         state: Any = None
-        if isinstance(task.node.body, NativeNode) and task.node.body.subgraph():
+        if task.node.subgraph:
+            ns = shared_ns(task.ns) if task.node.subgraph.checkpointer is True else task.ns
             state = {"configurable": {"thread_id": thread.name, "checkpoint_ns": task.ns}}
             if subgraphs:
-                state = Reader(self._root, thread, self._state, task.ns).get({}, subgraphs) or empty_snapshot(state)
-        path = task_path(name, task.index if task.send else None)
-        result = dict(task.writes) if task.done else result
-        return PregelTask(task.id, name, path, point.errors.get(key), interrupts, state, result)
+                state = Reader(self._root, thread, self._state, ns).get({}, subgraphs) or empty_snapshot(state)
+        error, writes = point.errors.get(key), task.writes if task.done else result
+        if writes is None or (error and task.node.handler):
+            result = None
+        else:
+            result = dict(writes).get(root) if (root := self._plan.state.root) else as_result(writes)
+        return PregelTask(task.id, name, task_path(task), error, interrupts, state, result)
 
     def _parents(self, point: Checkpoint) -> dict[str, str]:
         return {ns: checkpoint_id(self._thread.name, ns, tick) for ns, tick in point.origin.get("parents", {}).items()}
@@ -179,6 +183,12 @@ class Reader:
         return {"configurable": address}
 
 
+def namespace_in(config: Config, plan: Plan) -> str:
+    """The namespace that a config names."""
+    ns: str = config.get("configurable", {}).get("checkpoint_ns") or ""
+    return shared_ns(ns) if ns and plan_at(plan, ns).checkpointer is True else ns
+
+
 def empty_snapshot(config: Config) -> StateSnapshot:
     """The snapshot of a thread or a subgraph that has not started."""
     return StateSnapshot({}, (), config, None, None, None, (), ())
@@ -188,13 +198,13 @@ def plan_at(plan: Plan, ns: str) -> Plan:
     """The plan of the subgraph that a namespace belongs to."""
     for part in ns.split("|") if ns else ():
         name = part.partition(":")[0]
-        body = plan.nodes[name].body if name in plan.nodes else None
-        if inner := isinstance(body, NativeNode) and body.subgraph():
+        if inner := plan.nodes[name].subgraph if name in plan.nodes else None:
             plan = inner
         elif not name.replace(".", "").isdigit():
             raise UsageError(f"{plan.name!r} has no subgraph {name!r}. Take the config from a snapshot's task.")
     return plan
 
 
-def _no_checkpoint(thread: str, id: object) -> UsageError:
+def no_checkpoint(thread: str, id: object) -> UsageError:
+    """The error for a checkpoint that is not there."""
     return UsageError(f"Thread {thread!r} has no checkpoint {id!r}. Take the config from get_state_history().")

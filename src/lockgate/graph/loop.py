@@ -2,33 +2,42 @@
 
 from __future__ import annotations
 
-import inspect
+import time
 from collections.abc import Iterable
 from functools import partial
-from typing import Any
 
-from lockgate.core.errors import GraphRecursionError, describe
+from lockgate.core.errors import GraphRecursionError, StepTimeoutError
 from lockgate.gate.ledger import OverLimit
 from lockgate.gate.scope import Pause, current
-from lockgate.graph import scheduler
+from lockgate.graph import attempts, scheduler
 from lockgate.graph.frame import Frame, Task, in_merge_order
-from lockgate.graph.plan import Function
 from lockgate.graph.types import START, ParentCommand
 from lockgate.isolation.drivers import Driver, SyncDriver, Work
 from lockgate.isolation.halt import Halted
 from lockgate.journal import inbox
-from lockgate.journal.records import Failed
 
-_THREADS = 32
+THREADS = 32
+"""How many tasks the sync driver runs at once, unless `max_concurrency` says."""
+
+
+class Draining(Halted):
+    """Ends a run whose `RunControl` asks for that."""
+
+    def __init__(self, why: str) -> None:
+        super().__init__("drained")
+        self.why = why
 
 
 async def advance(frame: Frame, driver: Driver, *, resumed: bool = False) -> None:
     """Run to the end, or raise `Pause`. A `resumed` frame does not stop at the breakpoint that it stands on."""
-    settings, halt = frame.settings, frame.run.halt
-    before, after = settings.interrupt_before, settings.interrupt_after
+    settings = frame.settings
+    before, after, control = settings.interrupt_before, settings.interrupt_after, settings.control
     most_steps = settings.config.get("recursion_limit")
+    check = frame.run.halt.check if frame.caller is None else frame.caller.check
     while tasks := frame.tasks:
-        halt.check()
+        check()
+        if control and control.drain_reason is not None:
+            raise Draining(control.drain_reason)
         if before and not resumed and any(task.node.name in before for task in tasks):
             _break(frame)
         resumed = False
@@ -38,7 +47,9 @@ async def advance(frame: Frame, driver: Driver, *, resumed: bool = False) -> Non
         try:
             if frame.reporter:
                 frame.reporter.step_begins()
-            if len(tasks) == 1 and not tasks[0].done:
+            if settings.step_timeout:
+                await _run_in_time(frame, settings.step_timeout, driver)
+            elif len(tasks) == 1 and not tasks[0].done:
                 await run_task(tasks[0], driver)
             else:
                 await _run_together(frame, driver)
@@ -47,8 +58,10 @@ async def advance(frame: Frame, driver: Driver, *, resumed: bool = False) -> Non
             if frame.reporter and isinstance(signal, Pause):
                 frame.reporter.paused(signal.requests)
             raise
+        if frame.caller is not None:
+            check()  # Its caller may have timed out, and be trying again.
         commit(frame)
-        if after and any(task.node.name in after for task in tasks) and frame.tasks:
+        if after and any(task.node.name in after for task in tasks):
             _break(frame)
         if most_steps is not None and frame.steps_taken >= most_steps:
             raise GraphRecursionError(
@@ -59,24 +72,28 @@ async def advance(frame: Frame, driver: Driver, *, resumed: bool = False) -> Non
             await driver.breathe()
 
 
-def commit(frame: Frame, source: str = "loop", parent: int | None = None) -> None:
+def commit(frame: Frame, source: str = "loop") -> None:
     """End a step whose tasks are all done: merge their writes, work out what is next, and store that."""
     plan, tasks, saver = frame.plan, frame.tasks, frame.saver
     if len(tasks) == 1:
         alone = tasks[0]
         updated = alone.updated or scheduler.merge(plan, frame.values, alone.writes)
-        finished = [(alone.node, alone.goto)]
+        finished = [(alone.outcome_of if alone.handled else alone.node, alone.goto)]
     else:
         alone, tasks = None, in_merge_order(tasks)
         updated = scheduler.merge(plan, frame.values, [write for task in tasks for write in task.writes])
-        finished = [(task.node, task.goto) for task in tasks]
-    changed = saver.changes(updated) if saver else {}
-    frame.values.update(updated)
+        finished = [(task.outcome_of, task.goto) for task in tasks]
+    if updated:
+        frame.values.update(updated)
+        frame.was_written = True
     frame.tick += 1
     frame.step += 1
     frame.assign(scheduler.schedule(plan, finished, frame.waiting))
     if saver:
-        saver.save(changed, source, after=alone, parent=parent)
+        if source == "loop":
+            frame.ran = [task.node.name for task in tasks if task.send is None] or frame.ran
+        saver.save(updated, source, alone)
+        saver.flush()
     frame.labels = frame.state.labels
     if frame.reporter:
         frame.reporter.step_ended(updated, source)
@@ -88,29 +105,23 @@ async def run_task(task: Task, driver: Driver) -> None:
     task.enter()
     token = current.set(task)
     try:
-        try:
-            if isinstance(node.body, Function):
-                result = await driver.call(bind(node.body, task.input(), task), node.body.is_async)
-                if inspect.iscoroutine(result):  # A lambda around an async function.
-                    result = await driver.call(partial(_identity, result), True)
-            else:
-                result = await node.body.run_as_node(task.input(), task, driver)
-        except ParentCommand as bubbled:
-            result = bubbled.command
-        task.writes, task.goto = scheduler.interpret(frame.plan, node.name, result)
-        if node.branches:
+        if node.policies or node.handler or (task.send and task.send.timeout):
+            await attempts.under_policies(task, driver)
+        else:
+            await attempts.once(task, driver)
+        if node.branches and not task.handled:
             await route(task, driver)
         if task.unwinding is not None:
             raise task.unwinding
-        if frame.saver and len(frame.tasks) > 1:
-            frame.saver.save_task(task)
-    except BaseException as error:
-        # A node that catches a pause, and then raises something of its own, has still paused.
-        ending = task.unwinding if task.unwinding and isinstance(error, Exception) else error
-        _note_failure(task, ending)
-        if ending is error:
-            raise
-        raise ending from None
+        if frame.saver:
+            task.save(frame.saver)
+    except Pause as pause:
+        if frame.reporter:
+            frame.reporter.task_ended(task, pause)
+        raise
+    except Exception as error:
+        attempts.note_failure(task, error)
+        raise
     finally:
         current.reset(token)
     task.done = True
@@ -127,16 +138,9 @@ async def route(task: Task, driver: Driver) -> None:
         task.updated = updated
     values = frame.values | updated
     for branch in task.node.branches:
-        choose = bind(branch.route, (branch.view or task.node.view).of(values), task)
+        choose = attempts.bind(branch.route, (branch.view or task.node.view).of(values, frame.steps_left), task)
         chosen = await driver.call(choose, True) if branch.route.is_async else choose()
         task.goto = [*task.goto, *scheduler.follow(frame.plan, task.node.name, branch, chosen)]
-
-
-def bind(function: Function, input: Any, task: Task) -> partial[Any]:
-    """A node's or an edge's function with all its arguments."""
-    if not function.extras:
-        return partial(function.fn, input)
-    return partial(function.fn, input, **{name: fill(task) for name, fill in function.extras})
 
 
 async def run_all(jobs: Iterable[Work[None]], driver: Driver, width: int) -> None:
@@ -175,14 +179,26 @@ def _urgency(error: BaseException) -> int:
     return 2 if isinstance(error, Pause) else 4
 
 
+async def _run_in_time(frame: Frame, seconds: float, driver: Driver) -> None:
+    deadline, tasks = time.monotonic() + seconds, frame.tasks
+    work = partial(_run_together, frame)
+    if not await attempts.within(work, False, driver, frame.run.halt, lambda: deadline - time.monotonic()):
+        late = [task for task in tasks if not task.done]
+        for task in late:
+            task.unwinding = Halted("overdue")
+        names = ", ".join(sorted({task.node.name for task in late}))
+        raise StepTimeoutError(f"Step {frame.step + 1} still ran {names} after {seconds:g} s. Raise step_timeout.")
+
+
 async def _run_together(frame: Frame, driver: Driver) -> None:
     todo = [task for task in frame.tasks if not task.done]
     needs_threads = isinstance(driver, SyncDriver)
-    width = frame.settings.config.get("max_concurrency") or (_THREADS if needs_threads else len(todo))
+    width = frame.settings.config.get("max_concurrency") or (THREADS if needs_threads else len(todo))
     still_waiting = _still_waiting(frame)
 
     async def job(task: Task, driver: Driver) -> None:
-        frame.run.halt.check()
+        task.enter()
+        task.check()
         if still_waiting and task.key in still_waiting:
             raise still_waiting[task.key]
         await run_task(task, driver)
@@ -204,19 +220,7 @@ def _still_waiting(frame: Frame) -> dict[str, Pause]:
     return pauses
 
 
-def _note_failure(task: Task, error: BaseException) -> None:
-    if isinstance(error, Exception) and task.run.log.is_open:
-        place = task.place
-        task.record(Failed(place.ns, place.key, describe(error)))
-    if task.frame.reporter and isinstance(error, Exception | Pause):
-        task.frame.reporter.task_ended(task, error)
-
-
 def _break(frame: Frame) -> None:
     if frame.reporter:
         frame.reporter.paused([])
     raise Pause([])
-
-
-def _identity(value: Any) -> Any:
-    return value

@@ -7,12 +7,16 @@ from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from lockgate.core.store import BaseStore
+from lockgate.graph.policies import Policies
 from lockgate.graph.schema import Channel, View
+from lockgate.graph.types import START
 from lockgate.isolation.drivers import Driver
 from lockgate.journal.codec import Codec
 from lockgate.journal.journal import Journal
 
 if TYPE_CHECKING:
+    from lockgate.graph.cache import BaseCache
     from lockgate.graph.frame import Task
 
 
@@ -70,7 +74,10 @@ class Join:
 
 @dataclass(frozen=True, slots=True)
 class Node:
-    """A node, with the edges that leave it."""
+    """A node, with the edges that leave it. `inner` is the subgraph that it is, or that its function names.
+
+    If it fails for good, its `handler` runs in its place, and those edges are not followed.
+    """
 
     name: str
     body: Function | NativeNode
@@ -81,11 +88,19 @@ class Node:
     defer: bool = False
     metadata: Mapping[str, Any] = field(default_factory=dict)
     destinations: Mapping[str, str | None] = field(default_factory=dict)
+    policies: Policies | None = None
+    handler: Node | None = None
+    inner: NativeNode | None = None
+
+    @property
+    def subgraph(self) -> Plan | None:
+        """The plan of `inner`."""
+        return self.inner.subgraph() if self.inner else None
 
 
 @dataclass(frozen=True, slots=True)
 class Plan:
-    """A graph, ready to run. `nodes` includes START. If `state` lists no keys, any key may be written."""
+    """A graph, ready to run. `nodes` includes START, and `entry` is the one that gets the input."""
 
     name: str
     nodes: Mapping[str, Node]
@@ -98,6 +113,10 @@ class Plan:
     checkpointer: Journal | bool | None = None
     interrupt_before: frozenset[str] = frozenset()
     interrupt_after: frozenset[str] = frozenset()
+    store: BaseStore | None = None
+    cache: BaseCache | None = None
+    migrate: Callable[[dict[str, Any]], Mapping[str, Any]] | None = None
+    entry: str = START
 
     def empty_state(self) -> dict[str, Any]:
         """The values of a new thread."""

@@ -11,9 +11,8 @@ from lockgate.core.requests import Request
 from lockgate.gate.scope import Pause
 from lockgate.graph.feed import Feed
 from lockgate.graph.frame import Frame, Task
-from lockgate.graph.plan import NativeNode
-from lockgate.graph.runtime import config_at, task_metadata, triggers_of
-from lockgate.graph.types import INTERRUPT, START, Interrupt
+from lockgate.graph.runtime import PREVIOUS, config_at, task_metadata, triggers_of
+from lockgate.graph.types import INTERRUPT, METADATA, START, Interrupt
 
 
 def to_interrupt(request: Request) -> Interrupt:
@@ -21,10 +20,24 @@ def to_interrupt(request: Request) -> Interrupt:
     return Interrupt(request.value if request.kind == "question" else request, request.id)
 
 
+def with_pause(values: Any, pause: dict[str, Any]) -> dict[str, Any]:
+    """A state with its `__interrupt__` key. One that is no dict has to give way to it."""
+    return values | pause if isinstance(values, dict) else pause
+
+
 def as_update(writes: Sequence[tuple[str, Any]]) -> Any:
     """A task's writes as a dict, or as a list of them if a key was written twice."""
     merged = dict(writes)
     return merged if len(merged) == len(writes) else [{key: value} for key, value in writes]
+
+
+def as_result(writes: Sequence[tuple[str, Any]]) -> dict[str, Any]:
+    """A task's writes as a dict. A key that was written twice lists its values under `$writes`."""
+    grouped: dict[str, list[Any]] = {}
+    for key, value in writes:
+        if key != PREVIOUS:
+            grouped.setdefault(key, []).append(value)
+    return {key: values[0] if len(values) == 1 else {"$writes": values} for key, values in grouped.items()}
 
 
 class Reporter:
@@ -39,21 +52,25 @@ class Reporter:
         """Give a chunk to those who listen to its mode."""
         for feed in self.listeners:
             if mode in feed.modes:
-                feed.put(feed.shape(self._path, mode, data))
+                feed.offer(self._path, mode, data)
 
     def resumed(self) -> None:
         """The frame goes on from a checkpoint."""
         self._values()
         if self._frame.saver and (point := self._frame.saver.latest):
-            self.checkpoint(point.source, point.parent)
+            self.checkpoint(point.source)
 
     def step_begins(self) -> None:
         """The tasks of a step are about to run."""
         for task in self._frame.tasks:
             if task.done:
-                self._update(task, {"__metadata__": {"cached": True}})
+                self._update(task, cached=True)
             elif task.node.name != START:
-                self._debug("tasks", "task", lambda task=task: self._task_start(task))  # type: ignore[misc]
+                self.task_begins(task)
+
+    def task_begins(self, task: Task) -> None:
+        """A task is about to run."""
+        self._debug("tasks", "task", lambda: self._task_start(task))
 
     def task_ended(self, task: Task, error: BaseException | None = None) -> None:
         """A task returned, paused or failed."""
@@ -62,14 +79,14 @@ class Reporter:
         if error is None:
             if "messages" in self.modes:
                 self._messages(task)
-            self._update(task, {})
+            self._update(task, task.cached)
         self._debug("tasks", "task_result", lambda: self._task_result(task, error))
 
     def step_ended(self, updated: Mapping[str, Any], source: str) -> None:
         """A step's writes are merged and stored."""
         if updated:
             self._values()
-        self.checkpoint(source, None)
+        self.checkpoint(source)
 
     def paused(self, requests: Sequence[Request]) -> None:
         """The frame waits for answers or, with no requests, at a breakpoint."""
@@ -78,29 +95,30 @@ class Reporter:
         if interrupts:
             self._values({INTERRUPT: interrupts})
 
-    def checkpoint(self, source: str, parent: int | None) -> None:
+    def checkpoint(self, source: str) -> None:
         """A checkpoint was stored."""
         if self._frame.saver:
-            self._debug("checkpoints", "checkpoint", lambda: self._checkpoint(source, parent))
+            self._debug("checkpoints", "checkpoint", lambda: self._checkpoint(source))
 
     def text(self, task: Task, chunk: Message) -> None:
         """A model has written more of its reply."""
         task.streamed = True
+        task.progress()
         self.emit("messages", (chunk, task_metadata(task)))
 
-    def _values(self, extra: Mapping[str, Any] | None = None) -> None:
+    def _values(self, pause: dict[str, Any] | None = None) -> None:
         if "values" in self.modes:
-            self.emit(
-                "values",
-                {
-                    **self._frame.plan.state.pick(self._frame.with_finished_tasks() if extra else self._frame.values),
-                    **(extra or {}),
-                },
-            )
+            frame = self._frame
+            values = frame.plan.state.pick(frame.with_finished_tasks() if pause else frame.values)
+            self.emit("values", with_pause(values, pause) if pause else values)
 
-    def _update(self, task: Task, extra: Mapping[str, Any]) -> None:
+    def _update(self, task: Task, cached: bool) -> None:
         if "updates" in self.modes:
-            self.emit("updates", {task.node.name: as_update(task.writes) or None, **extra})
+            if task.is_call or self._frame.plan.state.root:
+                update = task.writes[0][1] if task.writes else None
+            else:
+                update = as_update(task.writes) or None
+            self.emit("updates", {task.outcome_of.name: update, **({METADATA: {"cached": True}} if cached else {})})
 
     def _messages(self, task: Task) -> None:
         """Report the messages that a node wrote, unless they were streamed or are not new."""
@@ -130,15 +148,16 @@ class Reporter:
         asked = map(to_interrupt, error.requests) if isinstance(error, Pause) else ()
         return {
             "id": task.id,
-            "name": task.node.name,
+            "name": task.outcome_of.name,
             "error": error if isinstance(error, Exception) else None,
-            "result": dict(task.writes) if error is None else {},
+            "result": as_result(task.writes) if error is None else {},
             "interrupts": [{"value": interrupt.value, "id": interrupt.id} for interrupt in asked],
         }
 
-    def _checkpoint(self, source: str, parent: int | None) -> dict[str, Any]:
+    def _checkpoint(self, source: str) -> dict[str, Any]:
         frame = self._frame
-        before = parent or frame.tick - 1
+        stored = frame.saver.latest if frame.saver else None
+        before = stored.parent if stored and stored.tick == frame.tick else frame.tick - 1
         outer = frame.parent.checkpoint_map() if frame.parent else {}
         return {
             "config": config_at(frame, frame.tick),
@@ -153,6 +172,6 @@ class Reporter:
         }
 
     def _subgraph_config(self, task: Task) -> dict[str, Any] | None:
-        if isinstance(task.node.body, NativeNode) and task.node.body.subgraph():
+        if task.node.inner:
             return {"configurable": {"thread_id": self._frame.thread, "checkpoint_ns": task.ns}}
         return None

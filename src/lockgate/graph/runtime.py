@@ -2,28 +2,63 @@
 
 from __future__ import annotations
 
-import inspect
+import time
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from dataclasses import dataclass, replace
+from typing import Any, Final, Generic, Self, TypeVar
 
-from lockgate.core.errors import UsageError
+from lockgate.core.store import BaseStore
 from lockgate.core.users import User
 from lockgate.graph.frame import Frame, Task, current_task
-from lockgate.graph.plan import Function
-from lockgate.graph.types import START, Config, StreamWriter
-from lockgate.isolation.drivers import is_async_callable
+from lockgate.graph.types import START, Config, RunControl, StreamWriter
 
 T = TypeVar("T")
 
+PREVIOUS: Final = "__previous__"
+
 
 @dataclass(frozen=True, slots=True)
-class Runtime(Generic[T]):
-    """A node's `runtime` parameter. `context` is what the caller passed as that."""
+class ExecutionInfo:
+    """Which task is running, and which attempt at it this is."""
 
-    context: T
-    stream_writer: StreamWriter
-    user: User
+    checkpoint_id: str
+    checkpoint_ns: str
+    task_id: str
+    thread_id: str | None = None
+    run_id: str | None = None
+    node_attempt: int = 1
+    node_first_attempt_time: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Runtime(Generic[T]):
+    """A node's `runtime` parameter. `context` is what the caller passed as that.
+
+    `heartbeat` puts off an idle timeout. To test a node alone, make one with just the fields that it uses.
+    """
+
+    context: T = None  # type: ignore[assignment]
+    store: BaseStore | None = None
+    stream_writer: StreamWriter = lambda chunk: None
+    heartbeat: Callable[[], None] = lambda: None
+    previous: Any = None
+    execution_info: ExecutionInfo | None = None
+    control: RunControl | None = None
+    user: User | None = None
+
+    @property
+    def drain_requested(self) -> bool:
+        """Whether the run will stop after this step."""
+        return self.drain_reason is not None
+
+    @property
+    def drain_reason(self) -> str | None:
+        """Why it will."""
+        return self.control.drain_reason if self.control else None
+
+    def override(self, **fields: Any) -> Self:
+        """A copy with these fields replaced."""
+        return replace(self, **fields)
 
 
 def get_runtime(context_schema: type[T] | None = None) -> Runtime[T]:
@@ -41,22 +76,9 @@ def get_stream_writer() -> StreamWriter:
     return _writer(current_task("get_stream_writer()"))
 
 
-def as_function(fn: object, what: str) -> Function:
-    """A node's or an edge's function, with its parameters worked out."""
-    if not callable(fn):
-        raise UsageError(f"{what} must be a function, a compiled graph or an agent, not {fn!r}.")
-    try:
-        signature = inspect.signature(fn)
-    except ValueError:  # Some built-ins have none.
-        return Function(fn, False)
-    extras = tuple((name, _EXTRAS[name]) for name in list(signature.parameters)[1:] if name in _EXTRAS)
-    try:
-        signature.bind(None, **dict(extras))
-    except TypeError as error:
-        raise UsageError(
-            f"{what} cannot be called ({error}). It takes the state, and then any of {', '.join(_EXTRAS)}."
-        ) from None
-    return Function(fn, is_async_callable(fn), extras)
+def get_store() -> BaseStore | None:
+    """The store that the calling node's graph, or one above it, was compiled with."""
+    return current_task("get_store()").frame.store
 
 
 def config_at(frame: Frame, tick: int) -> Config:
@@ -69,14 +91,15 @@ def config_at(frame: Frame, tick: int) -> Config:
 
 def triggers_of(task: Task) -> tuple[str, ...]:
     """What can set a task off, in the words of task metadata."""
-    if task.node.name == START:
+    if task.node.name == task.frame.plan.entry:
         return (START,)
-    return ("__pregel_push",) if task.send else (f"branch:to:{task.node.name}",)
+    return ("__pregel_push",) if task.send or task.is_call else (f"branch:to:{task.node.name}",)
 
 
-def task_path(name: str, send_index: int | None) -> tuple[Any, ...]:
+def task_path(task: Task) -> tuple[Any, ...]:
     """A task's place in its step, in the words of task metadata."""
-    return ("__pregel_pull", name) if send_index is None or name == START else ("__pregel_push", send_index, False)
+    index = task.index_if_sent
+    return ("__pregel_pull", task.node.name) if index is None else ("__pregel_push", index, False)
 
 
 def task_metadata(task: Task) -> dict[str, Any]:
@@ -90,7 +113,7 @@ def task_metadata(task: Task) -> dict[str, Any]:
         "langgraph_step": frame.step + 1,
         "langgraph_node": task.node.name,
         "langgraph_triggers": triggers_of(task),
-        "langgraph_path": task_path(task.node.name, task.index if task.send else None),
+        "langgraph_path": task_path(task),
         "langgraph_checkpoint_ns": task.ns,
     }
 
@@ -102,12 +125,49 @@ def _config(task: Task) -> Config:
 
 
 def _writer(task: Task) -> StreamWriter:
-    reporter = task.frame.reporter
-    return lambda chunk: reporter.emit("custom", chunk) if reporter else None
+    def write(chunk: Any) -> None:
+        task.progress()
+        if task.frame.reporter:
+            task.frame.reporter.emit("custom", chunk)
+
+    return write
 
 
 def _runtime(task: Task) -> Runtime[Any]:
-    return Runtime(task.deps, _writer(task), task.run.user)
+    frame, config = task.frame, task.frame.settings.config
+
+    def heartbeat() -> None:
+        task.progress()
+        task.last_heartbeat = time.monotonic()
+
+    task.first_attempt_at = task.first_attempt_at or time.time()
+    thread, run_id = config.get("configurable", {}).get("thread_id"), config.get("run_id")
+    info = ExecutionInfo(
+        frame.checkpoint_id(),
+        task.ns,
+        task.id,
+        None if thread is None else str(thread),
+        None if run_id is None else str(run_id),
+        task.attempt,
+        task.first_attempt_at,
+    )
+    return Runtime(
+        context=task.deps,
+        store=frame.store,
+        stream_writer=_writer(task),
+        heartbeat=heartbeat,
+        previous=frame.values.get(PREVIOUS),
+        execution_info=info,
+        control=frame.settings.control,
+        user=task.run.user,
+    )
 
 
-_EXTRAS: dict[str, Callable[[Task], Any]] = {"config": _config, "runtime": _runtime, "writer": _writer}
+EXTRAS: dict[str, Callable[[Task], Any]] = {
+    "config": _config,
+    "runtime": _runtime,
+    "writer": _writer,
+    "store": lambda task: task.frame.store,
+    "previous": lambda task: task.frame.values.get(PREVIOUS),
+}
+"""The parameters that a node may have after its first, with how to fill each."""

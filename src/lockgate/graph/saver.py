@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
+from lockgate.core.errors import UsageError
 from lockgate.core.messages import Message
 from lockgate.graph.frame import Frame, Task
+from lockgate.graph.policies import Timeout
 from lockgate.graph.scheduler import Target, Writes
 from lockgate.graph.types import Send
 from lockgate.journal.changes import Change, Encoded, diff, extension
@@ -18,74 +21,105 @@ from lockgate.journal.state import Checkpoint
 _IMMUTABLE = frozenset([str, Message])
 
 
+@dataclass(slots=True)
+class _Owed:
+    """A checkpoint that is yet to be stored, with the keys written since the last and its finished tasks."""
+
+    keys: set[str] = field(default_factory=set)
+    source: str = "loop"
+    quiet: bool = False
+    finished: list[Task] = field(default_factory=list)
+
+
 class Saver:
-    """Writes one frame's records. `origin` holds what each of its checkpoints says of where it came from."""
+    """Writes one frame's records. `origin` holds what each of its checkpoints says of where it came from.
+
+    With durability "exit" it writes nothing until `catch_up`, and then only the checkpoint that the frame is at.
+    """
 
     def __init__(self, frame: Frame, log: ThreadLog, origin: Mapping[str, Any]) -> None:
         self._frame, self._log, self._codec, self._origin = frame, log, frame.plan.codec, origin
-        self._flushes = frame.settings.durability != "exit"
+        self._lazy = frame.settings.durability == "exit"
         self._origin_is_stored = self._rebased = False
+        self._parent: int | None = None
+        self._owed: _Owed | None = None
         # Copies of the stored lists whose items cannot change. Growth in those is found without encoding them.
         self._lists: dict[str, list[Any]] = {}
 
     @property
     def latest(self) -> Checkpoint | None:
-        """The namespace's latest checkpoint."""
+        """The namespace's latest stored checkpoint."""
         return self._log.state.checkpoints.get(self._frame.ns)
-
-    def changes(self, updated: Mapping[str, Any]) -> dict[str, Change | None]:
-        """What to store for these new values. Raises `CodecError` if one cannot be stored."""
-        latest = self.latest
-        stored = latest.values if latest else {}
-        gone: dict[str, Change | None] = {}
-        if self._rebased:
-            self._rebased, updated = False, {**self._frame.values, **updated}
-            gone = {key: None for key in stored if key not in updated}
-        return gone | {key: self._change(key, stored.get(key), value) for key, value in updated.items()}
 
     def rebase(self) -> None:
         """Note that the frame's values are not those of the latest checkpoint, so the next must say all of them."""
         self._rebased = True
 
+    def follow(self, parent: int) -> None:
+        """Make the next checkpoint a child of the one at this tick."""
+        self._parent = parent
+
     def save(
-        self,
-        changed: Mapping[str, Change | None],
-        source: str = "loop",
-        *,
-        after: Task | None = None,
-        parent: int | None = None,
-        flush: bool = True,
+        self, written: Iterable[str], source: str = "loop", after: Task | None = None, *, quiet: bool = False
     ) -> None:
-        """Store the frame as it now stands. `after` is the task that led here, if there was only one."""
-        frame = self._frame
-        origin = None
-        if source != "loop" or not self._origin_is_stored:
-            origin = {**self._origin, "source": source} | ({} if parent is None else {"parent": parent})
-            self._origin_is_stored = True
-        tasks = [task.node.name if task.send is None else self._encode_send(task.send) for task in frame.tasks]
-        writes = None if after is None else [(key, self._refer(key, value)) for key, value in after.writes]
-        step = Step(
-            frame.ns,
-            frame.tick,
-            frame.step,
-            frame.run.account.steps,
-            changed,
-            tasks,
-            sorted(frame.waiting),
-            writes,
-            origin,
-        )
-        self._log.append(step, frame.account.actor)
-        if flush and self._flushes:
-            self._log.flush()
+        """Store the frame as it now stands, in which the keys `written` have changed.
+
+        `after` is the task that led here, if there was only one. Raises `CodecError` if a value cannot be stored.
+        """
+        if not self._lazy:
+            return self._write(written, source, after, quiet)
+        if self._owed is None:
+            if self._parent is None:
+                self._parent = self.latest.tick if self.latest else 0
+            self._owed = _Owed()
+        self._owed.keys.update(written)
+        self._owed.source, self._owed.quiet, self._owed.finished = source, quiet, []
+        return None
 
     def save_task(self, task: Task) -> None:
         """Store what a task came to, so that it need not run again if its step does not finish."""
+        with self._log.lock:
+            if self._owed is not None:
+                return self._owed.finished.append(task)
         writes = [(key, self._encode(key, value)) for key, value in task.writes]
         goto = [target if isinstance(target, str) else self._encode_send(target) for target in task.goto]
-        task.record(Wrote(self._frame.ns, task.key, writes, goto))
-        if self._flushes:
+        task.record(Wrote(self._frame.ns, task.key, writes, goto, task.handled))
+        return self.flush()
+
+    def flush(self) -> None:
+        """Commit what was saved, unless that is left for the next effect or the end."""
+        if not self._lazy:
             self._log.flush()
+
+    def catch_up(self) -> None:
+        """Store the present checkpoint, if that was put off. Those of the frames above must be stored already."""
+        if self._lazy:
+            with self._log.lock:
+                if (owed := self._owed) is not None:
+                    self._write(owed.keys, owed.source, None, owed.quiet)
+                    self._owed = None
+                    for task in owed.finished:
+                        self.save_task(task)
+
+    def _write(self, written: Iterable[str], source: str, after: Task | None, quiet: bool) -> None:
+        frame, latest = self._frame, self.latest
+        stored, values = latest.values if latest else {}, frame.values
+        changed: dict[str, Change | None] = {}
+        if self._rebased:
+            written, changed = values, {key: None for key in stored if key not in values}
+        for key in written:
+            changed[key] = self._change(key, stored.get(key), values[key])
+        origin = None
+        if source != "loop" or self._parent is not None or not self._origin_is_stored:
+            origin = {**self._origin, "source": source, "ran": frame.ran} | ({"quiet": True} if quiet else {})
+            origin |= {} if self._parent is None else {"parent": self._parent}
+        tasks = [task.node.name if task.send is None else self._encode_send(task.send) for task in frame.tasks]
+        writes = None if after is None else [(key, self._refer(key, value)) for key, value in after.writes]
+        waiting, steps = sorted(frame.waiting), frame.run.account.steps
+        step = Step(frame.ns, frame.tick, frame.step, steps, changed, tasks, waiting, writes, origin)
+        self._log.append(step, frame.account.actor)
+        self._origin_is_stored, self._rebased = True, False
+        self._parent = self._parent if quiet else None
 
     def _change(self, key: str, stored: Encoded | None, value: Any) -> Change:
         known = self._lists.pop(key, None)
@@ -115,7 +149,7 @@ class Saver:
         return self._codec.encode(value, f"the state key {key!r}")
 
     def _encode_send(self, send: Send) -> StoredTask:
-        return send.node, self._codec.encode(send.arg, f"the input for {send.node!r}")
+        return encode_send(self._codec, send)
 
 
 def _same_object(written: Any, stored: Any) -> bool:
@@ -130,7 +164,16 @@ def _same_message(written: Any, stored: Any) -> bool:
 def restore(frame: Frame, point: Checkpoint, *, known_tasks_only: bool = False) -> None:
     """Put a frame at a checkpoint, with the results of the tasks that had finished there."""
     plan = frame.plan
-    frame.values = plan.empty_state() | decode_values(plan.codec, point.values, plan.state.keys)
+    if plan.migrate is None:
+        values = decode_values(plan.codec, point.values, plan.channels)
+    else:
+        migrated = plan.migrate(decode_values(plan.codec.lenient(), point.values, point.values))
+        if not isinstance(migrated, Mapping):
+            raise UsageError(f"The migrate function of {plan.name!r} returned {migrated!r}. Return the state's values.")
+        values = {key: value for key, value in migrated.items() if key in plan.channels}
+        if frame.saver:
+            frame.saver.rebase()
+    frame.values, frame.ran, frame.was_written = plan.empty_state() | values, point.ran, True
     frame.tick, frame.step, frame.labels, frame.waiting = point.tick, point.step, point.labels, set(point.waiting)
     stored = point.tasks
     if known_tasks_only:  # They will not run, so it does not matter if the graph has lost their nodes.
@@ -138,19 +181,28 @@ def restore(frame: Frame, point: Checkpoint, *, known_tasks_only: bool = False) 
     frame.assign(decode_targets(plan.codec, stored))
     for task in frame.tasks:
         if wrote := point.wrote.get(task.key):
-            task.done = True
-            task.writes, task.goto = decode_writes(plan.codec, wrote.writes), decode_targets(plan.codec, wrote.goto)
+            task.done, task.handled = True, wrote.handled
+            task.writes = decode_writes(plan.codec, [write for write in wrote.writes if write[0] in plan.channels])
+            task.goto = decode_targets(plan.codec, wrote.goto)
 
 
-def decode_values(codec: Codec, stored: Mapping[str, Encoded], keys: Iterable[str] | None) -> dict[str, Any]:
-    """The stored values of `keys`, or of all. A key that the schema has lost stays in the journal, unread."""
-    wanted = stored if keys is None else [key for key in keys if key in stored]
-    return {key: codec.decode(stored[key], f"the state key {key!r}") for key in wanted}
+def decode_values(codec: Codec, stored: Mapping[str, Encoded], keys: Iterable[str]) -> dict[str, Any]:
+    """The stored values of `keys`. A key that the schema has lost stays in the journal, unread."""
+    return {key: codec.decode(stored[key], f"the state key {key!r}") for key in keys if key in stored}
+
+
+def encode_send(codec: Codec, send: Send) -> StoredTask:
+    """A `Send` as it is stored."""
+    return send.node, codec.encode(send.arg, f"the input for {send.node!r}"), *(Timeout.of(send.timeout) or ())
 
 
 def decode_targets(codec: Codec, stored: Sequence[StoredTask]) -> list[Target]:
     """Stored tasks as node names and `Send`s."""
-    return [t if isinstance(t, str) else Send(t[0], codec.decode(t[1], f"the input for {t[0]!r}")) for t in stored]
+    return [task if isinstance(task, str) else _decode_send(codec, *task) for task in stored]
+
+
+def _decode_send(codec: Codec, node: str, arg: bytes, *timeout: Any) -> Send:
+    return Send(node, codec.decode(arg, f"the input for {node!r}"), timeout=Timeout(*timeout) if timeout else None)
 
 
 def decode_writes(codec: Codec, stored: Sequence[Sequence[Any]]) -> Writes:

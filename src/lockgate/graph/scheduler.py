@@ -15,7 +15,7 @@ from lockgate.core.errors import InvalidUpdateError, LockgateWarning, did_you_me
 from lockgate.graph.messages import RemoveMessage
 from lockgate.graph.plan import Branch, Node, Plan
 from lockgate.graph.schema import Channel, items_of
-from lockgate.graph.types import END, START, Command, Overwrite, ParentCommand, Send
+from lockgate.graph.types import END, ROOT, START, Command, Overwrite, ParentCommand, Send
 
 Writes: TypeAlias = list[tuple[str, Any]]
 Target: TypeAlias = str | Send
@@ -25,7 +25,8 @@ _LAST_VALUE = Channel()
 
 def interpret(plan: Plan, node: str, result: Any) -> tuple[Writes, list[Target]]:
     """The writes and the `goto`s in what a node returned."""
-    if type(result) is dict and result.keys() <= plan.channels.keys():
+    is_root = ROOT in plan.channels
+    if type(result) is dict and not is_root and result.keys() <= plan.channels.keys():
         return list(result.items()), []
     if result is None:
         return [], []
@@ -33,12 +34,16 @@ def interpret(plan: Plan, node: str, result: Any) -> tuple[Writes, list[Target]]
         if result.graph == Command.PARENT:
             raise ParentCommand(Command(update=result.update, goto=result.goto))
         goto = [result.goto] if isinstance(result.goto, str | Send) else result.goto or ()
+        if result.update is None or is_root:
+            return [] if result.update is None else [(ROOT, result.update)], _reachable(plan, node, goto)
         return _known(plan, node, _command_items(node, result.update)), _reachable(plan, node, goto)
     if isinstance(result, Send):
         return [], _reachable(plan, node, [result])
     if isinstance(result, list | tuple) and any(isinstance(part, Command | Send) for part in result):
         parts = [interpret(plan, node, part) for part in result]
         return [write for writes, _ in parts for write in writes], [target for _, goto in parts for target in goto]
+    if is_root:
+        return [(ROOT, result)], []
     if (items := items_of(result)) is None:
         who = "The input is" if node == START else f"Node {node!r} returned"
         raise InvalidUpdateError(f"{who} a {type(result).__name__}. Expected a dict of state keys, or a Command.")
@@ -134,8 +139,6 @@ def _complete_joins(finished: Sequence[tuple[Node, Sequence[Target]]], waiting: 
 
 
 def _command_items(node: str, update: Any) -> Writes:
-    if update is None:
-        return []
     if isinstance(update, list | tuple) and all(isinstance(item, tuple) and len(item) == 2 for item in update):
         return list(update)
     if (items := items_of(update)) is None:
@@ -144,10 +147,8 @@ def _command_items(node: str, update: Any) -> Writes:
 
 
 def _known(plan: Plan, node: str, items: Writes) -> Writes:
-    if plan.state.keys is None:
-        return items
     for key, _ in items:
-        if key not in plan.channels:
+        if key not in plan.channels and key not in dict(plan.nodes[START].view.countdowns):
             who = "The input sets" if node == START else f"Node {node!r} wrote"
             _warn(f"{who} {key!r}, which is not in the state, so it is dropped.{did_you_mean(key, plan.channels)}")
     return [item for item in items if item[0] in plan.channels]

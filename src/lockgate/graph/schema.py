@@ -8,10 +8,12 @@ import typing
 from collections import abc
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any
+from enum import Enum
+from typing import Annotated, Any, TypeAlias
 
 from lockgate.core.errors import UsageError
 from lockgate.graph.messages import add_messages, merge_messages
+from lockgate.graph.types import ROOT
 from lockgate.journal.catalog import field_hints, is_model, is_typed_dict
 
 _CONCRETE = {
@@ -33,20 +35,40 @@ class Channel:
     holds_messages: bool = False
 
 
+class Countdown(Enum):
+    """Marks a key that the engine fills in for each node, and that is never stored."""
+
+    REMAINING = "remaining"
+    IS_LAST = "is last"
+
+
+RemainingSteps: TypeAlias = Annotated[int, Countdown.REMAINING]
+"""As a state key's type: how many steps may follow the present one."""
+
+IsLastStep: TypeAlias = Annotated[bool, Countdown.IS_LAST]
+"""As a state key's type: whether the present step is the last after which the graph can still end in time."""
+
+
 @dataclass(frozen=True, slots=True)
 class View:
-    """The part of the state that a node, an edge or the caller sees. `keys` is None for all of a `dict` state."""
+    """The part of the state that a node, an edge or the caller sees. With a `root`, it is that key's bare value."""
 
-    keys: tuple[str, ...] | None
+    keys: tuple[str, ...]
     build: Callable[..., Any] | None = None
+    root: str | None = None
+    countdowns: tuple[tuple[str, Countdown], ...] = ()
 
-    def pick(self, values: Mapping[str, Any]) -> dict[str, Any]:
+    def pick(self, values: Mapping[str, Any]) -> Any:
         """The keys of this view that have a value."""
-        return dict(values) if self.keys is None else {key: values[key] for key in self.keys if key in values}
+        return values.get(self.root) if self.root else {key: values[key] for key in self.keys if key in values}
 
-    def of(self, values: Mapping[str, Any]) -> Any:
+    def of(self, values: Mapping[str, Any], steps_left: Callable[[], int] | None = None) -> Any:
         """The state as the schema's own type."""
-        return self.pick(values) if self.build is None else self.build(**self.pick(values))
+        picked = self.pick(values)
+        if self.countdowns and steps_left:
+            left = steps_left()
+            picked |= {key: left if kind is Countdown.REMAINING else left == 1 for key, kind in self.countdowns}
+        return picked if self.build is None else self.build(**picked)
 
 
 def is_schema(candidate: object) -> bool:
@@ -58,18 +80,32 @@ def is_schema(candidate: object) -> bool:
     )
 
 
-def view_of(schema: Any) -> View:
-    """The view that a schema describes."""
-    if (typing.get_origin(schema) or schema) is dict:
-        return View(None)
-    return View(tuple(_hints(schema)), None if issubclass(typing.get_origin(schema) or schema, dict) else schema)
+def read_schema(schema: Any) -> tuple[View, dict[str, Channel]]:
+    """The view that a schema describes, and a channel for each of its keys."""
+    cls = typing.get_origin(schema) or schema
+    if schema is None or isinstance(schema, str | dict) or inspect.isfunction(schema):
+        raise UsageError(f"{schema!r} is not a state schema. Use a TypedDict, a dataclass or a Pydantic model.")
+    if not is_schema(cls) and not (isinstance(cls, type) and field_hints(cls)):
+        return View((ROOT,), root=ROOT), {ROOT: _channel(ROOT, schema)}
+    hints = _hints(cls)
+    notes = ((key, getattr(_bare(hint), "__metadata__", (None,))[-1]) for key, hint in hints.items())
+    countdowns = {key: note for key, note in notes if isinstance(note, Countdown)}
+    channels = {key: _channel(key, hint) for key, hint in hints.items() if key not in countdowns}
+    build = None if issubclass(cls, dict) else schema
+    return View(tuple(channels), build, countdowns=tuple(countdowns.items())), channels
 
 
-def channels_of(schema: Any) -> dict[str, Channel]:
-    """A channel for each key of a schema."""
-    if (typing.get_origin(schema) or schema) is dict:
-        return {}
-    return {key: _channel(key, hint) for key, hint in _hints(schema).items()}
+def json_schema(schema: Any) -> dict[str, Any]:
+    """A schema as JSON Schema, without the keys that the engine fills in."""
+    from pydantic import TypeAdapter, create_model
+
+    cls = typing.get_origin(schema) or schema
+    if not is_typed_dict(cls):
+        return TypeAdapter(schema).json_schema()
+    # Before Python 3.12, Pydantic refuses the standard library's TypedDict.
+    hints, keys = _hints(cls), read_schema(schema)[0].keys
+    fields: dict[str, Any] = {key: (_bare(hints[key]), ... if key in cls.__required_keys__ else None) for key in keys}
+    return create_model(cls.__name__, **fields).model_json_schema()  # type: ignore[no-any-return]
 
 
 def items_of(update: Any) -> list[tuple[str, Any]] | None:
@@ -86,10 +122,8 @@ def items_of(update: Any) -> list[tuple[str, Any]] | None:
     return None
 
 
-def _hints(schema: Any) -> dict[str, Any]:
-    cls = typing.get_origin(schema) or schema
-    if not isinstance(cls, type) or (not (hints := field_hints(cls)) and not is_schema(cls)):
-        raise UsageError(f"{schema!r} is not a state schema. Use a TypedDict, a dataclass or a Pydantic model.")
+def _hints(cls: type) -> dict[str, Any]:
+    hints = field_hints(cls)
     for key, hint in hints.items():
         if "Annotated[" in (text := getattr(hint, "__forward_arg__", hint if isinstance(hint, str) else "")):
             raise UsageError(

@@ -22,7 +22,7 @@ from lockgate.core.users import User
 from lockgate.gate.labels import Intake
 from lockgate.gate.run import RunContext
 from lockgate.gate.scope import Pause
-from lockgate.graph import entry, history
+from lockgate.graph import entry, forks
 from lockgate.graph.feed import Feed
 from lockgate.graph.frame import Frame, Settings
 from lockgate.graph.loop import advance
@@ -139,45 +139,56 @@ def begin_run(call: Invocation, frame: Frame, why: str) -> None:
     frame.account = run.account
 
 
+def note_intake(call: Invocation, frame: Frame) -> None:
+    """Record the labels of what the caller passed in."""
+    if label := call.intake.label():
+        frame.run.log.append(label, frame.run.log.actor(f"user:{(call.by or call.user).id}"))
+
+
 def _take_input(call: Invocation, frame: Frame) -> None:
     log = frame.run.log
     if call.run_id and log.thread and (earlier := log.thread.after_run(call.run_id)):
         raise Repeated(earlier)
     # Whatever is wrong with the input or the thread should show before anything is rejected.
     input = entry.admit(frame, call.input, call.intake)
-    parent = history.position(frame, for_new_input=True)
+    for level in forks.locate(frame).levels[:1]:
+        forks.enter(frame, level, known_tasks_only=True)
     begin_run(call, frame, "the user sent a new message instead")
-    if label := call.intake.label():
-        log.append(label, log.actor(f"user:{call.user.id}"))
-    entry.begin(frame, input, parent)
+    note_intake(call, frame)
+    entry.begin(frame, input)
 
 
 def _go_on(call: Invocation, frame: Frame, command: Command[Any]) -> bool:
     """Take in the answers and the rest of a command. False if the thread has nothing left to run."""
     run, log, by = frame.run, frame.run.log, call.by or call.user
-    parent = history.position(frame)
-    command, label = entry.admit_command(frame, command)
-    if parent is None and log.thread:
-        answers = entry.answers_in(command.resume, log.state, bool(frame.tasks))
+    resume, amendment = entry.admit_command(frame, command, call.intake)
+    # An answer is for what waits now, even if the config is still the one that the run was forked with.
+    position = forks.locate(frame, named=resume is None or not log.state.waiting())
+    if resume is None:
+        position = forks.replaying(position, log.state)
+    for level in position.levels[:1]:
+        forks.enter(frame, level)
+    if not position.is_past and log.thread:
+        answers = entry.answers_in(resume, log.state, bool(frame.tasks))
         inbox.submit(log.thread, log.state, answers, by, log.clock(), call.plan.codec)
         log.collect()
-    if not frame.tasks and command.update is None and not command.goto and parent is None:
+    if not frame.tasks and not any(amendment) and not position.is_past:
         if frame.reporter:
             frame.reporter.resumed()
         if log.state.run and log.state.run.status != "done":  # It was cut off between its last step and its end.
             run.resume({}, by)
             run.end("done")
         return False
-    if parent is not None or log.state.run is None or log.state.run.status == "done":
+    if position.is_past or log.state.run is None or log.state.run.status == "done":
         begin_run(call, frame, "the thread went back to an earlier checkpoint")
     else:
         run.resume(call.limits, by)
         frame.account = run.account
-    if label:
-        log.append(label, log.actor(f"user:{by.id}"))
-    if parent is not None:
-        entry.fork(frame, parent)
-    entry.amend(frame, command)
+    note_intake(call, frame)
+    if position.is_past:
+        forks.branch_off(frame, position)
+    if any(amendment):
+        entry.amend(frame, amendment)
     log.flush()
     if frame.reporter:
         frame.reporter.resumed()
@@ -187,7 +198,11 @@ def _go_on(call: Invocation, frame: Frame, command: Command[Any]) -> bool:
 async def _drive(frame: Frame, driver: Driver, *, resumed: bool) -> Pause | Halted | None:
     run = frame.run
     try:
-        await _advance_while_answered(frame, driver, resumed)
+        try:
+            await _advance_while_answered(frame, driver, resumed)
+        finally:
+            if frame.saver and run.log.is_open:
+                frame.saver.catch_up()
     except Pause as pause:
         if run.resumable:
             run.end("paused")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from typing import Any
 
 from lockgate.core.errors import EmptyInputError
@@ -10,15 +9,13 @@ from lockgate.gate.ledger import Account
 from lockgate.gate.scope import Pause, Scope
 from lockgate.graph import entry
 from lockgate.graph.feed import Feed
-from lockgate.graph.frame import Frame, Settings, task_of
+from lockgate.graph.frame import Frame, Settings, offset_of, shared_ns, task_of
 from lockgate.graph.loop import advance
 from lockgate.graph.plan import Plan
 from lockgate.graph.reporter import Reporter
 from lockgate.graph.saver import Saver, restore
 from lockgate.isolation.drivers import Driver
 from lockgate.isolation.halt import Halted
-
-_TASK_ID = re.compile(r":[^|]*")
 
 
 async def run_subgraph(
@@ -42,12 +39,23 @@ async def run_subgraph(
         elif frame.reporter:
             frame.reporter.resumed()
         await advance(frame, driver, resumed=resumed)
-    except (Pause, Halted) as signal:
-        caller.unwinding = signal
+    except (Exception, Pause, Halted) as ending:
+        if not isinstance(ending, Exception):
+            caller.unwinding = ending
+        _catch_up(frame)
         raise
+    if plan.checkpointer is True:
+        _catch_up(frame)
     # A subgraph that had finished does not read again what it read then, so the thread speaks for it.
     caller.read(frame.state.labels)
     return frame
+
+
+def _catch_up(frame: Frame) -> None:
+    if frame.run.log.is_open:
+        for outer in reversed(list(frame.lineage())):
+            if outer.saver:
+                outer.saver.catch_up()
 
 
 def _enter(plan: Plan, settings: Settings, caller: Scope, account: Account, feed: Feed | None) -> tuple[Frame, bool]:
@@ -56,11 +64,11 @@ def _enter(plan: Plan, settings: Settings, caller: Scope, account: Account, feed
     with run.log.lock:
         number = caller.subgraphs
         caller.subgraphs += 1
-    within = caller.place.key.removeprefix(task.place.key).replace("|", ".").lstrip(".")
+    within = offset_of(caller).replace("|", ".").lstrip(".")
     suffix = f"{within}.{number}" if within else str(number)
     address = task.ns if suffix == "0" else f"{task.ns}|{suffix}"
     keeps = plan.checkpointer is True
-    frame = Frame(plan, settings, outer.thread, _TASK_ID.sub("", address) if keeps else address)
+    frame = Frame(plan, settings, outer.thread, shared_ns(address) if keeps else address)
     frame.run, frame.account, frame.caller, frame.prefix = run, account, caller, f"g{number}."
     frame.state = outer.state
     listeners = [listener for listener in outer.reporter.listeners if listener.subgraphs] if outer.reporter else []

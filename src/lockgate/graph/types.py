@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any, ClassVar, Final, Generic, Literal, NamedTuple, TypeAlias, TypeVar
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Final, Generic, Literal, NamedTuple, TypeAlias, TypedDict, TypeVar
+
+from lockgate.graph.policies import Seconds, Timeout, TimeoutPolicy
 
 N = TypeVar("N")
 
 START: Final = "__start__"
 END: Final = "__end__"
 INTERRUPT: Final = "__interrupt__"
+METADATA: Final = "__metadata__"
+ROOT: Final = "__root__"
+"""The one key of a state whose schema lists none, such as `int` or `dict`."""
 
 Config: TypeAlias = dict[str, Any]
 StreamMode: TypeAlias = Literal["values", "updates", "messages", "custom", "tasks", "checkpoints", "debug"]
@@ -20,10 +25,11 @@ Durability: TypeAlias = Literal["sync", "async", "exit"]
 
 @dataclass(frozen=True, slots=True)
 class Send:
-    """Runs `node` in the next step, with `arg` as its input in place of the state."""
+    """Runs `node` in the next step, with `arg` as its input in place of the state. `timeout` replaces the node's."""
 
     node: str
     arg: Any
+    timeout: Seconds | TimeoutPolicy | Timeout | None = field(default=None, kw_only=True, repr=False)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,6 +85,55 @@ class StateSnapshot(NamedTuple):
     parent_config: Config | None
     tasks: tuple[PregelTask, ...]
     interrupts: tuple[Interrupt, ...]
+
+
+class CheckpointMetadata(TypedDict, total=False):
+    """The keys that every snapshot's `metadata` has. The plain values in the caller's config join them."""
+
+    source: Literal["input", "loop", "update", "fork"]
+    step: int
+    parents: dict[str, str]
+
+
+class StateUpdate(NamedTuple):
+    """One edit in `bulk_update_state`."""
+
+    values: Any
+    as_node: str | None = None
+    task_id: str | None = None
+
+
+@dataclass(frozen=True)
+class GraphOutput(Generic[N]):
+    """What `invoke` returns with `version="v2"`."""
+
+    value: N
+    interrupts: tuple[Interrupt, ...] = ()
+
+    def __getitem__(self, key: str) -> Any:
+        if key == INTERRUPT:
+            return self.interrupts
+        return self.value[key] if isinstance(self.value, dict) else getattr(self.value, key)
+
+    def __contains__(self, key: str) -> bool:
+        if key == INTERRUPT:
+            return bool(self.interrupts)
+        return key in self.value if isinstance(self.value, dict) else hasattr(self.value, key)
+
+
+class RunControl:
+    """Lets another thread, or a signal handler, ask a run to stop once its present step is stored."""
+
+    drain_reason: str | None = None
+
+    def request_drain(self, reason: str = "shutdown") -> None:
+        """Make the run raise `GraphDrained` in place of its next step."""
+        self.drain_reason = reason
+
+    @property
+    def drain_requested(self) -> bool:
+        """Whether `request_drain` was called."""
+        return self.drain_reason is not None
 
 
 class ParentCommand(BaseException):

@@ -18,8 +18,8 @@ FORMAT_VERSION = 1
 Status: TypeAlias = Literal["running", "done", "paused", "stopped", "failed"]
 Category: TypeAlias = Literal["tool", "action", "model", "agent"]
 
-StoredTask: TypeAlias = str | tuple[str, bytes]
-"""A node's name, or `[name, encoded argument]` for a `Send`."""
+StoredTask: TypeAlias = str | Sequence[Any]
+"""A node's name, or for a `Send` `[name, encoded argument]` and then the fields of its timeout, if it has one."""
 
 
 class Start(NamedTuple):
@@ -51,9 +51,10 @@ class Step(NamedTuple):
     repeats the latest tick amends that checkpoint. `step` is the number that graphs show, and `steps`
     is how many the whole run has taken. `writes` spares a step of one task its `Wrote` record.
 
-    `origin` is absent on a plain turn of the loop. It has the `source`, and may have the `parent` tick
-    and the caller's `metadata`. A subgraph's has its `caller`, the namespace of its `owner`, the ticks of
-    its `parents`, and `keep` if it outlives the owner's step.
+    `origin` is absent on a plain turn of the loop. It has the `source` and the nodes that last `ran`, and
+    may have the `parent` tick, the caller's `metadata`, and `quiet` if it only stands in for its parent.
+    A subgraph's has its `caller`, the namespace of its `owner`, the ticks of its `parents`, and `keep` if it
+    outlives the owner's step.
     """
 
     ns: str
@@ -71,12 +72,14 @@ class Wrote(NamedTuple):
     """One task finished ahead of its step. `writes` pairs state keys with encoded values.
 
     In a `Step`, a value that its change already holds is `True` for all of it, or a count of last items.
+    With `handled`, the node failed and these are its error handler's.
     """
 
     ns: str
     task: str
     writes: Sequence[Sequence[Any]]
     goto: Sequence[StoredTask]
+    handled: bool = False
 
 
 class Failed(NamedTuple):
@@ -85,6 +88,7 @@ class Failed(NamedTuple):
     ns: str
     task: str
     error: str
+    will_retry: bool = False
 
 
 class Label(NamedTuple):
@@ -170,8 +174,30 @@ class Snapshot(NamedTuple):
     state: bytes
 
 
+class Pruned(NamedTuple):
+    """The `Snapshot` just before this stands for all earlier steps, writes and snapshots, whose bodies are gone."""
+
+
+class Erased(NamedTuple):
+    """The thread ends here. Its key and all of its bodies are gone."""
+
+
 Body: TypeAlias = (
-    Start | Resume | End | Step | Wrote | Failed | Label | Ask | Answered | Intent | Result | Refused | Snapshot
+    Start
+    | Resume
+    | End
+    | Step
+    | Wrote
+    | Failed
+    | Label
+    | Ask
+    | Answered
+    | Intent
+    | Result
+    | Refused
+    | Snapshot
+    | Pruned
+    | Erased
 )
 
 BODIES: dict[str, Any] = {cls.__name__.lower(): cls for cls in Body.__args__}

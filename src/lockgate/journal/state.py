@@ -83,6 +83,7 @@ class Checkpoint:
     """A namespace's latest step, with what its tasks have done since. `labels` are those at its start.
 
     `origin` is that of the latest step that was not a plain turn of the loop, and `origin_tick` its tick.
+    `ran` names the nodes of the latest step that had any, not counting those that a `Send` ran.
     """
 
     tick: int = 0
@@ -97,6 +98,7 @@ class Checkpoint:
     wrote: dict[str, r.Wrote] = field(default_factory=dict)
     errors: dict[str, str] = field(default_factory=dict)
     children: list[str] = field(default_factory=list)
+    ran: Sequence[str] = ()
 
     @property
     def source(self) -> str:
@@ -188,13 +190,15 @@ class ThreadState:
         run = self._running(record)
         run.steps = max(run.steps, body.steps)
         point = self.checkpoints.get(body.ns) or self.checkpoints.setdefault(body.ns, Checkpoint())
-        if body.origin and body.origin["source"] == "input" and "owner" in body.origin:
-            self.checkpoints[body.origin["owner"]].children.append(body.ns)
         if body.tick != point.tick:
             self._forget_work(body.ns, point)
             point.tick, point.step, point.time = body.tick, body.step, record.time
-            if body.origin is not None:
-                point.origin, point.origin_tick = body.origin, body.tick
+            if body.origin is None:
+                point.ran = [task for task in point.tasks if type(task) is str] or point.ran
+            else:
+                point.origin, point.origin_tick, point.ran = body.origin, body.tick, body.origin["ran"]
+                if "owner" in body.origin:  # A subgraph that is edited after its end may have outlived its owner.
+                    self.checkpoints.get(body.origin["owner"], self.checkpoints[""]).children.append(body.ns)
         point.tasks, point.waiting, point.labels = body.tasks, body.waiting, self.labels
         values = point.values
         for key, change in body.changes.items():
@@ -207,19 +211,21 @@ class ThreadState:
         self.entries.pop(ns, None)
         if point.wrote or point.errors or point.children:
             for child in dict.fromkeys(point.children):
-                self._forget_work(child, self.checkpoints[child])
-                if not self.checkpoints[child].origin.get("keep"):
-                    del self.checkpoints[child]
+                if inner := self.checkpoints.get(child):
+                    self._forget_work(child, inner)
+                    if not inner.origin.get("keep"):
+                        del self.checkpoints[child]
             point.wrote, point.errors, point.children = {}, {}, []
 
     def _wrote(self, body: r.Wrote, record: r.Record) -> None:
         point = self.checkpoints[body.ns]
         point.wrote[body.task] = body
-        point.errors.pop(body.task, None)
+        if not body.handled:
+            point.errors.pop(body.task, None)
 
     def _failed(self, body: r.Failed, record: r.Record) -> None:
         prefix = body.task + "|"
-        if point := self.checkpoints.get(body.ns):
+        if not body.will_retry and (point := self.checkpoints.get(body.ns)):
             point.errors[body.task] = body.error
         for key, entry in self.entries.get(body.ns, {}).items():
             if entry.status == "error" and key.startswith(prefix):
@@ -306,5 +312,6 @@ _FOLD: dict[type, Callable[[ThreadState, Any, r.Record], None]] = {
     r.Result: ThreadState._result,
     r.Refused: ThreadState._refused,
     r.Snapshot: lambda state, body, record: None,
+    r.Pruned: lambda state, body, record: None,
 }
 _CODEC = Codec([ThreadState])

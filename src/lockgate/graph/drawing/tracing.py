@@ -7,7 +7,7 @@ from typing import Any
 
 from lockgate.graph.drawing.picture import Drawing
 from lockgate.graph.drawing.shapes import DrawnEdge, DrawnNode
-from lockgate.graph.plan import NativeNode, Node, Plan
+from lockgate.graph.plan import Node, Plan
 from lockgate.graph.types import END, START
 
 
@@ -16,7 +16,7 @@ def draw(plan: Plan, xray: bool | int = False) -> Drawing:
     nodes = {name: DrawnNode(name, name, _metadata(plan, node)) for name, node in plan.nodes.items()}
     drawing = Drawing(nodes | {END: DrawnNode(END, END)}, _edges(plan))
     for name, node in plan.nodes.items():
-        if xray > 0 and isinstance(node.body, NativeNode) and (inner := node.body.subgraph()):
+        if xray > 0 and (inner := node.subgraph):
             drawing = _expand(drawing, name, draw(inner, xray is True or xray - 1))
     return drawing
 

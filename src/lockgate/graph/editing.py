@@ -1,0 +1,133 @@
+"""`update_state`: adds a checkpoint to a thread, as if a node had run and written what the caller gives."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import closing
+from typing import Final
+
+from lockgate.core.errors import InvalidUpdateError, UsageError, did_you_mean
+from lockgate.core.requests import Reject
+from lockgate.gate.scope import Pause, current
+from lockgate.graph import entry, forks
+from lockgate.graph.frame import Frame, Task
+from lockgate.graph.history import plan_at
+from lockgate.graph.loop import commit, route
+from lockgate.graph.runtime import PREVIOUS
+from lockgate.graph.saver import Saver
+from lockgate.graph.session import Invocation, note_intake, open_log, root_frame
+from lockgate.graph.types import END, START, Command, StateUpdate
+from lockgate.isolation.drivers import Driver
+from lockgate.journal import inbox
+from lockgate.journal.codec import PLAIN
+
+COPY: Final = "__copy__"
+INPUT: Final = "__input__"
+
+
+async def edit(call: Invocation, steps: Sequence[Sequence[StateUpdate]], driver: Driver) -> tuple[str, int]:
+    """Apply each group of updates as one step. Gives the namespace and the tick of the last."""
+    if not steps or not all(steps):
+        raise UsageError("There are no updates to apply. Give a list of steps, each a list of StateUpdates.")
+    with closing(await open_log(call, driver, create=True)) as log:
+        root = root_frame(call, log)
+        frame, parent = _frame_to_edit(root)
+        # All is checked before anything is recorded, so that a mistake leaves the thread as it was.
+        checked = [[_check(call, frame, update, len(updates)) for update in updates] for updates in steps]
+        if log.state.run is None or log.state.run.status == "done":
+            root.run.start(call.plan.name, call.limits)
+        else:
+            root.run.resume({}, call.user)
+        frame.account = root.run.account
+        try:
+            note_intake(call, frame)
+            for updates in checked:
+                before = frame.tick
+                await _apply(call, frame, updates, parent, driver)
+                parent = before
+        finally:
+            if log.is_open:
+                point = log.state.checkpoints.get("")
+                root.run.end("paused" if point and point.tasks else "done")
+        return frame.ns, frame.tick
+
+
+def _frame_to_edit(root: Frame) -> tuple[Frame, int]:
+    """The frame of the checkpoint that the config names, and the tick of that checkpoint's parent."""
+    levels = forks.locate(root).levels
+    if not levels:
+        root.step, root.ran = -1, [root.plan.entry]
+        return root, 0
+    frame, level = root, levels[-1]
+    if level.ns:
+        frame = Frame(plan_at(root.plan, level.ns), root.settings, root.thread, level.ns)
+        frame.run, frame.state = root.run, root.state
+        place = {
+            key: value for key, value in level.point.origin.items() if key in ("caller", "owner", "parents", "keep")
+        }
+        frame.saver = Saver(frame, root.run.log, entry.origin_of(root.settings.config) | place)
+    forks.enter(frame, level, known_tasks_only=True)
+    return frame, level.point.parent
+
+
+def _check(call: Invocation, frame: Frame, update: StateUpdate, company: int) -> StateUpdate:
+    plan, (values, name, _) = frame.plan, StateUpdate(*update)
+    if name in (END, COPY, INPUT):
+        if company > 1 or (name != INPUT and values is not None):
+            raise InvalidUpdateError(f"An update as {name} stands alone in its step, and only {INPUT} has values.")
+        return StateUpdate(entry.admit(frame, values, call.intake) if name == INPUT else None, name)
+    if name is None:
+        ran = frame.ran or [plan.entry]
+        if company > 1 or len(ran) > 1:
+            raise InvalidUpdateError("Ambiguous update: several nodes could have made it. Name one, with as_node.")
+        name = ran[0]
+    if name not in plan.nodes:
+        raise InvalidUpdateError(f"Node {name!r} does not exist.{did_you_mean(name, plan.nodes)}")
+    if plan.entry != START:
+        values = {END: values, PREVIOUS: values}
+    command = values if isinstance(values, Command) else Command(update=values)
+    return StateUpdate(entry.admit_command(frame, command, call.intake)[1], name)
+
+
+async def _apply(call: Invocation, frame: Frame, updates: Sequence[StateUpdate], parent: int, driver: Driver) -> None:
+    assert frame.saver is not None
+    values, name, _ = updates[0]
+    if name == END:
+        frame.tasks = [task for task in frame.tasks if task.done]
+    elif name not in (COPY, INPUT):
+        frame.tasks = [Task(frame, frame.plan.nodes[update.as_node or START]) for update in updates]
+        for task, update in zip(frame.tasks, updates, strict=True):
+            task.writes, task.goto = update.values
+            await _follow_edges(task, driver)
+    _reject_approvals(call, frame)
+    if name == INPUT:
+        entry.begin(frame, values)
+    elif name == COPY:
+        frame.saver.follow(parent)
+        frame.assign([task.send or task.node.name for task in frame.tasks])
+        entry.new_checkpoint(frame, "fork")
+    else:
+        commit(frame, "update")
+
+
+async def _follow_edges(task: Task, driver: Driver) -> None:
+    task.enter()
+    token = current.set(task)
+    try:
+        await route(task, driver)
+    except Pause:
+        raise InvalidUpdateError(
+            f"An edge from {task.node.name!r} waits for an answer, which an edit cannot."
+        ) from None
+    finally:
+        current.reset(token)
+
+
+def _reject_approvals(call: Invocation, frame: Frame) -> None:
+    """What was asked about the old state is withdrawn. A task that runs again asks again."""
+    log = frame.run.log
+    assert log.thread is not None
+    for ask, _ in log.state.waiting():
+        if ask.kind == "approval" and any(ns == frame.ns for ns, _ in ask.path):
+            inbox.post(log.thread, ask.id, Reject("the state was edited"), f"user:{call.user.id}", PLAIN)
+    log.collect()

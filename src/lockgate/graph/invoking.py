@@ -1,0 +1,281 @@
+"""The ways to run a compiled graph. Each public method only picks a driver for the shared logic."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterator, Collection, Iterable, Iterator, Sequence
+from functools import partial
+from typing import Any, Literal, TypedDict, Unpack, get_args
+
+from lockgate.core.errors import (
+    ApprovalNeeded,
+    GraphDrained,
+    GraphRecursionError,
+    LimitReached,
+    RunStopped,
+    UsageError,
+    did_you_mean,
+)
+from lockgate.core.limits import Limits
+from lockgate.core.users import User
+from lockgate.gate.ledger import DEFAULTS, OverLimit
+from lockgate.gate.run import new_id
+from lockgate.gate.scope import Pause, Scope, SubScope, current, effect_key
+from lockgate.graph import feed as feeds
+from lockgate.graph.chunks import Chunks, Form, Modes, Version
+from lockgate.graph.configs import merge_configs, required_thread, thread_in
+from lockgate.graph.frame import Frame, Settings, Task, task_of
+from lockgate.graph.loop import THREADS, Draining, run_all
+from lockgate.graph.plan import NativeNode, Plan
+from lockgate.graph.reporter import to_interrupt
+from lockgate.graph.schema import is_schema
+from lockgate.graph.session import Ending, Invocation, run_root
+from lockgate.graph.subgraphs import run_subgraph
+from lockgate.graph.types import START, Config, Durability, Interrupt, RunControl
+from lockgate.isolation.drivers import ASYNC, SYNC, Driver, finish
+from lockgate.journal.journal import Journal, resolve_user
+
+
+class RunOptions(TypedDict, total=False):
+    """The keyword arguments that all ways of running a graph share.
+
+    `context` reaches nodes and tools, and is never stored. `by` is who gives the answers in a `Command`,
+    if not `user`. With `durability="exit"`, a step is stored only if it has an effect, or is the last.
+    """
+
+    context: Any
+    user: User | str | None
+    by: User | str | None
+    limits: Limits | None
+    durability: Durability | None
+    interrupt_before: Sequence[str] | Literal["*"] | None
+    interrupt_after: Sequence[str] | Literal["*"] | None
+    control: RunControl | None
+    stream_mode: Modes | None
+    print_mode: Modes
+    subgraphs: bool
+    output_keys: str | Sequence[str] | None
+    version: Version
+    debug: bool | None
+
+
+class Invocable(NativeNode):
+    """A plan that can be run, and be a node of another. `config` lies under that of each run."""
+
+    config: Config | None = None
+    stream_mode: Modes = "updates"
+    step_timeout: float | None = None
+    debug = False
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+
+    def invoke(self, input: Any, config: Config | None = None, **options: Unpack[RunOptions]) -> Any:
+        """Run to the end or to a pause, and return the state. A pause adds `__interrupt__` to it.
+
+        `input` is new input, a `Command`, or None to go on with the thread in `config`. With a
+        `stream_mode` other than "values", it returns the list of that stream's chunks.
+        """
+        return finish(self._invoke(input, config, options, SYNC))
+
+    async def ainvoke(self, input: Any, config: Config | None = None, **options: Unpack[RunOptions]) -> Any:
+        """`invoke`, on the running event loop."""
+        return await self._invoke(input, config, options, ASYNC)
+
+    def stream(self, input: Any, config: Config | None = None, **options: Unpack[RunOptions]) -> Iterator[Any]:
+        """Run, and yield chunks as they come. Several modes add the mode to each, and `subgraphs` the namespace."""
+        feed = self._feed(options.get("stream_mode") or self.stream_mode, options)
+        return feeds.stream(partial(self._run, input, config, options, feed), feed)
+
+    def astream(self, input: Any, config: Config | None = None, **options: Unpack[RunOptions]) -> AsyncIterator[Any]:
+        """`stream`, on the running event loop."""
+        feed = self._feed(options.get("stream_mode") or self.stream_mode, options)
+        return feeds.astream(partial(self._run, input, config, options, feed), feed)
+
+    def batch(
+        self,
+        inputs: Sequence[Any],
+        config: Config | Sequence[Config] | None = None,
+        *,
+        return_exceptions: bool = False,
+        **options: Unpack[RunOptions],
+    ) -> list[Any]:
+        """`invoke` for each input, side by side, with one config for all or one for each."""
+        return finish(self._batch(inputs, config, return_exceptions, options, SYNC))
+
+    async def abatch(
+        self,
+        inputs: Sequence[Any],
+        config: Config | Sequence[Config] | None = None,
+        *,
+        return_exceptions: bool = False,
+        **options: Unpack[RunOptions],
+    ) -> list[Any]:
+        """`batch`, on the running event loop."""
+        return await self._batch(inputs, config, return_exceptions, options, ASYNC)
+
+    async def run_as_node(self, input: Any, task: Task, driver: Driver) -> Any:
+        frame, outer = await self._run_within(task, input, None, {}, None, driver), task.frame.plan.state
+        output = self.plan.output.pick(frame.values)
+        return output if outer.root or self.plan.output.root else outer.pick(output)
+
+    def stored_types(self) -> Iterable[object]:
+        return self.plan.codec.classes.values()
+
+    def subgraph(self) -> Plan:
+        return self.plan
+
+    async def _invoke(self, input: Any, config: Config | None, options: RunOptions, driver: Driver) -> Any:
+        plan, mode = self.plan, options.get("stream_mode") or "values"
+        if mode != "values":
+            feed = self._feed(mode, {**options, "output_keys": options.get("output_keys") or plan.output.keys})
+            await self._run(input, config, options, feed, driver)
+            return list(feed.events)
+        form = Form(plan, options.get("version", "v1"), options.get("output_keys"))
+        prints = self.debug or options.get("debug") or options.get("print_mode")
+        frame, interrupts = await self._run(input, config, options, self._feed((), options) if prints else None, driver)
+        values = frame.with_finished_tasks() if frame.tasks else frame.values
+        view = plan.output if form.keys is None else plan.state
+        return form.result(view.pick(values) if frame.was_written else None, view, interrupts)
+
+    async def _batch(
+        self, inputs: Sequence[Any], config: Any, return_exceptions: bool, options: RunOptions, driver: Driver
+    ) -> list[Any]:
+        configs = config if isinstance(config, Sequence) else [config] * len(inputs)
+        if len(configs) != len(inputs):
+            raise UsageError(f"There are {len(inputs)} inputs and {len(configs)} configs. Give one, or one for each.")
+        results: list[Any] = [None] * len(inputs)
+
+        async def run(index: int, scope: Scope | None, driver: Driver) -> None:
+            token = current.set(scope)
+            try:
+                results[index] = await self._invoke(inputs[index], configs[index], options, driver)
+            except Exception as error:
+                if not return_exceptions:
+                    raise
+                results[index] = error
+            finally:
+                current.reset(token)
+
+        width = (configs and configs[0] and configs[0].get("max_concurrency")) or (THREADS if driver is SYNC else 0)
+        jobs = [partial(run, index, _own_scope()) for index in range(len(inputs))]
+        await run_all(jobs, driver, width or len(jobs))
+        return results
+
+    async def _run(
+        self, input: Any, config: Config | None, options: RunOptions, feed: Chunks | None, driver: Driver
+    ) -> tuple[Frame, list[Interrupt]]:
+        if options.keys() - RunOptions.__optional_keys__:
+            unknown = min(options.keys() - RunOptions.__optional_keys__)
+            raise UsageError(
+                f"A graph's run takes no argument {unknown!r}.{did_you_mean(unknown, RunOptions.__optional_keys__)}"
+            )
+        if (scope := current.get()) is not None:
+            return await self._run_within(scope, input, config, options, feed, driver), []
+        ending = await run_root(self._invocation(input, config, options, feed), driver)
+        return ending.frame, _interrupts_of(ending)
+
+    async def _run_within(
+        self, scope: Scope, input: Any, config: Config | None, options: RunOptions, feed: Chunks | None, driver: Driver
+    ) -> Frame:
+        outer = task_of(scope).frame.settings
+        merged = merge_configs(outer.config, self.config, config)
+        if isinstance(self.plan.checkpointer, Journal) and thread_in(merged) != thread_in(outer.config):
+            raise UsageError(
+                f"{self.plan.name!r} was called inside a run, so it is part of that run's thread and cannot have its "
+                "own. Drop the thread_id; compile it with checkpointer=True to keep its state between calls."
+            )
+        inherited: RunOptions = {"context": outer.context, "durability": outer.durability, "control": outer.control}
+        settings = self._settings(merged, inherited | options)
+        return await run_subgraph(self.plan, input, settings, scope, driver, feed=feed)
+
+    def _invocation(self, input: Any, config: Config | None, options: RunOptions, feed: Chunks | None) -> Invocation:
+        config = merge_configs(self.config, config)
+        journal = None if self.plan.checkpointer in (None, False) else self._journal()
+        settings, limits = self._settings(config, options), options.get("limits")
+        caps = limits.named() if limits else {}
+        if (most := config.get("recursion_limit")) is not None and most > caps.get("steps", DEFAULTS["steps"]):
+            caps["steps"] = most
+        user, by = options.get("user"), options.get("by")
+        return Invocation(
+            self.plan,
+            input,
+            settings,
+            journal,
+            journal.user(user) if journal else resolve_user(user),
+            required_thread(config) if journal else new_id(),
+            f"graph:{self.plan.name}",
+            caps,
+            None if by is None else resolve_user(by),
+            feed=feed,
+        )
+
+    def _settings(self, config: Config, options: RunOptions) -> Settings:
+        plan, context = self.plan, options.get("context")
+        if isinstance(context, dict) and is_schema(plan.context_schema):
+            context = plan.context_schema(**context)
+        if (durability := options.get("durability") or "sync") not in _DURABILITIES:
+            raise UsageError(f"{durability!r} is not a durability. Use 'sync', 'async' or 'exit'.")
+        if not isinstance(most := config.get("recursion_limit", 1), int) or most < 1:
+            raise UsageError(f"recursion_limit must be at least 1, not {most!r}.")
+        before, after = options.get("interrupt_before"), options.get("interrupt_after")
+        return Settings(
+            config,
+            context,
+            durability,
+            node_names(before, plan.nodes, "interrupt_before") if before else plan.interrupt_before,
+            node_names(after, plan.nodes, "interrupt_after") if after else plan.interrupt_after,
+            options.get("control"),
+            self.step_timeout,
+        )
+
+    def _feed(self, modes: Modes, options: RunOptions) -> Chunks:
+        form = Form(self.plan, options.get("version", "v1"), options.get("output_keys"))
+        printed: Modes = ("updates", "values") if self.debug or options.get("debug") else options.get("print_mode", ())
+        return Chunks(self.plan, modes, printed, options.get("subgraphs", False), form)
+
+    def _journal(self) -> Journal:
+        if not isinstance(self.plan.checkpointer, Journal):
+            raise UsageError(f"No checkpointer set on {self.plan.name!r}. Compile it with checkpointer=Journal().")
+        return self.plan.checkpointer
+
+
+_DURABILITIES = get_args(Durability)
+
+
+def node_names(names: Sequence[str] | None, nodes: Collection[str], what: str) -> frozenset[str]:
+    """A list of nodes, or "*" for all, checked."""
+    if names == "*":
+        return frozenset(nodes) - {START}
+    chosen = frozenset([names] if isinstance(names, str) else names or ())
+    for name in chosen - set(nodes):
+        raise UsageError(f"{what} names {name!r}, which is not a node.{did_you_mean(name, nodes)}")
+    return chosen
+
+
+def _own_scope() -> Scope | None:
+    """Inside a run, a scope for one input of a batch, so that its address does not depend on which starts first."""
+    if (scope := current.get()) is None:
+        return None
+    scope.effects += 1
+    return SubScope(scope, effect_key(scope.place.key, scope.effects - 1))
+
+
+def _interrupts_of(ending: Ending) -> list[Interrupt]:
+    """What a run waits for. Graphs return no status, so any other early end is raised."""
+    frame, signal = ending
+    if signal is None:
+        return []
+    if isinstance(signal, OverLimit):
+        error = GraphRecursionError if signal.reason == "steps" else LimitReached
+        raise error(f"The run {signal}. Pass limits=Limits({signal.reason}=...) to allow more.", signal.reason)
+    if isinstance(signal, Draining):
+        raise GraphDrained(signal.why)
+    if not isinstance(signal, Pause):
+        raise RunStopped(f"The run on thread {frame.thread!r} was stopped. Invoke it with None to go on.")
+    if not frame.run.resumable and (calls := [request for request in signal.requests if request.kind != "question"]):
+        raise ApprovalNeeded(
+            f"A call to {calls[0].tool} needs an answer. {calls[0].why} "
+            "The graph has no checkpointer to wait with; compile it with checkpointer=Journal().",
+            calls,
+        )
+    return list(map(to_interrupt, signal.requests))
