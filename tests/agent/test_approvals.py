@@ -2,7 +2,9 @@
 
 import threading
 from datetime import UTC, datetime
+from typing import Annotated
 
+import pydantic
 import pytest
 from agent.office import INBOX, MAIL, NOTE, PATIENCE, REFUND, approve_all, asked, results
 
@@ -321,3 +323,30 @@ def test_a_busy_thread_refuses_input_or_makes_it_wait(drive, office, hold, elsew
     hold.released.set()
     assert first.result().output == "Reply to one"
     assert [message.content for message in second.result().messages] == ["one", "Reply to one", "two", "Reply to two"]
+
+
+def test_an_approval_does_not_cover_what_the_arguments_have_come_to_mean_since(drive, office):
+    aliases = {"boss": "ada"}
+
+    @tool(effect="send")
+    def page(who: Annotated[str, pydantic.AfterValidator(lambda alias: aliases[alias])]) -> str:
+        return who
+
+    agent = drive(office.agent(call("page", who="boss"), "Done.", tools=[page]))
+    first = agent.run("Go", thread="t")
+    aliases["boss"] = "eve"
+    second = agent.resume("t", approve_all(first))
+    assert [request.args for request in first.pending + second.pending] == [{"who": "ada"}, {"who": "eve"}]
+    assert results(agent.resume("t", approve_all(second))) == ["eve"]
+
+
+@pytest.mark.parametrize("answer", [Approve(), None])
+@pytest.mark.parametrize("reason", ["stopped", "superseded"])
+def test_a_run_that_ends_while_its_approver_thinks_stays_ended(drive, office, hold, elsewhere, answer, reason):
+    agent = drive(office.agent(MAIL, "Done.", approver=lambda request: hold() or answer))
+    running = elsewhere(agent.run, "Go", thread="t")
+    hold.wait()
+    agent.stop("t") if reason == "stopped" else agent.run("Never mind", thread="t")
+    hold.released.set()
+    run = running.result(PATIENCE)
+    assert (run.status, run.reason, run.pending, office.did) == ("stopped", reason, [], [])

@@ -1,5 +1,7 @@
 """An agent inside a run shares its caller's thread: the same gate, labels and approvals."""
 
+import asyncio
+
 import pytest
 from agent.office import INBOX, MAIL, NOTE, approve_all, asked, results, scripted
 
@@ -15,6 +17,7 @@ from lockgate import (
     ModelError,
     StateGraph,
     UsageError,
+    interrupt,
     tool,
 )
 from lockgate.testing import call
@@ -160,3 +163,30 @@ def test_new_input_to_a_graph_keeps_what_its_paused_agent_had_done(drive, office
 def test_an_agent_is_a_node_of_a_graph_with_no_checkpointer(drive, office):
     state = drive(graph_of(office.agent(NOTE, "Done."), None)).invoke({"messages": ["Go"]})
     assert (state["messages"][-1].content, office.did) == ("Done.", ["note milk"])
+
+
+def test_agents_that_a_node_runs_side_by_side_all_ask(drive, office, journal):
+    child = office.agent(MAIL, "Done.")
+
+    async def node(state):
+        await asyncio.gather(child.arun("One"), child.arun("Two"))
+
+    graph = drive(graph_of(node, journal))
+    pauses = graph.invoke({"messages": []}, THREAD)["__interrupt__"]
+    assert len(pauses) == len(journal.pending())
+    while pauses:
+        pauses = graph.invoke(Command(resume={p.id: Approve() for p in pauses}), THREAD).get("__interrupt__")
+    assert office.did == ["mail ada"] * 2
+
+
+def test_an_agent_in_a_node_that_starts_again_keeps_its_first_prompt(drive, journal):
+    tasks = iter(["first", "second"])
+
+    def node(state):
+        output = scripted(lambda messages: messages[-1].content).run(next(tasks)).output
+        interrupt("Go on?")
+        return {"messages": [("assistant", output)]}
+
+    graph = drive(graph_of(node, journal))
+    graph.invoke({"messages": []}, THREAD)
+    assert graph.invoke(Command(resume="yes"), THREAD)["messages"][-1].content == "first"

@@ -16,6 +16,7 @@ from lockgate import (
     Approve,
     CallRefused,
     Command,
+    Edit,
     Happened,
     InvalidAnswer,
     Reject,
@@ -208,3 +209,13 @@ def test_a_thread_that_is_given_the_context_is_inside_the_run(drive, office, jou
 
     assert "__interrupt__" in drive(graph_of(node, journal)).invoke({}, THREAD)
     assert office.did == []
+
+
+def test_a_question_asked_before_a_call_keeps_its_answer_through_that_calls_approval(drive, office, journal):
+    graph = drive(graph_of(lambda state: {"out": office.mail(interrupt("To whom?"))}, journal))
+    graph.invoke({}, THREAD)
+    graph.invoke(Command(resume="ada"), THREAD)
+    assert (graph.invoke(answering(journal, Edit({"to": "bob"})), THREAD), office.did) == (
+        {"out": "sent"},
+        ["mail bob"],
+    )

@@ -45,7 +45,10 @@ async def converse(call: Invocation, approver: Approver | None, on_ask: OnAsk, d
         call = replace(call, input=None, limits={}, run_id=None, by=None)
         fresh = [request for request in run.pending if request.id not in offered]
         offered.update(request.id for request in fresh)
-        if approver and (answers := await _ask(approver, fresh, call.user, driver)):
+        answers = await _ask(approver, fresh, call.user, driver) if approver else {}
+        if approver and fresh and (stopped := _stopped_since(call, run)):
+            return stopped
+        if answers:
             call.input = answering(call, answers)
         elif run.status != "running" and not (on_ask == "deny" and _deny(call, run.pending)):
             break
@@ -157,6 +160,16 @@ async def _ask(approver: Approver, pending: Sequence[Request], owner: User, driv
         if request.answerable_by(owner):
             answers[request.id] = await driver.result_of(partial(approver, request), is_async_callable(approver))
     return {id: answer for id, answer in answers.items() if answer is not None}
+
+
+def _stopped_since(call: Invocation, paused: Run) -> Run | None:
+    """A paused run as it now stands, if a stop or new input has ended it."""
+    thread, state = _journal(call).read(call.thread, call.user)
+    if state.run and state.run.id != paused.id:
+        state = thread.after_run(paused.id) or state
+    if state.run and state.run.status == "stopped":
+        return stored_run(call.plan, _journal(call), call.thread, call.user, state)
+    return None
 
 
 def _deny(call: Invocation, pending: Sequence[Request]) -> bool:

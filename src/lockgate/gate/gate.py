@@ -126,6 +126,8 @@ class Passage:
         op, status = self.op, self.entry.status
         if status == "started" and not op.idempotent:
             self._ask("unknown_outcome", _CUT_SHORT)
+        if self._is_not_as_approved():
+            await self._ask_approval("The arguments no longer come to the values that were approved.")
         if status not in ("new", "error"):
             return
         if self.displaced is not None and op.args is not None:
@@ -208,6 +210,13 @@ class Passage:
         elif (part := self.op.unfinished()) is not None:
             with suppress(JournalError):  # The run may have ended without waiting for this call.
                 self._record(Result(self.ns, self.key, "paused", part))
+
+    def _is_not_as_approved(self) -> bool:
+        """The same call can validate to other values, after a change to the code or to what a validator reads."""
+        entry = self.entry
+        if entry.status != "answered" or not (entry.ask and entry.answer) or entry.answer.verdict != "Approve":
+            return False
+        return bool(json.loads(entry.ask.args) != json.loads(_json(self.op.args or {})))
 
     def _take_place_of(self, displaced: Entry) -> str:
         """Withdraw the request of the call that stood here before, and say why this one asks."""
