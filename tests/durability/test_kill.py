@@ -39,7 +39,10 @@ def test_a_run_killed_anywhere_ends_the_same_with_each_effect_done_once(tmp_path
     places = [*(f"record {seq}" for seq in range(1, records + 1)), *(f"the effect {e}" for e in [*ONCE_ONLY, "charge"])]
     assert {f"{side} {place}" for side in ("before", "after") for place in places} < set(points)
 
-    for number, point in enumerate(points):
+    # Just after one write and just before the next, the file is the same. So each driver takes one side of each.
+    other_side = "before" if driver == "sync" else "after"
+    skipped = (f"{other_side} record", f"{other_side} other write")
+    for number, point in enumerate(point for point in points if not point.startswith(skipped)):
         folder = tmp_path / str(number)
         with Child(run_until, folder, driver, point) as child:
             assert child.exit_code() == -signal.SIGKILL, point

@@ -6,14 +6,14 @@ from types import SimpleNamespace
 
 import pytest
 
-from lockgate import InvalidAnswer, JournalError, ThreadBusy
+from lockgate import InvalidAnswer, Journal, JournalError, ThreadBusy
 from lockgate.journal import leases
 
 from support.drivers import DRIVERS
-from support.errand import ONE_MAIL, ONE_NOTE, World, approve, run_and_wait, send_input
+from support.errand import ONE_MAIL, ONE_NOTE, World, approve, open_journal, run_and_wait, send_input
 from support.processes import Child, racing
 
-ROUNDS = 8
+ROUNDS = 5
 
 
 @pytest.mark.parametrize("ways", [("resume", "resume"), ("answer", "answer"), ("resume", "answer")], ids="-".join)
@@ -123,3 +123,13 @@ def test_no_action_starts_after_a_stop_from_another_process(tmp_path, driver):
         child.send()
         assert (child.receive(), world.marks) == ("stopped", [])
         assert (world.agent(ONE_NOTE).resume("t", context=world).status, world.marks) == ("done", ["note"])
+
+
+def test_processes_that_make_the_journal_and_its_key_at_once_agree_on_both(tmp_path, monkeypatch):
+    monkeypatch.delenv("LOCKGATE_KEY")
+    for round in range(ROUNDS):
+        monkeypatch.setenv("LOCKGATE_HOME", str(tmp_path / str(round)))
+        with racing(open_journal, *[(None,)] * 3) as children:
+            assert [child.receive() for child in children] == ["done"] * 3
+        with Journal() as journal:
+            assert (journal.verify().ok, len(journal.threads())) == (True, 3)

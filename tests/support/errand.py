@@ -211,6 +211,22 @@ def send_input(parent, folder, text, on_busy):
         return agent.run(text, thread="t", on_busy=on_busy).output
 
 
+def tidy_until(parent, folder, act, fatal):
+    """Prune or erase the thread, and die at the SQL statement numbered `fatal`. Gives their number, if it lives."""
+    count = 0
+
+    def trace(_):
+        nonlocal count
+        count += 1
+        if count == fatal:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    with World(folder) as world:
+        world.journal._database._connection.set_trace_callback(trace)
+        getattr(world.journal, act)("t")
+        return count
+
+
 def open_journal(parent, url):
     get_set(parent)
     with Journal(url) as journal:

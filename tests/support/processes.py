@@ -15,7 +15,7 @@ PATIENCE = 120
 def forks():
     """The multiprocessing context. Its processes can run functions from `support`, but not from a test's file."""
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["pytest", "support.errand"])
+    context.set_forkserver_preload(["pytest", "support.errand", "lockgate.cli", "pydantic.main"])
     # The server does not inherit `sys.path`.
     path = os.pathsep.join(filter(None, [str(Path(__file__).parents[1]), os.environ.get("PYTHONPATH")]))
     with patch.dict(os.environ, PYTHONPATH=path):

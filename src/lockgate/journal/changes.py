@@ -40,6 +40,11 @@ def extension(items: bytes) -> Change:
     return [header[0], items[header[1] :]]
 
 
+def added(change: Change) -> bytes | None:
+    """The reverse of `extension`. None for any other change."""
+    return _header_for(change[0]) + change[1] if isinstance(change, list) and len(change) == 2 else None
+
+
 def apply(old: Encoded | None, change: Change) -> Encoded:
     """The value after `change`. A `bytearray` may be changed in place."""
     if isinstance(change, bytes):

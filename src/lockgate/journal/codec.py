@@ -7,13 +7,12 @@ the instance is rebuilt from its fields without running its constructor.
 
 from __future__ import annotations
 
-import dataclasses
 from collections import Counter, OrderedDict, defaultdict, deque
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from datetime import date, datetime, time, timedelta, timezone, tzinfo
 from decimal import Decimal
-from enum import Enum, Flag
 from fractions import Fraction
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
 from uuid import UUID
@@ -21,13 +20,13 @@ from zoneinfo import ZoneInfo
 
 import msgpack
 
-from lockgate.core.errors import CodecError
+from lockgate.core.errors import CodecError, describe
 from lockgate.core.messages import Message, ToolCall
-from lockgate.journal import catalog
+from lockgate.journal import catalog, instances
+from lockgate.journal.instances import Unfit
 
-
-class _Unfit(Exception):
-    """Says what is wrong with a value. The caller adds where it was."""
+# MessagePack reads each level of tuples, sets and instances with 40 kB of the C stack, and does not count them.
+_MAX_NESTING = 64
 
 
 def pack(value: object) -> bytes:
@@ -54,7 +53,7 @@ class Codec:
         return codec
 
     def lenient(self) -> Codec:
-        """This codec, but reading a class that it does not know as a dict of its fields. For display."""
+        """This codec, but reading a class that it cannot rebuild as a dict of its fields. For display."""
         codec = Codec()
         codec.classes, codec._lenient = self.classes, True
         return codec
@@ -63,7 +62,7 @@ class Codec:
         """`value` as bytes. `where` names it in the error if it would not come back the same."""
         try:
             return self._pack(value)
-        except _Unfit as unfit:
+        except Unfit as unfit:
             raise CodecError(f"Cannot store {where}: {unfit}") from None
         except (RecursionError, ValueError):
             raise CodecError(
@@ -74,11 +73,18 @@ class Codec:
         """The value that `encode` was given."""
         try:
             return self._unpack(data)
-        except _Unfit as unfit:
+        except Unfit as unfit:
             raise CodecError(f"Cannot read {where}: {unfit}") from None
+        except (ArithmeticError, LookupError, TypeError, ValueError) as error:
+            raise CodecError(
+                f"Cannot read {where}: {describe(error)}. Use the versions of Lockgate and of your code that wrote it."
+            ) from error
 
-    def _pack(self, value: object) -> bytes:
-        data: bytes = msgpack.packb(value, default=self._extend, strict_types=True, unicode_errors="surrogatepass")
+    def _pack(self, value: object, depth: int = 0) -> bytes:
+        if depth > _MAX_NESTING:
+            raise RecursionError
+        extend = partial(self._extend, depth=depth) if depth else self._extend
+        data: bytes = msgpack.packb(value, default=extend, strict_types=True, unicode_errors="surrogatepass")
         # MessagePack writes any buffer as bytes without asking. These are its markers for them.
         if 0xC4 in data or 0xC5 in data or 0xC6 in data:
             _refuse_buffers(value)
@@ -87,39 +93,52 @@ class Codec:
     def _unpack(self, data: bytes | bytearray) -> Any:
         return msgpack.unpackb(data, ext_hook=self._restore, strict_map_key=False, unicode_errors="surrogatepass")
 
-    def _extend(self, value: Any) -> Any:
+    def _extend(self, value: Any, depth: int = 0) -> Any:
         cls = type(value)
         if cls is Message:
             return msgpack.ExtType(_MESSAGE, self._pack(_flatten_message(value)))
         if cls in _FLATTEN:
             code, flatten = _FLATTEN[cls]
-            return msgpack.ExtType(code, self._pack(flatten(value)))
+            return msgpack.ExtType(code, self._pack(flatten(value), depth + 1))
         name = catalog.stored_name(cls)
         if not catalog.is_storable(cls):
-            raise _Unfit(f"a {name} is not data. Use built-in types, a dataclass or a Pydantic model.")
+            raise Unfit(f"a {name} is not data. Use built-in types, a dataclass or a Pydantic model.")
         known = self._lookup(name)
         if known is None:
-            raise _Unfit(f"{name} is in no schema. Name it in an annotation, or call register_type({name}).")
+            raise Unfit(f"{name} is in no schema. Name it in an annotation, or call register_type({name}).")
         if known is not cls:
-            raise _Unfit(f"two classes are called {name}. Rename one of them.")
-        return msgpack.ExtType(_INSTANCE, self._pack([name, *_flatten_instance(value)]))
+            raise Unfit(f"two classes are called {name}. Rename one of them.")
+        return msgpack.ExtType(_INSTANCE, self._pack([name, *instances.flatten(value)], depth + 1))
 
     def _restore(self, code: int, data: bytes) -> Any:
         flat = self._unpack(data)
         if code != _INSTANCE:
             return _REBUILD[code](flat)
         name, *parts = flat
-        if cls := self._lookup(name):
-            return _rebuild_instance(cls, *parts)
+        try:
+            if cls := self._lookup(name):
+                return instances.rebuild(cls, *parts)
+        except Unfit:
+            if not self._lenient:
+                raise
         if self._lenient:
-            return parts[0]
-        raise _Unfit(
+            return instances.outline(*parts)
+        raise Unfit(
             f"it holds a {name}, and the code has no such type. "
             f"Bring the class back, and name it in an annotation or call register_type({name})."
         )
 
     def _lookup(self, name: str) -> type | None:
         return self.classes.get(name) or catalog.registered.get(name)
+
+
+class _Classless(Codec):
+    def __init__(self) -> None:
+        super().__init__()
+        self._lenient = True
+
+    def _lookup(self, name: str) -> None:
+        return None
 
 
 def _refuse_buffers(value: object) -> None:
@@ -130,7 +149,7 @@ def _refuse_buffers(value: object) -> None:
         for item in value.values():
             _refuse_buffers(item)
     elif isinstance(value, bytearray | memoryview):
-        raise _Unfit(f"a {type(value).__name__} would come back as bytes. Convert it with bytes().")
+        raise Unfit(f"a {type(value).__name__} would come back as bytes. Convert it with bytes().")
 
 
 def _flatten_message(m: Message) -> list[Any]:
@@ -143,84 +162,6 @@ def _rebuild_message(flat: list[Any]) -> Message:
     return Message(*flat)
 
 
-def _flatten_instance(value: Any) -> list[Any]:
-    cls = type(value)
-    if isinstance(value, Enum):
-        return [value.value if isinstance(value, Flag) else value.name]
-    if catalog.is_model(cls):
-        fields = {name: value.__dict__[name] for name in cls.model_fields if name in value.__dict__}
-        return [fields, sorted(value.model_fields_set), value.__pydantic_extra__, value.__pydantic_private__]
-    if catalog.is_named_tuple(cls):
-        return [value._asdict()]
-    fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-    # Attributes that `__post_init__` added must travel too, since it does not run again.
-    return [fields, {k: v for k, v in getattr(value, "__dict__", {}).items() if k not in fields}]
-
-
-def _rebuild_instance(cls: Any, stored: Any, *rest: Any) -> Any:
-    if issubclass(cls, Enum):
-        if issubclass(cls, Flag) and isinstance(stored, int):
-            return cls(stored)
-        if isinstance(stored, str) and stored in cls.__members__:
-            return cls[stored]
-        raise _Unfit(f"the enum {cls.__name__} has no member {stored!r} any more. Bring it back.")
-    fields = _fit(cls, stored)
-    if catalog.is_named_tuple(cls):
-        return tuple.__new__(cls, fields.values())
-    instance = object.__new__(cls)
-    if len(rest) == 3 and catalog.is_model(cls):
-        fields_set, extra, private = rest
-        instance.__setstate__(
-            {
-                "__dict__": fields,
-                "__pydantic_fields_set__": set(fields_set),
-                "__pydantic_extra__": extra,
-                "__pydantic_private__": private,
-            }
-        )
-    elif len(rest) == 1 and dataclasses.is_dataclass(cls):
-        for name, value in (fields | rest[0]).items():
-            object.__setattr__(instance, name, value)
-    else:
-        raise _Unfit(f"{cls.__name__} is now another kind of class. Change it back.")
-    return instance
-
-
-def _fit(cls: Any, stored: object) -> dict[str, Any]:
-    """The stored fields in the class's order, with defaults for those that it has gained."""
-    defaults = _defaults(cls)
-    if not isinstance(stored, dict):
-        raise _Unfit(f"{cls.__name__} was an enum when it was stored. Change it back.")
-    if lost := [name for name in stored if name not in defaults]:
-        raise _Unfit(f"{cls.__name__} no longer has the stored field {lost[0]!r}. Bring it back.")
-    fields = {}
-    for name, default in defaults.items():
-        if name in stored:
-            fields[name] = stored[name]
-        elif default is None:
-            raise _Unfit(f"{cls.__name__} has gained the field {name!r}. Give it a default.")
-        else:
-            fields[name] = default()
-    return fields
-
-
-def _defaults(cls: Any) -> Mapping[str, Callable[[], Any] | None]:
-    def constant(value: object) -> Callable[[], Any] | None:
-        return None if value is dataclasses.MISSING else lambda: value
-
-    if catalog.is_model(cls):
-        return {
-            name: None if field.is_required() else field.default_factory or constant(field.get_default())
-            for name, field in cls.model_fields.items()
-        }
-    if catalog.is_named_tuple(cls):
-        return {name: constant(cls._field_defaults.get(name, dataclasses.MISSING)) for name in cls._fields}
-    return {
-        field.name: field.default_factory if callable(field.default_factory) else constant(field.default)
-        for field in dataclasses.fields(cls)
-    }
-
-
 def _flatten_clock(value: datetime | time) -> list[Any]:
     zone: Any = value.tzinfo
     if isinstance(zone, ZoneInfo) and zone.key:
@@ -228,7 +169,7 @@ def _flatten_clock(value: datetime | time) -> list[Any]:
     elif zone is not None:
         offset = zone.utcoffset(None)
         if offset is None:
-            raise _Unfit(f"its time zone is a {type(zone).__name__}. Use zoneinfo.ZoneInfo.")
+            raise Unfit(f"its time zone is a {type(zone).__name__}. Use zoneinfo.ZoneInfo.")
         name = zone.tzname(None)
         zone = [offset] if name in (None, timezone(offset).tzname(None)) else [offset, name]
     return [value.replace(tzinfo=None).isoformat(), zone, value.fold]
@@ -249,7 +190,7 @@ _FACTORIES = {cls.__name__: cls for cls in (list, dict, set, int, float, str, bo
 def _flatten_defaultdict(value: defaultdict[Any, Any]) -> list[Any]:
     factory = value.default_factory
     if factory is not None and factory not in _FACTORIES.values():
-        raise _Unfit("its defaultdict has a factory of its own, which is code. Use a plain dict.")
+        raise Unfit("its defaultdict has a factory of its own, which is code. Use a plain dict.")
     return [factory and factory.__name__, dict(value)]
 
 
@@ -278,6 +219,7 @@ _BUILT_IN: dict[int, tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = 
     19: (defaultdict, _flatten_defaultdict, lambda flat: defaultdict(_FACTORIES.get(flat[0]), flat[1])),
     20: (deque, lambda d: [list(d), d.maxlen], lambda flat: deque(*flat)),
     21: (range, lambda r: [r.start, r.stop, r.step], lambda flat: range(*flat)),
+    22: (instances.Fields, dict, instances.Fields),
 }
 _FLATTEN = {cls: (code, flatten) for code, (cls, flatten, _) in _BUILT_IN.items()}
 _REBUILD = {code: rebuild for code, (_, _, rebuild) in _BUILT_IN.items()}
@@ -287,3 +229,6 @@ PLAIN = Codec()
 
 DISPLAY = PLAIN.lenient()
 """Reads anything, for code that does not have the application's classes."""
+
+CLASSLESS: Codec = _Classless()
+"""Reads every instance as its fields, even that of a registered class."""

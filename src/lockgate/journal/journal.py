@@ -7,7 +7,7 @@ import os
 import secrets
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import lru_cache
@@ -19,23 +19,24 @@ from lockgate.core.errors import InvalidAnswer, JournalError, Tampered, ThreadBu
 from lockgate.core.limits import Usage
 from lockgate.core.requests import AnyAnswer, Request
 from lockgate.core.users import User, checked_name
-from lockgate.journal import inbox, leases
+from lockgate.journal import inbox, leases, retention
 from lockgate.journal import keys as keystore
 from lockgate.journal.codec import PLAIN, pack
+from lockgate.journal.export import export
 from lockgate.journal.log import ThreadLog
-from lockgate.journal.records import FORMAT_VERSION, Record, Start, Status
+from lockgate.journal.records import FORMAT_VERSION, Record, Status
 from lockgate.journal.sealing import Chain, MasterKey
 from lockgate.journal.sqlite import Database, ThreadRow
 from lockgate.journal.state import ThreadState
 from lockgate.journal.thread import Thread, genesis, sign_head
 from lockgate.journal.verify import Audit, audit
 
-_RUN_STATUSES = ("running", "orphaned", "done", "paused", "stopped", "failed")
+_STATUSES = ("running", "done", "paused", "stopped", "failed")
 
 
 @dataclass(frozen=True, slots=True)
 class ThreadInfo:
-    """A thread, with the status of its latest run."""
+    """A thread, with the status of its latest run, or `erased`."""
 
     id: str
     owner: User
@@ -85,7 +86,7 @@ class Journal:
             )
         self._database = Database(path)
         try:
-            self._master, self._chain = self._unlock(secrets.token_bytes(32) if not (path or keys) else keys)
+            self._master, self._chain = self._unlock(secrets.token_bytes(32) if path is None and keys is None else keys)
         except BaseException:
             self.close()
             raise
@@ -107,31 +108,58 @@ class Journal:
         """`user` as a `User`. Left out, it is the journal's default user, else the OS user."""
         return resolve_user(self._default_user if user is None else user)
 
-    def threads(self, *, user: User | str | None = None) -> list[ThreadInfo]:
-        """One user's threads, the most recent first."""
-        owner, found = self.user(user), []
-        for row in self._database.threads_of(owner.tenant, owner.id):
-            graph, status = row.graph, row.status
-            if row.holder is not None or status == "running":  # The row lags behind such a thread.
-                state = self._open(row).load()
-                graph, status = state.graph, state.run.status if state.run else None
-            if graph and status:
-                found.append(ThreadInfo(row.name, owner, graph, status, datetime.fromtimestamp(row.updated, UTC)))
-        return found
+    def threads(
+        self,
+        *,
+        user: User | str | None = None,
+        status: Status | Literal["erased"] | None = None,
+        graph: str | None = None,
+    ) -> list[ThreadInfo]:
+        """One user's threads, the most recent first. Erased ones are listed only when `status` asks for them."""
+        _check_status(status, "erased")
+        owner = self.user(user)
+        rows = self._database.threads_of(owner.tenant, owner.id, erased=status == "erased")
+        found = filter(None, (self._describe(row, owner) for row in rows))
+        wanted = [info for info in found if status in (None, info.status) and graph in (None, info.graph)]
+        return sorted(wanted, key=lambda info: info.updated, reverse=True)
+
+    def export(self, thread: str, *, user: User | str | None = None) -> dict[str, Any]:
+        """All that is stored of a thread, decrypted, as data that `json.dumps` takes. It needs none of its classes."""
+        return export(self.read(thread, self.user(user))[0])
+
+    def prune(self, thread: str, *, user: User | str | None = None) -> None:
+        """Drop a thread's earlier states, and free their bytes. Its latest state and its audit trail stay."""
+        with self._alone(thread, self.user(user)) as (stored, state):
+            retention.prune(stored, state, self.clock())
+        self._database.empty_log(wait=False)
+
+    def erase(self, thread: str, *, user: User | str | None = None) -> None:
+        """Destroy a thread's key and contents, and free its id. Erasing it again does no harm."""
+        owner = self.user(user)
+        try:
+            with self._alone(thread, owner) as (stored, state):
+                retention.erase(stored, state, self.clock())
+        except ThreadNotFound:  # An earlier erasure may have been cut off before the log was emptied.
+            if not any(row.name == thread for row in self._database.threads_of(owner.tenant, owner.id, erased=True)):
+                raise
+        if not self._database.empty_log(wait=True):
+            raise JournalError(
+                f"Thread {thread!r} is erased, but its key stays in the log of {self._database.where} "
+                "while another program is reading that. Close the program, and erase the thread again."
+            )
 
     def records(self, thread: str, *, user: User | str | None = None) -> Iterator[Record]:
-        """A thread's whole audit trail, oldest first, checked and decrypted."""
+        """A thread's records, oldest first, checked and decrypted. Those that pruning emptied are left out."""
         return self.read(thread, self.user(user))[0].records()
 
     def runs(
         self, *, status: Status | Literal["orphaned"] | None = None, user: User | str | None = None
     ) -> list[RunInfo]:
         """The runs of one user or, for the operator, of all."""
-        if status is not None and status not in _RUN_STATUSES:
-            raise UsageError(f"{status!r} is not a run's status. Use one of {', '.join(_RUN_STATUSES)}.")
+        _check_status(status, "orphaned")
         latest_only = status in ("running", "orphaned", "paused")
         if user is None:
-            rows = list(self._database.threads(unfinished=latest_only))
+            rows = [row for row in self._database.threads(unfinished=latest_only) if not row.erased]
         else:
             owner = self.user(user)
             rows = self._database.threads_of(owner.tenant, owner.id)
@@ -203,8 +231,6 @@ class Journal:
                 row = self._database.thread(user.tenant, user.id, name)
                 if row is None and not create:
                     raise _not_found(name, user)
-                if row and leases.is_held(row):
-                    raise ThreadBusy(f"Thread {name!r} is busy with another run. Wait for it to end, or stop it.")
                 lease = leases.Lease(self._database, row or self._add_thread(name, user))
                 on_failure.callback(lease.drop)
             on_failure.callback(self._database.release, lease.row)
@@ -220,10 +246,22 @@ class Journal:
         """An id that is the same for the same facts, and does not give them away."""
         return self._chain.sign("id", *facts)[:8].hex()
 
+    @contextmanager
+    def _alone(self, name: str, user: User) -> Iterator[tuple[Thread, ThreadState]]:
+        """Hold a thread for one durable transaction, so that all of the work is done or none. The work releases it."""
+        with ExitStack() as after, self._database.transaction(durable=True):
+            lease = leases.Lease(self._database, self._row(name, user))
+            after.callback(lease.drop)
+            thread = self._open(lease.row)
+            state = thread.load()
+            if state.run is None:
+                raise _not_found(name, user)
+            yield thread, state
+
     def _unlock(self, keys: keystore.Keys | None) -> tuple[MasterKey, Chain]:
         database = self._database
         meta = database.meta() or self._create(keystore.for_new_journal(keys))
-        if (version := meta.get("format")) != FORMAT_VERSION:
+        if (version := meta["format"]) != FORMAT_VERSION:
             raise JournalError(
                 f"The journal at {database.where} has format {version}, and this Lockgate reads format "
                 f"{FORMAT_VERSION}. Upgrade Lockgate. The journal was not changed."
@@ -247,7 +285,7 @@ class Journal:
 
     def _add_thread(self, name: str, user: User) -> ThreadRow:
         number = self._database.next_thread_id()
-        row = ThreadRow(number, user.tenant, user.id, name, b"", 0, None, None, self.clock(), b"")
+        row = ThreadRow(number, user.tenant, user.id, name, b"", 0, None, None, float(self.clock()), b"")
         first = genesis(self._chain, row)
         row = row._replace(key=self._master.new_key(first), signature=sign_head(self._chain, row, first))
         self._database.add_thread(row)
@@ -261,30 +299,35 @@ class Journal:
     def _open(self, row: ThreadRow) -> Thread:
         return Thread(self._database, self._master, self._chain, row)
 
+    def _describe(self, row: ThreadRow, owner: User) -> ThreadInfo | None:
+        graph, status, updated = row.graph, row.status, row.updated
+        if row.holder is not None or status == "running":  # The row lags behind such a thread.
+            state = self._open(row).load()
+            if state.run:
+                graph, status, updated = state.graph, state.run.status, max(updated, state.run.last_active)
+        if graph and status:
+            return ThreadInfo(row.name, owner, graph, status, datetime.fromtimestamp(updated, UTC))
+        return None
+
     def _pending_in(self, row: ThreadRow, user: User) -> list[Request]:
         try:
             thread = self._open(row)
             return inbox.pending(thread, thread.load(), self.clock())
+        except ThreadNotFound:  # It was erased since it was listed.
+            return []
         except Tampered:
             if row.owner == user.id:
                 raise
             return []  # Someone else's broken thread must neither block this user nor be named to them.
 
     def _runs_in(self, row: ThreadRow, latest_only: bool) -> Iterator[RunInfo]:
-        thread = self._open(row)
-
-        def describe(state: ThreadState) -> Iterator[RunInfo]:
-            if run := state.run:
-                orphaned = run.status == "running" and not leases.is_held(row)
-                graph = state.graph or ""
-                yield RunInfo(run.id, row.name, thread.owner, graph, run.status, run.reason, run.usage, orphaned)
-
-        state = thread.load() if latest_only else ThreadState()
-        for record in () if latest_only else thread.records():
-            if isinstance(record.body, Start):
-                yield from describe(state)
-            state.apply(record)
-        yield from describe(state)
+        thread, runs = self._open(row), {}
+        with suppress(ThreadNotFound):  # It was erased since it was listed.
+            states = [thread.load()] if latest_only else (state for _, state in thread.replay(with_pruned=True))
+            runs = {state.run.id: (state.run, state.graph or "") for state in states if state.run}
+        for run, graph in runs.values():
+            orphaned = run.status == "running" and not leases.is_held(row)
+            yield RunInfo(run.id, row.name, thread.owner, graph, run.status, run.reason, run.usage, orphaned)
 
 
 def resolve_user(user: User | str | None) -> User:
@@ -305,6 +348,11 @@ def default_journal() -> Journal:
 @lru_cache(maxsize=1)
 def _shared_journal(url: str, *_key_settings: object) -> Journal:
     return Journal(url)
+
+
+def _check_status(status: str | None, also: str) -> None:
+    if status not in (None, *_STATUSES, also):
+        raise UsageError(f"{status!r} is not a status. Use one of {', '.join(_STATUSES)} or {also}.")
 
 
 def _path_of(url: object) -> Path | None:

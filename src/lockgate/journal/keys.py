@@ -24,15 +24,15 @@ _KEYCHAIN_ITEM = ("lockgate", "master-key")
 def candidates(keys: Keys | None) -> Iterator[MasterKey]:
     """The master keys on offer, best first. A key that was named outright rules out the stored ones."""
     if keys is not None:
-        for secret in [keys] if isinstance(keys, str | bytes) else keys:
+        for secret in keys if isinstance(keys, Sequence) and not isinstance(keys, str | bytes) else [keys]:
             yield _master(secret, "keys=")
     elif secret := os.environ.get("LOCKGATE_KEY", ""):
         yield _master(secret, "LOCKGATE_KEY")
     else:
         if stored := _read_keychain():
             yield _master(stored, "the OS keychain")
-        if (stored := _read_file(_key_file())) is not None:
-            yield _master(stored, str(_key_file()))
+        if (saved := _read_file(_key_file())) is not None:
+            yield _master(saved, str(_key_file()))
 
 
 def for_new_journal(keys: Keys | None) -> MasterKey:
@@ -61,8 +61,10 @@ def for_journal(keys: Keys | None, fingerprint: bytes, where: str) -> MasterKey:
     )
 
 
-def _master(secret: str | bytes, source: str) -> MasterKey:
-    raw = secret.strip().encode(errors="surrogatepass") if isinstance(secret, str) else secret
+def _master(secret: object, source: str) -> MasterKey:
+    if not isinstance(secret, str | bytes):
+        raise WrongKey(f"The master key in {source} is a {type(secret).__name__}. Give the key itself, as text.")
+    raw = _as_typed(secret)
     if len(raw) < _MIN_LENGTH:
         raise WrongKey(
             f"The master key in {source} is shorter than {_MIN_LENGTH} characters. "
@@ -71,20 +73,29 @@ def _master(secret: str | bytes, source: str) -> MasterKey:
     return MasterKey(raw, source)
 
 
+def _as_typed(secret: str | bytes) -> bytes:
+    """The key without what editors and shells add: a byte-order mark, UTF-16, and blanks at the ends."""
+    if isinstance(secret, str):
+        return secret.lstrip("\ufeff").strip().encode(errors="surrogatepass")
+    is_utf16 = secret.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    with suppress(UnicodeError):
+        typed = _as_typed(secret.decode("utf-16" if is_utf16 else "utf-8"))
+        if typed.isascii() or not is_utf16:  # Random bytes can begin like UTF-16, and most then decode.
+            return typed
+    return secret
+
+
 def _key_file() -> Path:
     return settings.config_folder() / "master.key"
 
 
-def _read_file(path: Path) -> str | None:
+def _read_file(path: Path) -> bytes | None:
     try:
-        raw = path.read_bytes()
+        return path.read_bytes()
     except (FileNotFoundError, NotADirectoryError):
         return None
     except OSError as error:
         raise WrongKey(f"Cannot read the key file {path}: {error.strerror}. Fix it, or set LOCKGATE_KEY.") from None
-    # A key restored through an editor or a Windows shell may have gained a byte-order mark.
-    is_utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return raw.decode("utf-16" if is_utf16 else "utf-8-sig", errors="replace")
 
 
 def _write_file(path: Path, secret: str) -> None:

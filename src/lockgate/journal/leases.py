@@ -16,7 +16,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from lockgate.core.errors import JournalError
+from lockgate.core.errors import JournalError, ThreadBusy
 from lockgate.journal.sqlite import Database, ThreadRow
 
 LEASE_SECONDS = 15.0
@@ -28,7 +28,9 @@ class Lease:
     """This process's hold on a thread. A background thread renews it, and watches for a stop."""
 
     def __init__(self, database: Database, row: ThreadRow) -> None:
-        """Take the lease. The caller has checked `is_held`, in the same transaction."""
+        """Take the lease, or raise `ThreadBusy`. Call it in the transaction that read `row`."""
+        if is_held(row):
+            raise ThreadBusy(f"Thread {row.name!r} is busy with another run. Wait for it to end, or stop it.")
         holder = f"{_machine()} {os.getpid()} {_own_birth(os.getpid())} {secrets.token_hex(4)}"
         self.database = database
         self.row = row._replace(holder=holder, fence=row.fence + 1, expires=time.time() + LEASE_SECONDS)

@@ -18,6 +18,10 @@ from lockgate.journal.codec import pack
 
 _NONCE = 12
 _LINK = 16
+_DIGEST = 28  # SHA-224. A sealed body is always longer, since its nonce and tag alone take as much.
+
+STATE_KINDS = frozenset(["step", "wrote", "snapshot"])
+"""The kinds of record whose bodies pruning drops."""
 
 
 class Row(NamedTuple):
@@ -31,6 +35,15 @@ class Row(NamedTuple):
     time: int
     body: bytes
     link: bytes
+
+    @property
+    def is_dropped(self) -> bool:
+        """Whether only the body's digest is left."""
+        return len(self.body) == _DIGEST
+
+    def dropped(self) -> Row:
+        """This row with its body's digest in place of the body. Its link still holds."""
+        return self if self.is_dropped else self._replace(body=hashlib.sha224(self.body).digest())
 
 
 class Cipher:
@@ -78,15 +91,21 @@ class Chain:
     def link(self, previous: bytes, header: tuple[object, ...], body: bytes) -> bytes:
         """The link of the record with this header and sealed body, after the one linked `previous`."""
         hasher = self._linker.copy()
-        hasher.update(previous + hashlib.sha256(body).digest() + pack(header))
+        hasher.update(previous + hashlib.sha224(body).digest() + pack(header))
         return hasher.digest()
 
     def follows(self, previous: bytes, row: Row) -> bool:
-        """Whether `row` is, unchanged, the record that was written after the one linked `previous`."""
+        """Whether `row` is, unchanged, the record that was written after the one linked `previous`.
+
+        Anyone can put a body's digest in its place, so a dropped body also needs a later record that says so.
+        """
+        hasher = self._linker.copy()
         try:
-            return self.link(previous, row[:6], row.body) == row.link
+            digest = row.body if row.is_dropped else hashlib.sha224(row.body).digest()
+            hasher.update(previous + digest + pack(row[:6]))
         except TypeError:  # A column holds another type than was written.
             return False
+        return hasher.digest() == row.link
 
     def sign(self, *facts: object) -> bytes:
         """A keyed hash of plain values. The first should say what they are."""

@@ -155,7 +155,7 @@ class ThreadState:
         """The requests that have no answer yet, in the order of their tasks."""
         entries = (entry for by_key in self.entries.values() for entry in by_key.values())
         asks = [(entry.ask, entry) for entry in entries if entry.status == "asked" and entry.ask]
-        return sorted(asks, key=lambda pair: [(len(task), task) for _, task in pair[0].path])
+        return sorted(asks, key=lambda pair: _position(pair[0]))
 
     def snapshot(self) -> r.Snapshot:
         """This state as a record."""
@@ -296,6 +296,11 @@ class ThreadState:
         if active:
             self.run.last_active = record.time
         return self.run
+
+
+def _position(ask: r.Ask) -> list[tuple[int, str]]:
+    """Sorts requests by where they were made, since calls that run side by side are recorded in any order."""
+    return [(len(part), part) for part in (*(task for _, task in ask.path), ask.ns, *ask.key.split("|"))]
 
 
 _FOLD: dict[type, Callable[[ThreadState, Any, r.Record], None]] = {

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from lockgate.core.errors import JournalError, Tampered
+from lockgate.core.errors import JournalError, Tampered, ThreadNotFound
 from lockgate.core.users import User
 from lockgate.journal.codec import pack, unpack
-from lockgate.journal.records import BODIES, KINDS, Actor, Record, Snapshot
-from lockgate.journal.sealing import Chain, Cipher, MasterKey, Row
+from lockgate.journal.records import BODIES, KINDS, Actor, Body, Record, Snapshot
+from lockgate.journal.sealing import STATE_KINDS, Chain, Cipher, MasterKey, Row
 from lockgate.journal.sqlite import Database, ThreadRow
 from lockgate.journal.state import ThreadState
 
@@ -22,7 +22,11 @@ def genesis(chain: Chain, row: ThreadRow) -> bytes:
 
 def sign_head(chain: Chain, row: ThreadRow, link: bytes) -> bytes:
     """The signature on how the last writer left a thread. `link` is that of record number `row.head`."""
-    return chain.sign("head", link, row.head, row.graph, row.status)
+    return chain.sign("head", link, row.head, row.graph, row.status, row.updated)
+
+
+class _StateDropped(JournalError):
+    """The state that was asked for is older than the thread's last pruning."""
 
 
 class Thread:
@@ -42,24 +46,40 @@ class Thread:
         self.seq = self.snapshot_bytes = self.tail_bytes = self.tail_records = 0
 
     def records(self) -> Iterator[Record]:
-        """Every record, oldest first."""
-        return (record for record, _ in self._read(1))
+        """Every record, oldest first, but for those whose bodies pruning dropped."""
+        return (record for record, _ in self._read(1, skip_pruned=True))
 
-    def replay(self) -> Iterator[tuple[Record, ThreadState]]:
+    def replay(self, *, with_pruned: bool = False) -> Iterator[tuple[Record, ThreadState]]:
         """Each record, with the state after it. The state is one object, which changes as the replay goes on.
 
-        A pruned thread starts with the `Snapshot` that stands for what was dropped.
+        A pruned thread starts with the `Snapshot` that stands for what was dropped. `with_pruned` puts
+        first what is left of the records before it; their states have runs and ledgers, but no checkpoints.
         """
-        first = (self.database.last(self.row.id, "pruned") or 2) - 1
-        state = ThreadState()
-        for record, _ in self._read(first):
-            if record.seq == first and isinstance(record.body, Snapshot):
-                state = ThreadState.restore(record.body)
+        state, whole = ThreadState(), True
+        for record, _ in self._read(1 if with_pruned else self.horizon(), skip_pruned=with_pruned):
+            whole = whole and record.seq == state.seq + 1
+            if not whole and isinstance(record.body, Snapshot):
+                state, whole = ThreadState.restore(record.body), True
             state.apply(record)
             yield record, state
 
+    def horizon(self) -> int:
+        """The number of the first record that pruning has left whole, along with all after it."""
+        if (seq := self.database.last(self.row.id, "pruned")) is None:
+            return 1
+        row = next(self.database.rows(self.row.id, seq))
+        if not self._chain.follows(self._link_before(seq), row) or self.cipher.open(row.body) is None:
+            raise self._unreadable(seq)
+        return seq - 1
+
     def load(self, until: int | None = None) -> ThreadState:
         """The thread's state now, or after record number `until`. Reads from the last snapshot on."""
+        try:
+            return self._load(until)
+        except _StateDropped:  # If it was pruned during the reading, there is now a later snapshot to start from.
+            return self._load(until)
+
+    def _load(self, until: int | None) -> ThreadState:
         state = ThreadState()
         for record, row in self._read(self.database.last(self.row.id, "snapshot", until) or 1):
             if until is not None and record.seq > until:
@@ -100,7 +120,7 @@ class Thread:
 
     def release(self, graph: str | None, status: str | None, now: float) -> None:
         """End the lease, and sign where the thread ends so that nothing can be cut off it unnoticed."""
-        row = self.row._replace(head=self.seq, graph=graph, status=status, updated=now)
+        row = self.row._replace(head=self.seq, graph=graph, status=status, updated=float(now))
         self.database.release(row._replace(signature=sign_head(self._chain, row, self.link)))
 
     def _passed(self, row: Row) -> None:
@@ -111,15 +131,40 @@ class Thread:
             self.tail_bytes += len(row.body) + _ROW_OVERHEAD
             self.tail_records += 1
 
-    def _read(self, first: int) -> Iterator[tuple[Record, Row]]:
-        link = self.genesis if first == 1 else self.database.link(self.row.id, first - 1) or b""
+    def _read(self, first: int, *, skip_pruned: bool = False) -> Iterator[tuple[Record, Row]]:
+        link, horizon = self._link_before(first), 1
         for expected, row in enumerate(self.database.rows(self.row.id, first), first):
-            plain = self.cipher.open(row.body) if self._chain.follows(link, row) else None
-            if plain is None:
-                raise self._tampered(f"record {expected} is not the one that was written")
+            if not self._chain.follows(link, row):
+                raise self._unreadable(expected)
             link = row.link
-            actor = Actor(row.actor, row.run, row.parent_run)
-            yield Record(row.seq, actor, row.time / 1e6, BODIES[row.kind](*unpack(plain))), row
+            if (plain := self.cipher.open(row.body)) is not None:
+                actor = Actor(row.actor, row.run, row.parent_run)
+                yield Record(row.seq, actor, row.time / 1e6, self._body(row, plain)), row
+                continue
+            horizon = horizon if row.seq < horizon else self.horizon()
+            if row.seq >= horizon or row.kind not in STATE_KINDS:
+                raise self._unreadable(expected)
+            if not skip_pruned:
+                raise _StateDropped(
+                    f"Thread {self.name!r} was pruned, and its state of that time is gone. "
+                    "Read its latest state; to repeat an old request, give it a new id."
+                )
+
+    def _body(self, row: Row, plain: bytes) -> Body:
+        try:
+            return BODIES[row.kind](*unpack(plain))  # type: ignore[no-any-return]
+        except (KeyError, TypeError):  # The record is authentic, so it has a kind or a field that came later.
+            raise JournalError(
+                f"Record {row.seq} of thread {self.name!r} was written by a later Lockgate. Upgrade this one."
+            ) from None
+
+    def _link_before(self, seq: int) -> bytes:
+        return self.genesis if seq == 1 else self.database.link(self.row.id, seq - 1) or b""
+
+    def _unreadable(self, seq: int) -> ThreadNotFound | Tampered:
+        if (row := self.database.numbered(self.row.id)) and row.erased:
+            return ThreadNotFound(f"Thread {self.name!r} was erased while it was being read. Start a new one.")
+        return self._tampered(f"record {seq} is not the one that was written")
 
     def _tampered(self, problem: str) -> Tampered:
         return Tampered(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from lockgate.journal.sealing import Chain, MasterKey
+from lockgate.journal.sealing import STATE_KINDS, Chain, MasterKey
 from lockgate.journal.sqlite import Database, ThreadRow
 from lockgate.journal.thread import genesis, sign_head
 
@@ -51,6 +51,8 @@ def audit(database: Database, master: MasterKey, chain: Chain) -> Audit:
             report.problems.append(Problem(f"thread number {expected} is missing"))
         expected = row.id + 1
         count, fault = _check(database, master, chain, row)
+        if fault and (latest := database.numbered(row.id)) and latest != row:  # It may have been erased meanwhile.
+            count, fault = _check(database, master, chain, latest)
         report.threads += count > 0
         report.records += count
         if fault:
@@ -66,19 +68,30 @@ def _check(
 ) -> tuple[int, tuple[int | None, str] | None]:
     """How many of the thread's records are sound, and where and what the first fault is."""
     link = head = genesis(chain, thread)
-    if master.open(thread.key, link) is None:
+    if not thread.erased and master.open(thread.key, link) is None:
         return 0, (None, "its name, owner or key was changed")
-    count = 0
+    count, kind = 0, ""
+    unexplained: dict[int, str] = {}  # The kinds of the records with no body, until a later record accounts for it.
     for row in database.rows(thread.id):
         if row.seq != count + 1:
             return count, (count + 1, "it is missing")
         if not chain.follows(link, row):
             return count, (row.seq, "it was changed, or moved here from another place")
-        count, link = row.seq, row.link
+        count, kind, link = row.seq, row.kind, row.link
+        if row.is_dropped:
+            unexplained[count] = kind
+        if kind == "pruned":
+            unexplained = {seq: of for seq, of in unexplained.items() if of not in STATE_KINDS or seq == count - 1}
         if count == thread.head:
             head = link
     if isinstance(thread.head, int) and count < thread.head:
         return count, (count + 1, "it is missing")
+    if bool(thread.erased) != (kind == "erased"):
+        return count, (None, "its records disagree about whether it was erased")
+    if thread.erased and master.open(thread.key, genesis(chain, thread)):
+        return count, (None, "it was erased, and its key was put back")
+    if unexplained and not thread.erased:
+        return min(unexplained) - 1, (min(unexplained), "its body was removed, and not by pruning")
     if sign_head(chain, thread, head) != thread.signature:
         return count, (None, "the note of where it ends was changed")
     return count, None

@@ -1,0 +1,163 @@
+"""A SQLite connection that threads can share and forks leave alone, and whose errors say what to do."""
+
+from __future__ import annotations
+
+import os
+import sqlite3
+import threading
+import time
+import weakref
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from lockgate.core.errors import JournalError
+
+_BUSY_SECONDS = 10
+
+_ADVICE = {
+    "SQLITE_FULL": "the disk is full. Free some space, then try again",
+    "SQLITE_IOERR": "the disk is full or failing. Free some space or check the disk, then try again",
+    "SQLITE_BUSY": "another program has kept it locked. Close that program and try again",
+    "SQLITE_CANTOPEN": "it cannot be opened for writing. Fix its permissions, or set LOCKGATE_HOME",
+    "SQLITE_READONLY": "it is read-only. Fix its permissions, or set LOCKGATE_HOME",
+    "SQLITE_NOTADB": "it is not a SQLite database. Check the path",
+    "SQLITE_CORRUPT": "the file is damaged. Restore it from a backup",
+}
+
+
+class Connection:
+    """One connection, shared by threads. With no `path` the database is in memory."""
+
+    def __init__(self, path: Path | None) -> None:
+        self.path = path
+        self.where = str(path) if path else "memory://"
+        self._lock = threading.RLock()
+        self._connection: sqlite3.Connection | None = None
+        self._closer: weakref.finalize[[], Connection] | None = None
+        if path:
+            _files.add(self)
+
+    def close(self) -> None:
+        """Let go of the file. The next use opens it again."""
+        with self._lock:
+            if self.path and self._closer:
+                self._closer()
+                self._connection = None
+
+    @contextmanager
+    def transaction(self, *, durable: bool = False) -> Iterator[None]:
+        """Make the enclosed calls one write. A `durable` one survives a power cut, as do all before it."""
+        with self._lock:
+            if durable:
+                self._run("PRAGMA synchronous = FULL")
+            try:
+                self._run("BEGIN IMMEDIATE")
+                yield
+                self._run("COMMIT")
+            finally:
+                if self._connection and self._connection.in_transaction:
+                    with suppress(sqlite3.Error):
+                        self._connection.rollback()
+                if durable:
+                    self._run("PRAGMA synchronous = NORMAL")
+
+    def empty_log(self, *, wait: bool) -> bool:
+        """Write the log into the file, and cut it to nothing. False if another program's reading prevents that."""
+        deadline = time.monotonic() + (_BUSY_SECONDS if wait else 0)
+        while True:
+            with self._lock:
+                # Every writer is held up for as long as SQLite waits for readers, so it waits in short turns.
+                self._run("PRAGMA busy_timeout = 50")
+                try:
+                    [(busy, _, _)] = self._all("PRAGMA wal_checkpoint(TRUNCATE)")
+                finally:
+                    self._run(f"PRAGMA busy_timeout = {int(_BUSY_SECONDS * 1000)}")
+            if not busy or time.monotonic() >= deadline:
+                return not busy
+            time.sleep(0.05)
+
+    def _run(self, query: str, values: Sequence[object] = ()) -> sqlite3.Cursor:
+        with self._lock:
+            try:
+                return (self._connection or self._connect()).execute(query, values)
+            except sqlite3.Error as error:
+                raise self._explain(error) from error
+
+    def _all(self, query: str, values: Sequence[object] = ()) -> list[Any]:
+        with self._lock:
+            try:
+                return self._run(query, values).fetchall()
+            except sqlite3.Error as error:
+                raise self._explain(error) from error
+
+    def _connect(self) -> sqlite3.Connection:
+        if self.path and not os.path.exists(self.path):
+            _create_private(self.path)
+        connection = sqlite3.connect(
+            self.path or ":memory:", timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
+        )
+        self._closer = weakref.finalize(self, connection.close)
+        self._closer.atexit = self.path is not None
+        connection.text_factory = lambda raw: raw.decode(errors="replace")
+        _use_wal(connection)
+        connection.execute("PRAGMA synchronous = NORMAL")
+        connection.execute("PRAGMA secure_delete = ON")
+        connection.execute("PRAGMA fullfsync = ON")  # On macOS a plain fsync stops at the drive's cache.
+        self._connection = connection
+        return connection
+
+    def _explain(self, error: sqlite3.Error) -> JournalError:
+        family = "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
+        advice = _ADVICE.get(family, f"{error}. Run `lockgate audit verify`, or restore it from a backup")
+        return JournalError(f"Cannot use the journal at {self.where}: {advice}.")
+
+
+def _create_private(path: Path) -> None:
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with suppress(FileExistsError):
+            os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
+    except OSError as error:
+        raise JournalError(
+            f"Cannot create the journal at {path}: {error.strerror}. "
+            "Point LOCKGATE_HOME or the journal's URL at a writable folder."
+        ) from None
+
+
+def _use_wal(connection: sqlite3.Connection) -> None:
+    """Switch to write-ahead logging. SQLite does not wait for the lock that this needs, so we do."""
+    deadline = time.monotonic() + _BUSY_SECONDS
+    while True:
+        try:
+            # Only a file that is still empty can be told to give freed pages back to the disk.
+            if connection.execute("PRAGMA page_count").fetchall() == [(0,)]:
+                connection.execute("PRAGMA auto_vacuum = FULL")
+            connection.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if not error.sqlite_errorname.startswith("SQLITE_BUSY") or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)
+
+
+# A SQLite connection must not cross a fork. Each is closed before one, and reopens on its next use.
+_files: weakref.WeakSet[Connection] = weakref.WeakSet()
+_held_for_fork: list[Connection] = []
+
+
+def _before_fork() -> None:
+    for file in list(_files):
+        file._lock.acquire()
+        _held_for_fork.append(file)
+        file.close()
+
+
+def _after_fork() -> None:
+    while _held_for_fork:
+        _held_for_fork.pop()._lock.release()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork)

@@ -1,0 +1,65 @@
+"""What a long thread costs to keep and to open."""
+
+from lockgate import Agent, Journal, Limits, tool
+from lockgate.journal.sqlite import Database
+from lockgate.journal.state import ThreadState
+from lockgate.testing import ScriptedModel, call
+
+from support.stored import bytes_of, count_to
+
+
+def size_of(journal):
+    journal.close()
+    return len(bytes_of(journal))
+
+
+def test_a_thread_of_ten_thousand_steps_opens_from_its_last_few_hundred(journal, monkeypatch):
+    graph, config = count_to(journal, 10_000)
+    read, rows = [], Database.rows
+    monkeypatch.setattr(Database, "rows", lambda *args: (read.append(row) or row for row in rows(*args)))
+    assert graph.get_state(config).values["n"] == 10_000
+    assert 0 < len(read) < 500
+
+
+def test_short_runs_add_up_to_a_snapshot_too(journal):
+    for first in range(0, 600, 20):
+        count_to(journal, first + 20, first=first)
+    assert [record.kind for record in journal.records("t")].count("snapshot") == 1
+
+
+def test_a_snapshot_gives_the_same_state_as_every_record_before_it(journal):
+    journal.clock.now = 1e9  # Stored times are rounded to microseconds.
+    count_to(journal, 1000, line="a line")
+    folded, snapshots = ThreadState(), 0
+    for record in journal.records("t"):
+        if record.kind == "snapshot":
+            snapshots += 1
+            assert ThreadState.restore(record.body) == folded
+        folded.apply(record)
+    assert snapshots == 2
+    assert journal.read("t", journal.user())[1] == folded
+
+
+def test_bytes_grow_in_step_with_a_state_that_grows(tmp_path):
+    sizes = []
+    for steps in (1000, 4000):
+        journal = Journal(f"sqlite:///{tmp_path / str(steps)}")
+        count_to(journal, steps, line="x" * 100)
+        sizes.append(size_of(journal) / steps)
+    assert sizes[1] < sizes[0] * 1.25
+    assert sizes[1] < 500
+
+
+def test_a_thousand_turns_of_an_agent_take_under_two_megabytes(journal):
+    @tool(effect="read")
+    def page(number: int) -> str:
+        """Read a page."""
+        return f"{number:0100}"
+
+    def reply(messages):
+        return call("page", number=len(messages)) if len(messages) < 2000 else "Done."
+
+    limits = Limits(steps=3000, model_calls=2000, tool_calls=2000, tokens=10**9)
+    run = Agent(ScriptedModel(reply), tools=[page], limits=limits).run("Read it all")
+    assert (run.output, run.usage.tool_calls) == ("Done.", 1000)
+    assert size_of(journal) < 2_000_000
