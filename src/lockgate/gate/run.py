@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
 
 from lockgate.core.users import User
 from lockgate.gate.ledger import ROOT_CAPS, Account
@@ -19,6 +20,14 @@ def new_id() -> str:
     return os.urandom(8).hex()
 
 
+class EarlyAnswer(NamedTuple):
+    """An answer that came while nothing was asked. It goes to the first question in one of these outermost tasks."""
+
+    value: bytes
+    by: Actor
+    tasks: Collection[str]
+
+
 class RunContext:
     """What all the tasks of a run share. `agent` is the actor of what it does, such as `agent:mail`.
 
@@ -27,6 +36,7 @@ class RunContext:
 
     account: Account
     slots: Slots
+    early: EarlyAnswer | None = None
 
     def __init__(self, log: ThreadLog, journal: Journal | None, user: User, thread: str, agent: str) -> None:
         self.log, self.journal, self.user, self.thread, self._agent = log, journal, user, thread, agent

@@ -31,7 +31,8 @@ async def edit(call: Invocation, steps: Sequence[Sequence[StateUpdate]], driver:
         raise UsageError("There are no updates to apply. Give a list of steps, each a list of StateUpdates.")
     with closing(await open_log(call, driver, create=True)) as log:
         root = root_frame(call, log)
-        frame, parent = _frame_to_edit(root)
+        position = forks.locate(root)
+        frame, parent = _frame_to_edit(root, position.levels)
         # All is checked before anything is recorded, so that a mistake leaves the thread as it was.
         checked = [[_check(call, frame, update, len(updates)) for update in updates] for updates in steps]
         if log.state.run is None or log.state.run.status == "done":
@@ -41,6 +42,8 @@ async def edit(call: Invocation, steps: Sequence[Sequence[StateUpdate]], driver:
         frame.account = root.run.account
         try:
             note_intake(call, frame)
+            if frame is root and position.levels and (position.is_past or checked[0][0].as_node != END):
+                forks.rewind_subgraphs(root, position)
             for updates in checked:
                 before = frame.tick
                 await _apply(call, frame, updates, parent, driver)
@@ -52,9 +55,8 @@ async def edit(call: Invocation, steps: Sequence[Sequence[StateUpdate]], driver:
         return frame.ns, frame.tick
 
 
-def _frame_to_edit(root: Frame) -> tuple[Frame, int]:
+def _frame_to_edit(root: Frame, levels: Sequence[forks.Level]) -> tuple[Frame, int]:
     """The frame of the checkpoint that the config names, and the tick of that checkpoint's parent."""
-    levels = forks.locate(root).levels
     if not levels:
         root.step, root.ran = -1, [root.plan.entry]
         return root, 0
@@ -71,7 +73,7 @@ def _frame_to_edit(root: Frame) -> tuple[Frame, int]:
 
 
 def _check(call: Invocation, frame: Frame, update: StateUpdate, company: int) -> StateUpdate:
-    plan, (values, name, _) = frame.plan, StateUpdate(*update)
+    plan, (values, name, task_id) = frame.plan, StateUpdate(*update)
     if name in (END, COPY, INPUT):
         if company > 1 or (name != INPUT and values is not None):
             raise InvalidUpdateError(f"An update as {name} stands alone in its step, and only {INPUT} has values.")
@@ -86,28 +88,41 @@ def _check(call: Invocation, frame: Frame, update: StateUpdate, company: int) ->
     if plan.entry != START:
         values = {END: values, PREVIOUS: values}
     command = values if isinstance(values, Command) else Command(update=values)
-    return StateUpdate(entry.admit_command(frame, command, call.intake)[1], name)
+    return StateUpdate(entry.admit_command(frame, command, call.intake)[1], name, task_id)
 
 
 async def _apply(call: Invocation, frame: Frame, updates: Sequence[StateUpdate], parent: int, driver: Driver) -> None:
     assert frame.saver is not None
     values, name, _ = updates[0]
+    due = frame.tasks
+    lasting = [task.node.name for task in due if name != END and _has_waited(task)]
     if name == END:
+        frame.reopen_joins()
         frame.tasks = [task for task in frame.tasks if task.done]
     elif name not in (COPY, INPUT):
         frame.tasks = [Task(frame, frame.plan.nodes[update.as_node or START]) for update in updates]
         for task, update in zip(frame.tasks, updates, strict=True):
             task.writes, task.goto = update.values
             await _follow_edges(task, driver)
+            if old := next((old for old in due if old.node is task.node and update.task_id in (None, old.id)), None):
+                due.remove(old)
+                frame.saver.stand_in(task, old)
     _reject_approvals(call, frame)
     if name == INPUT:
+        frame.step -= frame.tick == 0  # A thread's first input is its step -1.
         entry.begin(frame, values)
     elif name == COPY:
         frame.saver.follow(parent)
         frame.assign([task.send or task.node.name for task in frame.tasks])
         entry.new_checkpoint(frame, "fork")
     else:
-        commit(frame, "update")
+        commit(frame, "update", lasting)
+
+
+def _has_waited(task: Task) -> bool:
+    """Whether a task is due because of steps before the last, which an edit does not take the place of."""
+    node = task.node
+    return task.send is None and (node.defer or any(join.is_complete(task.frame.waiting) for join in node.awaits))
 
 
 async def _follow_edges(task: Task, driver: Driver) -> None:

@@ -64,8 +64,8 @@ def inspect_writes(frame: Frame, writes: Iterable[tuple[str, Any]], intake: Inta
             plan.codec.encode(value, f"the state key {key!r}")
         if intake and (channel := plan.channels.get(key)) and channel.holds_messages:
             intake.conversation(scheduler.new_messages(channel, value))
-        elif intake and isinstance(value, str):
-            intake.words(value)
+        elif intake:
+            intake.value(value)
 
 
 def admit_command(frame: Frame, command: Command[Any], intake: Intake) -> tuple[Any, Amendment]:
@@ -78,20 +78,23 @@ def admit_command(frame: Frame, command: Command[Any], intake: Intake) -> tuple[
     return intake.unwrap(command.resume), amendment
 
 
-def answers_in(resume: Any, state: ThreadState, has_tasks: bool) -> dict[str, AnyAnswer]:
+def names_requests(resume: Any) -> bool:
+    """Whether `Command.resume` holds answers by request id, and is not itself one."""
+    return isinstance(resume, Mapping) and any(
+        isinstance(value, AnyAnswer) or (isinstance(key, str) and _REQUEST_ID.fullmatch(key))
+        for key, value in resume.items()
+    )
+
+
+def answers_in(resume: Any, state: ThreadState) -> dict[str, AnyAnswer]:
     """`Command.resume` as typed answers by request id. A bare value can only answer a lone question."""
     if resume is None:
         return {}
     kinds = {ask.id: ask.kind for ask, _ in state.waiting()}
-    if isinstance(resume, Mapping) and any(
-        isinstance(value, AnyAnswer) or (isinstance(key, str) and _REQUEST_ID.fullmatch(key))
-        for key, value in resume.items()
-    ):
+    if names_requests(resume):
         return {id: _as_answer(value, kinds.get(id)) for id, value in resume.items()}
     if list(kinds.values()) == ["question"]:
         return {id: _as_answer(resume, kind) for id, kind in kinds.items()}
-    if not kinds and has_tasks:  # The graph stands at a breakpoint, which takes no answer.
-        return {}
     if not kinds:
         raise InvalidAnswer("Nothing in this thread waits for an answer. Give it new input instead.")
     example = "Approve()" if "approval" in kinds.values() else "answer"
@@ -108,8 +111,9 @@ def begin(frame: Frame, input: Any) -> None:
     """Put new input in a frame. Its unfinished tasks are dropped, once they have left the state valid."""
     updated = settle(frame)
     frame.values.update(updated)
+    frame.reopen_joins()
     frame.assign([Send(frame.plan.entry, input)])
-    frame.waiting, frame.ran, frame.was_written = frame.waiting - frame.plan.nodes.keys(), [frame.plan.entry], False
+    frame.ran, frame.was_written = [frame.plan.entry], False
     new_checkpoint(frame, "input", updated)
     if frame.reporter:
         frame.reporter.checkpoint("input")
@@ -133,7 +137,7 @@ def amend(frame: Frame, amendment: Amendment) -> None:
     targets = [*(task.send or task.node.name for task in frame.tasks), *amendment.goto]
     if frame.tick == 0 and frame.plan.entry == START:
         targets += frame.plan.nodes[START].edges
-    frame.assign([*(t for t in targets if isinstance(t, Send)), *sorted({t for t in targets if isinstance(t, str)})])
+    frame.assign(scheduler.in_order(targets))
     frame.tasks = [finished.get(task.key, task) for task in frame.tasks]
     if frame.tick == 0:
         return new_checkpoint(frame, "input", updated)
@@ -145,10 +149,10 @@ def amend(frame: Frame, amendment: Amendment) -> None:
     return None
 
 
-def new_checkpoint(frame: Frame, source: str, written: Iterable[str] = (), *, quiet: bool = False) -> None:
-    """Store the frame as a checkpoint that no step led to. A `quiet` one does not count as a step."""
+def new_checkpoint(frame: Frame, source: str, written: Iterable[str] = ()) -> None:
+    """Store the frame as a checkpoint that no step led to."""
     frame.tick += 1
-    frame.step += not quiet
+    frame.step += 1
     if frame.saver:
-        frame.saver.save(written, source, quiet=quiet)
+        frame.saver.save(written, source)
     frame.labels = frame.state.labels

@@ -65,12 +65,12 @@ def enter(frame: Frame, level: Level, *, known_tasks_only: bool = False) -> None
 
 def replaying(position: Position, state: ThreadState) -> Position:
     """`position`, as one to run again from. A step that has had an effect is never begun afresh unasked."""
-    if not position.is_named or position.is_past or position.levels[-1].point.source in ("update", "fork"):
+    if not position.is_named or any(entry.call for entries in state.entries.values() for entry in entries.values()):
         return position
-    if any(entry.call for entries in state.entries.values() for entry in entries.values()):
+    levels = position.levels
+    if len(levels) == 1 and levels[0].point.source in ("update", "fork"):
         return position
-    *above, last = position.levels
-    return Position([*above, replace(last, point=replace(last.point, wrote={}), is_present=False)], True)
+    return Position([replace(level, point=replace(level.point, wrote={}), is_present=False) for level in levels], True)
 
 
 def branch_off(frame: Frame, position: Position) -> None:
@@ -79,8 +79,8 @@ def branch_off(frame: Frame, position: Position) -> None:
     moved = not old.is_present
     if moved:
         frame.assign([task.send or task.node.name for task in frame.tasks])
-        # An edit has made the branch already, so its fork need not show in the history.
-        entry.new_checkpoint(frame, "fork", quiet=old.point.source in ("update", "fork"))
+        entry.new_checkpoint(frame, "fork")
+        rewind_subgraphs(frame, position)
     if inner and frame.saver:
         frame.saver.catch_up()
     owner, ticks = "", {"": frame.tick}
@@ -93,6 +93,21 @@ def branch_off(frame: Frame, position: Position) -> None:
         if moved:
             _copy(frame, level, ns, {"caller": address, "owner": owner, "parents": dict(ticks)})
         old, owner, ticks[ns] = level, ns, frame.state.checkpoints[ns].tick
+
+
+def rewind_subgraphs(frame: Frame, position: Position) -> None:
+    """Take the subgraphs that keep their state back to what they held at a position's outermost checkpoint."""
+    thread, named = frame.run.log.thread, {level.ns for level in position.levels}
+    kept = {ns: point for ns, point in frame.state.checkpoints.items() if point.origin.get("keep") and ns not in named}
+    if not kept or thread is None:
+        return
+    tick = position.levels[0].point.tick
+    states = (state.checkpoints for _, state in thread.replay())
+    then = next(points for points in states if "" in points and points[""].tick == tick)
+    for ns, now in kept.items():
+        point = then.get(ns) or Checkpoint(step=-3, origin=now.origin)
+        if point.tick != now.tick:
+            _copy(frame, Level(ns, point, now.tick, False), ns, {"caller": ""})
 
 
 def _level(thread: Thread, state: ThreadState, ns: str, tick: int | None) -> Level:
@@ -121,6 +136,6 @@ def _copy(frame: Frame, level: Level, ns: str, place: dict[str, object]) -> None
     changes: dict[str, Change | None] = dict.fromkeys(there.values if there else ())
     changes |= {key: bytes(value) for key, value in point.values.items()}
     tick, parent = (level.last_tick + 1, point.tick) if ns == level.ns else (1, 0)
-    origin = {**point.origin, **place, "source": "fork", "parent": parent, "ran": point.ran, "quiet": False}
+    origin = {**point.origin, **place, "source": "fork", "parent": parent, "ran": point.ran}
     step = Step(ns, tick, point.step + 1, frame.account.steps, changes, point.tasks, point.waiting, None, origin)
     frame.run.log.append(step, frame.account.actor)

@@ -8,12 +8,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from lockgate.core.errors import UsageError, did_you_mean
+from lockgate.core.errors import OutsideRun, UsageError, did_you_mean
 from lockgate.core.labels import CLEAN, Labels
 from lockgate.gate.scope import Place, Scope, current
 from lockgate.graph.plan import Node, Plan
 from lockgate.graph.policies import NodeError
-from lockgate.graph.scheduler import Target, Writes, interpret, merge
+from lockgate.graph.scheduler import Target, Writes, interpret, merge, reopen_joins
 from lockgate.graph.types import Config, Durability, RunControl, Send
 from lockgate.journal.codec import Codec
 from lockgate.journal.state import ThreadState
@@ -111,6 +111,10 @@ class Frame:
         if (most := self.settings.config.get("recursion_limit")) is not None:
             left.append(most - self.steps_taken)
         return int(min(left))
+
+    def reopen_joins(self) -> None:
+        """The present tasks are over, or dropped, so the joins that set them off start afresh."""
+        reopen_joins((task.node for task in self.tasks if task.send is None), self.waiting)
 
     def with_finished_tasks(self) -> dict[str, Any]:
         """The state, with the writes of those tasks of an unfinished step that are done."""
@@ -251,7 +255,7 @@ def offset_of(scope: Scope) -> str:
 def current_task(needed_by: str) -> Task:
     """The task that the calling code runs in."""
     if (scope := current.get()) is None:
-        raise UsageError(f"{needed_by} was called outside a run. Call it from a node or a tool.")
+        raise OutsideRun(f"{needed_by} was called outside a run. Call it from a node or a tool.")
     return task_of(scope)
 
 

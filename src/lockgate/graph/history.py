@@ -5,19 +5,22 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, TypeAlias
 
 from lockgate.core.errors import UsageError
-from lockgate.graph.frame import Frame, Settings, Task, checkpoint_id, shared_ns
+from lockgate.graph.frame import Frame, Settings, Task, checkpoint_id, shared_ns, task_key
 from lockgate.graph.plan import Plan
 from lockgate.graph.reporter import as_result, to_interrupt
 from lockgate.graph.runtime import task_path
 from lockgate.graph.saver import decode_values, restore
 from lockgate.graph.types import Config, PregelTask, StateSnapshot
 from lockgate.journal import changes, inbox
-from lockgate.journal.records import Ask, Failed, Snapshot, Step, Wrote
+from lockgate.journal.records import Ask, End, Failed, Snapshot, Step, Wrote
 from lockgate.journal.state import Checkpoint, ThreadState
 from lockgate.journal.thread import Thread
+
+Asks: TypeAlias = dict[str, list[tuple[Ask, str]]]
+"""Requests, each with who made it, by the key of the task that waits for them."""
 
 
 @dataclass(slots=True)
@@ -29,7 +32,7 @@ class Past:
 
     point: Checkpoint
     values: Mapping[str, Callable[[], bytes]]
-    asks: dict[tuple[str, str], tuple[Ask, str]] = field(default_factory=dict)
+    asks: Asks = field(default_factory=dict)
     writes: Sequence[Sequence[Any]] | None = None
     after: Past | None = None
 
@@ -49,21 +52,40 @@ def scan(thread: Thread, ns: str) -> dict[int, Past]:
                 if last is not None and last.point.tick == step.tick:
                     last.point.tasks, last.values = step.tasks, past.values
                     continue
-                if step.writes is not None and (parent := found.get(past.point.parent)) and parent.writes is None:
-                    parent.writes, parent.after = step.writes, past
+                if parent := found.get(past.point.parent):
+                    _note_results(parent, step, past)
                 last = found[step.tick] = past
             case Snapshot() if not found and ns in state.checkpoints:  # What came before it was pruned.
                 point = state.checkpoints[ns]
                 last = found[point.tick] = _past(point)
                 last.point.wrote, last.point.errors = dict(point.wrote), dict(point.errors)
-                last.asks = {(ask.ns, ask.key): (ask, entry.asker) for ask, entry in state.waiting()}
+                last.asks = _asks_by_task(state, ns)
             case Wrote() as wrote if last and wrote.ns == ns:
                 last.point.wrote[wrote.task] = wrote
             case Failed() as failed if last and failed.ns == ns and not failed.will_retry:
                 last.point.errors[failed.task] = failed.error
-            case Ask() as ask if last and any(task[0] == ns for task in ask.path):
-                last.asks[ask.ns, ask.key.partition("?")[0]] = ask, record.actor.name
+            case Ask() | End() if last and state.checkpoints.get(ns) and state.checkpoints[ns].tick == last.point.tick:
+                last.asks |= _asks_by_task(state, ns)
     return found
+
+
+def _note_results(parent: Past, step: Step, child: Past) -> None:
+    """Give a checkpoint's tasks the results that led on from it, unless they have theirs."""
+    if parent.writes is None:
+        parent.writes, parent.after = step.writes, child
+    if step.origin and step.tick == parent.point.tick + 1:
+        for which, writes in step.origin.get("edits", ()):
+            key = task_key(parent.point.tick, which)
+            parent.point.wrote.setdefault(key, Wrote(step.ns, key, writes, ()))
+
+
+def _asks_by_task(state: ThreadState, ns: str) -> Asks:
+    asks: Asks = {}
+    for ask, entry in state.waiting():
+        for task_ns, key in ask.path:
+            if task_ns == ns:
+                asks.setdefault(key, []).append((ask, entry.asker))
+    return asks
 
 
 def _past(point: Checkpoint) -> Past:
@@ -93,7 +115,7 @@ class Reader:
         """The checkpoint that `config` names, else the latest."""
         tick, latest = tick_in(config, self._thread.name, self._ns), self._state.checkpoints.get(self._ns)
         if latest is not None and tick in (None, latest.tick):
-            asks = [(ask, entry.asker) for ask, entry in self._state.waiting()]
+            asks = _asks_by_task(self._state, self._ns)
             return self._snapshot(latest, asks, None, subgraphs, with_pending=tick is None)
         found = scan(self._thread, self._ns)
         past = found.get(tick or max(found, default=0))
@@ -108,11 +130,9 @@ class Reader:
         """
         name, found = self._thread.name, scan(self._thread, self._ns)
         only, end = tick_in(config, name, self._ns), tick_in(before, name, self._ns) if before else None
-        needed = {max(found, default=0), only, *(past.point.parent for past in found.values())}
         for tick, past in reversed(found.items()):
             is_wanted = only in (None, tick) and (end is None or tick < end)
-            is_shown = tick in needed or not (past.point.source == "fork" and past.point.origin.get("quiet"))
-            if is_wanted and is_shown and (filter or {}).items() <= self._metadata(past.point).items():
+            if is_wanted and (filter or {}).items() <= self._metadata(past.point).items():
                 yield self._past_snapshot(past, subgraphs=False)
 
     def _past_snapshot(self, past: Past, subgraphs: bool) -> StateSnapshot:
@@ -120,7 +140,7 @@ class Reader:
         if past.writes is not None and past.after is not None and len(past.point.tasks) == 1:
             known = [(key, stored) for key, stored in past.writes if key in self._plan.channels]
             result = [(key, self._written(key, stored, past.after)) for key, stored in known]
-        return self._snapshot(past.checkpoint(), list(past.asks.values()), result, subgraphs, with_pending=False)
+        return self._snapshot(past.checkpoint(), past.asks, result, subgraphs, with_pending=False)
 
     def _written(self, key: str, stored: bytes | int, after: Past) -> Any:
         encoded = stored if isinstance(stored, bytes) else after.values[key]()
@@ -128,12 +148,11 @@ class Reader:
         return value[-stored:] if type(stored) is int else value
 
     def _snapshot(
-        self, point: Checkpoint, asks: Sequence[tuple[Ask, str]], result: Any, subgraphs: bool, *, with_pending: bool
+        self, point: Checkpoint, asks: Asks, result: Any, subgraphs: bool, *, with_pending: bool
     ) -> StateSnapshot:
         plan, frame = self._plan, Frame(self._plan, Settings(), self._thread.name, self._ns)
         restore(frame, point, known_tasks_only=True)
-        declared = {name: index for index, name in enumerate(plan.nodes)} if len(frame.tasks) > 1 else {}
-        tasks = sorted(frame.tasks, key=lambda task: -1 if task.send else declared.get(task.node.name, 0))
+        tasks = sorted(frame.tasks, key=lambda task: -1 if task.send else task.node.rank)
         shown = tuple(self._task(task, point, asks, result, subgraphs) for task in tasks)
         return StateSnapshot(
             plan.state.pick(frame.with_finished_tasks() if with_pending else frame.values),
@@ -146,19 +165,16 @@ class Reader:
             tuple(interrupt for task in shown for interrupt in task.interrupts),
         )
 
-    def _task(
-        self, task: Task, point: Checkpoint, asks: Sequence[tuple[Ask, str]], result: Any, subgraphs: bool
-    ) -> PregelTask:
+    def _task(self, task: Task, point: Checkpoint, asks: Asks, result: Any, subgraphs: bool) -> PregelTask:
         thread, name, key = self._thread, task.node.name, task.key
         interrupts = tuple(
             to_interrupt(inbox.to_request(ask, asker, thread.name, thread.owner, self._plan.codec))
-            for ask, asker in asks
-            if any(tuple(waiter) == (self._ns, key) for waiter in ask.path)
+            for ask, asker in asks.get(key, ())
         )
         state: Any = None
-        if task.node.subgraph:
-            ns = shared_ns(task.ns) if task.node.subgraph.checkpointer is True else task.ns
-            state = {"configurable": {"thread_id": thread.name, "checkpoint_ns": task.ns}}
+        if (inner := task.node.subgraph) and inner.checkpointer is not False:
+            ns = shared_ns(task.ns) if inner.checkpointer is True else task.ns
+            state = {"configurable": {"thread_id": thread.name, "checkpoint_ns": ns if subgraphs else task.ns}}
             if subgraphs:
                 state = Reader(self._root, thread, self._state, ns).get({}, subgraphs) or empty_snapshot(state)
         error, writes = point.errors.get(key), task.writes if task.done else result

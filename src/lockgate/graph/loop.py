@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import partial
 
 from lockgate.core.errors import GraphRecursionError, StepTimeoutError
@@ -39,7 +39,7 @@ async def advance(frame: Frame, driver: Driver, *, resumed: bool = False) -> Non
         if control and control.drain_reason is not None:
             raise Draining(control.drain_reason)
         if before and not resumed and any(task.node.name in before for task in tasks):
-            _break(frame)
+            raise Pause([])
         resumed = False
         if tasks[0].node.name != START:
             frame.account.take_step()
@@ -56,13 +56,15 @@ async def advance(frame: Frame, driver: Driver, *, resumed: bool = False) -> Non
         except (Pause, OverLimit) as signal:
             frame.account.return_step()
             if frame.reporter and isinstance(signal, Pause):
-                frame.reporter.paused(signal.requests)
+                frame.reporter.paused()
             raise
         if frame.caller is not None:
             check()  # Its caller may have timed out, and be trying again.
+        if frame.waiting:
+            frame.reopen_joins()
         commit(frame)
         if after and any(task.node.name in after for task in tasks):
-            _break(frame)
+            raise Pause([])
         if most_steps is not None and frame.steps_taken >= most_steps:
             raise GraphRecursionError(
                 f"Recursion limit of {most_steps} reached without hitting a stop condition. "
@@ -72,7 +74,7 @@ async def advance(frame: Frame, driver: Driver, *, resumed: bool = False) -> Non
             await driver.breathe()
 
 
-def commit(frame: Frame, source: str = "loop") -> None:
+def commit(frame: Frame, source: str = "loop", still_due: Collection[str] = ()) -> None:
     """End a step whose tasks are all done: merge their writes, work out what is next, and store that."""
     plan, tasks, saver = frame.plan, frame.tasks, frame.saver
     if len(tasks) == 1:
@@ -88,11 +90,12 @@ def commit(frame: Frame, source: str = "loop") -> None:
         frame.was_written = True
     frame.tick += 1
     frame.step += 1
-    frame.assign(scheduler.schedule(plan, finished, frame.waiting))
+    targets = scheduler.schedule(plan, finished, frame.waiting)
+    frame.assign(scheduler.in_order([*targets, *set(still_due) - frame.waiting]) if still_due else targets)
     if saver:
         if source == "loop":
             frame.ran = [task.node.name for task in tasks if task.send is None] or frame.ran
-        saver.save(updated, source, alone)
+        saver.save(updated, source, alone if source == "loop" else None)
         saver.flush()
     frame.labels = frame.state.labels
     if frame.reporter:
@@ -106,11 +109,11 @@ async def run_task(task: Task, driver: Driver) -> None:
     token = current.set(task)
     try:
         if node.policies or node.handler or (task.send and task.send.timeout):
-            await attempts.under_policies(task, driver)
+            await attempts.under_policies(task, driver, route)
         else:
             await attempts.once(task, driver)
-        if node.branches and not task.handled:
-            await route(task, driver)
+            if node.branches:
+                await route(task, driver)
         if task.unwinding is not None:
             raise task.unwinding
         if frame.saver:
@@ -132,7 +135,7 @@ async def run_task(task: Task, driver: Driver) -> None:
 async def route(task: Task, driver: Driver) -> None:
     """Add the targets of a task's conditional edges, which see the state with its own writes."""
     frame = task.frame
-    alone = len(frame.tasks) == 1
+    alone = len(frame.tasks) == 1 and frame.tasks[0] is task  # An attempt that may be retried is not.
     updated = scheduler.merge(frame.plan, frame.values, task.writes, trial=not alone)
     if alone:
         task.updated = updated
@@ -200,6 +203,8 @@ async def _run_together(frame: Frame, driver: Driver) -> None:
         task.enter()
         task.check()
         if still_waiting and task.key in still_waiting:
+            if frame.reporter:
+                frame.reporter.task_ended(task, still_waiting[task.key])
             raise still_waiting[task.key]
         await run_task(task, driver)
 
@@ -218,9 +223,3 @@ def _still_waiting(frame: Frame) -> dict[str, Pause]:
                     request = inbox.to_request(ask, entry.asker, run.thread, run.user, frame.plan.codec)
                     pauses.setdefault(key, Pause([])).requests.append(request)
     return pauses
-
-
-def _break(frame: Frame) -> None:
-    if frame.reporter:
-        frame.reporter.paused([])
-    raise Pause([])

@@ -55,7 +55,7 @@ class Function:
 class Branch:
     """A conditional edge. `targets` maps what it returns to nodes, if the builder was told.
 
-    With no `view` of its own, it sees what its node does.
+    With no `view` of its own, it sees the state in the type that its node does.
     """
 
     name: str
@@ -70,6 +70,10 @@ class Join:
 
     target: str
     tokens: Mapping[str, str]
+
+    def is_complete(self, waiting: set[str]) -> bool:
+        """Whether all of them have run."""
+        return waiting.issuperset(self.tokens.values())
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,6 +95,10 @@ class Node:
     policies: Policies | None = None
     handler: Node | None = None
     inner: NativeNode | None = None
+    rank: int = 0
+    """How many nodes were added before it."""
+    awaits: tuple[Join, ...] = ()
+    """The joins that lead to it."""
 
     @property
     def subgraph(self) -> Plan | None:

@@ -14,6 +14,9 @@ from lockgate.graph.frame import Frame, Task
 from lockgate.graph.runtime import PREVIOUS, config_at, task_metadata, triggers_of
 from lockgate.graph.types import INTERRUPT, METADATA, START, Interrupt
 
+foreign_messages: list[Callable[[Task], None]] = []
+"""Each reports another library's messages, among those that a task wrote."""
+
 
 def to_interrupt(request: Request) -> Interrupt:
     """A request as graphs show it."""
@@ -57,16 +60,16 @@ class Reporter:
     def resumed(self) -> None:
         """The frame goes on from a checkpoint."""
         self._values()
-        if self._frame.saver and (point := self._frame.saver.latest):
-            self.checkpoint(point.source)
+        if self._frame.saver:
+            self.checkpoint(self._frame.saver.source)
 
     def step_begins(self) -> None:
         """The tasks of a step are about to run."""
         for task in self._frame.tasks:
+            if task.node.name != START:
+                self.task_begins(task)
             if task.done:
                 self._update(task, cached=True)
-            elif task.node.name != START:
-                self.task_begins(task)
 
     def task_begins(self, task: Task) -> None:
         """A task is about to run."""
@@ -74,26 +77,36 @@ class Reporter:
 
     def task_ended(self, task: Task, error: BaseException | None = None) -> None:
         """A task returned, paused or failed."""
-        if task.node.name == START:
+        if task.node.name == START or (isinstance(error, Pause) and not error.requests):
             return
         if error is None:
             if "messages" in self.modes:
                 self._messages(task)
             self._update(task, task.cached)
+            if task.cached:
+                return
+        elif isinstance(error, Pause) and not task.is_call:
+            self._interrupts(error.requests)
         self._debug("tasks", "task_result", lambda: self._task_result(task, error))
 
     def step_ended(self, updated: Mapping[str, Any], source: str) -> None:
         """A step's writes are merged and stored."""
-        if updated:
-            self._values()
+        if updated and "values" in self.modes:
+            values = self._frame.plan.state.pick(self._frame.values)
+            for feed in self.listeners:
+                if "values" in feed.modes and feed.shows_any(self._path, updated):
+                    feed.offer(self._path, "values", values.copy() if type(values) is dict else values)
         self.checkpoint(source)
 
-    def paused(self, requests: Sequence[Request]) -> None:
-        """The frame waits for answers or, with no requests, at a breakpoint."""
-        interrupts = tuple(map(to_interrupt, requests))
-        self.emit("updates", {INTERRUPT: interrupts})
-        if interrupts:
-            self._values({INTERRUPT: interrupts})
+    def paused(self) -> None:
+        """The step cannot end until its tasks have their answers."""
+        frame = self._frame
+        if "values" in self.modes and frame.caller is None and any(task.done and task.writes for task in frame.tasks):
+            self.emit("values", frame.plan.state.pick(frame.with_finished_tasks()))
+
+    def at_breakpoint(self) -> None:
+        """The run stops between two steps, of this graph or of one below it."""
+        self._interrupts(())
 
     def checkpoint(self, source: str) -> None:
         """A checkpoint was stored."""
@@ -106,10 +119,15 @@ class Reporter:
         task.progress()
         self.emit("messages", (chunk, task_metadata(task)))
 
+    def _interrupts(self, requests: Sequence[Request]) -> None:
+        interrupts = tuple(map(to_interrupt, requests))
+        self.emit("updates", {INTERRUPT: interrupts})
+        if interrupts:
+            self._values({INTERRUPT: interrupts})
+
     def _values(self, pause: dict[str, Any] | None = None) -> None:
         if "values" in self.modes:
-            frame = self._frame
-            values = frame.plan.state.pick(frame.with_finished_tasks() if pause else frame.values)
+            values = self._frame.plan.state.pick(self._frame.values)
             self.emit("values", with_pause(values, pause) if pause else values)
 
     def _update(self, task: Task, cached: bool) -> None:
@@ -122,6 +140,8 @@ class Reporter:
 
     def _messages(self, task: Task) -> None:
         """Report the messages that a node wrote, unless they were streamed or are not new."""
+        for report in foreign_messages:
+            report(task)
         if task.streamed or (task.subgraphs and any(feed.subgraphs for feed in self.listeners)):
             return
         for key, value in task.writes:
@@ -172,6 +192,6 @@ class Reporter:
         }
 
     def _subgraph_config(self, task: Task) -> dict[str, Any] | None:
-        if task.node.inner:
+        if (inner := task.node.subgraph) and inner.checkpointer is not False:
             return {"configurable": {"thread_id": self._frame.thread, "checkpoint_ns": task.ns}}
         return None

@@ -9,6 +9,7 @@ from typing import Any
 from lockgate.core.errors import UsageError
 from lockgate.core.messages import Message
 from lockgate.graph.frame import Frame, Task
+from lockgate.graph.growth import Growth, holds_models
 from lockgate.graph.policies import Timeout
 from lockgate.graph.scheduler import Target, Writes
 from lockgate.graph.types import Send
@@ -27,7 +28,6 @@ class _Owed:
 
     keys: set[str] = field(default_factory=set)
     source: str = "loop"
-    quiet: bool = False
     finished: list[Task] = field(default_factory=list)
 
 
@@ -43,13 +43,20 @@ class Saver:
         self._origin_is_stored = self._rebased = False
         self._parent: int | None = None
         self._owed: _Owed | None = None
+        self._edits: list[Any] = []
         # Copies of the stored lists whose items cannot change. Growth in those is found without encoding them.
         self._lists: dict[str, list[Any]] = {}
+        self._models: dict[str, Growth] = {}
 
     @property
     def latest(self) -> Checkpoint | None:
         """The namespace's latest stored checkpoint."""
         return self._log.state.checkpoints.get(self._frame.ns)
+
+    @property
+    def source(self) -> str:
+        """What made the checkpoint that the frame is at."""
+        return self._owed.source if self._owed else self.latest.source if self.latest else "input"
 
     def rebase(self) -> None:
         """Note that the frame's values are not those of the latest checkpoint, so the next must say all of them."""
@@ -59,21 +66,23 @@ class Saver:
         """Make the next checkpoint a child of the one at this tick."""
         self._parent = parent
 
-    def save(
-        self, written: Iterable[str], source: str = "loop", after: Task | None = None, *, quiet: bool = False
-    ) -> None:
+    def stand_in(self, edit: Task, due: Task) -> None:
+        """Have the next checkpoint say that an edit took the place of one of its parent's tasks."""
+        self._edits.append((due.node.name if due.send is None else due.index, self._encode_writes(edit)))
+
+    def save(self, written: Iterable[str], source: str = "loop", after: Task | None = None) -> None:
         """Store the frame as it now stands, in which the keys `written` have changed.
 
         `after` is the task that led here, if there was only one. Raises `CodecError` if a value cannot be stored.
         """
         if not self._lazy:
-            return self._write(written, source, after, quiet)
+            return self._write(written, source, after)
         if self._owed is None:
             if self._parent is None:
                 self._parent = self.latest.tick if self.latest else 0
             self._owed = _Owed()
         self._owed.keys.update(written)
-        self._owed.source, self._owed.quiet, self._owed.finished = source, quiet, []
+        self._owed.source, self._owed.finished = source, []
         return None
 
     def save_task(self, task: Task) -> None:
@@ -81,9 +90,8 @@ class Saver:
         with self._log.lock:
             if self._owed is not None:
                 return self._owed.finished.append(task)
-        writes = [(key, self._encode(key, value)) for key, value in task.writes]
         goto = [target if isinstance(target, str) else self._encode_send(target) for target in task.goto]
-        task.record(Wrote(self._frame.ns, task.key, writes, goto, task.handled))
+        task.record(Wrote(self._frame.ns, task.key, self._encode_writes(task), goto, task.handled))
         return self.flush()
 
     def flush(self) -> None:
@@ -96,12 +104,12 @@ class Saver:
         if self._lazy:
             with self._log.lock:
                 if (owed := self._owed) is not None:
-                    self._write(owed.keys, owed.source, None, owed.quiet)
+                    self._write(owed.keys, owed.source, None)
                     self._owed = None
                     for task in owed.finished:
                         self.save_task(task)
 
-    def _write(self, written: Iterable[str], source: str, after: Task | None, quiet: bool) -> None:
+    def _write(self, written: Iterable[str], source: str, after: Task | None) -> None:
         frame, latest = self._frame, self.latest
         stored, values = latest.values if latest else {}, frame.values
         changed: dict[str, Change | None] = {}
@@ -111,18 +119,20 @@ class Saver:
             changed[key] = self._change(key, stored.get(key), values[key])
         origin = None
         if source != "loop" or self._parent is not None or not self._origin_is_stored:
-            origin = {**self._origin, "source": source, "ran": frame.ran} | ({"quiet": True} if quiet else {})
+            origin = {**self._origin, "source": source, "ran": frame.ran}
             origin |= {} if self._parent is None else {"parent": self._parent}
+            if self._edits:
+                origin["edits"], self._edits = self._edits, []
         tasks = [task.node.name if task.send is None else self._encode_send(task.send) for task in frame.tasks]
         writes = None if after is None else [(key, self._refer(key, value)) for key, value in after.writes]
         waiting, steps = sorted(frame.waiting), frame.run.account.steps
         step = Step(frame.ns, frame.tick, frame.step, steps, changed, tasks, waiting, writes, origin)
         self._log.append(step, frame.account.actor)
-        self._origin_is_stored, self._rebased = True, False
-        self._parent = self._parent if quiet else None
+        self._origin_is_stored, self._rebased, self._parent = True, False, None
 
     def _change(self, key: str, stored: Encoded | None, value: Any) -> Change:
         known = self._lists.pop(key, None)
+        growth = self._models.pop(key, None) if self._models else None
         if type(value) is list:
             if known is not None:
                 added = value[len(known) :]
@@ -132,6 +142,12 @@ class Saver:
                     return extension(self._encode(key, added))
             if _IMMUTABLE.issuperset(map(type, value)):
                 self._lists[key] = value.copy()
+            elif holds_models(value):
+                growth = growth or Growth()
+                more = growth.added(value)
+                change = diff(stored, self._encode(key, value)) if more is None else extension(self._encode(key, more))
+                self._models[key] = growth
+                return change
         return diff(stored, self._encode(key, value))
 
     def _refer(self, key: str, written: Any) -> bytes | int:
@@ -147,6 +163,9 @@ class Saver:
 
     def _encode(self, key: str, value: Any) -> bytes:
         return self._codec.encode(value, f"the state key {key!r}")
+
+    def _encode_writes(self, task: Task) -> list[tuple[str, bytes]]:
+        return [(key, self._encode(key, value)) for key, value in task.writes]
 
     def _encode_send(self, send: Send) -> StoredTask:
         return encode_send(self._codec, send)
@@ -176,9 +195,9 @@ def restore(frame: Frame, point: Checkpoint, *, known_tasks_only: bool = False) 
     frame.values, frame.ran, frame.was_written = plan.empty_state() | values, point.ran, True
     frame.tick, frame.step, frame.labels, frame.waiting = point.tick, point.step, point.labels, set(point.waiting)
     stored = point.tasks
-    if known_tasks_only:  # They will not run, so it does not matter if the graph has lost their nodes.
+    if known_tasks_only:  # They will not run, so it does not matter if their nodes or types are gone.
         stored = [task for task in stored if (task if isinstance(task, str) else task[0]) in plan.nodes]
-    frame.assign(decode_targets(plan.codec, stored))
+    frame.assign(decode_targets(plan.codec.lenient() if known_tasks_only else plan.codec, stored))
     for task in frame.tasks:
         if wrote := point.wrote.get(task.key):
             task.done, task.handled = True, wrote.handled

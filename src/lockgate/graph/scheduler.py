@@ -8,14 +8,14 @@ from __future__ import annotations
 
 import copy
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
-from lockgate.core.errors import InvalidUpdateError, LockgateWarning, did_you_mean
-from lockgate.graph.messages import RemoveMessage
+from lockgate.core.errors import InvalidRoute, InvalidUpdateError, LockgateWarning, did_you_mean
+from lockgate.graph.messages import is_removal
 from lockgate.graph.plan import Branch, Node, Plan
 from lockgate.graph.schema import Channel, items_of
-from lockgate.graph.types import END, ROOT, START, Command, Overwrite, ParentCommand, Send
+from lockgate.graph.types import END, ROOT, START, Command, Overwrite, ParentCommand, Send, as_overwrite
 
 Writes: TypeAlias = list[tuple[str, Any]]
 Target: TypeAlias = str | Send
@@ -57,7 +57,7 @@ def follow(plan: Plan, node: str, branch: Branch, chosen: Any) -> list[Target]:
         if branch.targets is not None and not isinstance(choice, Send):
             if choice not in branch.targets:
                 known = [str(key) for key in branch.targets]
-                raise InvalidUpdateError(
+                raise InvalidRoute(
                     f"The edge {branch.name} from {node!r} returned {choice!r}, which is not one of its paths: "
                     f"{', '.join(known)}.{did_you_mean(choice, known)}"
                 )
@@ -74,6 +74,8 @@ def merge(
     overwritten: tuple[str, ...] = ()
     for key, value in writes:
         reducer = plan.channels.get(key, _LAST_VALUE).reducer
+        if reducer and type(value) is dict:
+            value = as_overwrite(value)
         replaces = type(value) is Overwrite
         if key in overwritten if reducer else key in updated:
             if reducer and not replaces:
@@ -98,7 +100,7 @@ def merge(
 def schedule(plan: Plan, finished: Sequence[tuple[Node, Sequence[Target]]], waiting: set[str]) -> list[Target]:
     """What runs after these nodes: `Send`s in order, then nodes by name. Updates `waiting`.
 
-    `waiting` holds the tokens of joins that are not complete, and the names of deferred nodes.
+    `waiting` holds the tokens of joins, and the names of deferred nodes. Those wait for edges, not for `Send`s.
     """
     sends: list[Target] = []
     ready: set[str] = set()
@@ -110,32 +112,39 @@ def schedule(plan: Plan, finished: Sequence[tuple[Node, Sequence[Target]]], wait
             else:
                 sends.append(target)
         for join in node.joins:
-            waiting.add(join.tokens[node.name])
-    if waiting:
-        _complete_joins(finished, waiting, ready)
+            if (token := join.tokens[node.name]) not in waiting:
+                waiting.add(token)
+                if join.is_complete(waiting):
+                    ready.add(join.target)
     deferred = [name for name in ready if plan.nodes[name].defer]
     if deferred:
         waiting.update(deferred)
         ready.difference_update(deferred)
-    if waiting and not ready and not sends:
+    if waiting and not ready:
         ready = {name for name in waiting if name in plan.nodes}
         waiting -= ready
     return sends + sorted(ready)
 
 
+def reopen_joins(started: Iterable[Node], waiting: set[str]) -> None:
+    """Take back the tokens of the joins that set these nodes off, so that they can fill again."""
+    for node in started:
+        for join in node.awaits:
+            if join.is_complete(waiting):
+                waiting.difference_update(join.tokens.values())
+
+
+def in_order(targets: Collection[Target]) -> list[Target]:
+    """`Send`s in the order given, then each node once, by name."""
+    return [*(t for t in targets if isinstance(t, Send)), *sorted({t for t in targets if isinstance(t, str)})]
+
+
 def new_messages(channel: Channel, written: Any) -> list[Any]:
     """The messages that a write adds to a channel that holds them."""
     assert channel.reducer is not None
+    written = as_overwrite(written)
     items = written.value if type(written) is Overwrite else written
-    return channel.reducer([], [m for m in items if type(m) is not RemoveMessage] if type(items) is list else items)  # type: ignore[no-any-return]
-
-
-def _complete_joins(finished: Sequence[tuple[Node, Sequence[Target]]], waiting: set[str], ready: set[str]) -> None:
-    for node, _ in finished:
-        for join in node.joins:
-            if waiting.issuperset(join.tokens.values()):
-                waiting.difference_update(join.tokens.values())
-                ready.add(join.target)
+    return list(channel.reducer([], [m for m in (items if type(items) is list else [items]) if not is_removal(m)]))
 
 
 def _command_items(node: str, update: Any) -> Writes:
@@ -159,7 +168,7 @@ def _reachable(plan: Plan, node: str, targets: Iterable[Any]) -> list[Target]:
     for target in targets:
         name = target.node if isinstance(target, Send) else target
         if not isinstance(name, str) or name == START or (name == END and name is not target):
-            raise InvalidUpdateError(f"Node {node!r} leads to {target!r}. Lead to a node's name, a Send, or END.")
+            raise InvalidRoute(f"Node {node!r} leads to {target!r}. Lead to a node's name, a Send, or END.")
         if name in plan.nodes:
             found.append(target)
         elif name != END:

@@ -14,13 +14,17 @@ from lockgate.core.errors import (
     GraphRecursionError,
     InvalidUpdateError,
     JournalError,
+    NothingToResume,
+    OutsideRun,
     ThreadBusy,
+    ThreadNotFound,
     UsageError,
     describe,
 )
+from lockgate.core.requests import Answer
 from lockgate.core.users import User
 from lockgate.gate.labels import Intake
-from lockgate.gate.run import RunContext
+from lockgate.gate.run import EarlyAnswer, RunContext
 from lockgate.gate.scope import Pause
 from lockgate.graph import entry, forks
 from lockgate.graph.feed import Feed
@@ -83,7 +87,8 @@ async def run_root(call: Invocation, driver: Driver) -> Ending:
     is_new_input = call.input is not None and command is None
     may_create = is_new_input or (command is not None and command.resume is None)
     if call.journal is None and not may_create:
-        raise EmptyInputError("There is no input, and no checkpointer with a run to resume. Give one or the other.")
+        error = EmptyInputError if command is None else OutsideRun
+        raise error("There is no input, and no checkpointer with a run to resume. Give one or the other.")
     with closing(await open_log(call, driver, create=may_create)) as log:
         frame = root_frame(call, log)
         if is_new_input:
@@ -104,6 +109,8 @@ async def open_log(call: Invocation, driver: Driver, *, create: bool) -> ThreadL
     while True:
         try:
             return call.journal.open(call.thread, call.user, create=create)
+        except ThreadNotFound as error:
+            raise NothingToResume(str(error)) from None
         except ThreadBusy:
             if time.monotonic() >= deadline:
                 raise
@@ -151,9 +158,12 @@ def _take_input(call: Invocation, frame: Frame) -> None:
         raise Repeated(earlier)
     # Whatever is wrong with the input or the thread should show before anything is rejected.
     input = entry.admit(frame, call.input, call.intake)
-    for level in forks.locate(frame).levels[:1]:
+    position = forks.locate(frame)
+    for level in position.levels[:1]:
         forks.enter(frame, level, known_tasks_only=True)
     begin_run(call, frame, "the user sent a new message instead")
+    if position.is_past and not position.levels[0].is_present:
+        forks.rewind_subgraphs(frame, position)
     note_intake(call, frame)
     entry.begin(frame, input)
 
@@ -168,9 +178,11 @@ def _go_on(call: Invocation, frame: Frame, command: Command[Any]) -> bool:
         position = forks.replaying(position, log.state)
     for level in position.levels[:1]:
         forks.enter(frame, level)
-    if not position.is_past and log.thread:
-        answers = entry.answers_in(resume, log.state, bool(frame.tasks))
-        inbox.submit(log.thread, log.state, answers, by, log.clock(), call.plan.codec)
+    early = None
+    if resume is not None and frame.tasks and not log.state.waiting() and not entry.names_requests(resume):
+        early = call.plan.codec.encode([resume.value if isinstance(resume, Answer) else resume], "the answer")
+    elif log.thread and (resume is not None or not position.is_past):
+        inbox.submit(log.thread, log.state, entry.answers_in(resume, log.state), by, log.clock(), call.plan.codec)
         log.collect()
     if not frame.tasks and not any(amendment) and not position.is_past:
         if frame.reporter:
@@ -189,6 +201,8 @@ def _go_on(call: Invocation, frame: Frame, command: Command[Any]) -> bool:
         forks.branch_off(frame, position)
     if any(amendment):
         entry.amend(frame, amendment)
+    if early is not None:
+        run.early = EarlyAnswer(early, log.actor(f"user:{by.id}"), {task.key for task in frame.tasks})
     log.flush()
     if frame.reporter:
         frame.reporter.resumed()
@@ -204,6 +218,8 @@ async def _drive(frame: Frame, driver: Driver, *, resumed: bool) -> Pause | Halt
             if frame.saver and run.log.is_open:
                 frame.saver.catch_up()
     except Pause as pause:
+        if frame.reporter and not pause.requests:
+            frame.reporter.at_breakpoint()
         if run.resumable:
             run.end("paused")
         else:

@@ -52,7 +52,8 @@ class Step(NamedTuple):
     is how many the whole run has taken. `writes` spares a step of one task its `Wrote` record.
 
     `origin` is absent on a plain turn of the loop. It has the `source` and the nodes that last `ran`, and
-    may have the `parent` tick, the caller's `metadata`, and `quiet` if it only stands in for its parent.
+    may have the `parent` tick and the caller's `metadata`.
+    An edit's pairs in `edits` each task that it took the place of, by name or index, with its writes.
     A subgraph's has its `caller`, the namespace of its `owner`, the ticks of its `parents`, and `keep` if it
     outlives the owner's step.
     """
@@ -132,7 +133,7 @@ class Answered(NamedTuple):
 
 
 class Intent(NamedTuple):
-    """An effect is about to run."""
+    """An effect is about to run. `would_ask` is why it needed approval, if it runs under `observe_only`."""
 
     ns: str
     key: str
@@ -140,6 +141,7 @@ class Intent(NamedTuple):
     category: Category
     name: str
     args: str | None = None
+    would_ask: str | None = None
 
 
 class Result(NamedTuple):
