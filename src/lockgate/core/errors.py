@@ -21,6 +21,14 @@ class UsageError(LockgateError, ValueError):
     """An argument, setting or definition cannot work."""
 
 
+class WrongType(UsageError, TypeError):
+    """An argument is not of a type that can work."""
+
+
+class OutsideRun(UsageError, RuntimeError):
+    """Something that needs a run, to be part of or to resume, was called with none."""
+
+
 class JournalError(LockgateError):
     """The journal could not be opened, read or written."""
 
@@ -101,6 +109,16 @@ class NodeTimeoutError(LockgateError):
         )
 
 
+class NodeCancelledError(LockgateError):
+    """A node raised `asyncio.CancelledError`, though nobody had cancelled its run."""
+
+    def __init__(self, node: str, message: str | None = None) -> None:
+        super().__init__(
+            message or f"Node {node!r} raised CancelledError. Catch it where the node awaits its own tasks."
+        )
+        self.node = node
+
+
 class StepTimeoutError(LockgateError, TimeoutError):
     """A step outlasted its graph's `step_timeout`."""
 
@@ -113,8 +131,18 @@ class InvalidUpdateError(LockgateError):
     """A node's return value cannot be applied to the state."""
 
 
+class InvalidRoute(InvalidUpdateError, ValueError, KeyError):
+    """An edge or a `Command` leads to something that cannot be a node."""
+
+    __str__ = Exception.__str__  # KeyError's would put the message in quotes.
+
+
 class EmptyInputError(LockgateError):
     """A graph was given no input, and has no saved thread to go on with."""
+
+
+class NothingToResume(ThreadNotFound, EmptyInputError):
+    """A run was to go on, in a thread that this user does not have."""
 
 
 class ToolError(LockgateError):

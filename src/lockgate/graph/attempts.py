@@ -2,24 +2,42 @@
 
 from __future__ import annotations
 
+import asyncio
 import inspect
 import time
-from collections.abc import Callable
+from collections import deque
+from collections.abc import AsyncIterator, Awaitable, Callable
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
-from lockgate.core.errors import JournalError, LimitReached, NodeTimeoutError
+from lockgate.core.errors import JournalError, LimitReached, LockgateError, NodeCancelledError, NodeTimeoutError
 from lockgate.gate.scope import Place, current
 from lockgate.graph.cache import Slot
 from lockgate.graph.frame import Task
 from lockgate.graph.plan import Function
 from lockgate.graph.policies import NodeError, Policies, Timeout
 from lockgate.graph.types import ParentCommand
-from lockgate.isolation.drivers import ASYNC, Driver, Work
+from lockgate.isolation import workers
+from lockgate.isolation.drivers import AsyncDriver, Cancel, Driver, Mailbox, Work
 from lockgate.isolation.halt import Halt, Halted
 from lockgate.journal.records import Failed
 
 _NEVER = float("inf")
+
+Route: TypeAlias = Callable[[Task, Driver], Awaitable[None]]
+
+
+class _Detached(AsyncDriver):
+    """The async driver, for work that may be given up on. The loop's own threads are few, and joined at its end."""
+
+    def fork(self, work: Work[None], mailbox: Mailbox) -> Cancel:
+        return self.spawn(partial(work, self), True, mailbox)
+
+    async def call(self, fn: Callable[[], Any], is_async: bool) -> Any:
+        return await (fn() if is_async else self.bounded(fn, False, _NEVER, Halt()))
+
+
+_DETACHED = _Detached()
 
 
 async def once(task: Task, driver: Driver) -> None:
@@ -28,8 +46,8 @@ async def once(task: Task, driver: Driver) -> None:
     try:
         if isinstance(body, Function):
             result = await driver.call(bind(body, task.input(), task), body.is_async)
-            if type(result) is not dict and inspect.iscoroutine(result):  # A lambda around an async function.
-                result = await driver.call(partial(_identity, result), True)
+            if type(result) is not dict and result is not None:
+                result = await _run_out(result, driver)
         else:
             result = await body.run_as_node(task.input(), task, driver)
     except ParentCommand as bubbled:
@@ -40,6 +58,8 @@ async def once(task: Task, driver: Driver) -> None:
         # A node that catches a pause, and then raises something of its own, has still paused.
         if task.unwinding is not None and isinstance(error, Exception):
             raise task.unwinding from None
+        if isinstance(error, asyncio.CancelledError) and isinstance(body, Function) and not _is_cancelled():
+            raise NodeCancelledError(task.node.name) from error
         raise
     if task.calls:
         await task.calls.join(driver)
@@ -48,20 +68,21 @@ async def once(task: Task, driver: Driver) -> None:
     task.take(result)
 
 
-async def under_policies(task: Task, driver: Driver) -> None:
-    """`once`, with all that the node's policies add."""
+async def under_policies(task: Task, driver: Driver, route: Route) -> None:
+    """`once` and then `route`, with all that the node's policies add."""
     node, policies = task.node, task.node.policies or Policies()
     cache = task.frame.cache
     slot = Slot(cache, policies.cache, task) if cache is not None and policies.cache else None
     if slot and slot.load():
         return
     try:
-        await _until_it_works(task, policies, driver)
+        await _until_it_works(task, policies, driver, route)
     except Exception as error:
         if node.handler is None or isinstance(error, JournalError):
             raise
         note_failure(task, error)
-        await _handle(task, error, driver)
+        task.handled = True
+        await _try(task, _Handling(task, error), None, driver, route)
     else:
         if slot:
             slot.save()
@@ -70,7 +91,8 @@ async def under_policies(task: Task, driver: Driver) -> None:
 async def within(work: Work[None], is_async: bool, driver: Driver, halt: Halt, time_left: Callable[[], float]) -> bool:
     """Run `work` beside the caller until `time_left` is none. False if it is not over: it may still be running."""
     mailbox = driver.mailbox()
-    cancel = driver.spawn(partial(work, ASYNC), True, mailbox) if is_async else driver.fork(work, mailbox)
+    on_loop = is_async or isinstance(driver, AsyncDriver)
+    cancel = driver.spawn(partial(work, _DETACHED), True, mailbox) if on_loop else driver.fork(work, mailbox)
     outcome = None
     try:
         while outcome is None and (left := time_left()) > 0:
@@ -95,16 +117,18 @@ def note_failure(task: Task, error: Exception, *, will_retry: bool = False) -> N
     if task.run.log.is_open:
         place = task.place
         task.record(Failed(place.ns, place.key, repr(error), will_retry))
+    if not will_retry and not isinstance(error, LockgateError):
+        error.add_note(f"During task with name {task.outcome_of.name!r} and id {task.id!r}")
     if task.frame.reporter and not will_retry:
         task.frame.reporter.task_ended(task, error)
 
 
-async def _until_it_works(task: Task, policies: Policies, driver: Driver) -> None:
+async def _until_it_works(task: Task, policies: Policies, driver: Driver, route: Route) -> None:
     timeout = Timeout.of(task.send.timeout if task.send else None) or policies.timeout
     task.first_attempt_at, task.returned = time.time(), {} if task.returned is None else task.returned
     while True:
         try:
-            return await _try(task, task.again(), timeout, driver)
+            return await _try(task, task.again(), timeout, driver, route)
         except (JournalError, LimitReached):
             raise
         except Exception as error:
@@ -115,11 +139,6 @@ async def _until_it_works(task: Task, policies: Policies, driver: Driver) -> Non
         await driver.sleep(min(policy.delay(task.attempt), task.account.seconds_left()), task.run.halt)
         task.account.seconds_left()
         task.attempt += 1
-
-
-async def _handle(task: Task, error: Exception, driver: Driver) -> None:
-    await _try(task, _Handling(task, error), None, driver)
-    task.handled = True
 
 
 class _Handling(Task):
@@ -143,7 +162,7 @@ class _Handling(Task):
         return place._replace(key=f"{place.key}|handler")
 
 
-async def _try(task: Task, trial: Task, timeout: Timeout | None, driver: Driver) -> None:
+async def _try(task: Task, trial: Task, timeout: Timeout | None, driver: Driver, route: Route) -> None:
     """Make an attempt in a scope of its own, which can be shut off if it outlasts its time."""
     trial.enter()
     trial.parent, trial.labels, trial.returned = task, task.labels, task.returned
@@ -151,6 +170,10 @@ async def _try(task: Task, trial: Task, timeout: Timeout | None, driver: Driver)
     token = current.set(trial)
     try:
         await (once(trial, driver) if timeout is None else _once_in_time(trial, timeout, driver))
+        if trial.node.branches:
+            await route(trial, driver)
+        if trial.unwinding is not None:
+            raise trial.unwinding
     finally:
         current.reset(token)
         trial.unwinding = Halted("overdue")
@@ -178,5 +201,23 @@ async def _once_in_time(task: Task, timeout: Timeout, driver: Driver) -> None:
         )
 
 
-def _identity(value: Any) -> Any:
-    return value
+async def _run_out(result: Any, driver: Driver) -> Any:
+    """What a node comes to that has only begun: a lambda around an async function, or a generator's last value."""
+    if inspect.iscoroutine(result):
+        return await driver.call(lambda: result, True)
+    if inspect.isgenerator(result):
+        return await driver.call(lambda: next(iter(deque(result, maxlen=1)), None), False)
+    return await driver.call(partial(_last, result), True) if inspect.isasyncgen(result) else result
+
+
+async def _last(values: AsyncIterator[Any]) -> Any:
+    last = None
+    async for value in values:
+        last = value
+    return last
+
+
+def _is_cancelled() -> bool:
+    """Whether someone has cancelled the calling asyncio task."""
+    task = workers.running_loop() and asyncio.current_task()
+    return bool(task and task.cancelling())

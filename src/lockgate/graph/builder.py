@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import typing
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Generic, Literal, Self, TypeVar
+from types import GenericAlias
+from typing import TYPE_CHECKING, Any, Generic, Literal, Self, TypeVar
 
-from lockgate.core.errors import UsageError, did_you_mean
+from lockgate.core.adapters import adapter
+from lockgate.core.errors import UsageError, WrongType
 from lockgate.core.store import BaseStore
 from lockgate.graph.cache import BaseCache
-from lockgate.graph.compiled import CompiledStateGraph, checked_checkpointer
+from lockgate.graph.checks import check_link, check_links, check_name
+from lockgate.graph.compiled import CompiledStateGraph, check_storage, checked_checkpointer
+from lockgate.graph.configs import formerly
 from lockgate.graph.functions import Hints, as_function, hints_of, named_in
 from lockgate.graph.invoking import node_names
 from lockgate.graph.messages import RemoveMessage
@@ -42,6 +46,10 @@ class StateGraph(Generic[S]):
     type, such as `int` or `Annotated[list, reducer]`, makes a state of one value.
     """
 
+    if not TYPE_CHECKING:
+        __class_getitem__ = classmethod(GenericAlias)  # LangGraph's takes up to four type arguments.
+
+    @formerly(input="input_schema", output="output_schema", config_schema="context_schema")
     def __init__(
         self, state_schema: type[S], context_schema: Any = None, *, input_schema: Any = None, output_schema: Any = None
     ) -> None:
@@ -56,10 +64,11 @@ class StateGraph(Generic[S]):
         self._named_classes: list[type] = []
         self._views: dict[int, View] = {}
         self._default_policies = Policies()
-        self._default_handler: Callable[..., Any] | None = None
+        self._default_handler: Node | None = None
         for schema in (state_schema, self.input_schema, self.output_schema):
             self._view(schema)
 
+    @formerly(input="input_schema", retry="retry_policy")
     def add_node(
         self,
         node: str | NodeLike,
@@ -83,8 +92,12 @@ class StateGraph(Generic[S]):
             name = str.__str__(node)
         else:
             name, action = getattr(node, "name", None) or getattr(node, "__name__", type(node).__name__), node
-        self._check_name(name)
+        if isinstance(action, StateGraph):
+            raise WrongType(f"Node {name!r} is a graph that is not compiled. Add its compile() instead.")
+        check_name(name, self.nodes)
         body: Function | NativeNode
+        if not isinstance(action, NativeNode) and (convert := adapter("node", type(action))):
+            action = convert(action)
         if isinstance(action, NativeNode):
             body, hints, inner = action, Hints(), action if action.subgraph() else None
             self._hints += action.stored_types()
@@ -93,6 +106,8 @@ class StateGraph(Generic[S]):
             hints, inner = self._read(body)
         if destinations is None:
             destinations = _goto_names(hints.result)
+        elif isinstance(destinations, str):
+            destinations = [destinations]
         self.nodes[name] = Node(
             name,
             body,
@@ -101,8 +116,9 @@ class StateGraph(Generic[S]):
             metadata=metadata or {},
             destinations=destinations if isinstance(destinations, Mapping) else dict.fromkeys(destinations),
             policies=Policies.of(retry_policy, cache_policy, timeout),
-            handler=self._handler(name, error_handler),
+            handler=self._handler(f"__error_handler__{name}", error_handler),
             inner=inner,
+            rank=len(self.nodes),
         )
         return self
 
@@ -117,14 +133,16 @@ class StateGraph(Generic[S]):
         """Set what applies to each node, added before or after, that has none of its own."""
         given = Policies.of(retry_policy, cache_policy, timeout) or Policies()
         self._default_policies = given.over(self._default_policies)
-        self._default_handler = error_handler or self._default_handler
+        self._default_handler = self._handler("__default_error_handler__", error_handler) or self._default_handler
         return self
 
     def add_edge(self, start_key: str | Sequence[str], end_key: str) -> Self:
         """Run `end_key` after `start_key` or, given several, once all of them have run."""
-        sources = (start_key,) if isinstance(start_key, str) else tuple(start_key)
-        if END in sources or end_key == START:
-            raise UsageError("An edge cannot leave END or enter START. Turn it around.")
+        sources = (
+            tuple(start_key) if isinstance(start_key, Iterable) and not isinstance(start_key, str) else (start_key,)
+        )
+        for source in sources:
+            check_link(source, end_key)
         if isinstance(start_key, str):
             self.edges.add((start_key, end_key))
         else:
@@ -138,7 +156,10 @@ class StateGraph(Generic[S]):
 
         With `path_map`, what it returns is looked up there.
         """
+        check_link(source, END)
         route = as_function(path, f"The edge from {source!r}")
+        if any(branch.route.fn == route.fn for branch in self._branches.get(source, ())):
+            raise UsageError(f"That conditional edge from {source!r} already exists. Add it once, with all its paths.")
         hints, _ = self._read(route)
         if path_map is None and typing.get_origin(hints.result) is Literal:
             path_map = typing.get_args(hints.result)
@@ -178,6 +199,18 @@ class StateGraph(Generic[S]):
         """Add an edge to END."""
         return self.add_edge(key, END)
 
+    def validate(self) -> Self:
+        """Raise if an edge names an unknown node, or none leaves START. `compile` does this too."""
+        links = [
+            *self.edges,
+            *((source, target) for sources, target in self._joins for source in sources),
+            *((name, target) for name, node in self.nodes.items() for target in node.destinations),
+        ]
+        for source, branches in self._branches.items():
+            links += [(source, target) for branch in branches for target in (branch.targets or {0: END}).values()]
+        check_links(links, self.nodes)
+        return self
+
     def compile(
         self,
         checkpointer: Journal | bool | None = None,
@@ -195,9 +228,8 @@ class StateGraph(Generic[S]):
         A subgraph uses its parent's. With True it keeps its state from call to call, and with False it has none.
         `migrate` gets the values of each checkpoint that is opened, old or new, and returns them as they should be.
         """
-        if not isinstance(store, BaseStore | None) or not isinstance(cache, BaseCache | None):
-            raise UsageError("The store and the cache must be Lockgate's. Import their classes from lockgate.")
-        self._check_edges()
+        check_storage(store, cache)
+        self.validate()
         nodes, state = self._wired_nodes(), self._view(self.state_schema)
         plan = Plan(
             name or "graph",
@@ -248,47 +280,25 @@ class StateGraph(Generic[S]):
     def _handler(self, name: str, fn: Callable[..., Any] | None) -> Node | None:
         if fn is None:
             return None
-        body = as_function(fn, f"The error handler of {name!r}", handles_errors=True)
+        body = as_function(fn, f"The error handler {getattr(fn, '__name__', fn)!r}", handles_errors=True)
         self._read(body)
-        return Node(f"__error_handler__{name}", body, self._view(self.state_schema))
-
-    def _check_name(self, name: str) -> None:
-        if name in self.nodes:
-            raise UsageError(f"Node {name!r} is already present. Give each node its own name.")
-        if name in (START, END) or not name or ":" in name or "|" in name:
-            raise UsageError(f"{name!r} cannot name a node. It must not be START or END, or hold ':' or '|'.")
-
-    def _check_edges(self) -> None:
-        links = [
-            *self.edges,
-            *((source, target) for sources, target in self._joins for source in sources),
-            *((name, target) for name, node in self.nodes.items() for target in node.destinations),
-        ]
-        for source, branches in self._branches.items():
-            links += [(source, target) for branch in branches for target in (branch.targets or {0: END}).values()]
-        for source, target in links:
-            for name in (source, target):
-                if name not in self.nodes and name not in (START, END):
-                    raise UsageError(
-                        f"The edge from {source!r} to {target!r} names the unknown node {name!r}. "
-                        f"Add that node first.{did_you_mean(name, self.nodes)}"
-                    )
-        if not any(source == START for source, _ in links):
-            raise UsageError("The graph must have an entrypoint. Add an edge from START to its first node.")
+        return Node(name, body, self._view(self.state_schema))
 
     def _wired_nodes(self) -> dict[str, Node]:
         nodes = {START: Node(START, _Start(), self._view(self.state_schema))}
         for name, node in self.nodes.items():
             policies = (node.policies or Policies()).over(self._default_policies)
-            handler = node.handler or self._handler(name, self._default_handler)
+            handler = node.handler or self._default_handler
             nodes[name] = replace(node, policies=None if policies == Policies() else policies, handler=handler)
         edges: dict[str, list[str]] = {}
         for source, target in self.edges:
             if target != END:
                 edges.setdefault(source, []).append(target)
         joins: dict[str, list[Join]] = {}
+        awaits: dict[str, list[Join]] = {}
         for sources, target in sorted(self._joins):
             join = Join(target, {source: f"{'+'.join(sources)}:{target}:{source}" for source in sources})
+            awaits.setdefault(target, []).append(join)
             for source in sources if target != END else ():
                 joins.setdefault(source, []).append(join)
         return {
@@ -296,10 +306,16 @@ class StateGraph(Generic[S]):
                 node,
                 edges=tuple(edges.get(name, ())),
                 joins=tuple(joins.get(name, ())),
-                branches=tuple(self._branches.get(name, ())),
+                awaits=tuple(awaits.get(name, ())),
+                branches=self._branches_of(node),
             )
             for name, node in nodes.items()
         }
+
+    def _branches_of(self, node: Node) -> tuple[Branch, ...]:
+        # A node may write keys that it does not read, and its edges must see those.
+        view = node.view if node.view.build else replace(node.view, keys=tuple(self._channels))
+        return tuple(replace(branch, view=branch.view or view) for branch in self._branches.get(node.name, ()))
 
 
 def _goto_names(returns: Any) -> Sequence[str]:

@@ -126,7 +126,7 @@ class Calls:
         self._queue: deque[tuple[Context, _Promise, Driver]] = deque()
         self._running: dict[_Promise, Cancel] = {}
 
-    def start(self, call: Call, driver: Driver) -> Future[Any]:
+    def start(self, call: Call, driver: Driver) -> _Promise:
         """Run a call as soon as there is room."""
         promise = _Promise(call)
         call.enter()
@@ -135,6 +135,18 @@ class Calls:
             self._queue.append((copy_context(), promise, driver))
         self._fill()
         return promise
+
+    def cancel(self, promise: _Promise) -> None:
+        """Give up on a call, as on one that timed out. Beside a pause it runs on, so that its work is kept."""
+        with self._lock:
+            if promise.done() or any(p.done() and isinstance(p.exception(), Pause) for p in self._promises):
+                return
+            self._queue = deque(queued for queued in self._queue if queued[1] is not promise)
+            if stop := self._running.pop(promise, None):
+                stop()
+            promise.call.unwinding = Halted("cancelled")
+            promise.set_exception(asyncio.CancelledError())
+        self._fill()
 
     async def join(self, driver: Driver, error: BaseException | None = None) -> None:
         """Wait for every call. The pauses among them become the task's; `error` is what its own code raised."""
@@ -169,11 +181,13 @@ class Calls:
 
     async def _keep(self, promise: _Promise, driver: Driver) -> None:
         try:
-            promise.set_result(await promise.call.result(driver))
+            settle = partial(promise.set_result, await promise.call.result(driver))
         except BaseException as error:
-            promise.set_exception(error)
+            settle = partial(promise.set_exception, error)
         with self._lock:
-            del self._running[promise]
+            if self._running.pop(promise, None) is None:  # It was cancelled.
+                return
+        settle()
         self._fill()
 
 
@@ -190,6 +204,8 @@ def start_call(scope: Scope, node: Node, codec: Codec, args: Any, kwargs: Any) -
     is_sync = scope is task and isinstance(task.node.body, Function) and not task.node.body.is_async
     if is_sync or workers.running_loop() is None:
         return calls.start(call, SYNC)
-    future = asyncio.wrap_future(calls.start(call, ASYNC))
-    future.add_done_callback(lambda done: done.cancelled() or done.exception())  # `join` sees to its error.
+    promise = calls.start(call, ASYNC)
+    future = asyncio.wrap_future(promise)
+    # Asking for its error keeps asyncio from logging it; `join` sees to that.
+    future.add_done_callback(lambda done: calls.cancel(promise) if done.cancelled() else done.exception())
     return future

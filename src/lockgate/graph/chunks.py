@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, Literal, TypeAlias, get_args
 
 from lockgate.core.errors import Unsupported, UsageError, did_you_mean
@@ -27,7 +27,7 @@ class Chunks(Feed):
 
     def __init__(self, plan: Plan, wanted: Modes, printed: Modes, subgraphs: bool, form: Form) -> None:
         self._wanted, self._printed, self._several = _modes(wanted), _modes(printed), not isinstance(wanted, str)
-        self._plan, self._form, self._own_ns = plan, form, ()
+        self._plan, self._form = plan, form
         modes = self._wanted | self._printed
         live = bool(self._wanted) and (subgraphs or not modes.isdisjoint(("custom", "messages")))
         super().__init__(modes, self._shape, subgraphs=subgraphs, live=live)
@@ -37,6 +37,11 @@ class Chunks(Feed):
             print(f"[{mode}]", *([f"[graph={ns}]"] if ns else []), visible(repr(data)))
         if mode in self._wanted:
             super().offer(ns, mode, data)
+
+    def shows_any(self, ns: tuple[str, ...], keys: Collection[str]) -> bool:
+        if (wanted := self._form.keys) is None or (ns and self.subgraphs):
+            return True
+        return wanted in keys if isinstance(wanted, str) else any(key in keys for key in wanted)
 
     def _shape(self, ns: tuple[str, ...], mode: str, data: Any) -> Any:
         form, is_own = self._form, not (ns and self.subgraphs)
@@ -87,7 +92,7 @@ class Form:
 
     def result(self, values: Any, view: View, interrupts: Sequence[Interrupt]) -> Any:
         """What `invoke` returns."""
-        value = self.values(values, view)
+        value = self.values(values if view.root else values or None, view)
         if self.version == "v2":
             return GraphOutput(value, tuple(interrupts))
         return with_pause(value, {INTERRUPT: list(interrupts)}) if interrupts else value

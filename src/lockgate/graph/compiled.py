@@ -7,26 +7,30 @@ from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import islice
+from types import GenericAlias
 from typing import TYPE_CHECKING, Any, Generic, NoReturn, Self, TypeVar
 
-from lockgate.core.errors import ThreadNotFound, Unsupported, UsageError
+from lockgate.core.errors import ThreadNotFound, Unsupported, UsageError, WrongType
+from lockgate.core.store import BaseStore
 from lockgate.core.users import User
 from lockgate.gate.scope import current
 from lockgate.graph import history
-from lockgate.graph.cache import namespace_of
+from lockgate.graph.cache import BaseCache, namespace_of
 from lockgate.graph.chunks import NO_EVENT_STREAM
 from lockgate.graph.configs import merge_configs, required_thread
 from lockgate.graph.editing import edit
 from lockgate.graph.frame import checkpoint_id
 from lockgate.graph.invoking import Invocable, node_names
 from lockgate.graph.plan import Node, Plan
-from lockgate.graph.schema import json_schema
+from lockgate.graph.schema import as_model
 from lockgate.graph.session import check_graph
 from lockgate.graph.types import Config, StateSnapshot, StateUpdate
 from lockgate.isolation.drivers import ASYNC, SYNC, Driver, finish
 from lockgate.journal.journal import Journal
 
 if TYPE_CHECKING:
+    from pydantic import BaseModel
+
     from lockgate.graph.builder import StateGraph
     from lockgate.graph.drawing import Drawing
 
@@ -39,8 +43,14 @@ Steps = Sequence[Sequence[StateUpdate]]
 def checked_checkpointer(checkpointer: object) -> Journal | bool | None:
     """A `checkpointer` argument, checked."""
     if not isinstance(checkpointer, Journal | bool | None):
-        raise UsageError(f"A checkpointer must be a Journal, not a {type(checkpointer).__name__}. Pass Journal().")
+        raise WrongType(f"Invalid checkpointer: a {type(checkpointer).__name__} is not a Journal. Pass Journal().")
     return checkpointer
+
+
+def check_storage(store: object, cache: object) -> None:
+    """Refuse a `store` or a `cache` that is not one."""
+    if not isinstance(store, BaseStore | None) or not isinstance(cache, BaseCache | None):
+        raise WrongType("The store and the cache must be Lockgate's. Import their classes from lockgate.")
 
 
 def _of_plan(field: str, check: Any = lambda graph, value: value) -> Any:
@@ -63,6 +73,9 @@ class CompiledStateGraph(Invocable, Generic[S]):
     interrupt_before_nodes = _of_plan("interrupt_before", lambda g, names: node_names(names, g.nodes, "A breakpoint"))
     interrupt_after_nodes = _of_plan("interrupt_after", lambda g, names: node_names(names, g.nodes, "A breakpoint"))
 
+    if not TYPE_CHECKING:
+        __class_getitem__ = classmethod(GenericAlias)  # LangGraph's takes up to four type arguments.
+
     def __init__(self, plan: Plan, input_schema: Any, output_schema: Any, builder: StateGraph[S] | None = None) -> None:
         super().__init__(plan)
         self.input_schema, self.output_schema, self.builder = input_schema, output_schema, builder
@@ -72,11 +85,20 @@ class CompiledStateGraph(Invocable, Generic[S]):
         """The nodes by name, START among them."""
         return self.plan.nodes
 
+    def get_name(self, suffix: str = "") -> str:
+        """The graph's name."""
+        return self.plan.name + suffix
+
+    def copy(self, update: Mapping[str, Any] | None = None) -> Self:
+        """A copy of this graph with these attributes set, such as another `checkpointer`."""
+        graph = copy.copy(self)
+        for name, value in (update or {}).items():
+            setattr(graph, name, value)
+        return graph
+
     def with_config(self, config: Config | None = None, **more: Any) -> Self:
         """A copy of this graph whose runs start from this config."""
-        graph = copy.copy(self)
-        graph.config = merge_configs(self.config, config, more)
-        return graph
+        return self.copy({"config": merge_configs(self.config, config, more)})
 
     def get_state(self, config: Config, *, subgraphs: bool = False, user: Who = None) -> StateSnapshot:
         """The thread's latest checkpoint, or the one that `config` names."""
@@ -102,7 +124,7 @@ class CompiledStateGraph(Invocable, Generic[S]):
         """The thread's checkpoints, newest first. Run with one's `config` to fork the thread there."""
         config = merge_configs(self.config, config)
         reader = self._reader(config, user)
-        return islice(reader.history(config, filter, before) if reader else (), limit)
+        return islice(reader.history(config, filter, before) if reader else (), limit and max(limit, 0))
 
     async def aget_state_history(self, config: Config, **options: Any) -> AsyncIterator[StateSnapshot]:
         """`get_state_history`, off the event loop."""
@@ -163,17 +185,25 @@ class CompiledStateGraph(Invocable, Generic[S]):
         """`get_graph`, for async code."""
         return self.get_graph(xray=xray)
 
+    def get_input_schema(self, config: Config | None = None) -> type[BaseModel]:
+        """The graph's input as a Pydantic model."""
+        return as_model(self.input_schema, self.get_name("Input"))
+
+    def get_output_schema(self, config: Config | None = None) -> type[BaseModel]:
+        """The graph's output as a Pydantic model."""
+        return as_model(self.output_schema, self.get_name("Output"))
+
     def get_input_jsonschema(self, config: Config | None = None) -> dict[str, Any]:
         """The JSON Schema of the graph's input."""
-        return json_schema(self.input_schema)
+        return self.get_input_schema().model_json_schema()
 
     def get_output_jsonschema(self, config: Config | None = None) -> dict[str, Any]:
         """The JSON Schema of the graph's output."""
-        return json_schema(self.output_schema)
+        return self.get_output_schema().model_json_schema()
 
     def get_context_jsonschema(self) -> dict[str, Any] | None:
         """The JSON Schema of the graph's context, if it has one."""
-        return None if self.context_schema is None else json_schema(self.context_schema)
+        return None if self.context_schema is None else as_model(self.context_schema, "Context").model_json_schema()
 
     def stream_events(self, *args: Any, **kwargs: Any) -> NoReturn:
         """Not offered. The error says what to use instead."""

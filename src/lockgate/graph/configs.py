@@ -1,9 +1,16 @@
-"""The `config` dict that callers pass: how several combine, and what the engine reads from one."""
+"""What callers pass: how `config` dicts combine, what the engine reads from one, and arguments' older names."""
 
 from __future__ import annotations
 
+import functools
+import warnings
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
 from lockgate.core.errors import UsageError
 from lockgate.graph.types import Config
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 _OWN_KEYS = frozenset(
     ["callbacks", "configurable", "max_concurrency", "metadata", "recursion_limit", "run_id", "run_name", "tags"]
@@ -38,3 +45,34 @@ def required_thread(config: Config) -> str:
     if (thread := thread_in(config)) is None:
         raise UsageError('A graph with a checkpointer needs a thread. Pass {"configurable": {"thread_id": ...}}.')
     return thread
+
+
+def formerly(**renamed: str) -> Callable[[F], F]:
+    """Let a function take its arguments under the names that older LangGraph programs use, given as old=new."""
+
+    def decorate(function: F) -> F:
+        @functools.wraps(function)
+        def call(*args: Any, **kwargs: Any) -> Any:
+            for old in renamed.keys() & kwargs.keys():
+                _deprecate(old, renamed[old])
+                kwargs.setdefault(renamed[old], kwargs.pop(old))
+            return function(*args, **kwargs)
+
+        return cast(F, call)
+
+    return decorate
+
+
+def with_durability(options: Any) -> Any:
+    """A run's options, with `durability` in place of the older `checkpoint_during`."""
+    rest = dict(options)
+    if (during := rest.pop("checkpoint_during")) is None:
+        return rest
+    if rest.get("durability"):
+        raise UsageError("A run was given both `checkpoint_during` and `durability`. Keep only `durability`.")
+    _deprecate("checkpoint_during", "durability")
+    return rest | {"durability": "async" if during else "exit"}
+
+
+def _deprecate(old: str, new: str) -> None:
+    warnings.warn(f"`{old}` is deprecated. Use `{new}` instead.", DeprecationWarning, stacklevel=3)

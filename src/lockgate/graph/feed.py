@@ -48,6 +48,10 @@ class Feed:
         """Add a chunk of one of this feed's modes."""
         self.put(self.shape(ns, mode, data))
 
+    def shows_any(self, ns: tuple[str, ...], keys: Collection[str]) -> bool:
+        """Whether the caller would see a write to any of these state keys."""
+        return True
+
     def put(self, event: Any) -> None:
         """Add an event, from any thread."""
         self.events.append(event)

@@ -4,22 +4,25 @@ from __future__ import annotations
 
 import functools
 import inspect
+import math
 import typing
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from types import MethodType
 from typing import Any, Generic, ParamSpec, Protocol, TypeVar, overload
 
-from lockgate.core.errors import UsageError
+from lockgate.core.errors import OutsideRun, UsageError
 from lockgate.core.store import BaseStore
 from lockgate.gate.scope import current
 from lockgate.graph.cache import BaseCache, namespace_of
 from lockgate.graph.calls import start_call
-from lockgate.graph.compiled import CompiledStateGraph, checked_checkpointer
-from lockgate.graph.functions import as_function, hints_of, named_in
+from lockgate.graph.compiled import CompiledStateGraph, check_storage, checked_checkpointer
+from lockgate.graph.configs import formerly
+from lockgate.graph.frame import current_task
+from lockgate.graph.functions import as_function, hints_of, is_own, named_in
 from lockgate.graph.plan import Function, NativeNode, Node, Plan
 from lockgate.graph.policies import CachePolicy, Policies, RetryPolicy, Seconds, TimeoutPolicy
-from lockgate.graph.runtime import PREVIOUS
+from lockgate.graph.runtime import EXTRAS, PREVIOUS
 from lockgate.graph.schema import Channel, View
 from lockgate.graph.types import END, START
 from lockgate.isolation.drivers import is_async_callable
@@ -49,11 +52,14 @@ class TaskFunction(Generic[P, T]):
     def __init__(self, func: Callable[P, Any], name: str | None, policies: Policies | None) -> None:
         functools.update_wrapper(self, func)
         self.func = func
-        self.__name__ = name or getattr(func, "__name__", type(func).__name__)
+        self.__name__ = name or _name_of(func)
+        extras = _extras_of(func)
 
         @functools.wraps(func)
         def spread(arguments: Any) -> Any:
-            return func(*arguments[0], **arguments[1])
+            args, kwargs = arguments
+            unset = [name for name, position in extras.items() if position >= len(args) and name not in kwargs]
+            return func(*args, **kwargs, **{name: EXTRAS[name](current_task(name)) for name in unset})
 
         @functools.wraps(func)
         async def aspread(arguments: Any) -> Any:
@@ -64,7 +70,7 @@ class TaskFunction(Generic[P, T]):
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> TaskFuture[T]:
         if (scope := current.get()) is None:
-            raise UsageError(
+            raise OutsideRun(
                 f"The task {self.__name__!r} was called outside a run. Call it from an entrypoint or a node, "
                 f"or call {self.__name__}.func for the plain function."
             )
@@ -97,6 +103,7 @@ def task(
     cache_policy: CachePolicy | None = None,
     timeout: Seconds | TimeoutPolicy | None = None,
 ) -> Callable[[Callable[P, Awaitable[T]] | Callable[P, T]], TaskFunction[P, T]]: ...
+@formerly(retry="retry_policy")
 def task(
     func: Any = None, /, *, name: Any = None, retry_policy: Any = None, cache_policy: Any = None, timeout: Any = None
 ) -> Any:
@@ -121,6 +128,7 @@ class entrypoint:
 
     final = Final
 
+    @formerly(retry="retry_policy", config_schema="context_schema")
     def __init__(
         self,
         checkpointer: Journal | bool | None = None,
@@ -133,11 +141,12 @@ class entrypoint:
     ) -> None:
         if inspect.isfunction(checkpointer):
             raise UsageError("An entrypoint needs its parentheses. Write @entrypoint().")
+        check_storage(store, cache)
         self._checkpointer, self._store, self._cache = checked_checkpointer(checkpointer), store, cache
         self._context_schema, self._policies = context_schema, Policies.of(retry_policy, cache_policy, timeout)
 
     def __call__(self, func: Callable[..., Any]) -> CompiledStateGraph[Any]:
-        name = getattr(func, "__name__", type(func).__name__)
+        name = _name_of(func)
         if inspect.isgeneratorfunction(func) or inspect.isasyncgenfunction(func):
             raise UsageError(f"The entrypoint {name!r} is a generator. Return once, and stream with a writer.")
         hints, named = hints_of(func), named_in(func)
@@ -160,6 +169,25 @@ class entrypoint:
         )
         returns = typing.get_args(hints.result)[0] if typing.get_origin(hints.result) is Final else hints.result
         return CompiledStateGraph(plan, hints.first or Any, Any if returns in (None, Final) else returns)
+
+
+def _name_of(func: Any) -> str:
+    plain = func.func if isinstance(func, functools.partial) else func
+    return getattr(plain, "__name__", type(plain).__name__)
+
+
+def _extras_of(func: Callable[..., Any]) -> dict[str, float]:
+    """The parameters of a task that the engine fills if its caller does not, each with its position."""
+    try:
+        parameters = inspect.signature(func).parameters.values()
+    except ValueError:  # Some built-ins have none.
+        return {}
+    bound = func.keywords if isinstance(func, functools.partial) else {}
+    return {
+        parameter.name: math.inf if parameter.kind is parameter.KEYWORD_ONLY else position
+        for position, parameter in enumerate(parameters)
+        if parameter.name in EXTRAS and parameter.name not in bound and not is_own(parameter)
+    }
 
 
 def _writing_its_result(function: Function) -> Function:

@@ -5,13 +5,15 @@ from __future__ import annotations
 import dis
 import functools
 import inspect
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from types import CodeType, FunctionType
 from typing import Any, NamedTuple
 
-from lockgate.core.errors import UsageError
+from lockgate.core import adapters
+from lockgate.core.errors import UsageError, WrongType
 from lockgate.graph.plan import Function, NativeNode
 from lockgate.graph.runtime import EXTRAS
 from lockgate.isolation.drivers import is_async_callable
@@ -22,8 +24,11 @@ _LOADS = ("LOAD_GLOBAL", "LOAD_DEREF", "LOAD_FAST")
 
 def as_function(fn: object, what: str, *, handles_errors: bool = False) -> Function:
     """A node's or an edge's function, with its parameters worked out."""
+    adapters.load()  # The function may call another library's models and tools, which must then pass the gate.
+    if convert := adapters.adapter("function", type(fn)):
+        fn = convert(fn)
     if not callable(fn):
-        raise UsageError(f"{what} must be a function, a compiled graph or an agent, not {fn!r}.")
+        raise WrongType(f"{what} must be a function, a compiled graph or an agent, not {fn!r}.")
     try:
         signature = inspect.signature(fn)
     except ValueError:  # Some built-ins have none.
@@ -31,6 +36,7 @@ def as_function(fn: object, what: str, *, handles_errors: bool = False) -> Funct
     offered = EXTRAS | ({"error": lambda task: task.failure} if handles_errors else {})
     bound = fn.keywords if isinstance(fn, functools.partial) else {}
     names = [name for name in list(signature.parameters)[1:] if name in offered and name not in bound]
+    names = [name for name in names if not is_own(signature.parameters[name])]
     try:
         signature.bind(None, **dict.fromkeys(names))
     except TypeError as error:
@@ -38,6 +44,16 @@ def as_function(fn: object, what: str, *, handles_errors: bool = False) -> Funct
             f"{what} cannot be called ({error}). It takes the state, and then any of {', '.join(offered)}."
         ) from None
     return Function(fn, is_async_callable(fn), tuple((name, offered[name]) for name in names))
+
+
+def is_own(parameter: inspect.Parameter) -> bool:
+    """Whether a parameter only shares its name with one that the engine fills: it has a default, and another type."""
+    if parameter.empty is parameter.default or parameter.empty is parameter.annotation:
+        return False
+    words = {"config": "config|dict|mapping", "writer": "writer|callable", "previous": ""}.get(
+        parameter.name, parameter.name
+    )
+    return not re.search(f"{words}|any$", str(parameter.annotation).lower())
 
 
 class Hints(NamedTuple):

@@ -11,6 +11,7 @@ from lockgate.core.errors import (
     GraphDrained,
     GraphRecursionError,
     LimitReached,
+    OutsideRun,
     RunStopped,
     UsageError,
     did_you_mean,
@@ -22,7 +23,7 @@ from lockgate.gate.run import new_id
 from lockgate.gate.scope import Pause, Scope, SubScope, current, effect_key
 from lockgate.graph import feed as feeds
 from lockgate.graph.chunks import Chunks, Form, Modes, Version
-from lockgate.graph.configs import merge_configs, required_thread, thread_in
+from lockgate.graph.configs import merge_configs, required_thread, thread_in, with_durability
 from lockgate.graph.frame import Frame, Settings, Task, task_of
 from lockgate.graph.loop import THREADS, Draining, run_all
 from lockgate.graph.plan import NativeNode, Plan
@@ -165,6 +166,8 @@ class Invocable(NativeNode):
         self, input: Any, config: Config | None, options: RunOptions, feed: Chunks | None, driver: Driver
     ) -> tuple[Frame, list[Interrupt]]:
         if options.keys() - RunOptions.__optional_keys__:
+            if "checkpoint_during" in options:
+                return await self._run(input, config, with_durability(options), feed, driver)
             unknown = min(options.keys() - RunOptions.__optional_keys__)
             raise UsageError(
                 f"A graph's run takes no argument {unknown!r}.{did_you_mean(unknown, RunOptions.__optional_keys__)}"
@@ -224,7 +227,7 @@ class Invocable(NativeNode):
             durability,
             node_names(before, plan.nodes, "interrupt_before") if before else plan.interrupt_before,
             node_names(after, plan.nodes, "interrupt_after") if after else plan.interrupt_after,
-            options.get("control"),
+            options.get("control") or RunControl(),
             self.step_timeout,
         )
 
@@ -234,6 +237,8 @@ class Invocable(NativeNode):
         return Chunks(self.plan, modes, printed, options.get("subgraphs", False), form)
 
     def _journal(self) -> Journal:
+        if self.plan.checkpointer is True:
+            raise OutsideRun("checkpointer=True cannot be used for root graphs, only for subgraphs. Pass a Journal.")
         if not isinstance(self.plan.checkpointer, Journal):
             raise UsageError(f"No checkpointer set on {self.plan.name!r}. Compile it with checkpointer=Journal().")
         return self.plan.checkpointer

@@ -9,12 +9,15 @@ from collections import abc
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from enum import Enum
-from typing import Annotated, Any, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
 from lockgate.core.errors import UsageError
-from lockgate.graph.messages import add_messages, merge_messages
+from lockgate.graph.messages import merger_for
 from lockgate.graph.types import ROOT
-from lockgate.journal.catalog import field_hints, is_model, is_typed_dict
+from lockgate.journal.catalog import field_hints, is_model, is_named_tuple, is_typed_dict
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
 
 _CONCRETE = {
     abc.Sequence: list,
@@ -95,17 +98,30 @@ def read_schema(schema: Any) -> tuple[View, dict[str, Channel]]:
     return View(tuple(channels), build, countdowns=tuple(countdowns.items())), channels
 
 
-def json_schema(schema: Any) -> dict[str, Any]:
-    """A schema as JSON Schema, without the keys that the engine fills in."""
-    from pydantic import TypeAdapter, create_model
+def as_model(schema: Any, title: str) -> type[BaseModel]:
+    """A schema as a Pydantic model. `title` names it if it is that of one bare value."""
+    from pydantic import RootModel, create_model
 
     cls = typing.get_origin(schema) or schema
-    if not is_typed_dict(cls):
-        return TypeAdapter(schema).json_schema()
-    # Before Python 3.12, Pydantic refuses the standard library's TypedDict.
-    hints, keys = _hints(cls), read_schema(schema)[0].keys
-    fields: dict[str, Any] = {key: (_bare(hints[key]), ... if key in cls.__required_keys__ else None) for key in keys}
-    return create_model(cls.__name__, **fields).model_json_schema()  # type: ignore[no-any-return]
+    if is_model(cls):
+        return typing.cast("type[BaseModel]", cls)
+    if not is_schema(cls):
+        return create_model(title, __base__=RootModel[schema])
+    # It is rebuilt key by key because, before Python 3.12, Pydantic refuses the standard library's TypedDict.
+    hints = _hints(cls)
+    fields: dict[str, Any] = {key: (_bare(hints[key]), _default(cls, key)) for key in read_schema(schema)[0].keys}
+    return create_model(cls.__name__, __doc__=cls.__doc__ if is_typed_dict(cls) else None, **fields)
+
+
+def _default(cls: Any, key: str) -> Any:
+    from pydantic import Field
+
+    if is_typed_dict(cls):
+        return ... if key in cls.__required_keys__ else Field(default_factory=lambda: None)
+    field = cls.__dataclass_fields__[key]
+    if field.default_factory is not dataclasses.MISSING:
+        return Field(default_factory=field.default_factory)
+    return ... if field.default is dataclasses.MISSING else field.default
 
 
 def items_of(update: Any) -> list[tuple[str, Any]] | None:
@@ -119,7 +135,7 @@ def items_of(update: Any) -> list[tuple[str, Any]] | None:
         return [(k, v) for k, v in values if v is not None or k in update.model_fields_set]
     if dataclasses.is_dataclass(update) and not isinstance(update, type):
         return [(field.name, getattr(update, field.name)) for field in dataclasses.fields(update)]
-    return None
+    return list(update._asdict().items()) if is_named_tuple(type(update)) else None
 
 
 def _hints(cls: type) -> dict[str, Any]:
@@ -141,8 +157,8 @@ def _channel(key: str, hint: Any) -> Channel:
     reducer = notes[-1]
     if not callable(reducer):
         return Channel()
-    if reducer is add_messages:
-        return Channel(merge_messages, list, holds_messages=True)
+    if merge := merger_for(reducer):
+        return Channel(merge, list, holds_messages=True)
     try:
         inspect.signature(reducer).bind(None, None)
     except TypeError:

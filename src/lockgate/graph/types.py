@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from types import GenericAlias
 from typing import Any, ClassVar, Final, Generic, Literal, NamedTuple, TypeAlias, TypedDict, TypeVar
 
 from lockgate.graph.policies import Seconds, Timeout, TimeoutPolicy
@@ -14,6 +15,7 @@ START: Final = "__start__"
 END: Final = "__end__"
 INTERRUPT: Final = "__interrupt__"
 METADATA: Final = "__metadata__"
+OVERWRITE: Final = "__overwrite__"
 ROOT: Final = "__root__"
 """The one key of a state whose schema lists none, such as `int` or `dict`."""
 
@@ -46,12 +48,29 @@ class Command(Generic[N]):
     resume: Any = None
     goto: Send | str | Sequence[Send | str] = ()
 
+    def __repr__(self) -> str:
+        given = (
+            f"{name}={value!r}" for name in ("graph", "update", "resume") if (value := getattr(self, name)) is not None
+        )
+        return f"Command({', '.join([*given, *([f'goto={self.goto!r}'] if self.goto else [])])})"
+
 
 @dataclass(frozen=True, slots=True)
 class Overwrite:
     """As a value in an update, replaces the key's value without its reducer."""
 
     value: Any
+    type: Literal["__overwrite__"] = field(default=OVERWRITE, repr=False)
+
+
+def as_overwrite(written: Any) -> Any:
+    """`written`, as an `Overwrite` if it is one in JSON: `{"__overwrite__": value}`, or a dict of its fields."""
+    if type(written) is dict:
+        if len(written) == 1 and OVERWRITE in written:
+            return Overwrite(written[OVERWRITE])
+        if len(written) == 2 and "value" in written and type(kind := written.get("type")) is str and kind == OVERWRITE:
+            return Overwrite(written["value"])
+    return written
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +79,8 @@ class Interrupt:
 
     value: Any
     id: str = ""
+
+    __class_getitem__ = classmethod(GenericAlias)  # type: ignore[var-annotated]
 
 
 class PregelTask(NamedTuple):
