@@ -14,16 +14,18 @@ from lockgate.agent.loop import build_loop
 from lockgate.agent.results import Event, Finished, Run
 from lockgate.agent.runs import Answers, Approver, OnAsk
 from lockgate.agent.tool_node import EVENTS, ToolNode
+from lockgate.core.adapters import Foreign
 from lockgate.core.errors import ToolError, UsageError, did_you_mean
 from lockgate.core.limits import Limits
 from lockgate.core.messages import Message, MessageLike, to_messages
 from lockgate.core.model import Model
+from lockgate.core.store import BaseStore
 from lockgate.core.users import User, checked_name
 from lockgate.gate.gate import perform
 from lockgate.gate.labels import Intake, Untrusted
 from lockgate.gate.run import new_id
 from lockgate.gate.scope import Scope, current
-from lockgate.gate.tools import Tool
+from lockgate.gate.tools import Effects, Tool
 from lockgate.graph import feed as feeds
 from lockgate.graph.feed import Feed
 from lockgate.graph.frame import Frame, Settings, Task
@@ -61,36 +63,41 @@ class Agent(NativeNode):
     """A model that can call tools, behind the gate and on a durable thread.
 
     Args:
-        model: A `Model`, or a name such as "openai:gpt-5.4-mini".
+        model: A `Model`, a name such as "openai:gpt-5.4-mini", or a LangChain chat model.
         tools: What the model may call. See `tool`, and `as_tool` for sub-agents.
+        effects: Declares, by name, tools that do not declare themselves, such as LangChain's.
         instructions: The system prompt.
         name: Its name in the audit trail and as a tool. A thread only ever continues with the same name.
         journal: Where its threads are stored. The default is `Journal()`, opened at the first run.
+        store: What `get_store()` gives its tools. The default is that of the graph that it runs in.
         limits: The budget of each run.
         approver: Answers requests as they come, so that the run need not pause. None leaves one waiting.
     """
 
     def __init__(
         self,
-        model: Model | str,
+        model: Model | str | Foreign,
         *,
-        tools: Iterable[Tool[..., Any] | Callable[..., Any]] = (),
+        tools: Iterable[Tool[..., Any] | Callable[..., Any] | Foreign] = (),
+        effects: Effects | None = None,
         instructions: str = "",
         name: str | None = None,
         journal: Journal | None = None,
+        store: BaseStore | None = None,
         limits: Limits | None = None,
         approver: Approver | None = None,
     ) -> None:
         _expect("instructions", instructions, str)
         _expect("journal", journal, Journal)
+        _expect("store", store, BaseStore)
         _expect("limits", limits, Limits)
         if approver is not None and not callable(approver):
             raise UsageError(f"approver must be a function from a request to an answer, not {approver!r}.")
         self.model, self.instructions = resolve_model(model), instructions
         self.name = checked_name("agent" if name is None else name, "name")
         self.limits, self.approver, self._journal = limits or Limits(), approver, journal
-        self._tools = ToolNode(tools)
-        self._plan = build_loop(self.name, lambda: self.model, instructions, self._tools)
+        self._tools = ToolNode(tools, effects=effects)
+        self._plan = build_loop(self.name, lambda: self.model, instructions, self._tools, store)
 
     def __repr__(self) -> str:
         return f"Agent({self.model.name!r}, name={self.name!r}, tools=[{', '.join(self._tools.tools_by_name)}])"

@@ -9,6 +9,7 @@ from lockgate.agent.results import Text, ToolCalled
 from lockgate.agent.tool_node import EVENTS, ToolNode, announce, tools_condition
 from lockgate.core.messages import Message
 from lockgate.core.model import Model, ToolSpec
+from lockgate.core.store import BaseStore
 from lockgate.gate.gate import perform
 from lockgate.gate.model_calls import ModelCall
 from lockgate.gate.scope import effect_key
@@ -21,16 +22,20 @@ from lockgate.isolation.drivers import Driver
 from lockgate.journal.codec import PLAIN
 
 
-def build_loop(name: str, model: Callable[[], Model], instructions: str, tools: ToolNode) -> Plan:
+def build_loop(
+    name: str, model: Callable[[], Model], instructions: str, tools: ToolNode, store: BaseStore | None
+) -> Plan:
     """The plan of an agent. `model` is asked for at each call, so that tests can swap it."""
     graph = StateGraph(MessagesState)
     graph.add_node("model", _ModelNode(model, instructions, tools.specs)).add_node("tools", tools)
     graph.add_edge(START, "model").add_edge("tools", "model")
     graph.add_conditional_edges("model", tools_condition)
-    return graph.compile(name=name).plan
+    return graph.compile(name=name, store=store).plan
 
 
 class _ModelNode(NativeNode):
+    opens_with_effect = True
+
     def __init__(self, model: Callable[[], Model], instructions: str, tools: Sequence[ToolSpec]) -> None:
         self._model, self._tools = model, tools
         self._preamble = [Message("system", instructions)] if instructions else []
@@ -45,6 +50,7 @@ class _ModelNode(NativeNode):
             reporter.text(task, Message("assistant", text))
 
         call = ModelCall(self._model(), self._preamble + input["messages"], self._tools, on_text if listening else None)
+        task.commit_follows = task.frame.may_share_commits
         reply: Message = await perform(call, task, driver)
         if listening:
             if reply.content and not task.streamed:  # It was replayed, or the model cannot stream.

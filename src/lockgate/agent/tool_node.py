@@ -7,15 +7,16 @@ from functools import partial
 from typing import Any, Literal
 
 from lockgate.agent.results import ToolReturned
+from lockgate.core.adapters import adapter
 from lockgate.core.errors import CallRefused, JournalError, ToolError, UsageError, describe, did_you_mean
-from lockgate.core.messages import Message, ToolCall
+from lockgate.core.messages import Message, ToolCall, to_message
 from lockgate.core.text import show_value
 from lockgate.gate.calls import fingerprint
 from lockgate.gate.gate import edited_arguments, perform
 from lockgate.gate.operation import Operation
 from lockgate.gate.reveal import reveal
 from lockgate.gate.scope import Scope, SubScope, effect_key
-from lockgate.gate.tools import Tool, as_tool
+from lockgate.gate.tools import Effects, as_tools
 from lockgate.gate.uncertainty import why_no_result
 from lockgate.graph.frame import Task
 from lockgate.graph.loop import run_all
@@ -32,17 +33,21 @@ class ToolNode(NativeNode):
     """A node that answers each tool call of the last message with one tool message.
 
     The calls run side by side. A call that fails or is refused gets the reason as its answer.
+    `effects` declares, by name, tools that do not declare themselves.
     """
 
-    def __init__(self, tools: Iterable[Any], *, name: str = "tools", messages_key: str = "messages") -> None:
-        if isinstance(tools, Tool | str) or not isinstance(tools, Iterable):
-            raise UsageError(f"tools must be a list, as in tools=[{getattr(tools, 'name', 'my_tool')}].")
+    opens_with_effect = True
+
+    def __init__(
+        self,
+        tools: Iterable[Any],
+        *,
+        effects: Effects | None = None,
+        name: str = "tools",
+        messages_key: str = "messages",
+    ) -> None:
         self.name, self._key = name, messages_key
-        self.tools_by_name: dict[str, Tool[..., Any]] = {}
-        for candidate in tools:
-            tool = as_tool(candidate)
-            if self.tools_by_name.setdefault(tool.name, tool) is not tool:
-                raise UsageError(f"Two tools are called {tool.name!r}. Give one another name=.")
+        self.tools_by_name = as_tools(tools, effects)
         self.specs = tuple(tool.spec for tool in self.tools_by_name.values())
 
     async def run_as_node(self, input: Any, task: Task, driver: Driver) -> Any:
@@ -53,12 +58,14 @@ class ToolNode(NativeNode):
             answers[index] = await self._answer(request, request.tool_calls[index], scope, task, driver)
 
         # The scopes are all made first, so that no call is decided on what another has read in the meantime.
-        jobs = [partial(answer, i, SubScope(task, effect_key(key, i))) for i in range(len(request.tool_calls))]
-        if len(jobs) == 1:
-            await jobs[0](driver)
+        scopes = [SubScope(task, effect_key(key, index)) for index in range(len(request.tool_calls))]
+        if len(scopes) == 1:
+            scopes[0].commit_follows = task.frame.may_share_commits
+            await answer(0, scopes[0], driver)
         else:
+            jobs = [partial(answer, index, scope) for index, scope in enumerate(scopes)]
             await run_all(jobs, driver, int(task.account.cap("concurrency")))
-        return {self._key: [answers[index] for index in range(len(jobs))]}
+        return {self._key: [answers[index] for index in range(len(scopes))]}
 
     def settle(self, task: Task) -> Any:
         place, state = task.place, task.frame.state
@@ -92,17 +99,17 @@ class ToolNode(NativeNode):
         tool = self.tools_by_name.get(call.name)
         if tool is None:
             known = f"The tools are: {', '.join(self.tools_by_name)}." if self.tools_by_name else "There are none."
-            return _Impossible(
+            return Impossible(
                 call, f"There is no tool {call.name!r}. {known}{did_you_mean(call.name, self.tools_by_name)}"
             )
         if request.incomplete and call is request.tool_calls[-1] and not call.arguments.strip():
-            return _Impossible(
+            return Impossible(
                 call, "The reply was cut off before this call's arguments. It did not run. Call it again."
             )
         return tool.operation(call)
 
 
-class _Impossible(Operation):
+class Impossible(Operation):
     """A call that cannot be made. It goes to the gate all the same, so that its refusal is on record."""
 
     category = "tool"
@@ -124,9 +131,11 @@ def tools_condition(state: Any, messages_key: str = "messages") -> Literal["tool
 
 def _last_message(state: Any, key: str) -> Message:
     messages = state.get(key) if isinstance(state, dict) else getattr(state, key, None)
-    if not messages or not isinstance(messages[-1], Message):
-        raise UsageError(f"There are no messages under the state key {key!r}. Use MessagesState, or set messages_key.")
-    return messages[-1]
+    if messages and isinstance(last := messages[-1], Message):
+        return last
+    if messages and adapter("message", type(last)):
+        return to_message(last)
+    raise UsageError(f"There are no messages under the state key {key!r}. Use MessagesState, or set messages_key.")
 
 
 def announce(task: Task, event: Any, *fields: Any) -> None:
@@ -135,7 +144,12 @@ def announce(task: Task, event: Any, *fields: Any) -> None:
         task.frame.reporter.emit(EVENTS, event(*fields, task.frame.plan.name, task.account.depth))
 
 
+def edit_note(edited: Mapping[str, Any]) -> str:
+    """What to add to a result, so that the model knows which call it is the result of."""
+    return f"\n(The approver changed the arguments to {show_value(reveal(edited))}.)"
+
+
 def _message(call: ToolCall, text: str, edited: Mapping[str, Any] | None, *, error: bool = False) -> Message:
     if edited is not None:
-        text += f"\n(The approver changed the arguments to {show_value(reveal(edited))}.)"
+        text += edit_note(edited)
     return Message("tool", text, tool_call_id=call.id, name=call.name, error=error)

@@ -77,7 +77,8 @@ def _facts(body: r.Body, subjects: dict[tuple[str, str], r.Ask | r.Intent]) -> d
             name = _name(subjects.get((body.ns, body.key)))
             return {"event": VERDICTS[body.verdict], "request": body.id, "name": name, "note": "".join(given) or None}
         case r.Intent() if body.category != "model":
-            return {"event": "ran", "name": body.name, "args": body.args and json.loads(body.args)}
+            note = body.would_ask and f"unasked, under observe_only(). {body.would_ask}"
+            return {"event": "ran", "name": body.name, "args": body.args and json.loads(body.args), "note": note}
         case r.Result():
             return _outcome(body, subjects.get((body.ns, body.key)))
         case r.Refused():

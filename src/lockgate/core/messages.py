@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, NoReturn, TypeAlias
 
+from lockgate.core.adapters import adapter
 from lockgate.core.errors import UsageError
 
 Role: TypeAlias = Literal["system", "user", "assistant", "tool"]
@@ -38,7 +39,7 @@ class ToolCall:
     def parse(self) -> dict[str, Any]:
         """The arguments as a new dict. Raises `ValueError` if they are not a JSON object."""
         try:
-            args = json.loads(self.arguments.strip() or "{}", parse_constant=_no_constant)
+            args = _read_json(self.arguments.strip() or "{}")
         except RecursionError:
             raise ValueError("they are nested too deeply") from None
         if not isinstance(args, dict):
@@ -61,6 +62,9 @@ class ToolCall:
 
 def _no_constant(name: str) -> NoReturn:
     raise ValueError(f"{name} is not a JSON number")
+
+
+_read_json = json.JSONDecoder(parse_constant=_no_constant).decode
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,6 +115,9 @@ def to_message(value: object) -> Message:
             value.get("name"),
             value.get("id"),
         )
+    if convert := adapter("message", type(value)):
+        message: Message = convert(value)
+        return message
     raise UsageError(
         f"A {type(value).__name__} is not a message. "
         "Give a string, a (role, text) pair, a dict with 'role' and 'content', or a Message."

@@ -24,8 +24,11 @@ from lockgate.isolation.drivers import Driver, Overdue, is_async_callable
 if TYPE_CHECKING:
     from lockgate.gate.tools import Tool
 
+_spell = json.JSONEncoder(sort_keys=True).encode
+
 
 class _ToolOperation(Operation):
+    tool: Tool[..., Any]
     arguments: Arguments
 
     def __init__(self, tool: Tool[..., Any], spelled: str) -> None:
@@ -92,7 +95,7 @@ class ModelsCall(_ToolOperation):
         self._call, self._fault = call, ""
         try:
             self._given = call.parse()
-            spelled = json.dumps(self._given, sort_keys=True)
+            spelled = _spell(self._given)
         except (ValueError, RecursionError) as error:
             self._fault, spelled = str(error), call.arguments
         super().__init__(tool, spelled)
@@ -117,7 +120,7 @@ class DirectCall(_ToolOperation):
 
     def __init__(self, tool: Tool[..., Any], given: Mapping[str, Any]) -> None:
         self._given = given
-        super().__init__(tool, json.dumps(reveal(given), sort_keys=True))
+        super().__init__(tool, _spell(reveal(given)))
 
     def validate(self, edit: Mapping[str, Any] | None) -> None:
         self._accept(self._given if edit is None else edit)

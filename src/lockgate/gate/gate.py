@@ -18,6 +18,7 @@ from lockgate.core.errors import CallRefused, JournalError, ToolError, describe
 from lockgate.core.labels import CLEAN, Labels
 from lockgate.core.requests import Edit, Happened, Reject, RequestKind
 from lockgate.gate.decision import decide
+from lockgate.gate.observing import is_observing
 from lockgate.gate.operation import Kept, Operation
 from lockgate.gate.scope import Pause, Scope, SubScope, effect_key
 from lockgate.gate.uncertainty import MAY_HAVE_HAPPENED, is_uncertain, why_rejected
@@ -30,6 +31,8 @@ from lockgate.journal.state import Entry
 
 APPROVAL_SECONDS = 24 * 3600
 IDEMPOTENT_ATTEMPTS = 3
+
+_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 _CUT_SHORT = f"The run was cut short during this call. {MAY_HAVE_HAPPENED}"
 
@@ -54,6 +57,8 @@ async def perform(op: Operation, scope: Scope, driver: Driver) -> Any:
 
 class Passage:
     """One effect on its way through the gate."""
+
+    would_ask: str | None = None
 
     def __init__(self, op: Operation, scope: Scope, driver: Driver) -> None:
         self.op, self.scope, self.run, self.driver = op, scope, scope.run, driver
@@ -134,7 +139,9 @@ class Passage:
             await self._ask_approval(self._take_place_of(self.displaced))
         decision = decide(op.effect, op.args or {}, self.scope.labels, self.run.log.state.links)
         if decision.asks:
-            await self._ask_approval(decision.why)
+            if not is_observing():
+                await self._ask_approval(decision.why)
+            self.would_ask = decision.why
         if self.scope.unwinding is not None:  # Code that caught a pause is going on as if it had its answer.
             raise self.scope.unwinding
 
@@ -193,12 +200,14 @@ class Passage:
             uncounted = op.args is not None and self.entry.category is None
             account.reserve(log.state.run, op.category, op.call if uncounted else None)
             args = None if op.args is None else _json(op.args)
-            self.scope.record(Intent(self.ns, self.key, op.call, op.category, op.name, args))
+            self.scope.record(Intent(self.ns, self.key, op.call, op.category, op.name, args, self.would_ask))
             log.flush(durable=op.category == "action")
 
     def _record_result(self, kept: Kept, seen: Labels) -> None:
         labels = kept.labels.union(seen)
-        self._record(Result(self.ns, self.key, "ok", kept.encoded, *labels, kept.usage))
+        self.scope.record(Result(self.ns, self.key, "ok", kept.encoded, *labels, kept.usage))
+        if self.op.category == "action" or not self.scope.commit_follows:
+            self.run.log.flush()
         self.scope.read(labels)
 
     def _record_interruption(self, signal: BaseException) -> None:
@@ -281,7 +290,3 @@ def edited_arguments(entry: Entry, codec: Codec) -> dict[str, Any] | None:
 def new_request_id() -> str:
     """An id that is short enough to type."""
     return os.urandom(6).hex()
-
-
-def _json(args: dict[str, Any]) -> str:
-    return json.dumps(args, ensure_ascii=False, separators=(",", ":"))

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import dataclasses
 import re
+from collections.abc import Sequence
 from datetime import date, time, timedelta
 from decimal import Decimal
 from enum import Enum
 from typing import Any, TypeVar, cast
 from uuid import UUID
 
+from lockgate.core.adapters import adapter
 from lockgate.core.errors import UsageError
 from lockgate.core.labels import Labels
-from lockgate.core.messages import Message
+from lockgate.core.messages import Message, to_message
 from lockgate.gate.scope import current
 from lockgate.journal.catalog import is_model
 from lockgate.journal.records import Label
@@ -121,11 +123,25 @@ class Intake:
         if "://" in text:
             self._links.update(dict.fromkeys(links_in(text)))
 
-    def conversation(self, messages: list[Message]) -> None:
+    def value(self, value: Any) -> None:
+        """Note the input for a key that `add_messages` does not merge. It may hold messages all the same."""
+        if isinstance(value, str):
+            return self.words(value)
+        items = value if type(value) in (list, tuple) else [value]
+        if kinds := {cls for cls in set(map(type, items)) if cls is Message or adapter("message", cls)}:
+            self.conversation([item for item in items if type(item) in kinds])
+        return None
+
+    def conversation(self, messages: Sequence[Any]) -> None:
         """Note messages. A last one from the user is their words; all others are history, resent."""
-        own = bool(messages) and messages[-1].role == "user"
-        if own:
-            self.words(messages[-1].content)
+        try:
+            last = to_message(messages[-1]) if messages else None
+        except UsageError:  # Another library's message can hold more than text.
+            last = Message("user")
+            self._tainted["an attachment"] = self._private["an attachment"] = None
+        own = last is not None and last.role == "user"
+        if last and own:
+            self.words(last.content)
         if len(messages) > own:
             self._tainted["resent history"] = self._private["resent history"] = None
 

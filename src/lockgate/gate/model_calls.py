@@ -48,15 +48,7 @@ class ModelCall(Operation):
 
         request = ModelRequest(self._messages, self._tools, timeout, pass_on if on_text else None)
         complete = model.acomplete if isinstance(model, AsyncModel) else model.complete
-        is_async = isinstance(model, AsyncModel)
-        patience = min(timeout + _GRACE_SECONDS * is_async, body.account.seconds_left())
-        try:
-            reply = await driver.bounded(lambda: complete(request), is_async, patience, body.run.halt)
-        except Overdue:
-            body.account.seconds_left()
-            raise ModelError(
-                f"{self.name} gave no reply within {timeout:g} seconds. Try again, or raise Limits.model_timeout."
-            ) from None
+        reply = await reply_in_time(self.name, lambda: complete(request), isinstance(model, AsyncModel), body, driver)
         if not _is_well_formed(reply):
             raise ModelError(
                 f"{self.name} returned {reply!r}. "
@@ -71,6 +63,19 @@ class ModelCall(Operation):
     def keep(self, value: ModelReply, scope: Scope) -> Kept:
         usage = (value.input_tokens, value.output_tokens, None if value.cost is None else str(value.cost))
         return super().keep(value.message, scope)._replace(usage=usage)
+
+
+async def reply_in_time(name: str, ask: Callable[[], Any], is_async: bool, body: Scope, driver: Driver) -> Any:
+    """What `ask` gives, unless it outlasts the model timeout or the run's own time."""
+    timeout = body.account.cap("model_timeout")
+    patience = min(timeout + _GRACE_SECONDS * is_async, body.account.seconds_left())
+    try:
+        return await driver.bounded(ask, is_async, patience, body.run.halt)
+    except Overdue:
+        body.account.seconds_left()
+        raise ModelError(
+            f"{name} gave no reply within {timeout:g} seconds. Try again, or raise Limits.model_timeout."
+        ) from None
 
 
 def _is_well_formed(reply: object) -> bool:

@@ -8,9 +8,10 @@ import inspect
 import re
 import traceback
 import warnings
-from collections.abc import Awaitable, Callable, Iterable
-from typing import Any, Generic, ParamSpec, TypedDict, TypeVar, Unpack, cast, overload
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from typing import Any, Generic, ParamSpec, TypeAlias, TypedDict, TypeVar, Unpack, cast, overload
 
+from lockgate.core.adapters import adapter
 from lockgate.core.errors import LockgateWarning, UsageError, did_you_mean
 from lockgate.core.messages import ToolCall
 from lockgate.core.model import ToolSpec
@@ -44,6 +45,10 @@ class ToolOptions(TypedDict, total=False):
     approvers: str | Iterable[str]
     timeout: float | None
     preview: Callable[..., str | Awaitable[str]] | None
+
+
+Effects: TypeAlias = Mapping[str, Effect | ToolOptions]
+"""By a tool's name: its effect, or the keyword arguments of `tool`."""
 
 
 class Tool(Generic[P, R]):
@@ -160,23 +165,58 @@ def tool(fn: Callable[..., Any] | None = None, **options: Unpack[ToolOptions]) -
         timeout: Seconds to wait for it. A `Limits.tool_timeout` that was set outright still caps it.
         preview: Takes any of the tool's arguments by name, and says what the call would do. It must change nothing.
     """
-    return functools.partial(Tool, **options) if fn is None else Tool(fn, **options)
+    if fn is None:
+        return functools.partial(tool, **options)
+    return (adapter("tool", type(fn)) or Tool)(fn, **options)
 
 
-def as_tool(candidate: object) -> Tool[..., Any]:
-    """`candidate` as a tool. A plain function becomes an undeclared one, with a warning."""
+def as_tools(candidates: Iterable[Any], effects: Effects | None = None) -> dict[str, Tool[..., Any]]:
+    """Tools by name. `effects` declares those that do not declare themselves; any left over draw a warning."""
+    if isinstance(candidates, str) or not isinstance(candidates, Iterable) or adapter("tool", type(candidates)):
+        raise UsageError(f"tools must be a list, as in tools=[{getattr(candidates, 'name', 'my_tool')}].")
+    if not isinstance(effects := effects or {}, Mapping):
+        raise UsageError(f"effects must be a dict by tool name, as in {{'search': 'read'}}, not {effects!r}.")
+    tools: dict[str, Tool[..., Any]] = {}
+    bare = []
+    for candidate in {id(candidate): candidate for candidate in candidates}.values():
+        made = _as_tool(candidate)
+        if made.name in effects:
+            made = _declared(candidate, made, effects[made.name])
+        elif made is not candidate and made.effect is None:
+            bare.append(made.name)
+        if tools.setdefault(made.name, made) is not made:
+            raise UsageError(f"Two tools are called {made.name!r}. Give one another name=.")
+    for name in effects.keys() - tools.keys():
+        raise UsageError(f"effects names {name!r}, which is not one of the tools.{did_you_mean(name, tools)}")
+    for name in bare:
+        warnings.warn(
+            f"{name} declares no effect, so every call will ask for approval. "
+            f"Write @tool(effect=...) above it, or pass effects={{{name!r}: ...}}.",
+            LockgateWarning,
+            stacklevel=_frames_to_application(),
+        )
+    return tools
+
+
+def _declared(candidate: Any, made: Tool[..., Any], declaration: Effect | ToolOptions) -> Tool[..., Any]:
+    options: ToolOptions = declaration if isinstance(declaration, dict) else {"effect": declaration}
+    for key in options.keys() - ToolOptions.__optional_keys__:
+        known = ToolOptions.__optional_keys__
+        raise UsageError(f"effects gives {made.name!r} the unknown option {key!r}.{did_you_mean(key, known)}")
+    if all(getattr(made, key, None) == value for key, value in options.items()):
+        return made
+    if made is candidate or made.effect is not None:
+        raise UsageError(f"Tool {made.name!r} has a declaration of its own, which effects contradicts. Keep one.")
+    return cast(Tool[..., Any], tool(candidate, **options))
+
+
+def _as_tool(candidate: Any) -> Tool[..., Any]:
     if isinstance(candidate, Tool):
         return candidate
-    if not callable(candidate):
+    if not callable(candidate) and not adapter("tool", type(candidate)):
         hint = "Use agent.as_tool()." if hasattr(candidate, "as_tool") else "Write @tool(effect=...) above a function."
         raise UsageError(f"{candidate!r} is not a tool. {hint}")
-    made: Tool[..., Any] = Tool(candidate)
-    warnings.warn(
-        f"{made.name} declares no effect, so every call will ask for approval. Write @tool(effect=...) above it.",
-        LockgateWarning,
-        stacklevel=_frames_to_application(),
-    )
-    return made
+    return cast(Tool[..., Any], tool(candidate))
 
 
 def _frames_to_application() -> int:

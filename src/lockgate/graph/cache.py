@@ -8,6 +8,7 @@ import time
 from abc import ABC, abstractmethod
 from collections import OrderedDict
 from collections.abc import Callable, Mapping, Sequence
+from types import GenericAlias
 from typing import Any, TypeAlias
 
 from lockgate.core.errors import CodecError
@@ -24,6 +25,9 @@ Key: TypeAlias = tuple[Namespace, str]
 
 class BaseCache(ABC):
     """Where cached results live. A cache is trusted: whoever can write to it chooses what nodes return."""
+
+    def __class_getitem__(cls, value: Any) -> GenericAlias:
+        return GenericAlias(cls, value)
 
     @abstractmethod
     def get(self, keys: Sequence[Key]) -> dict[Key, Any]:

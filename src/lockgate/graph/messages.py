@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Any, Final, TypedDict
 
 from lockgate.core.errors import InvalidUpdateError
@@ -26,10 +28,7 @@ def add_messages(left: Any, right: Any) -> list[Message]:
 
 def merge_messages(left: list[Message], right: Any) -> list[Message]:
     """`add_messages` for a `left` that it produced itself. Plain appending does not look through `left`."""
-    items = [
-        item if isinstance(item, RemoveMessage) else to_message(item)
-        for item in (right if isinstance(right, list) else [right])
-    ]
+    items = [item if type(item) is Message else _read(item) for item in (right if isinstance(right, list) else [right])]
     if not any(item.id for item in items):
         return left + [_with_id(item) for item in items if isinstance(item, Message)]
     by_id = {message.id: message for message in left}
@@ -42,6 +41,29 @@ def merge_messages(left: list[Message], right: Any) -> list[Message]:
         elif by_id.pop(item.id, None) is None:
             raise InvalidUpdateError(f"There is no message with the id {item.id!r} to remove. Check the id.")
     return list(by_id.values())
+
+
+MERGERS: dict[Callable[..., Any], Callable[..., Any]] = {add_messages: merge_messages}
+"""The reducers of conversations, each with its quicker form for a `left` that it produced itself."""
+
+
+def merger_for(reducer: Callable[..., Any]) -> Callable[[Any, Any], Any] | None:
+    """The function to merge with, if `reducer` is that of a conversation."""
+    if isinstance(reducer, partial):
+        return reducer if merger_for(reducer.func) else None
+    return next((merge for known, merge in MERGERS.items() if known is reducer), None)
+
+
+def is_removal(item: object) -> bool:
+    """Whether `item` is a `RemoveMessage`: ours, LangChain's, or one as a dict."""
+    kind = item.get("type") if isinstance(item, dict) else getattr(item, "type", None)
+    return isinstance(item, RemoveMessage) or kind == "remove"
+
+
+def _read(item: Any) -> Message | RemoveMessage:
+    if is_removal(item):
+        return RemoveMessage(item["id"] if isinstance(item, dict) else item.id)
+    return to_message(item)
 
 
 def _with_id(m: Message) -> Message:

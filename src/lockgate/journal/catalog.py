@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from enum import Enum
 from typing import Any, TypeVar
 
+from lockgate.core.adapters import LIBRARIES
 from lockgate.core.errors import UsageError
 
 C = TypeVar("C", bound=type)
@@ -47,7 +48,8 @@ def is_named_tuple(cls: type) -> bool:
 
 def stored_name(cls: type) -> str:
     """A class's name in the journal. It omits the module, which differs when a file runs as a script."""
-    return cls.__qualname__.rpartition("<locals>.")[2]
+    name, package = cls.__qualname__.rpartition("<locals>.")[2], cls.__module__.partition(".")[0]
+    return f"{package}.{name}" if package in LIBRARIES else name  # The application may have its own `Document`.
 
 
 def classes_in(hints: Iterable[object]) -> dict[str, type]:

@@ -20,6 +20,7 @@ from zoneinfo import ZoneInfo
 
 import msgpack
 
+from lockgate.core import adapters
 from lockgate.core.errors import CodecError, describe
 from lockgate.core.messages import Message, ToolCall
 from lockgate.journal import catalog, instances
@@ -28,10 +29,13 @@ from lockgate.journal.instances import Unfit
 # MessagePack reads each level of tuples, sets and instances with 40 kB of the C stack, and does not count them.
 _MAX_NESTING = 64
 
+# The buffer grows as needed. At its default size, 256 kB, getting it from the system costs more than the packing.
+_packer = partial(msgpack.Packer, unicode_errors="surrogatepass", buf_size=512)
+
 
 def pack(value: object) -> bytes:
     """Plain data as bytes. Tuples come back as lists."""
-    return msgpack.packb(value, unicode_errors="surrogatepass")  # type: ignore[no-any-return]
+    return _packer().pack(value)  # type: ignore[no-any-return]
 
 
 def unpack(data: bytes) -> Any:
@@ -84,7 +88,7 @@ class Codec:
         if depth > _MAX_NESTING:
             raise RecursionError
         extend = partial(self._extend, depth=depth) if depth else self._extend
-        data: bytes = msgpack.packb(value, default=extend, strict_types=True, unicode_errors="surrogatepass")
+        data: bytes = _packer(default=extend, strict_types=True).pack(value)
         # MessagePack writes any buffer as bytes without asking. These are its markers for them.
         if 0xC4 in data or 0xC5 in data or 0xC6 in data:
             _refuse_buffers(value)
@@ -103,7 +107,9 @@ class Codec:
         name = catalog.stored_name(cls)
         if not catalog.is_storable(cls):
             raise Unfit(f"a {name} is not data. Use built-in types, a dataclass or a Pydantic model.")
-        known = self._lookup(name)
+        if (known := self._lookup(name)) is None:
+            adapters.load()
+            known = self._lookup(name)
         if known is None:
             raise Unfit(f"{name} is in no schema. Name it in an annotation, or call register_type({name}).")
         if known is not cls:

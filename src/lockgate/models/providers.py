@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable
 from typing import NamedTuple
 
+from lockgate.core.adapters import adapter
 from lockgate.core.errors import UsageError, did_you_mean
 from lockgate.core.model import Model
 from lockgate.models.chat.model import OllamaChat, OpenAIChat
@@ -24,14 +25,17 @@ _PROVIDERS = {
 }
 
 
-def resolve_model(spec: str | Model) -> Model:
+def resolve_model(spec: object) -> Model:
     """The model that a string such as "openai:gpt-5.4-mini" names. A `Model` is returned as it is."""
     if isinstance(spec, Model):
         return spec
+    if convert := adapter("model", type(spec)):
+        model: Model = convert(spec)
+        return model
     if not isinstance(spec, str):
         raise UsageError(
             f"A value of type {type(spec).__name__} is not a model. "
-            "Give a string such as 'openai:NAME', or an instance of a Model subclass."
+            "Give a string such as 'openai:NAME', an instance of a Model subclass, or a LangChain chat model."
         )
     provider, colon, name = spec.partition(":")
     if provider in _PROVIDERS:

@@ -1,0 +1,1 @@
+"""Other projects' names and objects. Nothing outside this package imports those projects."""

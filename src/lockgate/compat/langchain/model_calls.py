@@ -1,0 +1,242 @@
+"""Takes the calls that a node makes to a LangChain chat model through the gate.
+
+LangChain's callbacks can watch a call, but cannot answer it from a record. So the four methods of `BaseChatModel`
+that all others lead to are wrapped. Outside a run they do just what they did.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
+from contextlib import aclosing, closing, suppress
+from decimal import Decimal
+from functools import partial
+from typing import Any
+
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
+from langchain_core.messages.ai import add_ai_message_chunks
+from langchain_core.outputs import ChatGeneration, LLMResult
+from langchain_core.runnables import ensure_config
+
+from lockgate.compat.langchain.messages import to_langchain
+from lockgate.compat.langchain.models import name_of, usage_of
+from lockgate.compat.langchain.runnables import run_config, with_handlers
+from lockgate.compat.langchain.streaming import Relay
+from lockgate.compat.langchain.wrapping import wrap
+from lockgate.core.errors import CodecError, JournalError, Unsupported
+from lockgate.core.messages import Message
+from lockgate.gate.calls import fingerprint
+from lockgate.gate.gate import perform
+from lockgate.gate.model_calls import reply_in_time
+from lockgate.gate.operation import Kept, Operation
+from lockgate.gate.reveal import reveal
+from lockgate.gate.scope import Scope, SubScope, current
+from lockgate.graph.frame import task_of
+from lockgate.isolation.drivers import ASYNC, SYNC, Driver, Outcome, finish
+from lockgate.isolation.halt import Halted
+
+Prompts = Sequence[Sequence[BaseMessage]]
+
+
+class _Call(Operation):
+    """A call whose result is a list of replies for each prompt."""
+
+    category = "model"
+
+    def __init__(self, model: Any, prompts: Prompts, options: Mapping[str, Any], scope: Scope) -> None:
+        self.name, self._prompts = name_of(model), prompts
+        # Calls that run side by side take their places in any order, so each must know its own record.
+        # A retry asks afresh: it is often the reply that made the node fail.
+        said = [[(m.type, m.content, getattr(m, "tool_calls", None)) for m in prompt] for prompt in prompts]
+        facts = [type(self).__name__, task_of(scope).attempt, said, options]
+        self.call = fingerprint(self.name, json.dumps(facts, skipkeys=True, default=_named))
+
+    def _kept(self, value: Any, replies: list[list[BaseMessage]], scope: Scope) -> Kept:
+        used = [usage_of(some[0], prompt) for some, prompt in zip(replies, self._prompts, strict=False) if some]
+        costs = [cost for _, _, cost in used if cost is not None]
+        cost = str(sum(costs, Decimal(0))) if len(costs) == len(used) else None
+        try:
+            encoded = scope.codec.encode(replies, f"the reply of {self.name}")
+        except CodecError:  # It holds objects of its provider's, or a parsed answer. Parsers read those as dicts too.
+            encoded = scope.codec.encode([list(map(_plain, some)) for some in replies], f"the reply of {self.name}")
+        return Kept(value, encoded, usage=(sum(u[0] for u in used), sum(u[1] for u in used), cost))
+
+    def _replies(self, encoded: bytes | None, scope: Scope) -> list[list[BaseMessage]]:
+        assert encoded is not None
+        replies: list[list[BaseMessage]] = scope.codec.decode(encoded, f"the reply of {self.name}")
+        return replies
+
+
+class _Generation(_Call):
+    def __init__(self, start: Callable[..., Any], is_async: bool, model: Any, scope: Scope, *args: Any) -> None:
+        prompts, stop, callbacks, kwargs = args
+        own = {key: value for key, value in kwargs.items() if key not in ("tags", "metadata", "run_name", "run_id")}
+        super().__init__(model, prompts, {**own, "stop": stop}, scope)
+        kwargs = kwargs | _inherited(callbacks, kwargs, scope)
+        self._start, self._is_async = partial(start, model, prompts, stop, **kwargs), is_async
+
+    async def execute(self, body: SubScope, driver: Driver) -> Any:
+        return await reply_in_time(self.name, self._start, self._is_async, body, driver)
+
+    def keep(self, value: Any, scope: Scope) -> Kept:
+        return self._kept(value, [[generation.message for generation in some] for some in value.generations], scope)
+
+    def replay(self, encoded: bytes | None, scope: Scope) -> LLMResult:
+        replies = self._replies(encoded, scope)
+        return LLMResult(generations=[[ChatGeneration(message=reply) for reply in some] for some in replies])
+
+
+class _Stream(_Call):
+    """A streamed call. It runs beside its reader, since the gate holds an effect from its start to its end."""
+
+    def __init__(self, start: Callable[..., Any], driver: Driver, model: Any, scope: Scope, *args: Any) -> None:
+        input, config, kwargs = args
+        super().__init__(model, [model._convert_input(input).to_messages()], kwargs, scope)
+        config = ensure_config(config)
+        self._start = partial(
+            start, model, input, {**config, **_inherited(config["callbacks"], config, scope)}, **kwargs
+        )
+        self._driver, self._mailbox = driver, driver.mailbox()
+        self._chunks: list[Any] = []
+        self._wanted = self._running = True
+        self._cancel = driver.fork(partial(self._pass_gate, scope), self._mailbox)
+
+    async def next(self) -> Any:
+        """The next chunk, or None after the last."""
+        try:
+            while (outcome := await self._mailbox.get()) is None:
+                pass
+        except BaseException:
+            self._running = False
+            self._cancel()
+            raise
+        self._running = outcome.value is not None
+        return outcome.unwrap()
+
+    async def close(self) -> None:
+        """Stop at the next chunk, and wait until what came so far is recorded."""
+        self._wanted = False
+        while self._running:
+            await self.next()
+
+    async def _pass_gate(self, scope: Scope, driver: Driver) -> None:
+        await perform(self, scope, driver)
+
+    async def execute(self, body: SubScope, driver: Driver) -> None:
+        def take(chunk: Any) -> bool:
+            body.check()
+            self._chunks.append(chunk)
+            self._mailbox.put(Outcome(chunk))
+            return self._wanted
+
+        def read() -> None:
+            with closing(self._start()) as chunks:
+                all(map(take, chunks))
+
+        async def aread() -> None:
+            async with aclosing(self._start()) as chunks:
+                async for chunk in chunks:
+                    if not take(chunk):
+                        break
+
+        is_async = self._driver is ASYNC
+        await reply_in_time(self.name, aread if is_async else read, is_async, body, driver)
+
+    def keep(self, value: Any, scope: Scope) -> Kept:
+        chunks = self._chunks
+        joins = len(chunks) > 1 and all(isinstance(chunk, AIMessageChunk) for chunk in chunks)
+        return self._kept(None, [[add_ai_message_chunks(*chunks)] if joins else chunks], scope)
+
+    def replay(self, encoded: bytes | None, scope: Scope) -> None:
+        for chunk in self._replies(encoded, scope)[0]:
+            self._mailbox.put(Outcome(chunk))
+
+
+def _inherited(callbacks: Any, given: Mapping[str, Any], scope: Scope) -> dict[str, Any]:
+    outer = run_config()
+    return {
+        "callbacks": with_handlers(callbacks, Relay.if_listened_to(scope)),
+        "tags": list(dict.fromkeys([*(outer.get("tags") or ()), *(given.get("tags") or ())])),
+        "metadata": {**outer["metadata"], **(given.get("metadata") or {})},
+    }
+
+
+def _named(value: Any) -> str:
+    """What stays the same of an object from one process to the next."""
+    return str(getattr(value, "__name__", None) or getattr(value, "name", None) or type(value).__name__)
+
+
+def _plain(reply: BaseMessage) -> BaseMessage:
+    fields = {name: reveal(value) for name, value in vars(reply).items()}
+    return (AIMessageChunk if isinstance(reply, AIMessageChunk) else AIMessage).model_construct(**fields)
+
+
+def _ungated_scope() -> Scope | None:
+    """The present scope, unless there is none or it is the body of a model call, which has passed the gate."""
+    scope = current.get()
+    if isinstance(scope, SubScope):
+        entry = scope.run.log.state.entry(*scope.place[:2])
+        if entry and entry.category == "model":
+            return None
+    return scope
+
+
+def _generate(start: Any, model: Any, messages: Any, stop: Any = None, callbacks: Any = None, **kwargs: Any) -> Any:
+    if (scope := _ungated_scope()) is None:
+        return start(model, messages, stop, callbacks, **kwargs)
+    return finish(perform(_Generation(start, False, model, scope, messages, stop, callbacks, kwargs), scope, SYNC))
+
+
+async def _agenerate(
+    start: Any, model: Any, messages: Any, stop: Any = None, callbacks: Any = None, **kwargs: Any
+) -> Any:
+    if (scope := _ungated_scope()) is None:
+        return await start(model, messages, stop, callbacks, **kwargs)
+    return await perform(_Generation(start, True, model, scope, messages, stop, callbacks, kwargs), scope, ASYNC)
+
+
+def _stream(start: Any, model: Any, input: Any, config: Any = None, **kwargs: Any) -> Iterator[Any]:
+    if (scope := _ungated_scope()) is None:
+        yield from start(model, input, config, **kwargs)
+        return
+    call = _Stream(start, SYNC, model, scope, input, config, kwargs)
+    try:
+        while (chunk := finish(call.next())) is not None:
+            yield chunk
+    finally:
+        finish(call.close())
+
+
+async def _astream(start: Any, model: Any, input: Any, config: Any = None, **kwargs: Any) -> AsyncIterator[Any]:
+    if (scope := _ungated_scope()) is None:
+        async with aclosing(start(model, input, config, **kwargs)) as chunks:
+            async for chunk in chunks:
+                yield chunk
+        return
+    call = _Stream(start, ASYNC, model, scope, input, config, kwargs)
+    try:
+        while (chunk := await call.next()) is not None:
+            yield chunk
+    finally:
+        # A reader that breaks out leaves this to be closed later, perhaps after the run has ended.
+        with suppress(Halted, JournalError):
+            await call.close()
+
+
+def _events(start: Any, model: Any, *args: Any, **kwargs: Any) -> Any:
+    if kwargs.get("version") == "v3" and _ungated_scope() is not None:
+        raise Unsupported("A model's v3 event stream would go past the gate. In a run, call its stream() instead.")
+    return start(model, *args, **kwargs)
+
+
+def _convert_input(start: Any, model: Any, model_input: Any) -> Any:
+    if type(model_input) is list and Message in map(type, model_input):
+        model_input = [to_langchain(item) if type(item) is Message else item for item in model_input]
+    return start(model, model_input)
+
+
+def install() -> None:
+    """Wrap the methods of every chat model."""
+    wrap(BaseChatModel, generate=_generate, agenerate=_agenerate, stream=_stream, astream=_astream)
+    wrap(BaseChatModel, stream_events=_events, astream_events=_events, _convert_input=_convert_input)

@@ -1,0 +1,34 @@
+"""Everything that this package changes outside itself, in Lockgate and in LangChain."""
+
+from __future__ import annotations
+
+from langchain_core.agents import AgentAction, AgentFinish
+from langchain_core.documents import Document
+from langchain_core.messages import BaseMessage
+from langchain_core.runnables import Runnable
+from langchain_core.tools import BaseTool
+
+from lockgate.compat.langchain import direct_calls, injection, messages, model_calls, runnables, streaming
+from lockgate.compat.langchain.models import LangChainModel
+from lockgate.compat.langchain.tools import LangChainTool
+from lockgate.core import adapters
+from lockgate.gate.parameters import injector_finders
+from lockgate.graph.messages import MERGERS
+from lockgate.graph.reporter import foreign_messages
+from lockgate.journal.catalog import register_type
+
+
+def install() -> None:
+    """Register the adapters, and put the gate in front of LangChain's models and tools."""
+    model_calls.install()
+    direct_calls.install()
+    for cls in (BaseMessage, Document, AgentAction, AgentFinish):
+        register_type(cls)
+    MERGERS[messages.add_messages] = messages.merge_messages
+    foreign_messages.append(streaming.report_writes)
+    injector_finders.append(injection.find_injector)
+    adapters.register("message", BaseMessage, messages.from_langchain)
+    adapters.register("model", Runnable, LangChainModel)
+    adapters.register("tool", BaseTool, LangChainTool)
+    adapters.register("node", Runnable, runnables.RunnableNode)
+    adapters.register("function", Runnable, runnables.as_plain_function)

@@ -1,0 +1,140 @@
+"""A LangChain tool as one of Lockgate's: its declared effect, and which of its arguments are the model's."""
+
+from __future__ import annotations
+
+import functools
+import re
+import weakref
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any, TypeVar, Unpack, overload
+
+from langchain_core.tools import BaseTool, StructuredTool
+from langchain_core.tools import Tool as SimpleTool
+from langchain_core.utils.function_calling import convert_to_openai_tool
+from pydantic import ValidationError
+
+from lockgate.compat.langchain.injection import ABSENT, Site, filler, is_marked
+from lockgate.compat.langchain.runnables import types_in
+from lockgate.compat.langchain.tool_calls import CONTROL_TYPES, AgentsCall, LangChainCall, ToolInvocationError
+from lockgate.core.errors import CallRefused, UsageError
+from lockgate.core.messages import ToolCall
+from lockgate.core.model import ToolSpec
+from lockgate.gate.gate import perform
+from lockgate.gate.operation import Operation
+from lockgate.gate.parameters import Arguments, Parameters
+from lockgate.gate.reveal import given_fields, reveal
+from lockgate.gate.scope import current
+from lockgate.gate.tools import Tool, ToolOptions
+from lockgate.isolation.drivers import SYNC, Driver, SyncDriver, finish
+from lockgate.journal.catalog import field_hints, is_model
+from lockgate.journal.codec import Codec
+
+B = TypeVar("B", bound=BaseTool)
+
+# Not in a tool's `metadata`, which an MCP server may have written.
+_declarations: dict[int, ToolOptions] = {}
+
+
+@overload
+def declare(tool: B, /, **options: Unpack[ToolOptions]) -> B: ...
+@overload
+def declare(**options: Unpack[ToolOptions]) -> Callable[[B], B]: ...
+def declare(tool: Any = None, /, **options: Unpack[ToolOptions]) -> Any:
+    """Declare a LangChain tool's effect, wherever it is called. It takes the options of `lockgate.tool`."""
+    if tool is None:
+        return partial(declare, **options)
+    if not isinstance(tool, BaseTool):
+        raise UsageError(f"declare takes a LangChain tool, not {tool!r}. Write @declare(effect=...) above @tool.")
+    LangChainTool(tool, **options)  # A mistake in the options shows here.
+    _declarations[id(tool)] = options
+    weakref.finalize(tool, _declarations.pop, id(tool), None)
+    return tool
+
+
+class LangChainTool(Tool[..., Any]):
+    """A LangChain tool with a declared effect. `inner` is the tool itself."""
+
+    def __init__(self, inner: BaseTool, **options: Unpack[ToolOptions]) -> None:
+        if options.keys() & {"name", "description", "schema"}:
+            raise UsageError(f"The name, description and schema of {inner.name!r} are LangChain's. Set them there.")
+        given: Any = _declarations.get(id(inner), {}) | options
+        # LangChain allows names that a provider may not, and programs have them.
+        name = re.sub(r"[^A-Za-z0-9_-]", "_", inner.name)[:64]
+        super().__init__(lambda **args: inner.invoke(args), name=name, description=inner.description, **given)
+        self.inner, self.name = inner, inner.name
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        given = self.named(args) | kwargs
+        if (scope := current.get()) is None:
+            return self.inner.invoke(given)
+        return finish(perform(LangChainCall(self, given), scope, SYNC))
+
+    @functools.cached_property
+    def spec(self) -> ToolSpec:
+        return ToolSpec(self.name, self.description, convert_to_openai_tool(self.inner)["function"]["parameters"])
+
+    @functools.cached_property
+    def parameters(self) -> Parameters:
+        return Parameters(self.name, self.fn, self.spec.parameters, self._to)
+
+    @functools.cached_property
+    def codec(self) -> Codec:
+        return Codec([*CONTROL_TYPES, *types_in(self.inner)])
+
+    @functools.cached_property
+    def hidden(self) -> dict[str, Callable[[Site], Any] | None]:
+        """The arguments that are not the model's to choose, with how to fill those that the run can."""
+        inner = self.inner
+        function = getattr(inner, "func", None) or getattr(inner, "coroutine", None) or inner._run
+        hints = [
+            *field_hints(function).items(),
+            *(field_hints(self._schema_class) if self._schema_class else {}).items(),
+        ]
+        fillers = {name: fill for name, hint in hints if name != "return" and (fill := filler(hint))}
+        return {name: None for name, hint in hints if is_marked(hint)} | fillers
+
+    @property
+    def _schema_class(self) -> Any:
+        return self.inner.args_schema if is_model(self.inner.args_schema) else None
+
+    def operation(self, call: ToolCall) -> Operation:
+        return AgentsCall(self, call)
+
+    def named(self, args: Sequence[Any]) -> dict[str, Any]:
+        """Positional arguments by name."""
+        return dict(zip(self.inner.args or ["input"], args, strict=False))
+
+    def chosen(self, args: Mapping[str, Any]) -> dict[str, Any]:
+        """`args` without those that are not the model's."""
+        return {name: value for name, value in args.items() if name not in self.hidden}
+
+    def injected(self, site: Site) -> dict[str, Any]:
+        """The values of the arguments that the run fills in."""
+        filled = ((name, fill(site)) for name, fill in self.hidden.items() if fill)
+        return {name: value for name, value in filled if value is not ABSENT}
+
+    def check(self, args: dict[str, Any], injected: Mapping[str, Any]) -> Arguments:
+        """Validate the chosen arguments, as the tool will. Raises `ToolInvocationError`."""
+        if isinstance(self.inner.args_schema, dict):
+            try:
+                return self.parameters.validate(args)
+            except CallRefused as refusal:
+                raise ToolInvocationError(self.name, refusal, args, [str(refusal)]) from None
+        if self._schema_class is None or isinstance(self.inner, SimpleTool):
+            return Arguments(args, reveal(args))
+        try:
+            valid = self._schema_class.model_validate({**args, **injected})
+        except ValidationError as error:
+            if problems := [e for e in error.errors() if not (e["loc"] and e["loc"][0] in self.hidden)]:
+                lines = [f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in problems]
+                raise ToolInvocationError(self.name, error, args, lines) from error
+            return Arguments(args, reveal(args))  # The fault is not the model's, and the tool will raise it.
+        return Arguments(self.chosen(dict(valid)), reveal(self.chosen(given_fields(valid))))
+
+    def runs_async(self, driver: Driver) -> bool:
+        """Whether to use the tool's async form. A tool that has both follows the driver."""
+        inner = self.inner
+        if isinstance(inner, StructuredTool | SimpleTool):
+            return inner.coroutine is not None and (inner.func is None or not isinstance(driver, SyncDriver))
+        return type(inner)._arun is not BaseTool._arun and not isinstance(driver, SyncDriver)
