@@ -6,6 +6,7 @@ Each measurement has a process and a folder of its own, and the two libraries ta
 """
 
 import argparse
+import compileall
 import importlib
 import json
 import os
@@ -117,6 +118,8 @@ def main() -> None:
         parser.error(f"There is no row {min(unknown)!r}. Use any of {', '.join(ROWS)}.")
     if options.here:
         return print(json.dumps(measure_here(options.here[0], options.rows[0], Path(options.here[1]))))
+    # An installer compiles a package, but not one that is installed as editable.
+    compileall.compile_dir(Path(__file__).parents[1] / "src", quiet=1)
     versions = ", ".join(f"{name} {version(name)}" for name in ("lockgate", "langgraph", "langchain"))
     print(f"{versions}; Python {platform.python_version()}, {platform.machine()}, {os.cpu_count()} cores\n")
     print("| work | Lockgate | LangGraph | ratio | peak memory | on disk |\n|---|--:|--:|--:|--:|--:|")

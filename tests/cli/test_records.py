@@ -60,7 +60,7 @@ def test_an_intact_journal_verifies(sh, journal):
 def test_a_changed_journal_fails_and_the_place_is_named(sh, journal, change):
     sh.pause()
     with closing(sqlite3.connect(journal.url.removeprefix("sqlite:///"))) as database, database:
-        database.execute(f"{change} WHERE seq = 3")
+        database.execute(f"{change} WHERE id = (1 << 32) + 3")
     plain, as_json = sh("audit verify"), sh("audit verify --json")
     assert (plain.code, as_json.code, as_json.json["ok"]) == (1, 1, False)
     assert "thread 't' of 'kim', record 3: it " in plain.out

@@ -3,7 +3,7 @@
 import pytest
 from graph.kit import THREAD, Log, asks, fan, line, questions, says
 
-from lockgate import Command, Send, StateGraph, interrupt, task
+from lockgate import Command, Send, StateGraph, interrupt, task, tool
 
 
 def ids_in(result):
@@ -77,3 +77,37 @@ def test_a_paused_subgraphs_state_can_be_read_and_edited(drive, journal):
     assert inner[:2] == ({"log": ["a"]}, ("b",))
     graph.update_state(inner.config, {"log": ["edited"]}, "b")
     assert graph.invoke(None, THREAD) == {"log": ["a", "edited"]}
+
+
+def test_an_answer_given_at_a_breakpoint_goes_to_the_next_steps_first_question_only(drive, journal):
+    graph = drive(line(Log, asks("first?"), asks("second?")).compile(journal, interrupt_before=["a"]))
+    graph.invoke({"log": []}, THREAD)
+    result = graph.invoke(Command(resume="early"), THREAD)
+    assert (result["log"], [i.value for i in result["__interrupt__"]]) == (["early"], ["second?"])
+
+
+def test_an_early_answer_is_dropped_if_that_step_asks_nothing(drive, journal):
+    graph = drive(line(Log, says("a"), asks("later?")).compile(journal, interrupt_before=["a"]))
+    graph.invoke({"log": []}, THREAD)
+    assert [i.value for i in graph.invoke(Command(resume="early"), THREAD)["__interrupt__"]] == ["later?"]
+
+
+def test_an_early_answer_approves_nothing(drive, journal):
+    @tool(effect="send")
+    def ring() -> None:
+        """Ring the bell."""
+
+    graph = drive(line(Log, lambda state: {"log": [ring()]}).compile(journal, interrupt_before=["a"]))
+    graph.invoke({"log": []}, THREAD)
+    [asked] = graph.invoke(Command(resume=True), THREAD)["__interrupt__"]
+    assert (asked.value.kind, asked.value.tool) == ("approval", "ring")
+
+
+def test_a_fork_takes_a_subgraph_that_keeps_its_state_back_with_it(drive, journal):
+    diary = line(Log, says("entry")).compile(checkpointer=True)
+    graph = drive(line(Log, lambda state: {"log": [len(diary.invoke({"log": []})["log"])]}).compile(journal))
+    for _ in range(3):
+        graph.invoke({"log": []}, THREAD)
+    second = [snapshot for snapshot in graph.get_state_history(THREAD) if snapshot.next == ("a",)][1]
+    assert graph.invoke(None, second.config) == {"log": [1, 2]}
+    assert graph.invoke({"log": []}, THREAD) == {"log": [1, 2, 3]}

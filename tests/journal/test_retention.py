@@ -26,7 +26,7 @@ from lockgate.journal import connection, sqlite
 from lockgate.testing import ScriptedModel, call
 
 from support.errand import ERRAND, World, history
-from support.stored import bytes_of, count_to, mailer, path_of, sql
+from support.stored import SEQ, bytes_of, count_to, mailer, path_of, sql
 
 CONFIG = {"configurable": {"thread_id": "t"}}
 
@@ -45,12 +45,12 @@ def state_of(journal):
 
 def hollow(journal, where):
     """Do to some records what pruning does, with no key."""
-    for seq, body in sql(journal, f"SELECT seq, body FROM records WHERE length(body) > 28 AND {where}"):
-        sql(journal, "UPDATE records SET body = ? WHERE seq = ?", hashlib.sha224(body).digest(), seq)
+    for id, body in sql(journal, f"SELECT id, body FROM records WHERE length(body) > 28 AND {where}"):
+        sql(journal, "UPDATE records SET body = ? WHERE id = ?", hashlib.sha224(body).digest(), id)
 
 
 def forge(journal, kind):
-    query = "INSERT INTO records SELECT thread, max(seq) + 1, ?, run, parent_run, actor, time, body, link FROM records"
+    query = "INSERT INTO records SELECT max(id) + 1, ?, run, parent_run, actor, time, body, link FROM records"
     sql(journal, query, kind)
 
 
@@ -229,7 +229,7 @@ def test_a_failure_midway_undoes_all_of_it(journal, agent, act, monkeypatch):
 
 @pytest.mark.parametrize("act", [Journal.prune, Journal.erase])
 def test_neither_covers_up_a_thread_that_was_cut_short(journal, agent, act):
-    sql(journal, "DELETE FROM records WHERE seq = (SELECT max(seq) FROM records)")
+    sql(journal, "DELETE FROM records WHERE id = (SELECT max(id) FROM records)")
     with pytest.raises(Tampered):
         act(journal, "t")
     assert not journal.verify().ok
@@ -238,7 +238,7 @@ def test_neither_covers_up_a_thread_that_was_cut_short(journal, agent, act):
 @pytest.mark.parametrize("kind", ["ask", "answered", "intent", "result", "snapshot", "pruned"])
 def test_a_real_pruning_is_no_cover_for_dropping_other_bodies(journal, agent, kind):
     journal.prune("t")
-    [(first,)] = sql(journal, "SELECT min(seq) FROM records WHERE kind = ?", kind)
+    [(first,)] = sql(journal, f"SELECT min({SEQ}) FROM records WHERE kind = ?", kind)
     hollow(journal, f"kind = '{kind}'")
     assert [problem.seq for problem in journal.verify().problems] == [first]
     with pytest.raises(Tampered):
@@ -259,9 +259,9 @@ def test_a_real_pruning_is_no_cover_for_dropping_later_steps(journal, agent):
     "change", ["UPDATE records SET actor = 'x'", "UPDATE records SET body = zeroblob(28)", "DELETE FROM records"]
 )
 def test_the_chain_still_guards_a_record_whose_body_is_gone(journal, agent, act, change):
-    [(seq,)] = sql(journal, "SELECT min(seq) FROM records WHERE kind = 'step'")
+    [(seq,)] = sql(journal, f"SELECT min({SEQ}) FROM records WHERE kind = 'step'")
     act(journal, "t")
-    sql(journal, f"{change} WHERE seq = ?", seq)
+    sql(journal, f"{change} WHERE {SEQ} = ?", seq)
     assert [(problem.thread, problem.seq) for problem in journal.verify().problems] == [("t", seq)]
 
 
@@ -334,7 +334,7 @@ def test_an_erased_thread_is_gone_but_for_the_record_that_it_was_erased(journal)
         with pytest.raises(ThreadNotFound):
             use("t")
     assert [(info.id, info.status) for info in journal.threads(status="erased")] == [("t", "erased")]
-    assert sql(journal, "SELECT kind, actor, max(seq) FROM records")[0][:2] == ("erased", f"user:{journal.user().id}")
+    assert sql(journal, "SELECT kind, actor, max(id) FROM records")[0][:2] == ("erased", f"user:{journal.user().id}")
     assert sql(journal, "SELECT DISTINCT length(body) FROM records") == [(28,)]
     assert journal.verify().ok
 

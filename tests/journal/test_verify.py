@@ -9,7 +9,7 @@ import pytest
 from lockgate import Agent, Approve, Edit, Tampered, tool
 from lockgate.testing import ScriptedModel, call
 
-from support.stored import bytes_of, mailer, path_of, sql
+from support.stored import SEQ, THREAD, bytes_of, mailer, path_of, sql
 
 COLUMNS = ["thread", "seq", "kind", "run", "parent_run", "actor", "time", "body", "link"]
 
@@ -21,16 +21,16 @@ def rows(journal):
     for thread in "tu":
         run = agent.run("Go", thread=thread, user="ada")
         agent.resume(thread, {run.pending[0].id: Approve()}, user="ada")
-    return sql(journal, "SELECT * FROM records WHERE thread = 1")
+    return sql(journal, f"SELECT {THREAD}, {SEQ}, {', '.join(COLUMNS[2:])} FROM records WHERE {THREAD} = 1")
 
 
 def put(journal, *rows):
     for row in rows:
-        sql(journal, "INSERT OR REPLACE INTO records VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", *row)
+        sql(journal, "INSERT OR REPLACE INTO records VALUES ((? << 32) + ?, ?, ?, ?, ?, ?, ?, ?)", *row)
 
 
 def remove(journal, row):
-    sql(journal, "DELETE FROM records WHERE thread = ? AND seq = ?", *row[:2])
+    sql(journal, "DELETE FROM records WHERE id = (? << 32) + ?", *row[:2])
 
 
 def places(journal):
@@ -85,7 +85,11 @@ def test_changing_any_column_of_any_record_is_found_at_that_record(journal, rows
         if isinstance(old, bytes):
             changes = [old[:-1] + bytes([old[-1] ^ 1]), old[:-1], "text", 7]
         else:
-            changes = [old + 1000, "text"] if isinstance(old, int) else [f"{old}x", str(old).encode()]
+            changes = (
+                ([old + 1000] + ["text"] * (column == "time"))
+                if isinstance(old, int)
+                else [f"{old}x", str(old).encode()]
+            )
         for new in changes:
             changed = (*row[:index], new, *row[index + 1 :])
             remove(journal, row)
@@ -125,7 +129,9 @@ def test_a_record_added_at_the_end_is_found(journal, rows):
 
 
 def test_the_records_of_another_thread_do_not_pass_for_this_ones(journal, rows):
-    sql(journal, f"REPLACE INTO records SELECT 1, {', '.join(COLUMNS[1:])} FROM records WHERE thread = 2")
+    sql(
+        journal, f"REPLACE INTO records SELECT id - (1 << 32), {', '.join(COLUMNS[2:])} FROM records WHERE {THREAD} = 2"
+    )
     assert_broken_at(journal, 1)
 
 
@@ -150,7 +156,7 @@ def test_a_thread_cannot_be_handed_to_another_user(journal, rows):
 
 def test_removing_a_whole_thread_leaves_a_gap(journal, rows):
     sql(journal, "DELETE FROM threads WHERE id = 1")
-    sql(journal, "DELETE FROM records WHERE thread = 1")
+    sql(journal, f"DELETE FROM records WHERE {THREAD} = 1")
     assert [str(problem) for problem in journal.verify().problems] == ["thread number 1 is missing"]
 
 
@@ -163,7 +169,7 @@ def test_records_that_belong_to_no_thread_are_found(journal, rows):
 def test_a_broken_thread_does_not_resume_and_does_not_block_other_users(journal):
     agent = mailer()
     ada, bob = (agent.run("Go", thread="t", user=user).pending[0] for user in ("ada", "bob"))
-    sql(journal, "UPDATE records SET actor = 'user:eve' WHERE thread = 1 AND kind = 'ask'")
+    sql(journal, f"UPDATE records SET actor = 'user:eve' WHERE {THREAD} = 1 AND kind = 'ask'")
     with pytest.raises(Tampered):
         agent.resume("t", {ada.id: Approve()}, user="ada")
     assert journal.pending(by="bob") == [bob]

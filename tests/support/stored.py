@@ -9,6 +9,9 @@ from typing import Annotated, TypedDict
 from lockgate import END, START, Agent, StateGraph, tool
 from lockgate.testing import ScriptedModel, call
 
+THREAD, SEQ = "(id >> 32)", "(id & 0xFFFFFFFF)"
+"""A stored record's thread and number, in SQL."""
+
 
 @tool(effect="read", trusted=True)
 def look(text: str) -> str:

@@ -23,6 +23,7 @@ from lockgate.graph.saver import restore
 from lockgate.graph.session import Invocation, Repeated, check_graph, run_root
 from lockgate.graph.types import Command
 from lockgate.isolation.drivers import Driver, is_async_callable
+from lockgate.isolation.relay import relayed
 from lockgate.journal import inbox
 from lockgate.journal.codec import PLAIN
 from lockgate.journal.journal import Journal
@@ -148,7 +149,7 @@ def describe(frame: Frame, pending: Sequence[Request]) -> Run:
 
 async def _run_once(call: Invocation, driver: Driver) -> Run:
     try:
-        ending = await run_root(call, driver)
+        ending = await relayed(partial(run_root, call), driver)
     except Repeated as repeat:  # Its status is "running" if a crash cut it short, and then it is taken up again.
         return stored_run(call.plan, _journal(call), call.thread, call.user, repeat.state)
     return describe(ending.frame, ending.signal.requests if isinstance(ending.signal, Pause) else ())

@@ -10,7 +10,7 @@ from dataclasses import asdict
 from lockgate.core.limits import Limits
 from lockgate.isolation.halt import Halted
 from lockgate.journal.records import Actor, Category
-from lockgate.journal.state import Ledger, RunState
+from lockgate.journal.state import RunState
 
 DEFAULTS: Mapping[str, float] = asdict(Limits())
 
@@ -52,7 +52,8 @@ class Account:
 
     def cap(self, limit: str) -> float:
         """The tightest value that any account in the chain gives a limit."""
-        return min(account.caps.get(limit, _NEVER) for account in self.chain())
+        own = self.caps.get(limit, _NEVER)
+        return own if self.parent is None else min(own, self.parent.cap(limit))
 
     def tool_timeout(self, declared: float | None) -> float:
         """How long to wait for a tool. Its own timeout replaces the default, but not a limit that was set."""
@@ -61,10 +62,9 @@ class Account:
 
     def seconds_left(self) -> float:
         """The time until the nearest deadline. Raises `OverLimit` if that has passed."""
-        nearest = min(self.chain(), key=lambda account: account.deadline)
-        if (left := nearest.deadline - time.monotonic()) <= 0:
-            raise OverLimit("seconds", nearest.caps["seconds"], nearest)
-        return left
+        if (left := self.deadline - time.monotonic()) <= 0:
+            raise OverLimit("seconds", self.caps["seconds"], self)
+        return left if self.parent is None else min(left, self.parent.seconds_left())
 
     def carry_over(self, steps: int, seconds: float) -> None:
         """Start from what was spent before a pause."""
@@ -98,28 +98,25 @@ class Account:
         Recording the intent is what spends, so hold the log's lock over both. `tool_call` is the
         fingerprint of a tool call that has not been counted yet.
         """
-        ledgers = list(run.accounts(self.actor))
-        repeats = ledgers[0].repeats if ledgers[0].last_call == tool_call else 0
-        for account, ledger in zip(self.chain(), ledgers, strict=True):
-            for limit, wanted in [
-                *self._demands(account, ledger, category, tool_call),
-                ("repeats", repeats + 1),
-            ]:
-                if wanted > account.caps.get(limit, _NEVER):
-                    raise OverLimit(limit, account.caps[limit], account)
+        repeats = 0
+        for account, ledger in zip(self.chain(), run.accounts(self.actor), strict=True):
+            if account is self and ledger.last_call == tool_call:
+                repeats = ledger.repeats
+            # A reply's size is not known beforehand, so a model call needs only that something is left.
+            is_model = category == "model"
+            account._allow("tokens", ledger.input_tokens + ledger.output_tokens + is_model)
+            if ledger.cost or is_model:
+                account._allow("cost", math.nextafter(ledger.cost, _NEVER) if is_model else float(ledger.cost))
+            if is_model:
+                account._allow("model_calls", ledger.model_calls + 1)
+            elif category == "agent":
+                account._allow("depth", self.depth - account.depth + 1)
+            if tool_call is not None:
+                account._allow("tool_calls", ledger.tool_calls + 1)
+                if category == "action":
+                    account._allow("actions", ledger.actions + 1)
+                account._allow("repeats", repeats + 1)
 
-    def _demands(
-        self, account: Account, ledger: Ledger, category: Category, tool_call: bytes | None
-    ) -> Iterator[tuple[str, float]]:
-        # A reply's size is not known beforehand, so a model call needs only that something is left.
-        is_model = category == "model"
-        yield "tokens", ledger.input_tokens + ledger.output_tokens + is_model
-        yield "cost", math.nextafter(ledger.cost, _NEVER) if is_model else float(ledger.cost)
-        if is_model:
-            yield "model_calls", ledger.model_calls + 1
-        if category == "agent":
-            yield "depth", self.depth - account.depth + 1
-        if tool_call is not None:
-            yield "tool_calls", ledger.tool_calls + 1
-            if category == "action":
-                yield "actions", ledger.actions + 1
+    def _allow(self, limit: str, wanted: float) -> None:
+        if wanted > self.caps.get(limit, _NEVER):
+            raise OverLimit(limit, self.caps[limit], self)

@@ -51,6 +51,8 @@ class Scope(ABC):
     effects = questions = subgraphs = 0
     parent: Scope | None = None
     holds_slot = False
+    commit_follows = False
+    """Whether a step is committed as soon as this scope's effect ends, so that its result need not be."""
     unwinding: BaseException | None = None
     """The pause or halt raised in this scope. It takes effect even if the code catches it."""
 
@@ -132,7 +134,8 @@ class SubScope(Scope):
 
     @property
     def place(self) -> Place:
-        return self.parent.place._replace(key=self.key)
+        ns, _, path = self.parent.place
+        return Place(ns, self.key, path)
 
     @property
     def codec(self) -> Codec:

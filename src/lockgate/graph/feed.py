@@ -122,9 +122,9 @@ class _SyncPump(SyncDriver):
         return _PumpMailbox(self)
 
     async def call(self, fn: Callable[[], Any], is_async: bool) -> Any:
-        if self.feed.live or is_async:
+        if self.feed.live:
             return await self.bounded(fn, is_async, float("inf"), Halt())
-        return fn()
+        return await super().call(fn, is_async)
 
     async def breathe(self) -> None:
         if self.feed.events and not self.closed:

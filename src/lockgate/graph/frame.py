@@ -112,6 +112,11 @@ class Frame:
             left.append(most - self.steps_taken)
         return int(min(left))
 
+    @property
+    def may_share_commits(self) -> bool:
+        """Whether records that follow one another at once can be committed together, with nobody the wiser."""
+        return len(self.tasks) == 1 and not self.reporter and bool(self.saver) and self.settings.durability != "exit"
+
     def reopen_joins(self) -> None:
         """The present tasks are over, or dropped, so the joins that set them off start afresh."""
         reopen_joins((task.node for task in self.tasks if task.send is None), self.waiting)

@@ -96,7 +96,8 @@ def commit(frame: Frame, source: str = "loop", still_due: Collection[str] = ()) 
         if source == "loop":
             frame.ran = [task.node.name for task in tasks if task.send is None] or frame.ran
         saver.save(updated, source, alone if source == "loop" else None)
-        saver.flush()
+        if not (frame.may_share_commits and getattr(frame.tasks[0].node.body, "opens_with_effect", False)):
+            saver.flush()
     frame.labels = frame.state.labels
     if frame.reporter:
         frame.reporter.step_ended(updated, source)

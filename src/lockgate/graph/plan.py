@@ -24,6 +24,8 @@ class NativeNode(ABC):
     """A node that runs under the engine's own driver, such as a subgraph, an agent or a set of tools."""
 
     name: str
+    opens_with_effect = False
+    """Whether the first thing that it does is to pass the gate, whose commit can then be the last step's too."""
 
     @abstractmethod
     async def run_as_node(self, input: Any, task: Task, driver: Driver) -> Any:

@@ -185,7 +185,7 @@ class SyncDriver(Driver):
         return _on_thread(lambda: finish(work(SYNC)), mailbox)
 
     async def call(self, fn: Callable[[], Any], is_async: bool) -> Any:
-        return await self.bounded(fn, True, float("inf"), Halt()) if is_async else fn()
+        return await self.bounded(fn, True, float("inf"), Halt()) if is_async else copy_context().run(fn)
 
     async def breathe(self) -> None:
         return
@@ -249,7 +249,7 @@ class AsyncDriver(Driver):
     async def call(self, fn: Callable[[], Any], is_async: bool) -> Any:
         if is_async:
             return await fn()
-        return (await asyncio.to_thread(_capture, fn)).unwrap()
+        return (await asyncio.to_thread(capture, fn)).unwrap()
 
     async def breathe(self) -> None:
         # Nodes that never await would starve the loop, but a turn of it at every step costs more than a step.
@@ -277,7 +277,8 @@ def is_async_callable(fn: Callable[..., Any]) -> bool:
     return inspect.iscoroutinefunction(fn) or inspect.iscoroutinefunction(type(fn).__call__)
 
 
-def _capture(fn: Callable[[], Any]) -> Outcome:
+def capture(fn: Callable[[], Any]) -> Outcome:
+    """Call `fn`, and give how it ended."""
     try:
         return Outcome(fn())
     except BaseException as error:
@@ -286,7 +287,7 @@ def _capture(fn: Callable[[], Any]) -> Outcome:
 
 def _on_thread(fn: Callable[[], Any], mailbox: Mailbox) -> Cancel:
     context = copy_context()
-    workers.submit(lambda: partial(mailbox.put, context.run(_capture, fn)))
+    workers.submit(lambda: partial(mailbox.put, context.run(capture, fn)))
     return lambda: False
 
 

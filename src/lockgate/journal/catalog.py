@@ -15,6 +15,9 @@ C = TypeVar("C", bound=type)
 
 registered: dict[str, type] = {}
 
+text_types: set[type] = set()
+"""Other libraries' subclasses of `str` that hold nothing but their text, and are stored as that."""
+
 
 def register_type(cls: C) -> C:
     """Let instances of a dataclass, Pydantic model, enum or named tuple be stored. Works as a decorator.

@@ -104,6 +104,8 @@ class Codec:
         if cls in _FLATTEN:
             code, flatten = _FLATTEN[cls]
             return msgpack.ExtType(code, self._pack(flatten(value), depth + 1))
+        if cls in catalog.text_types:
+            return str.__str__(value)
         name = catalog.stored_name(cls)
         if not catalog.is_storable(cls):
             raise Unfit(f"a {name} is not data. Use built-in types, a dataclass or a Pydantic model.")

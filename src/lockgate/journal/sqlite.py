@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 from lockgate.core.errors import JournalError
@@ -25,20 +26,29 @@ _SCHEMA = (
     # SQLite may leave stale copies of a row that it moves. Rows that are only ever added at the end, and
     # overwritten at the same size, never move: so each key is in one place, and can be destroyed there.
     "CREATE TABLE keys (thread INTEGER PRIMARY KEY, key BLOB NOT NULL)",
+    # `id` is the thread's id times 2**32, plus the record's number. SQLite appends far more cheaply by one integer.
     """CREATE TABLE records (
-        thread INTEGER NOT NULL, seq INTEGER NOT NULL, kind TEXT NOT NULL, run TEXT NOT NULL, parent_run TEXT,
-        actor TEXT NOT NULL, time INTEGER NOT NULL, body BLOB NOT NULL, link BLOB NOT NULL,
-        PRIMARY KEY (thread, seq)) WITHOUT ROWID""",
+        id INTEGER PRIMARY KEY, kind TEXT NOT NULL, run TEXT NOT NULL, parent_run TEXT,
+        actor TEXT NOT NULL, time INTEGER NOT NULL, body BLOB NOT NULL, link BLOB NOT NULL)""",
     """CREATE TABLE inbox (
         thread INTEGER NOT NULL, subject TEXT NOT NULL, body BLOB, PRIMARY KEY (thread, subject)) WITHOUT ROWID""",
     "CREATE INDEX unread ON inbox (thread) WHERE body IS NOT NULL",
 )
 
-_APPEND = """INSERT INTO records SELECT id, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10 FROM threads
-             WHERE id = ?1 AND fence = ?2 AND holder IS NOT NULL"""
-_ROWS = "SELECT seq, kind, run, parent_run, actor, time, body, link FROM records"
+_ROWS_AT_ONCE = 8
+_LAST_SEQ = (1 << 32) - 1
+_SEQ = f"id & {_LAST_SEQ}"
+_BETWEEN = "id BETWEEN (?1 << 32) + ?2 AND (?1 << 32) + ?3"
+"""Selects the records of a thread, from one number to another."""
 _THREADS = """SELECT id, tenant, owner, name, (SELECT key FROM keys WHERE thread = id), head, graph, status, updated,
               signature, holder, fence, expires, erased FROM threads"""
+
+
+@cache
+def _append(count: int) -> str:
+    """The statement that adds this many records, if their writer still has the lease."""
+    one = "SELECT (id << 32) + ?, ?, ?, ?, ?, ?, ?, ? FROM threads WHERE id = ? AND fence = ? AND holder IS NOT NULL"
+    return "INSERT INTO records " + " UNION ALL ".join([one] * count)
 
 
 class ThreadRow(NamedTuple):
@@ -143,56 +153,59 @@ class Database(Connection):
 
     def append(self, thread: ThreadRow, rows: Sequence[Row], *, durable: bool) -> bool:
         """Add all of the rows, or none and return False if the thread has another writer."""
-        if len(rows) == 1 and not durable:
-            return self._insert(thread, rows[0])
+        if len(rows) <= _ROWS_AT_ONCE and not durable:
+            return self._insert(thread, rows)
         with self.transaction(durable=durable):
-            # The transaction keeps other writers out, so only the first row can be turned away.
-            return all(self._insert(thread, row) for row in rows)
+            # The transaction keeps other writers out, so only the first rows can be turned away.
+            return all(self._insert(thread, rows[i : i + _ROWS_AT_ONCE]) for i in range(0, len(rows), _ROWS_AT_ONCE))
 
-    def _insert(self, thread: ThreadRow, row: Row) -> bool:
-        return self._run(_APPEND, (thread.id, thread.fence, *row)).rowcount == 1
+    def _insert(self, thread: ThreadRow, rows: Sequence[Row]) -> bool:
+        values: tuple[object, ...] = ()
+        for row in rows:
+            values += (*row, thread.id, thread.fence)
+        return self._run(_append(len(rows)), values).rowcount > 0
 
     def rows(self, thread: int, first: int = 1) -> Iterator[Row]:
         """A thread's records from `first` on."""
-        query = f"{_ROWS} WHERE thread = ? AND seq > ? ORDER BY seq LIMIT ?"
-        after = first - 1
-        while True:
-            page = self._all(query, (thread, after, _PAGE))
-            yield from map(Row._make, page)
+        while page := self._page(thread, first):
+            yield from page
             if len(page) < _PAGE:
                 return
-            after = page[-1][0]
+            first = page[-1].seq + 1
 
     def rewrite(self, thread: int, first: int, shrink: Callable[[Row], Row]) -> None:
         """Replace a thread's records from `first` on. Updating them in place would leave their pages half empty."""
-        query = f"{_ROWS} WHERE thread = ? AND seq >= ? ORDER BY seq LIMIT ?"
-        while page := [shrink(Row._make(row)) for row in self._all(query, (thread, first, _PAGE))]:
-            self._run("DELETE FROM records WHERE thread = ? AND seq BETWEEN ? AND ?", (thread, first, page[-1].seq))
+        while page := [shrink(row) for row in self._page(thread, first)]:
+            self._run(f"DELETE FROM records WHERE {_BETWEEN}", (thread, first, page[-1].seq))
             for row in page:
-                self._run("INSERT INTO records VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", (thread, *row))
+                self._run("INSERT INTO records VALUES ((? << 32) + ?, ?, ?, ?, ?, ?, ?, ?)", (thread, *row))
             first = page[-1].seq + 1
+
+    def _page(self, thread: int, first: int) -> list[Row]:
+        query = f"SELECT {_SEQ}, kind, run, parent_run, actor, time, body, link FROM records WHERE {_BETWEEN}"
+        return list(map(Row._make, self._all(f"{query} ORDER BY id LIMIT {_PAGE}", (thread, first, _LAST_SEQ))))
 
     def link(self, thread: int, seq: int) -> bytes | None:
         """The link of one record."""
-        rows = self._all("SELECT link FROM records WHERE thread = ? AND seq = ?", (thread, seq))
+        rows = self._all(f"SELECT link FROM records WHERE {_BETWEEN}", (thread, seq, seq))
         return rows[0][0] if rows else None
 
     def last(self, thread: int, kind: str, until: int | None = None) -> int | None:
         """The number of a thread's last record of a kind, up to `until`."""
-        query = """SELECT seq FROM records WHERE thread = ? AND seq <= ? AND kind = ? AND typeof(seq) = 'integer'
-                   ORDER BY seq DESC LIMIT 1"""
-        rows = self._all(query, (thread, 1 << 62 if until is None else until, kind))
+        query = f"SELECT {_SEQ} FROM records WHERE {_BETWEEN} AND kind = ?4 ORDER BY id DESC LIMIT 1"
+        rows = self._all(query, (thread, 1, _LAST_SEQ if until is None else until, kind))
         return rows[0][0] if rows else None
 
     def starts(self, thread: int) -> list[tuple[int, str]]:
         """The number and run of each record that starts a run."""
-        return self._all("SELECT seq, run FROM records WHERE thread = ? AND kind = 'start' ORDER BY seq", (thread,))
+        query = f"SELECT {_SEQ}, run FROM records WHERE {_BETWEEN} AND kind = 'start' ORDER BY id"
+        return self._all(query, (thread, 1, _LAST_SEQ))
 
     def strays(self) -> list[tuple[int, int]]:
         """The thread and number of records that no thread accounts for."""
         return self._all(
-            """SELECT thread, min(seq) FROM records
-               WHERE seq < 1 OR thread NOT IN (SELECT id FROM threads) GROUP BY thread"""
+            f"""SELECT id >> 32, min({_SEQ}) FROM records
+                WHERE {_SEQ} = 0 OR id >> 32 NOT IN (SELECT id FROM threads) GROUP BY id >> 32"""
         )
 
     def post(self, thread: int, subject: str, body: bytes) -> bool:

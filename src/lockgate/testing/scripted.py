@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any, TypeAlias
 
 from lockgate.core.errors import ModelError, UsageError
@@ -70,7 +69,11 @@ def _reply(scripted: Any, turn: int, newest: Message) -> ModelReply:
         if not all(isinstance(part, str | ToolCall) for part in parts):
             raise ModelError(f"The script gave {scripted!r}. Give text, call(...), or a list of those.")
         calls = [part for part in parts if isinstance(part, ToolCall)]
-        calls = [part if part.id else replace(part, id=f"call_{turn}_{n}") for n, part in enumerate(calls)]
+        calls = [part if part.id else _named(part, f"call_{turn}_{n}") for n, part in enumerate(calls)]
         scripted = Message("assistant", "".join(part for part in parts if isinstance(part, str)), tuple(calls))
     written = len(scripted.content) + sum(len(c.name) + len(c.arguments) for c in scripted.tool_calls)
     return ModelReply(scripted, len(newest.content) // _CHARS_PER_TOKEN + 1, written // _CHARS_PER_TOKEN + 1)
+
+
+def _named(call: ToolCall, id: str) -> ToolCall:
+    return ToolCall(call.name, call.arguments, id, call.extra)
