@@ -7,7 +7,8 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import Any, Literal, Protocol, TypeAlias
 
-Kind: TypeAlias = Literal["message", "model", "tool", "node", "function"]
+Kind: TypeAlias = Literal["message", "model", "tool", "node", "function", "contents"]
+"""What an adapter makes of an object. Its `contents` are the application's functions and classes within it."""
 
 LIBRARIES = {"langchain_core": "lockgate.compat.langchain"}
 """The module that registers each library's adapters."""

@@ -28,7 +28,6 @@ _spell = json.JSONEncoder(sort_keys=True).encode
 
 
 class _ToolOperation(Operation):
-    tool: Tool[..., Any]
     arguments: Arguments
 
     def __init__(self, tool: Tool[..., Any], spelled: str) -> None:

@@ -104,6 +104,8 @@ def named_in(fn: Any) -> Named:
             todo += [value.__self__, *_values_named_by(value.__func__, value.__self__)]
         elif kind is FunctionType and value.__module__ == module:
             todo += _values_named_by(value)
+        elif contents := adapters.adapter("contents", kind):
+            todo += contents(value)
         elif value is fn:
             todo += _values_named_by(kind.__call__, value)
         elif (wrapped := inspect.getattr_static(value, "__wrapped__", None)) is not None:

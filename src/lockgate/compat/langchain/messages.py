@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from contextlib import suppress
 from functools import partial
-from typing import Annotated, Any, Literal, TypedDict
+from typing import Annotated, Any, Literal
 from uuid import uuid4
 
 from langchain_core.messages import (
@@ -21,6 +21,9 @@ from langchain_core.messages import (
     convert_to_openai_messages,
     message_chunk_to_message,
 )
+from typing_extensions import (
+    TypedDict,
+)  # Pydantic refuses the standard one in a tool's annotations, before Python 3.12.
 
 from lockgate.core.errors import UsageError
 from lockgate.core.messages import Message, ToolCall, to_message
@@ -36,7 +39,8 @@ def from_langchain(message: BaseMessage) -> Message:
         calls = [ToolCall(c["name"], json.dumps(reveal(c["args"])), c["id"] or "") for c in message.tool_calls]
         calls += [ToolCall(c["name"] or "", c["args"] or "", c["id"] or "") for c in message.invalid_tool_calls]
         opaque = {"content": message.content} if isinstance(message.content, list) else {}
-        kept = opaque | ({"additional_kwargs": message.additional_kwargs} if message.additional_kwargs else {})
+        more = {key: value for key, value in message.additional_kwargs.items() if value is not None}
+        kept = opaque | ({"additional_kwargs": more} if more else {})
         extra = json.dumps({_EXTRA: reveal(kept)}) if kept else None
         return Message("assistant", str(message.text), tuple(calls), name=message.name, id=message.id, extra=extra)
     role = getattr(message, "role", None) or message.type.removesuffix("MessageChunk").lower()

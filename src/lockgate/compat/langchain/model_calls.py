@@ -53,7 +53,9 @@ class _Call(Operation):
         self.call = fingerprint(self.name, json.dumps(facts, skipkeys=True, default=_named))
 
     def _kept(self, value: Any, replies: list[list[BaseMessage]], scope: Scope) -> Kept:
-        used = [usage_of(some[0], prompt) for some, prompt in zip(replies, self._prompts, strict=False) if some]
+        used = [
+            usage_of(some[0], prompt, self.name) for some, prompt in zip(replies, self._prompts, strict=False) if some
+        ]
         costs = [cost for _, _, cost in used if cost is not None]
         cost = str(sum(costs, Decimal(0))) if len(costs) == len(used) else None
         try:

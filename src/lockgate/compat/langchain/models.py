@@ -33,7 +33,7 @@ def name_of(model: Any) -> str:
     return next((name for name in names if name and isinstance(name, str)), type(model).__name__)
 
 
-def usage_of(reply: BaseMessage, prompt: Sequence[BaseMessage]) -> tuple[int, int, Decimal | None]:
+def usage_of(reply: BaseMessage, prompt: Sequence[BaseMessage], model: str) -> tuple[int, int, Decimal | None]:
     """A reply's input tokens, output tokens and cost. Tokens that it does not report are estimated."""
     facts = reply.response_metadata
     if usage := getattr(reply, "usage_metadata", None):
@@ -43,7 +43,7 @@ def usage_of(reply: BaseMessage, prompt: Sequence[BaseMessage]) -> tuple[int, in
     else:
         said = f"{reply.text}{getattr(reply, 'tool_calls', None) or ''}"
         tokens = Tokens(estimate_tokens("".join(message.text for message in prompt)), estimate_tokens(said))
-    provider, name, cost = facts.get("model_provider"), facts.get("model_name") or facts.get("model"), facts.get(_COST)
+    provider, name, cost = facts.get("model_provider"), facts.get("model_name") or model, facts.get(_COST)
     if not isinstance(cost, Decimal):
         cost = price(provider, name, tokens) if isinstance(provider, str) and isinstance(name, str) else None
     return tokens.input, tokens.output, cost
@@ -70,7 +70,7 @@ class LangChainModel(Model):
     def complete(self, request: ModelRequest) -> ModelReply:
         prompt = list(map(to_langchain, request.messages))
         try:
-            return _reply(self._with_tools(request.tools).invoke(prompt, _config(request)), prompt)
+            return _reply(self._with_tools(request.tools).invoke(prompt, _config(request)), prompt, self.name)
         except LockgateError:
             raise
         except Exception as error:
@@ -103,13 +103,13 @@ def _config(request: ModelRequest) -> RunnableConfig:
     return {"callbacks": [_TextRelay(request.on_text)]} if request.on_text else {}
 
 
-def _reply(reply: Any, prompt: Sequence[BaseMessage]) -> ModelReply:
+def _reply(reply: Any, prompt: Sequence[BaseMessage], model: str) -> ModelReply:
     if not isinstance(reply, AIMessage):
         raise ModelError(f"The model returned a {type(reply).__name__}, not an AIMessage. Give the bare chat model.")
     facts = reply.response_metadata
     cut_off = facts.get("finish_reason", facts.get("stop_reason")) in _CUT_OFF
     # Its id goes, since a reply that repeats an id would replace the earlier message.
-    return ModelReply(replace(from_langchain(reply), id=None, incomplete=cut_off), *usage_of(reply, prompt))
+    return ModelReply(replace(from_langchain(reply), id=None, incomplete=cut_off), *usage_of(reply, prompt, model))
 
 
 class LockgateChatModel(BaseChatModel):

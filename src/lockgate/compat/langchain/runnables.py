@@ -13,7 +13,7 @@ from langchain_core.tools import BaseTool, StructuredTool, Tool
 from lockgate.gate.scope import current
 from lockgate.graph.frame import Task, task_of
 from lockgate.graph.functions import hints_of, named_in
-from lockgate.graph.plan import NativeNode
+from lockgate.graph.plan import NativeNode, Plan
 from lockgate.graph.runtime import get_config
 from lockgate.isolation.drivers import Driver, SyncDriver
 
@@ -61,12 +61,29 @@ def types_in(runnable: Any) -> list[object]:
         if isinstance(part, NativeNode):
             hints += part.stored_types()
             continue
-        hints += [getattr(part, name, None) for name in ("pydantic_object", "args_schema")]
-        functions = [getattr(part, name, None) for name in ("func", "afunc", "coroutine")]
-        for fn in filter(callable, [*functions, part._run if isinstance(part, BaseTool) else None]):
+        hints += _classes_of(part)
+        for fn in _functions_of(part):
             named = named_in(fn)
             hints += [*hints_of(fn).all, *named.classes, *(t for graph in named.graphs for t in graph.stored_types())]
     return hints
+
+
+def contents_of(runnable: Any) -> list[Any]:
+    """The functions within a runnable, and the classes that it parses into."""
+    return [found for part in _parts(runnable) for found in (*_functions_of(part), *_classes_of(part))]
+
+
+def _classes_of(part: Any) -> list[type]:
+    fields = getattr(part, "__dict__", {})
+    tools = fields["tools"] if isinstance(fields.get("tools"), list) else ()
+    bound = fields["kwargs"].values() if isinstance(fields.get("kwargs"), dict) else ()
+    named = (fields.get("pydantic_object"), fields.get("args_schema"), *tools, *bound)
+    return [cls for cls in named if isinstance(cls, type)]
+
+
+def _functions_of(part: Any) -> Iterator[Callable[..., Any]]:
+    functions = [getattr(part, "__dict__", {}).get(name) for name in ("func", "afunc", "coroutine")]
+    return filter(callable, [*functions, part._run if isinstance(part, BaseTool) else None])
 
 
 def _parts(runnable: Any) -> Iterator[Any]:
@@ -89,6 +106,17 @@ class RunnableNode(NativeNode):
 
     def stored_types(self) -> Iterable[object]:
         return types_in(self._runnable)
+
+    def settle(self, task: Task) -> Any:
+        """That of a tool node that has been given fallbacks, retries or a config."""
+        inner: Any = self._runnable
+        while not isinstance(inner, NativeNode | None):
+            inner = vars(inner).get("runnable") or vars(inner).get("bound")
+        return inner.settle(task) if inner else None
+
+    def subgraph(self) -> Plan | None:
+        functions = (fn for part in _parts(self._runnable) for fn in _functions_of(part))
+        return next((graph.subgraph() for fn in functions for graph in named_in(fn).graphs), None)
 
 
 def as_plain_function(runnable: Runnable[Any, Any]) -> Callable[[Any], Any]:

@@ -13,7 +13,7 @@ from lockgate.compat.langchain.messages import with_id
 from lockgate.gate.scope import Scope
 from lockgate.graph.feed import Feed
 from lockgate.graph.frame import Task, task_of
-from lockgate.graph.runtime import task_metadata
+from lockgate.graph.runtime import PREVIOUS, task_metadata
 
 TAG_NOSTREAM: Final = "nostream"
 
@@ -34,7 +34,7 @@ def report(task: Task, message: BaseMessage, metadata: Mapping[str, Any], *, is_
 
 def report_writes(task: Task) -> None:
     """Stream the messages that a task wrote, but for those that it was given."""
-    if written := [message for _, value in task.writes for message in _messages_in(value)]:
+    if written := [message for key, value in task.writes if key != PREVIOUS for message in _messages_in(value)]:
         sources = [*task.frame.values.values(), task.send.arg if task.send else None]
         given = {message.id for value in sources for message in _messages_in(value)} - {None}
         for message in written:

@@ -39,7 +39,7 @@ class ToolInvocationError(ToolException):
     """A model gave a tool arguments that do not fit. `source` is the validator's own error."""
 
     def __init__(self, tool_name: str, source: Exception, tool_kwargs: dict[str, Any], problems: list[str]) -> None:
-        self.tool_name, self.source, self.tool_kwargs = tool_name, source, tool_kwargs
+        self._own_name, self.source, self._own_kwargs = tool_name, source, tool_kwargs
         self.message = (
             f"Error invoking tool {tool_name!r} with kwargs {tool_kwargs} with error:\n "
             + "\n".join(problems)
@@ -54,18 +54,16 @@ class LangChainCall(DirectCall):
     A model cannot set the tool's hidden arguments. Code that calls the tool itself can.
     """
 
-    tool: LangChainTool
-
     def __init__(self, tool: LangChainTool, given: Mapping[str, Any], site: Site | None = None) -> None:
-        self._site, self._chosen = site, tool.chosen(given)
+        self._own, self._site, self._chosen = tool, site, tool.chosen(given)
         self._injected = tool.injected(site) if site else {k: v for k, v in given.items() if k in tool.hidden}
         plain = {} if site else {k: v for k, v in self._injected.items() if isinstance(v, str | int | float)}
         super().__init__(tool, self._chosen | plain)
 
     def validate(self, edit: Mapping[str, Any] | None) -> None:
-        self._passed = self._chosen if edit is None else self.tool.chosen(edit)
+        self._passed = self._chosen if edit is None else self._own.chosen(edit)
         try:
-            self.arguments = self.tool.check(self._passed, self._injected)
+            self.arguments = self._own.check(self._passed, self._injected)
         except ToolInvocationError as error:
             self.args = reveal(self._passed)
             raise CallRefused(error.message) from None
@@ -74,20 +72,20 @@ class LangChainCall(DirectCall):
     def fault(self) -> ToolInvocationError | None:
         """What is wrong with the arguments, if anything. A refusal that is replayed holds only its text."""
         try:
-            self.tool.check(self._chosen, self._injected)
+            self._own.check(self._chosen, self._injected)
         except ToolInvocationError as error:
             return error
         return None
 
     def excuse(self, fault: ToolInvocationError) -> str | None:
         """The answer to invalid arguments that the tool's own `handle_validation_error` gives, if it has one."""
-        handler: Any = self.tool.inner.handle_validation_error
+        handler: Any = self._own.inner.handle_validation_error
         if callable(handler):
             return str(handler(fault.source))
         return "Tool input validation error" if handler is True else handler or None
 
     async def execute(self, body: SubScope, driver: Driver) -> Any:
-        inner, is_async = self.tool.inner, self.tool.runs_async(driver)
+        inner, is_async = self._own.inner, self._own.runs_async(driver)
         input = self._passed | self._injected
         if self._site is not None:
             input = {"type": "tool_call", "name": self.name, "args": input, "id": self._site.call_id or ""}
@@ -112,14 +110,12 @@ class LangChainCall(DirectCall):
 class AgentsCall(ModelsCall):
     """An `Agent`'s call of a LangChain tool. Its result is text."""
 
-    tool: LangChainTool
-
     def __init__(self, tool: LangChainTool, call: ToolCall) -> None:
         super().__init__(tool, call)
-        self._site = Site(current_task("A tool").input(), call.id)
+        self._own, self._site = tool, Site(current_task("A tool").input(), call.id)
 
     def _accept(self, given: Mapping[str, Any], text: str | None = None) -> None:
-        self._inner = LangChainCall(self.tool, given, self._site)
+        self._inner = LangChainCall(self._own, given, self._site)
         try:
             self._inner.validate(None)
         finally:

@@ -34,6 +34,8 @@ B = TypeVar("B", bound=BaseTool)
 
 # Not in a tool's `metadata`, which an MCP server may have written.
 _declarations: dict[int, ToolOptions] = {}
+# Each direct call makes a `LangChainTool`, and reading a tool's types costs more than the call.
+_codecs: dict[int, Codec] = {}
 
 
 @overload
@@ -80,7 +82,10 @@ class LangChainTool(Tool[..., Any]):
 
     @functools.cached_property
     def codec(self) -> Codec:
-        return Codec([*CONTROL_TYPES, *types_in(self.inner)])
+        if (key := id(self.inner)) not in _codecs:
+            _codecs[key] = Codec([*CONTROL_TYPES, *types_in(self.inner)])
+            weakref.finalize(self.inner, _codecs.pop, key, None)
+        return _codecs[key]
 
     @functools.cached_property
     def hidden(self) -> dict[str, Callable[[Site], Any] | None]:

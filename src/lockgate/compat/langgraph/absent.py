@@ -42,6 +42,7 @@ _PLAIN_KEY = "Use a plain state key, or one with a reducer, as in Annotated[list
 _JOIN = "Join nodes with add_edge([...], node), or add the node with defer=True."
 _SQLITE = "Use SqliteSaver, which several processes on one machine can share."
 _CODEC = "The journal encodes and encrypts by itself, so leave serde= out. Name your classes with register_type."
+_HOOKS = "Use effects=, limits=, or the prompt, pre_model_hook and post_model_hook of create_react_agent."
 _CUSTOM = "Send the data with get_stream_writer(), and read it with stream_mode='custom'."
 
 Pregel = _left_out("Pregel", f"{_BUILD} In annotations, use CompiledStateGraph.")
@@ -71,6 +72,11 @@ SerializerProtocol = _left_out("SerializerProtocol", _CODEC)
 TracePolicy = _left_out("TracePolicy", "Nodes are not traced, so leave trace_policy= out.")
 ToolCallTransformer = _left_out("ToolCallTransformer", "Use stream() with stream_mode=['messages', 'updates'].")
 ValidationNode = _left_out("ValidationNode", "Use ToolNode, which validates each call, or response_format=.")
+AgentMiddleware = _left_out("AgentMiddleware", _HOOKS)
+HumanInTheLoopMiddleware = _left_out("HumanInTheLoopMiddleware", "Declare the tools' effects, and the gate asks.")
+ToolCallRequest = _left_out("ToolCallRequest", _HOOKS)
+ServerInfo = _left_out("ServerInfo", "A node finds who it runs for in runtime.user.")
+empty_checkpoint = _left_out("empty_checkpoint", "Write to a thread with graph.update_state.")
 push_message = _left_out("push_message", "Return the message from the node, which also streams it.")
 push_ui_message = _left_out("push_ui_message", _CUSTOM)
 delete_ui_message = _left_out("delete_ui_message", _CUSTOM)

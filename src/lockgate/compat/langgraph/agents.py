@@ -61,11 +61,12 @@ def create_agent(
         graph.add_node("tools", node)
         may_end = agent.direct or agent.answers
         graph.add_conditional_edges("tools", agent.tools_to_model, ["model", *([END] if may_end else [])])
-    if paths := [*(["tools"] if node.gated else []), *(["model"] if agent.answers else [])]:
+    if paths := [*(["tools"] if node.gated else []), *(["model"] if agent.format else [])]:
         graph.add_conditional_edges("model", agent.model_to_tools, [*paths, END])
     else:
         graph.add_edge("model", END)
-    return graph.compile(name=name, **options)
+    compiled = graph.compile(name=name, **options)
+    return compiled.with_config(metadata={"lc_agent_name": name}) if name else compiled
 
 
 def _with_own_keys(schema: Any) -> Any:

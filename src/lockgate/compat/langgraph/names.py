@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Final, Literal, NamedTuple, NoReturn, TypeAlias, TypedDict, TypeVar
 
-from lockgate.core.errors import InvalidAnswer
+from lockgate.core.errors import InvalidAnswer, LockgateError
 from lockgate.gate.questions import interrupt
 from lockgate.gate.scope import Pause
 from lockgate.graph.types import CheckpointMetadata, Config
@@ -25,11 +25,22 @@ NamespacePath: TypeAlias = tuple[str, ...]
 
 StreamPart: TypeAlias = dict[str, Any]
 ValuesStreamPart = UpdatesStreamPart = MessagesStreamPart = CustomStreamPart = StreamPart
-CheckpointStreamPart = TasksStreamPart = DebugStreamPart = StreamPart
+CheckpointStreamPart = ToolsStreamPart = TasksStreamPart = DebugStreamPart = StreamPart
 TaskPayload = TaskResultPayload = CheckpointPayload = CheckpointTask = DebugPayload = StreamPart
 
 GraphInterrupt = GraphBubbleUp = Pause
 UnknownInterruptError = InvalidAnswer
+
+
+class EmptyChannelError(LockgateError):
+    """Never raised: a key with no value is left out of the state."""
+
+
+class LangGraphDeprecationWarning(DeprecationWarning):
+    """Never issued. Programs import it to filter it out."""
+
+
+LangGraphDeprecatedSinceV05 = LangGraphDeprecatedSinceV10 = LangGraphDeprecatedSinceV11 = LangGraphDeprecationWarning
 
 
 class NodeInterrupt(Pause):

@@ -93,7 +93,7 @@ class ToolNode(NativeNode, Runnable[Any, Any]):
         return await self._invoke(input, config, options, ASYNC)
 
     async def run_as_node(self, input: Any, task: Task, driver: Driver) -> Any:
-        return await self._run(input, task, driver)
+        return await self._invoke(input, None, {}, driver)
 
     def stored_types(self) -> Iterable[object]:
         hints: list[object] = list(CONTROL_TYPES)
@@ -103,8 +103,9 @@ class ToolNode(NativeNode, Runnable[Any, Any]):
 
     def settle(self, task: Task) -> Any:
         place, input, answers = task.place, task.input(), []
+        own = effect_key(place.key, 0)
         for index, call in enumerate(self._calls_in(input)):
-            entry = task.frame.state.entry(place.ns, effect_key(effect_key(place.key, index), 0))
+            entry = task.frame.state.entry(place.ns, effect_key(effect_key(own, index), 0))
             if entry and entry.status == "ok" and entry.result:
                 stored = entry.result.value
                 result = task.codec.lenient().decode(stored, call["name"]) if isinstance(stored, bytes) else None
@@ -210,12 +211,9 @@ class ToolNode(NativeNode, Runnable[Any, Any]):
 
     def _check_commands(self, parts: list[Any], call: Call) -> None:
         """Raise unless a result answers its call, leaves the graph, or clears the conversation."""
-        messages = [part for part in parts if isinstance(part, ToolMessage)]
+        messages: list[Any] = [part for part in parts if isinstance(part, ToolMessage)]
         commands = [part for part in parts if isinstance(part, Command)]
-        for command in commands:
-            if written := self._written_by(command):
-                written[:] = map(as_langchain, written)
-                messages += written
+        messages += [message for command in commands for message in self._written_by(command)]
         answers = [m for m in messages if isinstance(m, ToolMessage) and m.tool_call_id == call["id"]]
         for answer in answers:
             answer.name = call["name"]
@@ -229,7 +227,7 @@ class ToolNode(NativeNode, Runnable[Any, Any]):
     def _written_by(self, command: Command[Any]) -> list[Any]:
         update = command.update
         written = update if isinstance(update, list) else messages_in(update, self._key)
-        return written if isinstance(written, list) else [] if written is None else [written]
+        return list(map(as_langchain, written if isinstance(written, list) else [] if written is None else [written]))
 
     def _message_within(self, result: Any, call: Call) -> ToolMessage:
         """The message, in a recorded result, that answers its call."""

@@ -1,0 +1,106 @@
+import subprocess
+import sys
+import textwrap
+from typing import Annotated, TypedDict
+
+import pytest
+
+from lockgate import Unsupported
+from lockgate.compat import langgraph as lg
+
+from support.peers import line, same, thread
+
+
+def run(program):
+    done = subprocess.run([sys.executable, "-c", textwrap.dedent(program)], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()
+
+
+def test_graphs_run_without_langchain():
+    printed = run("""
+        import sys
+        sys.modules["langchain_core"] = None
+        from lockgate.compat.langgraph import *
+        graph = StateGraph(MessagesState).add_node("a", lambda s: {"messages": "b"}).add_edge(START, "a")
+        print(len(graph.compile(InMemorySaver()).invoke({"messages": "a"}, {"thread_id": 1})["messages"]))
+        try:
+            create_agent("openai:x")
+        except ImportError as error:
+            print(error)
+    """)
+    assert printed == "2\ncreate_agent needs LangChain. Install it with: pip install 'lockgate[langchain]'"
+
+
+def test_langchains_objects_need_no_import_of_compat_and_nothing_else_loads_them():
+    printed = run("""
+        import sys
+        from lockgate import Agent, StateGraph, START
+        from lockgate.testing import ScriptedModel, call
+        Agent(ScriptedModel(["hi"])).run("hi")
+        print([name for name in sys.modules if "langchain" in name])
+        from langchain_core.runnables import RunnableLambda
+        from langchain_core.tools import tool
+        echo = tool("echo", description="-")(lambda: "echo")
+        agent = Agent(ScriptedModel([call("echo"), "ok"]), tools=[echo], effects={"echo": "read"})
+        print(agent.run("hi").messages[2].content)
+        print(StateGraph(int).add_node("a", RunnableLambda(lambda n: n + 1)).add_edge(START, "a").compile().invoke(1))
+        print([name for name in sys.modules if "langgraph" in name])
+    """)
+    assert printed.split() == ["[]", "echo", "2", "[]"]
+
+
+@pytest.mark.parametrize(
+    ("use", "advice"),
+    [
+        (lambda: lg.Pregel(nodes={}), "StateGraph"),
+        (lambda: lg.Topic(str), "reducer"),
+        (lambda: lg.StateGraph(TypedDict("State", {"a": Annotated[str, lg.EphemeralValue]})), "plain state key"),
+        (lambda: lg.RemoteGraph("agent"), "langgraph-sdk"),
+        (lambda: lg.PostgresSaver(None), "SqliteSaver"),
+        (lambda: lg.AsyncPostgresSaver.from_conn_string("postgresql://"), "SqliteSaver"),
+    ],
+)
+def test_what_is_left_out_says_what_to_use(use, advice):
+    with pytest.raises(Unsupported, match=advice):
+        use()
+
+
+def test_older_spellings_still_work():
+    class State(TypedDict):
+        n: int
+
+    def program(library):
+        def check(state):
+            if state["n"] < 1:
+                raise library.NodeInterrupt("too small")
+            return {"n": state["n"] * 2}
+
+        builder = library.StateGraph[State, None, State, State](State, input=State, config_schema=dict)
+        builder.add_node(check, retry=library.RetryPolicy()).set_entry_point("check")
+        graph, chat = builder.compile(library.MemorySaver()), library.MessageGraph()
+        chat.add_node("a", lambda messages: [("ai", "b")]).set_entry_point("a")
+        paused = graph.invoke({"n": 0}, thread())
+        graph.update_state(thread(), {"n": 2})
+        return paused, graph.invoke(None, thread()), chat.compile().invoke("a")
+
+    assert same(program)[1] == {"n": 4}
+
+
+def test_a_pause_can_be_told_from_an_error():
+    seen = []
+
+    def node(state):
+        try:
+            lg.interrupt("ok?")
+        except lg.GraphInterrupt as pause:
+            seen.append(pause.args[0][0].value)
+            raise
+
+    line(lg, node, checkpointer=lg.InMemorySaver()).invoke({"messages": []}, thread())
+    assert seen == ["ok?"]
+
+
+def test_generic_names_take_langgraphs_parameters():
+    assert lg.CompiledStateGraph[dict, None, dict, dict].__origin__ is lg.CompiledStateGraph
+    assert lg.BaseCache[str].__origin__ is lg.BaseCache
