@@ -26,7 +26,8 @@ from lockgate.journal.export import export
 from lockgate.journal.log import ThreadLog
 from lockgate.journal.records import FORMAT_VERSION, Record, Status
 from lockgate.journal.sealing import Chain, MasterKey
-from lockgate.journal.sqlite import Database, ThreadRow
+from lockgate.journal.shelf import Shelf
+from lockgate.journal.sqlite import Database, ShelfName, ThreadRow
 from lockgate.journal.state import ThreadState
 from lockgate.journal.thread import Thread, genesis, sign_head
 from lockgate.journal.verify import Audit, audit
@@ -241,6 +242,10 @@ class Journal:
             on_failure.pop_all()
         log.attach(thread, lease)
         return log
+
+    def shelf(self, name: ShelfName) -> Shelf:
+        """One of the sealed tables that belong to no thread."""
+        return Shelf(self._database, self._chain, name)
 
     def derive_id(self, *facts: str) -> str:
         """An id that is the same for the same facts, and does not give them away."""

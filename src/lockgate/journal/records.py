@@ -170,6 +170,13 @@ class Refused(NamedTuple):
     reason: str
 
 
+class Noted(NamedTuple):
+    """Something for the audit trail alone, such as `secret used`. `facts` is plain data, and never holds a secret."""
+
+    event: str
+    facts: Mapping[str, Any]
+
+
 class Snapshot(NamedTuple):
     """All that the records before it add up to, so that loading can start here."""
 
@@ -197,6 +204,7 @@ Body: TypeAlias = (
     | Intent
     | Result
     | Refused
+    | Noted
     | Snapshot
     | Pruned
     | Erased

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from lockgate.core.errors import JournalError
 from lockgate.journal.connection import Connection
 from lockgate.journal.sealing import Row
+
+ShelfName: TypeAlias = Literal["secrets", "quotas"]
 
 _PAGE = 500
 
@@ -32,6 +34,9 @@ _SCHEMA = (
         actor TEXT NOT NULL, time INTEGER NOT NULL, body BLOB NOT NULL, link BLOB NOT NULL)""",
     """CREATE TABLE inbox (
         thread INTEGER NOT NULL, subject TEXT NOT NULL, body BLOB, PRIMARY KEY (thread, subject)) WITHOUT ROWID""",
+    # In these two, `scope` is a keyed hash of what an entry is filed under, and `body` is sealed.
+    "CREATE TABLE secrets (scope BLOB PRIMARY KEY, body BLOB NOT NULL) WITHOUT ROWID",
+    "CREATE TABLE quotas (scope BLOB PRIMARY KEY, body BLOB NOT NULL) WITHOUT ROWID",
     "CREATE INDEX unread ON inbox (thread) WHERE body IS NOT NULL",
 )
 
@@ -207,6 +212,18 @@ class Database(Connection):
             f"""SELECT id >> 32, min({_SEQ}) FROM records
                 WHERE {_SEQ} = 0 OR id >> 32 NOT IN (SELECT id FROM threads) GROUP BY id >> 32"""
         )
+
+    def shelved(self, table: ShelfName, scope: bytes | None = None) -> list[tuple[bytes, bytes]]:
+        """The scope and body of one entry of a table, or of all."""
+        query = f"SELECT scope, body FROM {table}"
+        return self._all(query) if scope is None else self._all(f"{query} WHERE scope = ?", (scope,))
+
+    def shelve(self, table: ShelfName, scope: bytes, body: bytes | None) -> None:
+        """Store an entry, or with None remove it."""
+        if body is None:
+            self._run(f"DELETE FROM {table} WHERE scope = ?", (scope,))
+        else:
+            self._run(f"INSERT OR REPLACE INTO {table} VALUES (?, ?)", (scope, body))
 
     def post(self, thread: int, subject: str, body: bytes) -> bool:
         """Leave a note for a thread's writer. Only the first on a subject is ever accepted."""

@@ -316,6 +316,7 @@ _FOLD: dict[type, Callable[[ThreadState, Any, r.Record], None]] = {
     r.Intent: ThreadState._intent,
     r.Result: ThreadState._result,
     r.Refused: ThreadState._refused,
+    r.Noted: lambda state, body, record: None,
     r.Snapshot: lambda state, body, record: None,
     r.Pruned: lambda state, body, record: None,
 }
