@@ -279,3 +279,9 @@ def test_what_would_go_around_the_gate_is_refused():
         lg.ToolNode([{"type": "web_search"}])
     with pytest.raises(Unsupported, match="wrap_tool_call"):
         lg.ToolNode([], wrap_tool_call=print)
+
+
+def test_effects_declare_one_of_lockgates_tools_for_that_node_only():
+    bare = lockgate.tool(shout)
+    assert lg.ToolNode([bare], effects={"shout": "read"}).invoke([calling(("shout", {"text": "a"}))])[0].content == "A"
+    assert bare.effect is None

@@ -205,9 +205,16 @@ def _declared(candidate: Any, made: Tool[..., Any], declaration: Effect | ToolOp
         raise UsageError(f"effects gives {made.name!r} the unknown option {key!r}.{did_you_mean(key, known)}")
     if all(getattr(made, key, None) == value for key, value in options.items()):
         return made
-    if made is candidate or made.effect is not None:
+    if made.effect is not None:
         raise UsageError(f"Tool {made.name!r} has a declaration of its own, which effects contradicts. Keep one.")
-    return cast(Tool[..., Any], tool(candidate, **options))
+    if made is not candidate:
+        return cast(Tool[..., Any], tool(candidate, **options))
+    if options.keys() != {"effect"}:
+        raise UsageError(f"Tool {made.name!r} has options of its own. Give only its effect here, or all in @tool(...).")
+    declared = copy.copy(made)
+    declared.effect = options["effect"]
+    declared._check_declaration()
+    return declared
 
 
 def _as_tool(candidate: Any) -> Tool[..., Any]:
