@@ -211,7 +211,7 @@ def _declared(candidate: Any, made: Tool[..., Any], declaration: Effect | ToolOp
         return cast(Tool[..., Any], tool(candidate, **options))
     if options.keys() != {"effect"}:
         raise UsageError(f"Tool {made.name!r} has options of its own. Give only its effect here, or all in @tool(...).")
-    declared = copy.copy(made)
+    declared: Tool[..., Any] = copy.copy(made)
     declared.effect = options["effect"]
     declared._check_declaration()
     return declared
