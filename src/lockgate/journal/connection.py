@@ -7,7 +7,7 @@ import sqlite3
 import threading
 import time
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -30,12 +30,15 @@ _ADVICE = {
 class Connection:
     """One connection, shared by threads. With no `path` the database is in memory."""
 
+    noun = "journal"
+
     def __init__(self, path: Path | None) -> None:
         self.path = path
         self.where = str(path) if path else "memory://"
         self._lock = threading.RLock()
         self._connection: sqlite3.Connection | None = None
         self._closer: weakref.finalize[[], Connection] | None = None
+        self._on_commit: list[Callable[[], None]] | None = None
         if path:
             _files.add(self)
 
@@ -48,20 +51,35 @@ class Connection:
 
     @contextmanager
     def transaction(self, *, durable: bool = False) -> Iterator[None]:
-        """Make the enclosed calls one write. A `durable` one survives a power cut, as do all before it."""
+        """Make the enclosed calls one write. A `durable` one survives a power cut, as do all before it.
+
+        Within another transaction it is simply a part of that one.
+        """
         with self._lock:
+            if self._on_commit is not None:
+                yield
+                return
             if durable:
                 self._run("PRAGMA synchronous = FULL")
             try:
+                self._on_commit = waiting = []
                 self._run("BEGIN IMMEDIATE")
                 yield
                 self._run("COMMIT")
             finally:
+                self._on_commit = None
                 if self._connection and self._connection.in_transaction:
                     with suppress(sqlite3.Error):
                         self._connection.rollback()
                 if durable:
                     self._run("PRAGMA synchronous = NORMAL")
+        for act in waiting:
+            act()
+
+    def after_commit(self, act: Callable[[], None]) -> None:
+        """Call `act` once the present transaction is committed, and never if it is not."""
+        assert self._on_commit is not None
+        self._on_commit.append(act)
 
     def empty_log(self, *, wait: bool) -> bool:
         """Write the log into the file, and cut it to nothing. False if another program's reading prevents that."""
@@ -94,7 +112,7 @@ class Connection:
 
     def _connect(self) -> sqlite3.Connection:
         if self.path and not os.path.exists(self.path):
-            _create_private(self.path)
+            _create_private(self.path, self.noun)
         connection = sqlite3.connect(
             self.path or ":memory:", timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
         )
@@ -111,18 +129,18 @@ class Connection:
     def _explain(self, error: sqlite3.Error) -> JournalError:
         family = "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
         advice = _ADVICE.get(family, f"{error}. Run `lockgate audit verify`, or restore it from a backup")
-        return JournalError(f"Cannot use the journal at {self.where}: {advice}.")
+        return JournalError(f"Cannot use the {self.noun} at {self.where}: {advice}.")
 
 
-def _create_private(path: Path) -> None:
+def _create_private(path: Path, noun: str) -> None:
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with suppress(FileExistsError):
             os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
     except OSError as error:
         raise JournalError(
-            f"Cannot create the journal at {path}: {error.strerror}. "
-            "Point LOCKGATE_HOME or the journal's URL at a writable folder."
+            f"Cannot create the {noun} at {path}: {error.strerror}. "
+            f"Point LOCKGATE_HOME or the {noun}'s location at a writable folder."
         ) from None
 
 

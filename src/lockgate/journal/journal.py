@@ -24,6 +24,7 @@ from lockgate.journal import keys as keystore
 from lockgate.journal.codec import PLAIN, pack
 from lockgate.journal.export import export
 from lockgate.journal.log import ThreadLog
+from lockgate.journal.notes import Notes
 from lockgate.journal.records import FORMAT_VERSION, Record, Status
 from lockgate.journal.sealing import Chain, MasterKey
 from lockgate.journal.shelf import Shelf
@@ -211,6 +212,15 @@ class Journal:
                     self._database.post(held.row.id, subject, held.cipher.seal(pack(actor), subject.encode()))
             if is_held:
                 return leases.notify_stop(held.row)
+
+    def note(self, event: str, /, by: User | str | None = None, **facts: Any) -> None:
+        """Record something that belongs to no thread in the journal's own log. `facts` is plain data."""
+        with self._database.transaction(durable=True):
+            Notes(self._database, self._chain).append(event, f"user:{self.user(by).id}", self.clock(), facts)
+
+    def notes(self) -> Iterator[Record]:
+        """The journal's own log, oldest first, checked and decrypted. Each body is a `Noted`."""
+        return iter(Notes(self._database, self._chain))
 
     def verify(self) -> Audit:
         """Check that no record was changed, moved or removed."""

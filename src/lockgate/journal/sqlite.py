@@ -12,6 +12,9 @@ from lockgate.journal.sealing import Row
 
 ShelfName: TypeAlias = Literal["secrets", "quotas"]
 
+OWN_LOG = 0
+"""Stands for the journal's own log, where a thread's id is expected."""
+
 _PAGE = 500
 
 _UNFINISHED = "(status IS NOT 'done' OR holder IS NOT NULL) AND erased = 0"
@@ -32,6 +35,9 @@ _SCHEMA = (
     """CREATE TABLE records (
         id INTEGER PRIMARY KEY, kind TEXT NOT NULL, run TEXT NOT NULL, parent_run TEXT,
         actor TEXT NOT NULL, time INTEGER NOT NULL, body BLOB NOT NULL, link BLOB NOT NULL)""",
+    """CREATE TABLE notes (
+        seq INTEGER PRIMARY KEY, event TEXT NOT NULL, actor TEXT NOT NULL, time INTEGER NOT NULL,
+        body BLOB NOT NULL, link BLOB NOT NULL)""",
     """CREATE TABLE inbox (
         thread INTEGER NOT NULL, subject TEXT NOT NULL, body BLOB, PRIMARY KEY (thread, subject)) WITHOUT ROWID""",
     # In these two, `scope` is a keyed hash of what an entry is filed under, and `body` is sealed.
@@ -45,6 +51,7 @@ _LAST_SEQ = (1 << 32) - 1
 _SEQ = f"id & {_LAST_SEQ}"
 _BETWEEN = "id BETWEEN (?1 << 32) + ?2 AND (?1 << 32) + ?3"
 """Selects the records of a thread, from one number to another."""
+_NOTES = "SELECT seq, 'noted', event, NULL, actor, time, body, link FROM notes"
 _THREADS = """SELECT id, tenant, owner, name, (SELECT key FROM keys WHERE thread = id), head, graph, status, updated,
               signature, holder, fence, expires, erased FROM threads"""
 
@@ -132,6 +139,26 @@ class Database(Connection):
         self._run("INSERT INTO threads VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row[:4] + row[5:])
         self._run("INSERT INTO keys VALUES (?, ?)", (row.id, row.key))
 
+    def wrapping(self, thread: int = OWN_LOG) -> tuple[bytes, bytes]:
+        """The master key's fingerprint and, as of the same moment, a thread's wrapped key."""
+        query = "SELECT value, (SELECT key FROM keys WHERE thread = ?) FROM meta WHERE name = 'fingerprint'"
+        return next(iter(self._all(query, (thread,))), (b"", b""))
+
+    def set_key(self, thread: int, key: bytes) -> None:
+        """Overwrite a thread's wrapped key."""
+        self._run("UPDATE keys SET key = ? WHERE thread = ?", (key, thread))
+
+    def set_meta(self, name: str, value: bytes) -> None:
+        """Overwrite one of the journal's own settings."""
+        self._run("UPDATE meta SET value = ? WHERE name = ?", (value, name))
+
+    def idle_since(self, time: float, *, unpruned: bool) -> list[ThreadRow]:
+        """The live threads that were last used before `time`, or only those of them with something to prune."""
+        last_kind = "SELECT kind FROM records WHERE records.id = (threads.id << 32) + head"
+        query = f"""{_THREADS} WHERE erased = 0 AND updated < ? AND status != 'running'
+                    AND NOT (? AND ({last_kind}) IS 'pruned') ORDER BY updated"""
+        return [ThreadRow(*row) for row in self._all(query, (time, unpruned))]
+
     def destroy_key(self, thread: int) -> None:
         """Overwrite a thread's key, drop its notes and free its name. Old pages last until `empty_log`."""
         self._run("UPDATE keys SET key = zeroblob(length(key)) WHERE thread = ?", (thread,))
@@ -192,8 +219,35 @@ class Database(Connection):
 
     def link(self, thread: int, seq: int) -> bytes | None:
         """The link of one record."""
-        rows = self._all(f"SELECT link FROM records WHERE {_BETWEEN}", (thread, seq, seq))
+        if thread == OWN_LOG:
+            rows = self._all("SELECT link FROM notes WHERE seq = ?", (seq,))
+        else:
+            rows = self._all(f"SELECT link FROM records WHERE {_BETWEEN}", (thread, seq, seq))
         return rows[0][0] if rows else None
+
+    def length(self, thread: int) -> int:
+        """The number of a thread's last record, or 0."""
+        if thread == OWN_LOG:
+            return int(self._all("SELECT coalesce(max(seq), 0) FROM notes")[0][0])
+        query = f"SELECT {_SEQ} FROM records WHERE {_BETWEEN} ORDER BY id DESC LIMIT 1"
+        rows = self._all(query, (thread, 1, _LAST_SEQ))
+        return rows[0][0] if rows else 0
+
+    def add_note(self, row: Row) -> None:
+        """Add a record to the journal's own log."""
+        self._run("INSERT INTO notes VALUES (?, ?, ?, ?, ?, ?)", (row.seq, row.run, *row[4:]))
+
+    def notes(self) -> Iterator[Row]:
+        """The records of the journal's own log."""
+        after = -(1 << 63)
+        while rows := self._all(f"{_NOTES} WHERE seq > ? ORDER BY seq LIMIT ?", (after, _PAGE)):
+            yield from map(Row._make, rows)
+            after = rows[-1][0]
+
+    def last_note(self, event: str) -> Row | None:
+        """The last record of an event in the journal's own log."""
+        rows = self._all(f"{_NOTES} WHERE event = ? ORDER BY seq DESC LIMIT 1", (event,))
+        return Row(*rows[0]) if rows else None
 
     def last(self, thread: int, kind: str, until: int | None = None) -> int | None:
         """The number of a thread's last record of a kind, up to `until`."""
