@@ -1,4 +1,7 @@
-"""Whether a call runs or asks. A pure function: the whole rule is on this page.
+"""Whether a call runs, asks or is denied. A pure function: the whole rule is on this page.
+
+A policy may deny a call, make it ask, or let it run unasked. Otherwise this table applies, and where it
+asks, a grant that covers the call answers for it.
 
 effect          clean thread    tainted thread
 read            runs            runs
@@ -11,24 +14,74 @@ undeclared      asks            asks
 
 from __future__ import annotations
 
-from collections.abc import Container, Mapping
-from typing import Literal, NamedTuple, TypeAlias
+from collections.abc import Container, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, TypeAlias
 
 from lockgate.core.labels import Labels
+from lockgate.core.users import User
+
+if TYPE_CHECKING:
+    from lockgate.gate.grants import Grant
+    from lockgate.gate.policy import Policy, Ruling
 
 Effect: TypeAlias = Literal["read", "fetch", "write", "send", "irreversible"]
 
 EFFECTS: tuple[Effect, ...] = ("read", "fetch", "write", "send", "irreversible")
 
 
+class ParameterFacts(Protocol):
+    """What the decision needs to know of a tool's parameters."""
+
+    @property
+    def schema(self) -> Mapping[str, Any]: ...
+    @property
+    def destinations(self) -> Sequence[str]: ...
+
+
+class ToolFacts(Protocol):
+    """What the decision needs to know of a tool. `parameters` is read only for a policy or a grant."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def effect(self) -> Effect | None: ...
+    @property
+    def parameters(self) -> ParameterFacts: ...
+
+
+class Case(NamedTuple):
+    """A call, and all that bears on it. `args` are the JSON values that it gave."""
+
+    user: User
+    tool: ToolFacts
+    args: Mapping[str, Any]
+    labels: Labels
+    user_links: Container[str]
+    grants: Sequence[Grant] = ()
+    """The run's grants that have uses left."""
+    narrowing: Sequence[Sequence[Grant]] = ()
+    """The grants of each sub-agent in the chain that declares any. A call needs one of each, too."""
+    policies: Sequence[Policy | None] = ()
+    """One for each agent in the chain, the outermost first."""
+    agent: str = ""
+
+
 class Decision(NamedTuple):
-    """Whether to ask a person, and if so the reason to give them."""
+    """What happens to a call. `grant` is set only if the call needed it, and `rules` are the policies' that decided."""
 
-    asks: bool
+    verdict: Literal["run", "ask", "deny"]
     why: str = ""
+    approvers: tuple[str, ...] = ()
+    grant: Grant | None = None
+    rules: tuple[str, ...] = ()
+
+    @property
+    def asks(self) -> bool:
+        """Whether a person must answer first."""
+        return self.verdict == "ask"
 
 
-RUNS = Decision(False)
+RUNS = Decision("run")
 
 _RISKS: dict[Effect | None, str] = {
     "fetch": "Its request leaves this machine and can carry data",
@@ -44,6 +97,69 @@ def is_action(effect: Effect | None) -> bool:
     return effect not in ("read", "fetch")
 
 
+def judge(case: Case) -> Decision:
+    """Decide on a call. A sub-agent's policy or grants can only make the answer stricter."""
+    if not case.policies or not any(case.policies):
+        return _by_table_and_grants(case)
+    rulings = [p.decide(case.user, case.tool, case.args, case.labels, case.agent) for p in case.policies if p]
+    if denial := next((ruling for ruling in rulings if ruling.verdict == "deny"), None):
+        return Decision("deny", denial.why, rules=denial.rules)
+    rules = tuple(dict.fromkeys(rule for ruling in rulings for rule in ruling.rules))
+    if asking := next((ruling for ruling in rulings if ruling.verdict == "ask"), None):
+        return Decision("ask", asking.why, _approvers(case, rulings), rules=rules)
+    if case.policies[0] and all(ruling.verdict == "unasked" for ruling in rulings):
+        return Decision("run", rules=rules)
+    decision = _by_table_and_grants(case)
+    return decision._replace(approvers=_approvers(case, rulings) if decision.asks else (), rules=rules)
+
+
+def _approvers(case: Case, rulings: Sequence[Ruling]) -> tuple[str, ...]:
+    """Those of the outermost policy that names any. A sub-agent's cannot replace the tool's own."""
+    if getattr(case.tool, "approvers", ()):
+        rulings = rulings[:1] if case.policies[0] else ()
+    return next((ruling.approvers for ruling in rulings if ruling.approvers), ())
+
+
+def _by_table_and_grants(case: Case) -> Decision:
+    if not (risk := _risk(case)):
+        return RUNS
+    if not case.grants:
+        return Decision("ask", risk)
+    grant, objection = _covering(case.grants, case)
+    if grant is None:
+        return Decision("ask", f"{risk} Its grant does not apply: {objection}." if objection else risk)
+    for level in case.narrowing:
+        narrower, objection = _covering(level, case)
+        if narrower is None:
+            return Decision("ask", f"{risk} A sub-agent's grants do not apply: {objection or 'none is for this tool'}.")
+    return Decision("run", grant=grant)
+
+
+def _risk(case: Case) -> str:
+    """The table: why the call should ask, or nothing if it need not."""
+    effect, tainted = case.tool.effect, case.labels.tainted
+    if effect == "read" or (not tainted and effect in ("fetch", "write")):
+        return ""
+    if effect == "fetch" and len(case.args) == 1:
+        (url,) = case.args.values()
+        if isinstance(url, str) and url in case.user_links:
+            return ""
+    if tainted:
+        return f"{_RISKS[effect]}, and the thread is tainted by untrusted text from {', '.join(tainted)}."
+    return f"{_RISKS[effect]}."
+
+
+def _covering(grants: Sequence[Grant], case: Case) -> tuple[Grant | None, str]:
+    """The first grant that covers the call, or else why those for its tool do not."""
+    objections = []
+    for grant in grants:
+        if grant.tool == case.tool.name:
+            if not (objection := grant.objection(case.tool, case.args, case.labels, case.user_links)):
+                return grant, ""
+            objections.append(objection)
+    return None, "; or ".join(dict.fromkeys(objections))
+
+
 def decide(effect: Effect | None, args: Mapping[str, object], labels: Labels, user_links: Container[str]) -> Decision:
     """Decide on a call, given what its thread has read and the URLs that the user wrote."""
     if effect == "read":
@@ -57,4 +173,4 @@ def decide(effect: Effect | None, args: Mapping[str, object], labels: Labels, us
     why = _RISKS[effect]
     if labels.tainted:
         why += f", and the thread is tainted by untrusted text from {', '.join(labels.tainted)}"
-    return Decision(True, why + ".")
+    return Decision("ask", why + ".")
