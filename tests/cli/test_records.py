@@ -53,7 +53,8 @@ def test_an_intact_journal_verifies(sh, journal):
     sh.pause()
     records = len(list(journal.records("t", user="kim")))
     assert sh("audit verify")[:2] == (0, f"Intact: {records} records in 1 thread, at {journal.url}\n")
-    assert sh("audit verify --json").json == {"ok": True, "threads": 1, "records": records, "problems": []}
+    witnessed = {"witness": str(journal.witness), "unwitnessed": 0, "accepted": 0}
+    assert sh("audit verify --json").json == {"ok": True, "threads": 1, "records": records, "problems": []} | witnessed
 
 
 @pytest.mark.parametrize("change", ["UPDATE records SET actor = 'user:lee'", "DELETE FROM records"])

@@ -53,7 +53,7 @@ def test_a_key_is_made_once_and_kept_private_and_apart_from_the_data(url, key_fi
     assert stat.S_IMODE(key_file.stat().st_mode) == 0o600
     assert key not in bytes_of(journal)
     make(url + "2")
-    assert list(key_file.parent.iterdir()) == [key_file]
+    assert [file for file in key_file.parent.iterdir() if "witness" not in file.name] == [key_file]
     assert opens(url, keys=key)
     assert opens(url + "2", keys=key)
 

@@ -157,12 +157,14 @@ def test_a_thread_cannot_be_handed_to_another_user(journal, rows):
 def test_removing_a_whole_thread_leaves_a_gap(journal, rows):
     sql(journal, "DELETE FROM threads WHERE id = 1")
     sql(journal, f"DELETE FROM records WHERE {THREAD} = 1")
-    assert [str(problem) for problem in journal.verify().problems] == ["thread number 1 is missing"]
+    assert [str(problem) for problem in journal.verify().problems if not problem.behind] == [
+        "thread number 1 is missing"
+    ]
 
 
 def test_records_that_belong_to_no_thread_are_found(journal, rows):
     sql(journal, "DELETE FROM threads WHERE id = 2")
-    [problem] = journal.verify().problems
+    [problem] = [problem for problem in journal.verify().problems if not problem.behind]
     assert str(problem) == "record 1 of thread number 2 has no place in any thread"
 
 

@@ -1,28 +1,107 @@
-"""`lockgate audit`: checks that the journal is as it was written."""
+"""`lockgate audit`: shows and exports what was done, checks that the journal is as it was written, and tidies it."""
 
 from __future__ import annotations
 
+import io
+from collections.abc import Iterable
 from typing import Any
 
 import click
 
+from lockgate.cli.audit_export import export, scope_of
 from lockgate.cli.documents import fields_of
 from lockgate.cli.failures import Exit, report
+from lockgate.cli.keys import rotate_key
 from lockgate.cli.options import Options, shared
 from lockgate.cli.screen import Screen, count
-from lockgate.core.errors import LockgateError
+from lockgate.cli.trail import row
+from lockgate.core import settings
+from lockgate.core.errors import LockgateError, UsageError
+from lockgate.core.settings_file import decode
+from lockgate.gate.secrets import redact_data
+from lockgate.journal.trail import Deed
 from lockgate.journal.verify import Audit, Problem
 
 
-@click.group()
+@click.group(commands=[export, rotate_key])
 def audit() -> None:
-    """Check the audit trail."""
+    """Show, export and check the audit trail."""
+
+
+@audit.command()
+@click.argument("thread", required=False)
+@shared("user", "tenant")
+@click.pass_obj
+def show(screen: Screen, /, thread: str | None, **given: Any) -> None:
+    """Show who asked, approved and did what: in THREAD, in one user's threads, or everywhere."""
+    options = Options(**given)
+    with options.open_journal() as journal:
+        found = journal.trail(thread, user=scope_of(options, journal, thread))
+        deeds = [Deed(**redact_data(fields_of(deed))) for deed in found]
+    if options.as_json:
+        return screen.out.json(deeds)
+    rows = ((f"{deed.owner}/{deed.thread}" if deed.thread else "-", *row(deed)) for deed in deeds)
+    return screen.out.table(("THREAD", "#", "TIME", "WHO", "WHAT", ""), rows)
 
 
 @audit.command()
 @shared()
 @click.pass_obj
-def verify(screen: Screen, /, **given: Any) -> Exit:
+def head(screen: Screen, /, **given: Any) -> None:
+    """Print where every chain ends, as signed JSON Lines. Keep them elsewhere, for `verify --head`."""
+    with Options(**given).open_journal() as journal:
+        screen.out.write(journal.head())
+
+
+@audit.command()
+@click.option("--reason", required=True, help="Why the journal is behind, for the record.")
+@shared("user")
+@click.pass_obj
+def accept(screen: Screen, /, reason: str, **given: Any) -> None:
+    """Let threads go on that are behind their witness, as after restoring a backup.
+
+    They have forgotten what happened since, and may run an approved action again. See `verify` first.
+    """
+    options = Options(**given)
+    with options.open_journal() as journal:
+        lost = journal.accept(by=options.who(journal), reason=reason)
+    if options.as_json:
+        return screen.out.json({"accepted": lost})
+    screen.out.line("Accepted and recorded:" if lost else "The journal is not behind its witness.")
+    return _list(screen, lost)
+
+
+@audit.command()
+@click.option("--dry-run", is_flag=True, help="Only list the threads.")
+@shared("user")
+@click.pass_obj
+def retain(screen: Screen, /, dry_run: bool, **given: Any) -> Exit:
+    """Prune and erase everyone's threads that are past the ages in the settings."""
+    options, rules = Options(**given), settings.current()
+    if not (rules.prune_after_days or rules.erase_after_days):
+        raise UsageError(
+            f"No retention is set. Put prune_after_days or erase_after_days under [retention] in {settings.file()}."
+        )
+    with options.open_journal() as journal:
+        done = journal.retain(by=options.who(journal), dry_run=dry_run)
+    if options.as_json:
+        screen.out.json(done)
+    else:
+        labels = ("To erase", "To prune") if dry_run else ("Erased", "Pruned")
+        for label, threads in zip(
+            (*labels, "Left, as they fail verify"), (done.erased, done.pruned, done.damaged), strict=True
+        ):
+            if threads or label in labels:
+                screen.out.line(f"{label}: {count(len(threads), 'thread')}")
+                _list(screen, (f"{owner.id}/{name}" for owner, name in threads))
+    return Exit.ERROR if done.damaged else Exit.OK
+
+
+@audit.command()
+@click.option("--head", "kept", type=click.File("rb"), help="A file with what `audit head` once printed.")
+@shared()
+@click.pass_obj
+def verify(screen: Screen, /, kept: io.BufferedReader | None, **given: Any) -> Exit:
     """Check that no record was changed, moved or removed.
 
     Exits with 0 only if the journal was opened and all of it is intact.
@@ -30,7 +109,7 @@ def verify(screen: Screen, /, **given: Any) -> Exit:
     options = Options(**given)
     try:
         with options.open_journal() as journal:
-            found = journal.verify()
+            found = journal.verify(decode(kept.read()) if kept else None)
     except LockgateError as error:
         report(screen, error)
         found = Audit(problems=[Problem(str(error))])
@@ -46,8 +125,20 @@ def _print(screen: Screen, found: Audit, url: str) -> None:
     if found.ok:
         covered = f"{count(found.records, 'record')} in {count(found.threads, 'thread')}"
         screen.out.line(("Intact: ", "bold green"), f"{covered}, at {url}")
-        return
-    screen.out.line(("FAILED: ", "bold red"), f"{count(len(found.problems), 'problem')}, at {url}")
-    for problem in found.problems:
-        screen.out.line(f"  {problem}")
-    screen.out.line("Nothing in a thread after such a place can be trusted. Restore the journal from a backup.")
+    else:
+        screen.out.line(("FAILED: ", "bold red"), f"{count(len(found.problems), 'problem')}, at {url}")
+        _list(screen, found.problems)
+    if any(problem.thread and not problem.behind for problem in found.problems):
+        screen.out.line("Nothing in a thread after such a place can be trusted. Restore the journal from a backup.")
+    if any(problem.behind for problem in found.problems):
+        screen.out.line("Put back the latest journal or, if the loss is known, run `lockgate audit accept`.")
+    if found.unwitnessed:
+        unseen = count(found.unwitnessed, "thread")
+        screen.out.line(f"The witness at {found.witness} does not know {unseen}, so a rollback there would not show.")
+    if found.accepted:
+        screen.out.line(f"A rollback was accepted for {count(found.accepted, 'chain')}; see `lockgate audit show`.")
+
+
+def _list(screen: Screen, items: Iterable[object]) -> None:
+    for item in items:
+        screen.out.line(f"  {item}")

@@ -12,7 +12,7 @@ from lockgate.cli.documents import to_json
 from lockgate.cli.hints import Hints
 from lockgate.cli.options import Options, shared
 from lockgate.cli.screen import Channel, Screen, count
-from lockgate.cli.trail import trail
+from lockgate.cli.trail import row, trail
 from lockgate.core.limits import Usage
 from lockgate.core.messages import Message
 from lockgate.core.text import show_call, show_name, show_value
@@ -70,8 +70,7 @@ def show(screen: Screen, /, thread: str, **given: Any) -> None:
         out.line()
         out.line((show_name(key), "bold"), f" = {show_value(to_json(value))}")
     out.line()
-    rows = [(str(d.seq), f"{d.time.astimezone():%b %d %H:%M:%S}", d.actor, d.event, d.detail) for d in facts["trail"]]
-    out.table(("#", "TIME", "WHO", "WHAT", ""), rows)
+    out.table(("#", "TIME", "WHO", "WHAT", ""), map(row, facts["trail"]))
     for request in facts["pending"]:
         out.line()
         hints.show(out, request, user)
@@ -100,7 +99,7 @@ def _gather(journal: Journal, name: str, user: User) -> dict[str, Any]:
         "messages": values.pop("messages") if is_conversation else [],
         "state": values,
         "pending": inbox.pending(thread, state, journal.clock()),
-        "trail": list(trail(thread.records())),
+        "trail": list(trail(thread.records(), name, user)),
     }
 
 

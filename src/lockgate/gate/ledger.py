@@ -7,14 +7,18 @@ import time
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 
+from lockgate.core import settings
 from lockgate.core.limits import Limits
-from lockgate.isolation.halt import Halted
+from lockgate.isolation.drivers import Driver
+from lockgate.isolation.halt import Halt, Halted
+from lockgate.isolation.slots import Slots
 from lockgate.journal.records import Actor, Category
 from lockgate.journal.state import RunState
 
 DEFAULTS: Mapping[str, float] = asdict(Limits())
 
 _NEVER = float("inf")
+_NO_CEILINGS: Mapping[str, float] = {}
 
 ROOT_CAPS = {name: value for name, value in DEFAULTS.items() if name != "tool_timeout"}
 """The caps of a run that names no limits. A tool may declare a longer timeout than the default."""
@@ -28,20 +32,76 @@ class OverLimit(Halted):
         self.cap, self.account = cap, account
 
     def __str__(self) -> str:
-        return f"reached its limit of {self.reason}={self.cap:g}"
+        whose = "the operator's ceiling" if self.account.is_at_ceiling(self.reason) else "its limit"
+        return f"reached {whose} of {self.reason}={self.cap:g}"
+
+    @property
+    def advice(self) -> str:
+        """How to allow more, as a sentence."""
+        if self.account.is_at_ceiling(self.reason):
+            return ceiling_advice(self.reason)
+        return f"Pass limits=Limits({self.reason}=...) to allow more."
+
+
+def ceiling_advice(limit: str) -> str:
+    """Where a ceiling is raised, as a sentence."""
+    return f"No `limits=` can exceed it; raise it in {settings.file()}, or in LOCKGATE_CEILINGS_{limit.upper()}."
+
+
+class _InnerSlots(Slots):
+    """A sub-agent's own slots. Each holder also takes one of those above."""
+
+    def __init__(self, count: int, above: Slots) -> None:
+        super().__init__(count)
+        self._own, self._above = Slots(count), above
+
+    async def acquire(self, driver: Driver, halt: Halt) -> None:
+        await self._own.acquire(driver, halt)
+        try:
+            await self._above.acquire(driver, halt)
+        except BaseException:
+            self._own.release()
+            raise
+
+    def release(self) -> None:
+        self._above.release()
+        self._own.release()
 
 
 class Account:
-    """The limits of a run, or of a sub-agent, which is also held to those of every account above it."""
+    """The limits of a run, or of a sub-agent, which is also held to those of every account above it.
 
-    __slots__ = ("_opened", "actor", "caps", "deadline", "depth", "parent", "steps")
+    A run's own account takes the operator's `ceilings`, and so they bind all that is under it.
+    """
 
-    def __init__(self, actor: Actor, caps: Mapping[str, float], parent: Account | None = None) -> None:
+    __slots__ = ("_opened", "actor", "caps", "ceilings", "deadline", "depth", "parent", "slots", "steps")
+
+    def __init__(
+        self,
+        actor: Actor,
+        caps: Mapping[str, float],
+        parent: Account | None = None,
+        ceilings: Mapping[str, float] = _NO_CEILINGS,
+    ) -> None:
+        if ceilings:
+            caps = {name: min(cap, ceilings.get(name, _NEVER)) for name, cap in caps.items()}
         self.actor, self.caps, self.parent = actor, caps, parent
+        self.ceilings: Mapping[str, float] = parent.ceilings if parent else ceilings
         self.depth: int = parent.depth + 1 if parent else 0
         self.steps = 0
         self._opened = time.monotonic()
         self.deadline = self._opened + caps.get("seconds", _NEVER)
+        self.slots: Slots = self._slots()
+
+    def _slots(self) -> Slots:
+        if self.parent is None:
+            return Slots(int(self.caps.get("concurrency", DEFAULTS["concurrency"])))
+        own = self.caps.get("concurrency")
+        return self.parent.slots if own is None else _InnerSlots(int(own), self.parent.slots)
+
+    def is_at_ceiling(self, limit: str) -> bool:
+        """Whether asking for a higher limit would not help."""
+        return limit in self.ceilings and self.caps.get(limit, _NEVER) >= self.ceilings[limit]
 
     def chain(self) -> Iterator[Account]:
         """This account, then each one above it."""
@@ -58,7 +118,8 @@ class Account:
     def tool_timeout(self, declared: float | None) -> float:
         """How long to wait for a tool. Its own timeout replaces the default, but not a limit that was set."""
         cap = self.cap("tool_timeout")
-        return min(cap, declared or (DEFAULTS["tool_timeout"] if cap == _NEVER else cap))
+        wanted = declared or (DEFAULTS["tool_timeout"] if cap == _NEVER else cap)
+        return min(wanted, cap, self.ceilings.get("tool_timeout", _NEVER))
 
     def seconds_left(self) -> float:
         """The time until the nearest deadline. Raises `OverLimit` if that has passed."""
@@ -102,12 +163,17 @@ class Account:
         for account, ledger in zip(self.chain(), run.accounts(self.actor), strict=True):
             if account is self and ledger.last_call == tool_call:
                 repeats = ledger.repeats
-            # A reply's size is not known beforehand, so a model call needs only that something is left.
-            is_model = category == "model"
-            account._allow("tokens", ledger.input_tokens + ledger.output_tokens + is_model)
-            if ledger.cost or is_model:
-                account._allow("cost", math.nextafter(ledger.cost, _NEVER) if is_model else float(ledger.cost))
-            if is_model:
+            tokens = ledger.input_tokens + ledger.output_tokens
+            if category != "model":
+                account._allow("tokens", tokens)
+                if ledger.cost:
+                    account._allow("cost", float(ledger.cost))
+            if category == "model":
+                # A reply's size is not known beforehand. So each call under way holds as much as the largest so
+                # far, and one more needs only that something is left.
+                awaited = len(ledger.awaited)
+                account._allow("tokens", tokens + awaited * ledger.most_tokens + 1)
+                account._allow("cost", math.nextafter(float(ledger.cost) + awaited * ledger.most_cost, _NEVER))
                 account._allow("model_calls", ledger.model_calls + 1)
             elif category == "agent":
                 account._allow("depth", self.depth - account.depth + 1)

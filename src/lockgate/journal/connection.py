@@ -61,8 +61,9 @@ class Connection:
                 return
             if durable:
                 self._run("PRAGMA synchronous = FULL")
+            waiting: list[Callable[[], None]] = []
             try:
-                self._on_commit = waiting = []
+                self._on_commit = waiting
                 self._run("BEGIN IMMEDIATE")
                 yield
                 self._run("COMMIT")

@@ -1,18 +1,14 @@
-"""`Journal`: opens the database and its keys, and finds threads, runs and waiting requests in it."""
+"""`Journal`: finds, opens and tidies the threads, runs and waiting requests in a database."""
 
 from __future__ import annotations
 
-import getpass
 import os
-import secrets
-import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import lru_cache
-from pathlib import Path
-from typing import Any, Literal, Self
+from functools import lru_cache, partial
+from typing import Any, Literal
 
 from lockgate.core import settings
 from lockgate.core.errors import InvalidAnswer, JournalError, Tampered, ThreadBusy, ThreadNotFound, UsageError
@@ -20,20 +16,25 @@ from lockgate.core.limits import Usage
 from lockgate.core.requests import AnyAnswer, Request
 from lockgate.core.users import User, checked_name
 from lockgate.journal import inbox, leases, retention
-from lockgate.journal import keys as keystore
+from lockgate.journal.base import SYSTEM, JournalBase
+from lockgate.journal.base import resolve_user as resolve_user
 from lockgate.journal.codec import PLAIN, pack
 from lockgate.journal.export import export
 from lockgate.journal.log import ThreadLog
-from lockgate.journal.notes import Notes
-from lockgate.journal.records import FORMAT_VERSION, Record, Status
-from lockgate.journal.sealing import Chain, MasterKey
+from lockgate.journal.records import Record, Status
+from lockgate.journal.retention import Retained
+from lockgate.journal.rotation import genesis
 from lockgate.journal.shelf import Shelf
-from lockgate.journal.sqlite import Database, ShelfName, ThreadRow
+from lockgate.journal.spans import Span, spans
+from lockgate.journal.sqlite import ShelfName, ThreadRow
 from lockgate.journal.state import ThreadState
-from lockgate.journal.thread import Thread, genesis, sign_head
-from lockgate.journal.verify import Audit, audit
+from lockgate.journal.thread import Thread, sign_head
+from lockgate.journal.trail import Deed, Story, told
+from lockgate.journal.witnessing import Watch, or_warn
 
 _STATUSES = ("running", "done", "paused", "stopped", "failed")
+_SWEEP_SECONDS = 3600
+_SWEEP_THREADS = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,54 +62,16 @@ class RunInfo:
     orphaned: bool
 
 
-class Journal:
+class Journal(JournalBase):
     """Where threads are stored: `sqlite:///path` or `memory://`.
 
     With no URL it is `LOCKGATE_JOURNAL`, else SQLite in the user's state folder. `keys` is the master
     key, or several of which the fitting one is used. `default_user` acts when a call names no user.
-    `clock` dates records and expires approvals. Unless `create`, a journal that is not there is an error.
+    `witness` takes the place of the one in the settings. `clock` dates records and expires approvals.
+    Unless `create`, a journal that is not there is an error.
     """
 
-    def __init__(
-        self,
-        url: str | None = None,
-        *,
-        keys: keystore.Keys | None = None,
-        default_user: User | str | None = None,
-        clock: Callable[[], float] = time.time,
-        create: bool = True,
-    ) -> None:
-        self.url = url or settings.journal_url()
-        self.clock = clock
-        self._default_user = default_user
-        path = _path_of(self.url)
-        if not create and not (path and os.path.isfile(path) and os.path.getsize(path)):
-            raise JournalError(
-                f"There is no journal at {path or self.url}. Run an agent first, or check the journal's URL."
-            )
-        self._database = Database(path)
-        try:
-            self._master, self._chain = self._unlock(secrets.token_bytes(32) if path is None and keys is None else keys)
-        except BaseException:
-            self.close()
-            raise
-
-    def __repr__(self) -> str:
-        return f"Journal({self.url!r})"
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        """Let go of the database file. Using the journal again reopens it."""
-        self._database.close()
-
-    def user(self, user: User | str | None = None) -> User:
-        """`user` as a `User`. Left out, it is the journal's default user, else the OS user."""
-        return resolve_user(self._default_user if user is None else user)
+    _next_sweep: tuple[settings.Settings | None, float] = (None, 0.0)
 
     def threads(
         self,
@@ -131,16 +94,15 @@ class Journal:
 
     def prune(self, thread: str, *, user: User | str | None = None) -> None:
         """Drop a thread's earlier states, and free their bytes. Its latest state and its audit trail stay."""
-        with self._alone(thread, self.user(user)) as (stored, state):
-            retention.prune(stored, state, self.clock())
+        owner = self.user(user)
+        self._tidy(thread, owner, partial(retention.prune, now=self.clock(), actor=f"user:{owner.id}"))
         self._database.empty_log(wait=False)
 
     def erase(self, thread: str, *, user: User | str | None = None) -> None:
         """Destroy a thread's key and contents, and free its id. Erasing it again does no harm."""
         owner = self.user(user)
         try:
-            with self._alone(thread, owner) as (stored, state):
-                retention.erase(stored, state, self.clock())
+            self._tidy(thread, owner, partial(retention.erase, now=self.clock(), actor=f"user:{owner.id}"))
         except ThreadNotFound:  # An earlier erasure may have been cut off before the log was emptied.
             if not any(row.name == thread for row in self._database.threads_of(owner.tenant, owner.id, erased=True)):
                 raise
@@ -191,6 +153,8 @@ class Journal:
                 )
             request = matches[0]
         thread, state = self.read(request.thread, request.owner)
+        witnessing, row = self._witnessing(), thread.row
+        witnessing.require(row.name, witnessing.latest(witnessing.slot(row.tenant, row.owner, row.name)), row)
         inbox.submit(thread, state, {request.id: answer}, user, self.clock(), PLAIN)
         with suppress(ThreadBusy), closing(self.open(request.thread, request.owner)) as log:
             log.collect()  # Otherwise the thread's present writer, or its next, does this.
@@ -201,10 +165,11 @@ class Journal:
         owner = self.user(user)
         actor = f"user:{owner.id}"
         while True:
-            with suppress(ThreadBusy), closing(self.open(thread, owner)) as log:
-                log.abandon("stopped", "the run was stopped", actor)
-                log.flush()
-                return None
+            if not leases.is_held(self._row(thread, owner)):  # Stopping a live run must not depend on the witness.
+                with suppress(ThreadBusy), closing(self.open(thread, owner)) as log:
+                    log.abandon("stopped", "the run was stopped", actor)
+                    log.flush()
+                    return None
             with self._database.transaction():
                 held = self._open(self._row(thread, owner))
                 subject = leases.stop_subject(held.row)
@@ -213,18 +178,25 @@ class Journal:
             if is_held:
                 return leases.notify_stop(held.row)
 
-    def note(self, event: str, /, by: User | str | None = None, **facts: Any) -> None:
-        """Record something that belongs to no thread in the journal's own log. `facts` is plain data."""
-        with self._database.transaction(durable=True):
-            Notes(self._database, self._chain).append(event, f"user:{self.user(by).id}", self.clock(), facts)
+    def trail(
+        self, thread: str | None = None, *, user: User | str | None = None, models: bool = False
+    ) -> Iterator[Deed]:
+        """Who asked, approved and did what: in one thread, in all of one user's or, for the operator, everywhere.
 
-    def notes(self) -> Iterator[Record]:
-        """The journal's own log, oldest first, checked and decrypted. Each body is a `Noted`."""
-        return iter(Notes(self._database, self._chain))
+        It goes thread by thread, after the journal's own log. `models` adds the calls of models.
+        """
+        return (deed for story in self._stories(thread, user, models) for _, deed in story)
 
-    def verify(self) -> Audit:
-        """Check that no record was changed, moved or removed."""
-        return audit(self._database, self._master, self._chain)
+    def spans(
+        self, thread: str | None = None, *, user: User | str | None = None, content: bool = False
+    ) -> Iterator[Span]:
+        """The trail as OpenTelemetry spans, for `otel.send`. Only with `content` do they hold any text."""
+        id = self.derive_id("spans")
+        return (span for story in self._stories(thread, user, True) for span in spans(id, story, content=content))
+
+    def retain(self, *, by: User | str | None = None, dry_run: bool = False) -> Retained:
+        """Prune and erase the threads that are past the ages in the operator's settings, or only list them."""
+        return self._sweep(f"user:{self.user(by).id}", dry_run=dry_run)
 
     def read(self, name: str, user: User) -> tuple[Thread, ThreadState]:
         """A thread and its present state, for reading. This and the methods below serve the engine."""
@@ -237,9 +209,13 @@ class Journal:
     def open(self, name: str, user: User, *, create: bool = False, log: ThreadLog | None = None) -> ThreadLog:
         """Become a thread's one writer, or raise `ThreadBusy`. A `log` brings a new thread's first records."""
         checked_name(name, "thread id")
+        witnessing = self._settle()
+        head = witnessing.latest(slot := witnessing.slot(user.tenant, user.id, name))
         with ExitStack() as on_failure:
             with self._database.transaction():
                 row = self._database.thread(user.tenant, user.id, name)
+                if row is None:
+                    witnessing.require(name, head, row)
                 if row is None and not create:
                     raise _not_found(name, user)
                 lease = leases.Lease(self._database, row or self._add_thread(name, user))
@@ -247,10 +223,13 @@ class Journal:
             on_failure.callback(self._database.release, lease.row)
             thread = self._open(lease.row)
             log = log or ThreadLog(self.clock, thread.load())
+            witnessing.require(name, head, lease.row)
             if log.state.run is None and not create:
                 raise _not_found(name, user)
+            if (now := self._recorded) and (now.prune_after_days or now.erase_after_days):
+                self._sweep_if_due(now)
             on_failure.pop_all()
-        log.attach(thread, lease)
+        log.attach(thread, lease, Watch(witnessing, slot, head.era if head else 0))
         return log
 
     def shelf(self, name: ShelfName) -> Shelf:
@@ -261,48 +240,73 @@ class Journal:
         """An id that is the same for the same facts, and does not give them away."""
         return self._chain.sign("id", *facts)[:8].hex()
 
-    @contextmanager
-    def _alone(self, name: str, user: User) -> Iterator[tuple[Thread, ThreadState]]:
-        """Hold a thread for one durable transaction, so that all of the work is done or none. The work releases it."""
+    def _stories(self, name: str | None, user: User | str | None, models: bool) -> Iterator[Story]:
+        if name is not None:
+            stored = self.read(name, self.user(user))[0]
+            yield told(stored.records(), name, stored.owner, models=models)
+            return
+        wanted = None if user is None else self.user(user)
+        if wanted is None:
+            yield told(self.notes(), None, None, models=models)
+        for row in self._database.threads():
+            if wanted is None or (wanted.tenant, wanted.id) == (row.tenant, row.owner):
+                yield told(self._records_of(row), row.name, User(row.owner, tenant=row.tenant), models=models)
+
+    def _records_of(self, row: ThreadRow) -> Iterator[Record]:
+        if row.erased:
+            yield retention.erasure(self._database, self._chain, row)
+            return
+        with suppress(ThreadNotFound):  # It was erased since it was listed.
+            stored = self._open(row)
+            stored.load()  # This checks its end.
+            yield from stored.records()
+
+    def _tidy(self, name: str, user: User, act: Callable[[Thread, ThreadState], bool | None]) -> bool:
+        """Hold a thread for one durable transaction, so that all of `act` is done or none.
+
+        `act` releases the thread, or changes nothing and gives False.
+        """
+        witnessing = self._witnessing()
+        head = witnessing.latest(slot := witnessing.slot(user.tenant, user.id, checked_name(name, "thread id")))
         with ExitStack() as after, self._database.transaction(durable=True):
             lease = leases.Lease(self._database, self._row(name, user))
             after.callback(lease.drop)
             thread = self._open(lease.row)
             state = thread.load()
+            witnessing.require(name, head, lease.row)
             if state.run is None:
                 raise _not_found(name, user)
-            yield thread, state
+            if act(thread, state) is False:
+                self._database.release(lease.row)
+                return False
+        with or_warn(f"The new end of thread {name!r} is not witnessed."):
+            Watch(witnessing, slot, head.era if head else 0).tell(thread.row.id, thread.seq, thread.link)
+        return True
 
-    def _unlock(self, keys: keystore.Keys | None) -> tuple[MasterKey, Chain]:
-        database = self._database
-        meta = database.meta() or self._create(keystore.for_new_journal(keys))
-        if (version := meta["format"]) != FORMAT_VERSION:
-            raise JournalError(
-                f"The journal at {database.where} has format {version}, and this Lockgate reads format "
-                f"{FORMAT_VERSION}. Upgrade Lockgate. The journal was not changed."
-            )
-        master = keystore.for_journal(keys, meta.get("fingerprint", b""), database.where)
-        if (chain_key := master.open(meta.get("chain_key", b""), b"chain")) is None:
-            raise Tampered(f"The chain key of the journal at {database.where} was changed. Restore a backup.")
-        return master, Chain(chain_key)
+    def _sweep(self, actor: str, *, dry_run: bool = False, most: int | None = None) -> Retained:
+        self._settle()
+        done = retention.sweep(self._database, self._tidy, settings.current(), self.clock(), actor, dry_run, most)
+        if (done.pruned or done.erased) and not dry_run:
+            self._note("retention applied", actor, {"pruned": len(done.pruned), "erased": len(done.erased)})
+            self._database.empty_log(wait=most is None)
+        return done
 
-    def _create(self, master: MasterKey) -> dict[str, Any]:
-        with self._database.transaction(durable=True):
-            if meta := self._database.meta():  # Another process was first.
-                return meta
-            meta = {
-                "format": FORMAT_VERSION,
-                "fingerprint": master.fingerprint,
-                "chain_key": master.new_key(b"chain"),
-            }
-            self._database.create(meta)
-            return meta
+    def _sweep_if_due(self, now: settings.Settings) -> None:
+        """Apply the retention a little at a time as threads are opened, so that it needs no daemon."""
+        under, due = self._next_sweep
+        if under is now and self.clock() < due:
+            return
+        self._next_sweep = now, self.clock() + _SWEEP_SECONDS
+        with or_warn("The retention was not applied."):
+            done = self._sweep(SYSTEM, most=_SWEEP_THREADS)
+            if len(done.pruned) + len(done.erased) == _SWEEP_THREADS:
+                self._next_sweep = now, 0.0
 
     def _add_thread(self, name: str, user: User) -> ThreadRow:
         number = self._database.next_thread_id()
         row = ThreadRow(number, user.tenant, user.id, name, b"", 0, None, None, float(self.clock()), b"")
         first = genesis(self._chain, row)
-        row = row._replace(key=self._master.new_key(first), signature=sign_head(self._chain, row, first))
+        row = row._replace(key=self._master.current().new_key(first), signature=sign_head(self._chain, row, first))
         self._database.add_thread(row)
         return row
 
@@ -345,16 +349,6 @@ class Journal:
             yield RunInfo(run.id, row.name, thread.owner, graph, run.status, run.reason, run.usage, orphaned)
 
 
-def resolve_user(user: User | str | None) -> User:
-    """`user` as a `User`. None means the OS user."""
-    if user is None:
-        try:
-            return User(getpass.getuser())
-        except (KeyError, OSError):  # Containers often run as a number with no name.
-            return User(f"uid-{os.getuid()}")
-    return user if isinstance(user, User) else User(user)
-
-
 def default_journal() -> Journal:
     """The journal that the environment names, opened once."""
     return _shared_journal(settings.journal_url(), settings.home(), os.environ.get("LOCKGATE_KEY"))
@@ -368,16 +362,6 @@ def _shared_journal(url: str, *_key_settings: object) -> Journal:
 def _check_status(status: str | None, also: str) -> None:
     if status not in (None, *_STATUSES, also):
         raise UsageError(f"{status!r} is not a status. Use one of {', '.join(_STATUSES)} or {also}.")
-
-
-def _path_of(url: object) -> Path | None:
-    if url in ("memory://", "sqlite:///:memory:"):
-        return None
-    if isinstance(url, str) and url.startswith("sqlite:///") and (path := url.removeprefix("sqlite:///")):
-        return Path(path).expanduser().absolute()
-    scheme, separator, _ = str(url).partition("://")
-    shown = f"{scheme}://..." if separator else str(url)  # The rest of a URL may hold a password.
-    raise UsageError(f"Cannot open a journal at {shown!r}. Use 'sqlite:///path/to/file.db' or 'memory://'.")
 
 
 def _not_found(name: str, user: User) -> ThreadNotFound:

@@ -19,6 +19,9 @@ Keys: TypeAlias = str | bytes | Sequence[str | bytes]
 
 _MIN_LENGTH = 32
 _KEYCHAIN_ITEM = ("lockgate", "master-key")
+_KEYCHAIN = "the OS keychain"
+_NEW_KEY = "LOCKGATE_NEW_KEY"
+_GIVEN = "new_key="
 
 
 def candidates(keys: Keys | None) -> Iterator[MasterKey]:
@@ -28,9 +31,11 @@ def candidates(keys: Keys | None) -> Iterator[MasterKey]:
             yield _master(secret, "keys=")
     elif secret := os.environ.get("LOCKGATE_KEY", ""):
         yield _master(secret, "LOCKGATE_KEY")
+        if secret := os.environ.get(_NEW_KEY, ""):
+            yield _master(secret, _NEW_KEY)
     else:
         if stored := _read_keychain():
-            yield _master(stored, "the OS keychain")
+            yield _master(stored, _KEYCHAIN)
         if (saved := _read_file(_key_file())) is not None:
             yield _master(saved, str(_key_file()))
 
@@ -40,7 +45,7 @@ def for_new_journal(keys: Keys | None) -> MasterKey:
     if keys is None and not any(candidates(None)):
         secret = secrets.token_urlsafe(32)
         if not _write_keychain(secret):
-            _write_file(_key_file(), secret)
+            _write_file(_key_file(), secret.encode())
     # Read back, since another process may have stored its own key first.
     for key in candidates(keys):
         return key
@@ -54,11 +59,74 @@ def for_journal(keys: Keys | None, fingerprint: bytes, where: str) -> MasterKey:
         if key.fingerprint == fingerprint:
             return key
         tried.append(key.source)
+    if keys is None and not os.environ.get("LOCKGATE_KEY") and (kept := _kept(fingerprint)):
+        return kept
     problem = f"the key in {' and '.join(dict.fromkeys(tried))} is not its key" if tried else "its key is missing"
     raise WrongKey(
         f"Cannot open the journal at {where}: {problem}. "
-        f"Set LOCKGATE_KEY to the key that it was made with, or restore {_key_file()}."
+        f"Set LOCKGATE_KEY to the key that it was made with or last rotated to, or restore {_key_file()}."
     )
+
+
+def successor(old: MasterKey, given: str | bytes | None) -> MasterKey:
+    """The key to rotate to. If `old` is a stored key, the new one is stored when this returns.
+
+    Other journals and backups may need the key that it displaces, and so may this journal if the rotation is cut
+    off. So both keys are first kept under their fingerprints, where nothing ever overwrites them.
+    """
+    if old.source in ("keys=", "LOCKGATE_KEY", _NEW_KEY, _GIVEN):
+        if given is not None:
+            return _master(given, _GIVEN)
+        if secret := os.environ.get(_NEW_KEY, ""):
+            return _master(secret, _NEW_KEY)
+        raise WrongKey(
+            f"The master key comes from {old.source}, so Lockgate has nowhere to store a new one. "
+            f"Make one, keep it safe, and give it in {_NEW_KEY}."
+        )
+    place = _KEYCHAIN if old.source == _KEYCHAIN else str(_key_file())
+    new = _master(secrets.token_urlsafe(32) if given is None else given, _GIVEN)
+    new.source = place
+    displaced = [key for key in candidates(None) if key.source == place]
+    if place == _KEYCHAIN:
+        _replace_in_keychain(displaced, new)
+    else:
+        for key in (*displaced, new):
+            _write_file(_kept_file(key.fingerprint), key.secret)
+        _sync_folder(settings.config_folder())
+        _write_file(_key_file(), new.secret, replace=True)
+    return new
+
+
+def _replace_in_keychain(displaced: Sequence[MasterKey], new: MasterKey) -> None:
+    items = [(_kept_item(key.fingerprint), key) for key in (*displaced, new)]
+    try:
+        for item, key in [*items, (_KEYCHAIN_ITEM, new)]:
+            _keyring().set_password(*item, key.secret.decode())
+            if _read_keychain(item) != key.secret.decode():
+                raise LookupError
+    except Exception as error:
+        raise JournalError(
+            f"Cannot store the new key in {_KEYCHAIN} ({type(error).__name__}). Unlock it, and give a key that is "
+            "text. The journal was not changed."
+        ) from None
+
+
+def _kept(fingerprint: bytes) -> MasterKey | None:
+    if not isinstance(fingerprint, bytes) or len(fingerprint) > _MIN_LENGTH:
+        return None
+    path = _kept_file(fingerprint)
+    for secret, source in ((_read_keychain(_kept_item(fingerprint)), _KEYCHAIN), (_read_file(path), str(path))):
+        if secret and (key := _master(secret, source)).fingerprint == fingerprint:
+            return key
+    return None
+
+
+def _kept_file(fingerprint: bytes) -> Path:
+    return settings.config_folder() / "master-keys" / f"{fingerprint.hex()}.key"
+
+
+def _kept_item(fingerprint: bytes) -> tuple[str, str]:
+    return _KEYCHAIN_ITEM[0], f"{_KEYCHAIN_ITEM[1]}-{fingerprint.hex()}"
 
 
 def _master(secret: object, source: str) -> MasterKey:
@@ -98,20 +166,20 @@ def _read_file(path: Path) -> bytes | None:
         raise WrongKey(f"Cannot read the key file {path}: {error.strerror}. Fix it, or set LOCKGATE_KEY.") from None
 
 
-def _write_file(path: Path, secret: str) -> None:
-    """Publish the file whole or not at all, readable only by its owner, and never over another."""
+def _write_file(path: Path, secret: bytes, *, replace: bool = False) -> None:
+    """Publish the file whole or not at all, readable only by its owner, and over another only if `replace`."""
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         descriptor, draft = tempfile.mkstemp(dir=path.parent)
         try:
-            with os.fdopen(descriptor, "w") as file:
-                file.write(secret + "\n")
+            with os.fdopen(descriptor, "wb") as file:
+                file.write(secret + b"\n" * secret.isascii())
                 file.flush()
                 os.fsync(descriptor)
             with suppress(FileExistsError):
-                os.link(draft, path)
+                (os.replace if replace else os.link)(draft, path)
         finally:
-            os.unlink(draft)
+            Path(draft).unlink(missing_ok=True)
         _sync_folder(path.parent)
     except OSError as error:
         raise JournalError(
@@ -140,10 +208,10 @@ def _keyring() -> Any:
 
 
 # Each keychain backend has errors of its own for being absent or locked. The key file stands in for all.
-def _read_keychain() -> str | None:
+def _read_keychain(item: tuple[str, str] = _KEYCHAIN_ITEM) -> str | None:
     with suppress(Exception):
         if keyring := _keyring():
-            return keyring.get_password(*_KEYCHAIN_ITEM)  # type: ignore[no-any-return]
+            return keyring.get_password(*item)  # type: ignore[no-any-return]
     return None
 
 

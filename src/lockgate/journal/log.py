@@ -11,14 +11,17 @@ from lockgate.core.requests import Reject
 from lockgate.journal import inbox
 from lockgate.journal.codec import PLAIN, unpack
 from lockgate.journal.leases import Lease, stop_subject
-from lockgate.journal.records import Actor, Body, End, Record
+from lockgate.journal.records import APART, Actor, Body, End, Intent, Record, Snapshot, Voided
 from lockgate.journal.state import ThreadState
 from lockgate.journal.thread import Thread
+from lockgate.journal.witnessing import Watch, or_warn
 
 # A snapshot is due when the records since the last one outweigh it this many times. That bounds both
 # the replay on loading and, as a share of the thread, the bytes that snapshots take.
 _SNAPSHOT_RATIO = 5
 _SNAPSHOT_MIN_RECORDS = 400
+
+_END_UNWITNESSED = "The end of a run is recorded, but not witnessed."
 
 
 class ThreadLog:
@@ -36,10 +39,12 @@ class ThreadLog:
         self.lease: Lease | None = None
         self._unwritten: list[Record] = []
         self._refusal: str | None = None
+        self._watch: Watch | None = None
+        self._has_end = self._has_voided = False
 
-    def attach(self, thread: Thread, lease: Lease) -> None:
-        """Write to `thread` from now on."""
-        self.thread, self.lease = thread, lease
+    def attach(self, thread: Thread, lease: Lease, watch: Watch) -> None:
+        """Write to `thread` from now on, and tell `watch` of each action and each run's end."""
+        self.thread, self.lease, self._watch = thread, lease, watch
 
     @property
     def is_open(self) -> bool:
@@ -54,14 +59,19 @@ class ThreadLog:
             record = Record(self.state.seq + 1, actor, self.clock(), body)
             self.state.apply(record)
             self._unwritten.append(record)
+            if type(body) is End:
+                self._has_end = True
 
     def flush(self, *, durable: bool = False) -> None:
-        """Write what was appended, so that it survives the process, or if `durable` a power cut."""
+        """Write what was appended, so that it survives the process, or if `durable` a power cut.
+
+        A durable write is also witnessed, or raises.
+        """
         with self.lock:
             if self._refusal is not None:
                 raise JournalError(self._refusal)
             thread, records = self.thread, self._unwritten
-            if thread is None or not records:
+            if thread is None or not records or (watch := self._watch) is None:
                 return
             if (
                 thread.tail_records >= _SNAPSHOT_MIN_RECORDS
@@ -69,12 +79,30 @@ class ThreadLog:
             ):
                 self.append(self.state.snapshot(), self.actor("lockgate"))
             try:
-                thread.write(records, durable=durable)
+                thread.write(records, durable=durable or (self._has_end and watch.needs_sync))
             except BaseException as error:
                 # `state` is now ahead of the database, so nothing more may be built on it.
                 self._refusal = str(error) or "A write to the journal was interrupted. Resume the thread."
                 raise
             self._unwritten = []
+            has_end, self._has_end = self._has_end, False
+            if durable:
+                self._witness_or_void(thread, watch, records)
+            elif has_end:
+                with suppress(JournalError) if self._has_voided else or_warn(_END_UNWITNESSED):
+                    watch.tell(thread.row.id, thread.seq, thread.link)
+
+    def _witness_or_void(self, thread: Thread, watch: Watch, records: list[Record]) -> None:
+        try:
+            watch.tell(thread.row.id, thread.seq, thread.link)
+        except JournalError as error:
+            # The action is known not to have run. Left open, its intent would make a person say whether it did.
+            last = next(record for record in reversed(records) if not isinstance(record.body, Snapshot))
+            if isinstance(intent := last.body, Intent):
+                self._has_voided = True
+                self.append(Voided(intent.ns, intent.key, str(error)), last.actor)
+                self.flush()
+            raise
 
     def actor(self, name: str) -> Actor:
         """`name` as the author of a record in the latest run."""
@@ -98,13 +126,16 @@ class ThreadLog:
                 self.thread.database.mark_read(self.thread.row.id, subject)
             return any(answered for _, _, answered in notes)
 
-    def abandon(self, reason: str, why: str, actor: str) -> None:
-        """End a run that is paused or orphaned, and reject the approvals that it waits for."""
+    def abandon(self, reason: str, why: str, actor: str, *, keep_deferred: bool = False) -> None:
+        """End a run that is paused or orphaned, and reject the approvals that the thread waits for.
+
+        With `keep_deferred`, those that wait for someone else, apart from any step, stay open.
+        """
         run = self.state.run
         if run is None or self.thread is None:
             return
         for ask, _ in self.state.waiting():
-            if ask.kind == "approval":
+            if ask.kind == "approval" and not (keep_deferred and ask.ns == APART and ask.approvers):
                 inbox.post(self.thread, ask.id, Reject(why), actor, PLAIN)
         self.collect()
         if run.status in ("running", "paused"):
@@ -131,8 +162,7 @@ class ThreadLog:
                 with suppress(JournalError), thread.database.transaction():
                     thread.database.mark_read(thread.row.id, self._stop_subject)
                     if whole:
-                        run = self.state.run
-                        thread.release(self.state.graph, run.status if run else None, self.clock())
+                        thread.release(self.state.graph, self.state.status, self.clock())
                     else:
                         thread.release(thread.row.graph, "running" if thread.seq else None, self.clock())
             finally:

@@ -15,6 +15,9 @@ from lockgate.journal.changes import Change
 
 FORMAT_VERSION = 1
 
+APART = "__apart__"
+"""The namespace of deferred calls."""
+
 Status: TypeAlias = Literal["running", "done", "paused", "stopped", "failed"]
 Category: TypeAlias = Literal["tool", "action", "model", "agent"]
 
@@ -23,10 +26,17 @@ StoredTask: TypeAlias = str | Sequence[Any]
 
 
 class Start(NamedTuple):
-    """New input begins a run. `limits` holds the fields that differ from the defaults."""
+    """New input begins a run. `limits` holds the fields that differ from the defaults, and `roles` the user's.
+
+    The run may call no tool in `withheld` and, unless that is None, none outside `only`.
+    """
 
     graph: str
     limits: Mapping[str, float]
+    roles: Sequence[str] = ()
+    dry_run: bool = False
+    withheld: Sequence[str] = ()
+    only: Sequence[str] | None = None
 
 
 class Resume(NamedTuple):
@@ -100,6 +110,18 @@ class Label(NamedTuple):
     links: Sequence[str] = ()
 
 
+class Granted(NamedTuple):
+    """The run may make some calls unasked, `copies` times over. `grant` is the grant as data.
+
+    One from an approver has the `approvers` of the request that it answered, and only stands in for them.
+    """
+
+    id: str
+    grant: Any
+    copies: int = 1
+    approvers: Sequence[str] | None = None
+
+
 class Ask(NamedTuple):
     """A request for a person. `call` is the call's fingerprint, and `args` its arguments as JSON.
 
@@ -120,6 +142,8 @@ class Ask(NamedTuple):
     value: bytes | None = None
     approvers: Sequence[str] = ()
     expires: float | None = None
+    by_model: bool = False
+    """Whether a model made the call, so that no code waits to go on from its result."""
 
 
 class Answered(NamedTuple):
@@ -142,6 +166,8 @@ class Intent(NamedTuple):
     name: str
     args: str | None = None
     would_ask: str | None = None
+    grant: str | None = None
+    """The id of the grant that let it run unasked."""
 
 
 class Result(NamedTuple):
@@ -167,6 +193,48 @@ class Refused(NamedTuple):
     key: str
     call: bytes
     name: str
+    reason: str
+
+
+class Skipped(NamedTuple):
+    """A dry run did not make a call. `why` says why it would have asked, if it would."""
+
+    ns: str
+    key: str
+    call: bytes
+    name: str
+    effect: str
+    args: str
+    why: str = ""
+
+
+class Deferred(NamedTuple):
+    """A call goes on apart from any step, as the effect `{id}|0` of the namespace `APART`.
+
+    Either it was `moved` from a `[ns, key]` that new input overtook, or it `undoes` the intent of that
+    number, which had this `result`.
+    """
+
+    id: str
+    agent: str
+    name: str
+    args: str
+    moved: Sequence[str] | None = None
+    undoes: int | None = None
+    result: bytes | None = None
+
+
+class Joined(NamedTuple):
+    """A deferred call is over, and the conversation has been told."""
+
+    id: str
+
+
+class Voided(NamedTuple):
+    """The action whose `Intent` came just before this did not start, and may when the run goes on."""
+
+    ns: str
+    key: str
     reason: str
 
 
@@ -199,11 +267,16 @@ Body: TypeAlias = (
     | Wrote
     | Failed
     | Label
+    | Granted
     | Ask
     | Answered
     | Intent
     | Result
     | Refused
+    | Skipped
+    | Deferred
+    | Joined
+    | Voided
     | Noted
     | Snapshot
     | Pruned

@@ -7,13 +7,87 @@ Both run inside one transaction that holds the thread's lease, and end by releas
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+
+from lockgate.core.errors import Tampered, ThreadBusy, ThreadNotFound
+from lockgate.core.settings import Settings
+from lockgate.core.users import User
+from lockgate.journal import inbox
 from lockgate.journal.records import Actor, Body, Erased, Pruned, Record
-from lockgate.journal.sealing import STATE_KINDS, Row
+from lockgate.journal.sealing import STATE_KINDS, Chain, Row
+from lockgate.journal.sqlite import Database, ThreadRow
 from lockgate.journal.state import ThreadState
 from lockgate.journal.thread import Thread
 
+_DAY = 24 * 3600
 
-def prune(thread: Thread, state: ThreadState, now: float) -> None:
+Tidy = Callable[[str, User, Callable[[Thread, ThreadState], bool | None]], bool]
+
+
+@dataclass(slots=True)
+class Retained:
+    """The owner and id of each thread that was past its age. `damaged` ones fail their check, and were left."""
+
+    pruned: list[tuple[User, str]] = field(default_factory=list)
+    erased: list[tuple[User, str]] = field(default_factory=list)
+    damaged: list[tuple[User, str]] = field(default_factory=list)
+
+
+def sweep(
+    database: Database, tidy: Tidy, rules: Settings, now: float, actor: str, dry_run: bool, most: int | None
+) -> Retained:
+    """Erase, and then prune, up to `most` of the threads that have been idle for too long."""
+    done, seen = Retained(), set()
+
+    def if_idle(thread: Thread, state: ThreadState, act: Callable[..., None], since: float, owed: list[object]) -> bool:
+        # Asked of the checked state and under the lease, since the listing may be stale or forged.
+        if not _is_idle(thread, state, since, now):
+            return False
+        if not dry_run:
+            act(thread, state, now, actor)
+        owed.append((thread.owner, thread.name))
+        seen.add(thread.row.id)
+        return not dry_run
+
+    for act, days, owed in ((erase, rules.erase_after_days, done.erased), (prune, rules.prune_after_days, done.pruned)):
+        since = now - (days or 0) * _DAY
+        for row in database.idle_since(since, unpruned=act is prune) if days else ():
+            if len(done.erased) + len(done.pruned) == most:
+                break
+            if row.id in seen:
+                continue
+            owner = User(row.owner, tenant=row.tenant)
+            try:
+                tidy(row.name, owner, partial(if_idle, act=act, since=since, owed=owed))  # type: ignore[arg-type]
+            except (ThreadBusy, ThreadNotFound):
+                continue
+            except Tampered:
+                seen.add(row.id)
+                done.damaged.append((owner, row.name))
+    return done
+
+
+def _is_idle(thread: Thread, state: ThreadState, since: float, now: float) -> bool:
+    run, asks = state.run, [ask for ask, _ in state.waiting()]
+    if run is None or run.status == "running" or max(thread.row.updated, run.last_active) >= since:
+        return False
+    if state.status == "paused" and (not asks or thread.database.unread(thread.row.id)):  # It waits to be resumed.
+        return False
+    return all(inbox.is_expired(ask, now) for ask in asks)
+
+
+def erasure(database: Database, chain: Chain, row: ThreadRow) -> Record:
+    """The last record of an erased thread, from its header."""
+    last = next(database.rows(row.id, row.head), None)
+    before = database.link(row.id, row.head - 1)
+    if not (last and last.kind == "erased" and isinstance(before, bytes) and chain.follows(before, last)):
+        raise Tampered(f"Thread {row.name!r} is marked as erased, and was not. Run `lockgate audit verify`.")
+    return Record(last.seq, Actor(last.actor, last.run), last.time / 1e6, Erased())
+
+
+def prune(thread: Thread, state: ThreadState, now: float, actor: str) -> None:
     """Put one snapshot in place of the thread's steps, writes and earlier snapshots."""
     assert state.run is not None
     first, snapshot = thread.horizon(), thread.seq + 1
@@ -22,22 +96,21 @@ def prune(thread: Thread, state: ThreadState, now: float) -> None:
         return row.dropped() if row.kind in STATE_KINDS and row.seq < snapshot else row
 
     if first == 1 or thread.seq > first + 1:  # Else nothing has happened since it was last pruned.
-        _append(thread, state, state.snapshot(), now)
-        _append(thread, state, Pruned(), now)
+        _append(thread, state, state.snapshot(), now, actor)
+        _append(thread, state, Pruned(), now, actor)
         thread.database.rewrite(thread.row.id, first, shrink)
     # Tidying a thread is not using it, so it keeps its age.
-    thread.release(state.graph, state.run.status, max(thread.row.updated, state.run.last_active))
+    thread.release(state.graph, state.status, max(thread.row.updated, state.run.last_active))
 
 
-def erase(thread: Thread, state: ThreadState, now: float) -> None:
+def erase(thread: Thread, state: ThreadState, now: float, actor: str) -> None:
     """Drop every body of the thread, and destroy its key."""
-    _append(thread, state, Erased(), now)
+    _append(thread, state, Erased(), now, actor)
     thread.database.rewrite(thread.row.id, 1, Row.dropped)
     thread.database.destroy_key(thread.row.id)
     thread.release(state.graph, "erased", now)
 
 
-def _append(thread: Thread, state: ThreadState, body: Body, now: float) -> None:
+def _append(thread: Thread, state: ThreadState, body: Body, now: float, actor: str) -> None:
     assert state.run is not None
-    actor = Actor(f"user:{thread.owner.id}", state.run.id)
-    thread.write([Record(thread.seq + 1, actor, now, body)], durable=False)
+    thread.write([Record(thread.seq + 1, Actor(actor, state.run.id), now, body)], durable=False)

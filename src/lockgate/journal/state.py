@@ -7,9 +7,9 @@ Snapshots store these classes by name and field: a field may be added with a def
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 from lockgate.core.labels import CLEAN, Labels
 from lockgate.core.limits import Usage
@@ -17,10 +17,17 @@ from lockgate.journal import changes
 from lockgate.journal import records as r
 from lockgate.journal.codec import Codec
 
+EntryStatus: TypeAlias = Literal[
+    "new", "asked", "answered", "started", "paused", "ok", "error", "refused", "skipped", "moved"
+]
+
 
 @dataclass(slots=True)
 class Ledger:
-    """What a run or sub-agent has spent, its own sub-agents included."""
+    """What a run or sub-agent has spent, its own sub-agents included.
+
+    `awaited` holds the model calls that have yet to say what they used, and `most_*` is the most that one has.
+    """
 
     parent: str | None = None
     model_calls: int = 0
@@ -32,6 +39,21 @@ class Ledger:
     unpriced_calls: int = 0
     last_call: bytes = b""
     repeats: int = 0
+    awaited: set[tuple[str, str]] = field(default_factory=set)
+    most_tokens: int = 0
+    most_cost: float = 0.0
+
+    def spend(self, input_tokens: int, output_tokens: int, cost: str | None) -> None:
+        """Add what a model call used."""
+        self.input_tokens += input_tokens
+        self.output_tokens += output_tokens
+        if input_tokens + output_tokens > self.most_tokens:
+            self.most_tokens = input_tokens + output_tokens
+        if cost is None:
+            self.unpriced_calls += 1
+        else:
+            self.cost += Decimal(cost)
+            self.most_cost = max(self.most_cost, float(cost))
 
 
 @dataclass(slots=True)
@@ -47,6 +69,10 @@ class RunState:
     reason: str | None = None
     steps: int = 0
     seconds: float = 0.0
+    terms: r.Start | None = None
+    grants: list[r.Granted] = field(default_factory=list)
+    grant_uses: dict[str, int] = field(default_factory=dict)
+    skipped: list[r.Skipped] = field(default_factory=list)
 
     def accounts(self, actor: r.Actor) -> Iterator[Ledger]:
         """The actor's ledger, then that of each run above it."""
@@ -116,7 +142,7 @@ class Entry:
     """Where one effect or question stands. `edit` is the answer that changed its arguments, if one did."""
 
     call: bytes
-    status: Literal["new", "asked", "answered", "started", "paused", "ok", "error", "refused"] = "new"
+    status: EntryStatus = "new"
     category: r.Category | None = None
     ask: r.Ask | None = None
     asker: str = ""
@@ -124,13 +150,16 @@ class Entry:
     edit: r.Answered | None = None
     result: r.Result | None = None
     reason: str = ""
+    before: EntryStatus = "new"
+    """Its status before its latest intent."""
 
 
 @dataclass(slots=True)
 class ThreadState:
     """A thread after `seq` records. It holds only work in flight; finished steps leave just their values.
 
-    `woken` lists the tasks, as `(ns, task)`, that got an answer since the run last paused.
+    `woken` lists the tasks, as `(ns, task)`, that got an answer since the run last paused. `overtaken` has the
+    fingerprints of the actions in a step that an edit then replaced, until the next step is over.
     """
 
     seq: int = 0
@@ -141,11 +170,18 @@ class ThreadState:
     checkpoints: dict[str, Checkpoint] = field(default_factory=dict)
     entries: dict[str, dict[str, Entry]] = field(default_factory=dict)
     woken: set[tuple[str, ...]] = field(default_factory=set)
+    deferred: dict[str, r.Deferred] = field(default_factory=dict)
+    overtaken: set[bytes] = field(default_factory=set)
 
     def apply(self, record: r.Record) -> None:
         """Take in the next record."""
         _FOLD[type(record.body)](self, record.body, record)
         self.seq = record.seq
+
+    @property
+    def status(self) -> r.Status | None:
+        """That of the latest run. A thread whose deferred calls are not over is not done."""
+        return self.run and ("paused" if self.run.status == "done" and self.deferred else self.run.status)
 
     def entry(self, ns: str, key: str) -> Entry | None:
         """What is recorded of an effect or question, if anything."""
@@ -172,7 +208,7 @@ class ThreadState:
     def _start(self, body: r.Start, record: r.Record) -> None:
         self.graph = body.graph
         run_id = record.actor.run
-        self.run = RunState(run_id, dict(body.limits), record.time, record.time, {run_id: Ledger()})
+        self.run = RunState(run_id, dict(body.limits), record.time, record.time, {run_id: Ledger()}, terms=body)
 
     def _resume(self, body: r.Resume, record: r.Record) -> None:
         run = self._running(record, active=False)
@@ -180,6 +216,8 @@ class ThreadState:
         run.since = run.last_active = record.time
         run.status, run.reason = "running", None
         run.limits.update(body.limits)
+        for ledger in run.ledgers.values():
+            ledger.awaited.clear()
 
     def _end(self, body: r.End, record: r.Record) -> None:
         run = self._running(record)
@@ -191,6 +229,11 @@ class ThreadState:
         run.steps = max(run.steps, body.steps)
         point = self.checkpoints.get(body.ns) or self.checkpoints.setdefault(body.ns, Checkpoint())
         if body.tick != point.tick:
+            if body.origin is not None and body.origin["source"] == "update":
+                begun = (entry for ns, by_key in self.entries.items() if ns != r.APART for entry in by_key.values())
+                self.overtaken.update(entry.call for entry in begun if entry.category == "action")
+            elif self.overtaken and not body.ns:
+                self.overtaken.clear()
             self._forget_work(body.ns, point)
             point.tick, point.step, point.time = body.tick, body.step, record.time
             if body.origin is None:
@@ -256,10 +299,14 @@ class ThreadState:
     def _intent(self, body: r.Intent, record: r.Record) -> None:
         entry = self._entry(body)
         first, category = entry.category is None, body.category
-        entry.status, entry.category = "started", category
+        entry.before, entry.status, entry.category = entry.status, "started", category
+        if body.grant is not None:
+            uses = self._running(record).grant_uses
+            uses[body.grant] = uses.get(body.grant, 0) + 1
         for depth, ledger in enumerate(self._running(record).accounts(record.actor)):
             if category == "model":
                 ledger.model_calls += 1
+                ledger.awaited.add((body.ns, body.key))
             elif first and body.args is not None:
                 ledger.tool_calls += 1
                 ledger.actions += category == "action"
@@ -273,21 +320,41 @@ class ThreadState:
         # A call that its task stopped waiting for can end after its step did.
         if entry := self.entry(body.ns, body.key):
             entry.status, entry.result = body.status, body
-        if body.usage:
-            input_tokens, output_tokens, cost = body.usage
+        if body.usage or (entry and entry.category == "model"):
             for ledger in run.accounts(record.actor):
-                ledger.input_tokens += input_tokens
-                ledger.output_tokens += output_tokens
-                if cost is None:
-                    ledger.unpriced_calls += 1
-                else:
-                    ledger.cost += Decimal(cost)
+                ledger.awaited.discard((body.ns, body.key))
+                if body.usage:
+                    ledger.spend(*body.usage)
+
+    def _voided(self, body: r.Voided, record: r.Record) -> None:
+        entry = self.entries[body.ns][body.key]
+        entry.status = entry.before
 
     def _refused(self, body: r.Refused, record: r.Record) -> None:
         entry = self._entry(body)
         entry.status, entry.reason = "refused", body.reason
 
-    def _entry(self, body: r.Ask | r.Intent | r.Refused) -> Entry:
+    def _granted(self, body: r.Granted, record: r.Record) -> None:
+        self._running(record).grants.append(body)
+
+    def _skipped(self, body: r.Skipped, record: r.Record) -> None:
+        self._entry(body).status = "skipped"
+        self._running(record).skipped.append(body)
+
+    def _deferred(self, body: r.Deferred, record: r.Record) -> None:
+        self.deferred[body.id] = body
+        if body.moved:
+            old, key = self.entries[body.moved[0]][body.moved[1]], f"{body.id}|0"
+            assert old.ask is not None
+            moved = replace(old, ask=old.ask._replace(ns=r.APART, key=key, path=()))
+            self.entries.setdefault(r.APART, {})[key], old.status = moved, "moved"
+
+    def _joined(self, body: r.Joined, record: r.Record) -> None:
+        del self.deferred[body.id]
+        apart = self.entries.pop(r.APART, {}).items()
+        self.entries[r.APART] = {key: entry for key, entry in apart if not key.startswith(f"{body.id}|")}
+
+    def _entry(self, body: r.Ask | r.Intent | r.Refused | r.Skipped) -> Entry:
         entries = self.entries.setdefault(body.ns, {})
         return entries.get(body.key) or entries.setdefault(body.key, Entry(body.call))
 
@@ -316,6 +383,11 @@ _FOLD: dict[type, Callable[[ThreadState, Any, r.Record], None]] = {
     r.Intent: ThreadState._intent,
     r.Result: ThreadState._result,
     r.Refused: ThreadState._refused,
+    r.Granted: ThreadState._granted,
+    r.Skipped: ThreadState._skipped,
+    r.Deferred: ThreadState._deferred,
+    r.Joined: ThreadState._joined,
+    r.Voided: ThreadState._voided,
     r.Noted: lambda state, body, record: None,
     r.Snapshot: lambda state, body, record: None,
     r.Pruned: lambda state, body, record: None,

@@ -8,16 +8,12 @@ from lockgate.core.errors import JournalError, Tampered, ThreadNotFound
 from lockgate.core.users import User
 from lockgate.journal.codec import pack, unpack
 from lockgate.journal.records import BODIES, KINDS, Actor, Body, Record, Snapshot
-from lockgate.journal.sealing import STATE_KINDS, Chain, Cipher, MasterKey, Row
+from lockgate.journal.rotation import Master, genesis
+from lockgate.journal.sealing import STATE_KINDS, Chain, Cipher, Row
 from lockgate.journal.sqlite import Database, ThreadRow
 from lockgate.journal.state import ThreadState
 
 _ROW_OVERHEAD = 64
-
-
-def genesis(chain: Chain, row: ThreadRow) -> bytes:
-    """The link before a thread's first record. It binds the records, and the thread's key, to the owner."""
-    return chain.sign("thread", row.id, row.tenant, row.owner, row.name)
 
 
 def sign_head(chain: Chain, row: ThreadRow, link: bytes) -> bytes:
@@ -35,11 +31,11 @@ class Thread:
     After `load`, `link` is that of the last record, and the sizes say how much lies behind the last snapshot.
     """
 
-    def __init__(self, database: Database, master: MasterKey, chain: Chain, row: ThreadRow) -> None:
+    def __init__(self, database: Database, master: Master, chain: Chain, row: ThreadRow) -> None:
         self.database, self.row, self._chain = database, row, chain
         self.name, self.owner = row.name, User(row.owner, tenant=row.tenant)
         self.link = self.genesis = genesis(chain, row)
-        key = master.open(row.key, self.genesis)
+        key = master.unwrap(row, self.genesis)
         if key is None:
             raise self._tampered("its key does not belong to it")
         self.cipher = Cipher(key)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import logging
 from decimal import Decimal
+from functools import cache
 from typing import NamedTuple
 
 
@@ -27,4 +29,11 @@ def price(provider: str, model: str, tokens: Tokens) -> Decimal | None:
     try:
         return calc_price(usage, model, provider_id=provider).total_price
     except LookupError:
+        _say_unpriced(f"{provider}:{model}")
         return None
+
+
+@cache
+def _say_unpriced(model: str) -> None:
+    # Logged rather than warned: every local model is unpriced, and its user has nothing to mend.
+    logging.getLogger("lockgate").warning("%s has no known price, so Limits.tokens bounds it, not Limits.cost.", model)

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import os
 import secrets
 from collections.abc import Iterator
 
 import pytest
 
+from lockgate.core.settings_file import PREFIXES
 from lockgate.journal.journal import Journal, default_journal
 from lockgate.testing.clock import Clock
 
@@ -21,10 +23,11 @@ def lockgate_clock() -> Clock:
 def lockgate_journal(
     tmp_path_factory: pytest.TempPathFactory, monkeypatch: pytest.MonkeyPatch, lockgate_clock: Clock
 ) -> Iterator[Journal]:
-    """A throwaway journal, with its own key and clock. It is also the default one, here and in subprocesses."""
+    """A throwaway journal, with its own key, witness and clock. It is the default one, here and in subprocesses."""
     monkeypatch.setenv("LOCKGATE_HOME", str(tmp_path_factory.mktemp("lockgate")))
     monkeypatch.setenv("LOCKGATE_KEY", secrets.token_urlsafe(32))
-    monkeypatch.delenv("LOCKGATE_JOURNAL", raising=False)
+    for name in [name for name in os.environ if name.startswith(("LOCKGATE_JOURNAL", "LOCKGATE_NEW_KEY", *PREFIXES))]:
+        monkeypatch.delenv(name)
     with default_journal() as journal:
         journal.clock = lockgate_clock
         yield journal

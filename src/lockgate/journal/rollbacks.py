@@ -1,0 +1,85 @@
+"""Finds where a journal falls short of signed heads, and writes and reads the heads that an operator keeps."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from lockgate.core.errors import UsageError
+from lockgate.journal.sqlite import OWN_LOG, Database, ThreadRow
+from lockgate.journal.verify import Problem
+from lockgate.journal.witness import Head
+from lockgate.journal.witnessing import OWN_SLOT, Witnessing
+
+
+class Rollback(NamedTuple):
+    """A head that the journal no longer holds. `live` is the thread that now has its name."""
+
+    head: Head
+    live: ThreadRow | None
+    problem: Problem
+
+
+def live_threads(database: Database, witnessing: Witnessing) -> dict[str, ThreadRow]:
+    """The threads that are not erased, by slot."""
+    return {witnessing.slot(row.tenant, row.owner, row.name): row for row in database.threads() if not row.erased}
+
+
+def find(database: Database, witnessing: Witnessing, heads: Sequence[Head], source: str) -> Iterator[Rollback]:
+    """One rollback for each slot that has any. Read `heads` first, so that a writer cannot get them ahead."""
+    threads, found = live_threads(database, witnessing), set()
+    for head in reversed(heads):
+        live = threads.get(head.slot)
+        if head.slot in found or not (fault := witnessing.fault(head, live)):
+            continue
+        found.add(head.slot)
+        named = live or database.numbered(head.thread)
+        if named is None or witnessing.slot(named.tenant, named.owner, named.name) != head.slot:
+            subject = "the journal's own log" if head.slot == OWN_SLOT else "a thread"
+            yield Rollback(head, live, Problem(f"{subject} is behind {source}: {fault}", behind=True))
+        else:
+            name, owner, tenant = map(str, (named.name, named.owner, named.tenant))
+            yield Rollback(head, live, Problem(f"it is behind {source}: {fault}", name, owner, tenant, behind=True))
+
+
+def replaced(witnessing: Witnessing) -> Iterator[Rollback]:
+    """The other journals that were at this one's path."""
+    for head in witnessing.heads(of=place) if (place := witnessing.place) else ():
+        if head.slot != witnessing.id and head.seq:
+            what = f"another journal, {head.slot}, was at this path, and was moved or deleted"
+            yield Rollback(head, None, Problem(what, behind=True))
+
+
+def forgiving(witnessing: Witnessing, rollback: Rollback) -> Head:
+    """The head that accepts a rollback, by starting a new era from where the chain is now."""
+    head, live, _ = rollback
+    if head.journal != witnessing.id:
+        return Head(head.journal, head.slot, head.era + 1, 0, 0, "", "")
+    if live is None and head.slot != OWN_SLOT:
+        return witnessing.sign(head.slot, head.era + 1, 0, 0, b"")
+    return witnessing.present(head.slot, head.era + 1, live.id if live else OWN_LOG)
+
+
+def write_heads(database: Database, witnessing: Witnessing) -> str:
+    """The present head of every chain, as JSON Lines."""
+    slots = [(witnessing.slot(row.tenant, row.owner, row.name), row.id) for row in database.threads()]
+    heads = [witnessing.present(slot, 0, thread) for slot, thread in [(OWN_SLOT, OWN_LOG), *slots]]
+    return "".join(json.dumps(head.as_dict()) + "\n" for head in heads)
+
+
+def read_heads(text: str, witnessing: Witnessing) -> list[Head]:
+    """The reverse of `write_heads`. Mail and editors may have broken its lines anew."""
+    decoder, rest, at = json.JSONDecoder(), "".join(text.lstrip("\ufeff").split()), 0
+    heads: list[Head] = []
+    try:
+        while at < len(rest) or not heads:
+            fields, at = decoder.raw_decode(rest, at)
+            heads.append(Head.from_dict(fields))
+    except (ValueError, RecursionError):
+        raise UsageError(
+            f"Head {len(heads) + 1} cannot be read. Give all that `lockgate audit head` printed, and nothing else."
+        ) from None
+    if any(head.journal != witnessing.id for head in heads):
+        raise UsageError("The heads are those of another journal. If it is this one's path, the journal was replaced.")
+    return heads
