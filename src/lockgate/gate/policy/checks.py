@@ -72,7 +72,7 @@ def _check_names(rule: Rule) -> None:
         if kind not in TYPES:
             raise rule.error(f"{kind} is not one of the types {', '.join(TYPES)}.{did_you_mean(kind, TYPES)}")
         if kind == "Action" and name not in (*ACTIONS, None):
-            hint = did_you_mean(name, ACTIONS) or f' For a tool, write resource == Tool::"{name}".'
+            hint = f' For a tool, write resource == Tool::"{name}".{did_you_mean(name, ACTIONS)}'
             raise rule.error(f"{name!r} is not one of the actions {', '.join(ACTIONS)}.{hint}")
     for variable, *rest in paths(rule.test):
         known = ATTRIBUTES[variable]
