@@ -6,7 +6,7 @@ import asyncio
 import inspect
 import time
 from collections import deque
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -18,26 +18,13 @@ from lockgate.graph.plan import Function
 from lockgate.graph.policies import NodeError, Policies, Timeout
 from lockgate.graph.types import ParentCommand
 from lockgate.isolation import workers
-from lockgate.isolation.drivers import AsyncDriver, Cancel, Driver, Mailbox, Work
+from lockgate.isolation.drivers import ASYNC, AsyncDriver, Driver, Work
 from lockgate.isolation.halt import Halt, Halted
 from lockgate.journal.records import Failed
 
 _NEVER = float("inf")
 
 Route: TypeAlias = Callable[[Task, Driver], Awaitable[None]]
-
-
-class _Detached(AsyncDriver):
-    """The async driver, for work that may be given up on. The loop's own threads are few, and joined at its end."""
-
-    def fork(self, work: Work[None], mailbox: Mailbox) -> Cancel:
-        return self.spawn(partial(work, self), True, mailbox)
-
-    async def call(self, fn: Callable[[], Any], is_async: bool) -> Any:
-        return await (fn() if is_async else self.bounded(fn, False, _NEVER, Halt()))
-
-
-_DETACHED = _Detached()
 
 
 async def once(task: Task, driver: Driver) -> None:
@@ -59,6 +46,7 @@ async def once(task: Task, driver: Driver) -> None:
         if task.unwinding is not None and isinstance(error, Exception):
             raise task.unwinding from None
         if isinstance(error, asyncio.CancelledError) and isinstance(body, Function) and not _is_cancelled():
+            task.run.halt.check()
             raise NodeCancelledError(task.node.name) from error
         raise
     if task.calls:
@@ -92,7 +80,7 @@ async def within(work: Work[None], is_async: bool, driver: Driver, halt: Halt, t
     """Run `work` beside the caller until `time_left` is none. False if it is not over: it may still be running."""
     mailbox = driver.mailbox()
     on_loop = is_async or isinstance(driver, AsyncDriver)
-    cancel = driver.spawn(partial(work, _DETACHED), True, mailbox) if on_loop else driver.fork(work, mailbox)
+    cancel = driver.spawn(partial(work, ASYNC), True, mailbox) if on_loop else driver.fork(work, mailbox)
     outcome = None
     try:
         while outcome is None and (left := time_left()) > 0:
@@ -206,8 +194,12 @@ async def _run_out(result: Any, driver: Driver) -> Any:
     if inspect.iscoroutine(result):
         return await driver.call(lambda: result, True)
     if inspect.isgenerator(result):
-        return await driver.call(lambda: next(iter(deque(result, maxlen=1)), None), False)
+        return await driver.call(partial(_last_of, result), False)
     return await driver.call(partial(_last, result), True) if inspect.isasyncgen(result) else result
+
+
+def _last_of(values: Iterator[Any]) -> Any:
+    return next(iter(deque(values, maxlen=1)), None)
 
 
 async def _last(values: AsyncIterator[Any]) -> Any:

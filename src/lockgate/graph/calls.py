@@ -18,7 +18,7 @@ from lockgate.graph.plan import Function, Node
 from lockgate.graph.saver import Saver
 from lockgate.isolation import workers
 from lockgate.isolation.drivers import ASYNC, SYNC, BlockingMailbox, Cancel, Driver
-from lockgate.isolation.halt import Halted
+from lockgate.isolation.halt import GRACE_SECONDS, Halted
 from lockgate.journal.codec import Codec
 from lockgate.journal.records import Wrote
 
@@ -125,11 +125,13 @@ class Calls:
         self._promises: list[_Promise] = []
         self._queue: deque[tuple[Context, _Promise, Driver]] = deque()
         self._running: dict[_Promise, Cancel] = {}
+        task.run.halt.watchers.add(self._on_halt)
 
     def start(self, call: Call, driver: Driver) -> _Promise:
         """Run a call as soon as there is room."""
         promise = _Promise(call)
         call.enter()
+        call.check()
         with self._lock:
             self._promises.append(promise)
             self._queue.append((copy_context(), promise, driver))
@@ -158,6 +160,7 @@ class Calls:
                     while not promise.done():
                         await mailbox.get()
         finally:
+            self._task.run.halt.watchers.discard(self._on_halt)
             with self._lock:
                 self._queue.clear()
                 for cancel in self._running.values():
@@ -169,6 +172,18 @@ class Calls:
             raise Pause(list(requests.values()))
         if signals:
             raise signals[0]
+
+    def _on_halt(self) -> None:
+        workers.later(GRACE_SECONDS, self._leave_behind)
+
+    def _leave_behind(self) -> None:
+        """Let go of whoever waits for a call that is blocked, and so has not unwound with its run."""
+        with self._lock:
+            left = [*self._running, *(promise for _, promise, _ in self._queue)]
+            self._running.clear()
+            self._queue.clear()
+        for promise in left:
+            promise.set_exception(Halted(self._task.run.halt.reason or "stopped"))
 
     def _fill(self) -> None:
         with self._lock:

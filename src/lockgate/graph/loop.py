@@ -11,13 +11,16 @@ from lockgate.gate.ledger import OverLimit
 from lockgate.gate.scope import Pause, current
 from lockgate.graph import attempts, scheduler
 from lockgate.graph.frame import Frame, Task, in_merge_order
+from lockgate.graph.plan import Function
 from lockgate.graph.types import START, ParentCommand
 from lockgate.isolation.drivers import Driver, SyncDriver, Work
-from lockgate.isolation.halt import Halted
+from lockgate.isolation.halt import Halt, Halted, present
+from lockgate.isolation.interrupts import Errand
+from lockgate.isolation.slots import Slots
 from lockgate.journal import inbox
 
 THREADS = 32
-"""How many tasks the sync driver runs at once, unless `max_concurrency` says."""
+"""How many tasks of a step run on threads at once, unless `max_concurrency` says."""
 
 
 class Draining(Halted):
@@ -143,7 +146,7 @@ async def route(task: Task, driver: Driver) -> None:
     values = frame.values | updated
     for branch in task.node.branches:
         choose = attempts.bind(branch.route, (branch.view or task.node.view).of(values, frame.steps_left), task)
-        chosen = await driver.call(choose, True) if branch.route.is_async else choose()
+        chosen = await driver.call(choose, True) if branch.route.is_async else Errand(choose, task.run.halt).run()
         task.goto = [*task.goto, *scheduler.follow(frame.plan, task.node.name, branch, chosen)]
 
 
@@ -165,13 +168,27 @@ async def run_all(jobs: Iterable[Work[None]], driver: Driver, width: int) -> Non
             failed = failed or isinstance(error, Exception)
             raised.append((index, error))
 
-    await driver.gather([partial(guarded, index, job) for index, job in enumerate(jobs)], width)
+    await _gather([partial(guarded, index, job) for index, job in enumerate(jobs)], driver, width)
     if raised:
         errors = [error for _, error in sorted(raised, key=lambda pair: pair[0])]
         first = min(errors, key=_urgency)
         if isinstance(first, Pause):
             raise Pause([request for error in errors if isinstance(error, Pause) for request in error.requests])
         raise first
+
+
+async def _gather(jobs: Iterable[Work[None]], driver: Driver, width: int) -> None:
+    if present.get(None) is not None:
+        return await driver.gather(jobs, width)
+    # These are runs of their own, as in a batch. Ctrl-C reaches only this thread, and must end them all.
+    token = present.set(batch := Halt())
+    try:
+        return await driver.gather(jobs, width)
+    except BaseException:
+        batch.set("cancelled")
+        raise
+    finally:
+        present.reset(token)
 
 
 def _urgency(error: BaseException) -> int:
@@ -197,7 +214,9 @@ async def _run_in_time(frame: Frame, seconds: float, driver: Driver) -> None:
 async def _run_together(frame: Frame, driver: Driver) -> None:
     todo = [task for task in frame.tasks if not task.done]
     needs_threads = isinstance(driver, SyncDriver)
-    width = frame.settings.config.get("max_concurrency") or (THREADS if needs_threads else len(todo))
+    most = frame.settings.config.get("max_concurrency")
+    width = most or (THREADS if needs_threads else len(todo))
+    threads = Slots(THREADS) if width > THREADS and not most else None
     still_waiting = _still_waiting(frame)
 
     async def job(task: Task, driver: Driver) -> None:
@@ -207,7 +226,13 @@ async def _run_together(frame: Frame, driver: Driver) -> None:
             if frame.reporter:
                 frame.reporter.task_ended(task, still_waiting[task.key])
             raise still_waiting[task.key]
-        await run_task(task, driver)
+        if threads is None or not isinstance(body := task.node.body, Function) or body.is_async:
+            return await run_task(task, driver)
+        await threads.acquire(driver, frame.run.halt)
+        try:
+            return await run_task(task, driver)
+        finally:
+            threads.release()
 
     await run_all([partial(job, task) for task in todo], driver, width)
 

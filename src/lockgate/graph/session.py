@@ -21,24 +21,28 @@ from lockgate.core.errors import (
     UsageError,
     describe,
 )
-from lockgate.core.requests import Answer
+from lockgate.core.requests import Answer, Reject
 from lockgate.core.users import User
+from lockgate.gate.authority import NO_TERMS, OPEN, Terms
 from lockgate.gate.labels import Intake
 from lockgate.gate.run import EarlyAnswer, RunContext
 from lockgate.gate.scope import Pause
-from lockgate.graph import entry, forks
+from lockgate.graph import deferred, entry, forks, undo
 from lockgate.graph.feed import Feed
 from lockgate.graph.frame import Frame, Settings
 from lockgate.graph.loop import advance
 from lockgate.graph.plan import Plan
 from lockgate.graph.reporter import Reporter
 from lockgate.graph.saver import Saver
+from lockgate.graph.stopping import Watch
 from lockgate.graph.types import Command, ParentCommand
 from lockgate.isolation.drivers import Driver
 from lockgate.isolation.halt import Halt, Halted
 from lockgate.journal import inbox
+from lockgate.journal.codec import DISPLAY
 from lockgate.journal.journal import Journal
 from lockgate.journal.log import ThreadLog
+from lockgate.journal.records import APART
 from lockgate.journal.state import ThreadState
 
 _BUSY_POLL_SECONDS = 0.05
@@ -65,6 +69,7 @@ class Invocation:
     patience: float = 0
     feed: Feed | None = None
     intake: Intake = field(default_factory=Intake)
+    terms: Terms = NO_TERMS
 
 
 class Ending(NamedTuple):
@@ -85,7 +90,7 @@ async def run_root(call: Invocation, driver: Driver) -> Ending:
     """Run a graph on its thread. An error that ends the run is recorded, and raised."""
     command = call.input if isinstance(call.input, Command) else None
     is_new_input = call.input is not None and command is None
-    may_create = is_new_input or (command is not None and command.resume is None)
+    may_create = is_new_input or (command is not None and command is not undo.UNDO and command.resume is None)
     if call.journal is None and not may_create:
         error = EmptyInputError if command is None else OutsideRun
         raise error("There is no input, and no checkpointer with a run to resume. Give one or the other.")
@@ -93,12 +98,12 @@ async def run_root(call: Invocation, driver: Driver) -> Ending:
         frame = root_frame(call, log)
         if is_new_input:
             _take_input(call, frame)
+        elif command is undo.UNDO:
+            _take_back(call, frame)
         elif not _go_on(call, frame, command or Command()):
             return Ending(frame)
-        try:
-            return Ending(frame, await _drive(frame, driver, resumed=not is_new_input))
-        finally:
-            frame.run.halt.set("ended")  # Whatever was left running may start nothing more.
+        with Watch(frame) as watch:
+            return Ending(frame, await _drive(frame, driver, watch, resumed=not is_new_input))
 
 
 async def open_log(call: Invocation, driver: Driver, *, create: bool) -> ThreadLog:
@@ -122,7 +127,7 @@ def root_frame(call: Invocation, log: ThreadLog) -> Frame:
     check_graph(call.plan, call.thread, log.state)
     frame = Frame(call.plan, call.settings, call.thread)
     frame.run = RunContext(log, call.journal, call.user, call.thread, call.actor)
-    frame.state = log.state
+    frame.state, frame.authority = log.state, OPEN.within(call.plan.rules)
     if call.journal is not None:
         frame.saver = Saver(frame, log, entry.origin_of(call.settings.config))
     if call.feed is not None:
@@ -141,8 +146,9 @@ def check_graph(plan: Plan, thread: str, state: ThreadState) -> None:
 def begin_run(call: Invocation, frame: Frame, why: str) -> None:
     """Start a new run. What the last one left waiting is rejected, because of `why`."""
     run = frame.run
-    run.log.abandon("superseded", why, f"user:{call.user.id}")
-    run.start(call.plan.name, call.limits, call.run_id)
+    run.log.abandon("superseded", why, f"user:{call.user.id}", keep_deferred=True)
+    run.start(call.plan.name, call.limits, call.run_id, call.terms)
+    run.grant(call.terms.grants, call.user)
     frame.account = run.account
 
 
@@ -161,6 +167,8 @@ def _take_input(call: Invocation, frame: Frame) -> None:
     position = forks.locate(frame)
     for level in position.levels[:1]:
         forks.enter(frame, level, known_tasks_only=True)
+    if not position.is_past:
+        deferred.set_aside(frame)
     begin_run(call, frame, "the user sent a new message instead")
     if position.is_past and not position.levels[0].is_present:
         forks.rewind_subgraphs(frame, position)
@@ -168,33 +176,50 @@ def _take_input(call: Invocation, frame: Frame) -> None:
     entry.begin(frame, input)
 
 
+def _take_back(call: Invocation, frame: Frame) -> None:
+    for level in forks.locate(frame, named=False).levels:
+        forks.enter(frame, level, known_tasks_only=True)
+    frame.run.log.abandon("superseded", "the thread is being undone", f"user:{call.user.id}")
+    begin_run(call, frame, "")
+    undo.begin(frame)
+
+
 def _go_on(call: Invocation, frame: Frame, command: Command[Any]) -> bool:
     """Take in the answers and the rest of a command. False if the thread has nothing left to run."""
     run, log, by = frame.run, frame.run.log, call.by or call.user
     resume, amendment = entry.admit_command(frame, command, call.intake)
     # An answer is for what waits now, even if the config is still the one that the run was forked with.
-    position = forks.locate(frame, named=resume is None or not log.state.waiting())
+    is_asking = any(ask.path for ask, _ in log.state.waiting())
+    position = forks.locate(frame, named=resume is None or not is_asking)
     if resume is None:
         position = forks.replaying(position, log.state)
     for level in position.levels[:1]:
         forks.enter(frame, level)
     early = None
-    if resume is not None and frame.tasks and not log.state.waiting() and not entry.names_requests(resume):
+    if resume is not None and frame.tasks and not is_asking and not entry.names_requests(resume):
         early = call.plan.codec.encode([resume.value if isinstance(resume, Answer) else resume], "the answer")
     elif log.thread and (resume is not None or not position.is_past):
+        if any(call.intake.labels) and log.state.run:  # An answer must never be on record without its labels.
+            note_intake(call, frame)
+            log.flush()
         inbox.submit(log.thread, log.state, entry.answers_in(resume, log.state), by, log.clock(), call.plan.codec)
         log.collect()
-    if not frame.tasks and not any(amendment) and not position.is_past:
+    if not frame.tasks and not any(amendment) and not position.is_past and not deferred.is_due(log.state):
         if frame.reporter:
             frame.reporter.resumed()
-        if log.state.run and log.state.run.status != "done":  # It was cut off between its last step and its end.
+        if (
+            log.state.run and log.state.run.status != "done" and not deferred.holds_up(frame)
+        ):  # It was cut off between its last step and its end.
             run.resume({}, by)
             run.end("done")
         return False
     if position.is_past or log.state.run is None or log.state.run.status == "done":
         begin_run(call, frame, "the thread went back to an earlier checkpoint")
     else:
+        if call.terms.dry_run and not run.is_dry:
+            raise UsageError("A run cannot be made a dry one halfway. Give the thread new input with dry_run=True.")
         run.resume(call.limits, by)
+        run.grant(call.terms.grants, by)
         frame.account = run.account
     note_intake(call, frame)
     if position.is_past:
@@ -209,15 +234,17 @@ def _go_on(call: Invocation, frame: Frame, command: Command[Any]) -> bool:
     return True
 
 
-async def _drive(frame: Frame, driver: Driver, *, resumed: bool) -> Pause | Halted | None:
+async def _drive(frame: Frame, driver: Driver, watch: Watch, *, resumed: bool) -> Pause | Halted | None:
     run = frame.run
     try:
         try:
             await _advance_while_answered(frame, driver, resumed)
         finally:
+            watch.take_over()
             if frame.saver and run.log.is_open:
                 frame.saver.catch_up()
     except Pause as pause:
+        await run.wind_down(driver)
         if frame.reporter and not pause.requests:
             frame.reporter.at_breakpoint()
         if run.resumable:
@@ -227,7 +254,11 @@ async def _drive(frame: Frame, driver: Driver, *, resumed: bool) -> Pause | Halt
             run.log.flush()
         return pause
     except Halted as halt:
+        if watch.has_ended_run:
+            return halt
         run.end("stopped", halt.reason)
+        if halt.reason == "rejected":
+            run.log.abandon(halt.reason, "the run was ended", "lockgate", keep_deferred=True)
         return halt
     except ParentCommand:
         error = InvalidUpdateError("A node returned Command(graph=Command.PARENT), but this graph has no parent.")
@@ -251,8 +282,22 @@ async def _advance_while_answered(frame: Frame, driver: Driver, resumed: bool) -
     """Do not pause for a request that was answered from elsewhere while other tasks were still running."""
     while True:
         try:
-            return await advance(frame, driver, resumed=resumed)
+            if resumed and _is_ended_by_answer(frame.state):
+                raise Halted("rejected")
+            if frame.state.deferred:
+                await deferred.attend(frame, driver)
+            await advance(frame, driver, resumed=resumed)
+            if frame.state.deferred:
+                await deferred.attend(frame, driver)
+            if requests := deferred.holds_up(frame):
+                raise Pause(requests)
+            return
         except Pause:
             if not frame.run.log.collect():
                 raise
         frame.tasks, resumed = [task if task.done else task.again() for task in frame.tasks], True
+
+
+def _is_ended_by_answer(state: ThreadState) -> bool:
+    entries = (entry for ns, by_key in state.entries.items() if ns != APART for entry in by_key.values())
+    return any(isinstance(answer := inbox.answer_of(entry, DISPLAY), Reject) and answer.end for entry in entries)

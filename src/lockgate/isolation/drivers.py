@@ -20,7 +20,8 @@ from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple, TypeVar
 
 from lockgate.isolation import workers
-from lockgate.isolation.halt import Halt
+from lockgate.isolation.halt import GRACE_SECONDS, Halt, Halted, present
+from lockgate.isolation.interrupts import Errand
 
 T = TypeVar("T")
 
@@ -29,7 +30,7 @@ Work = Callable[["Driver"], Coroutine[Any, Any, T]]
 
 Cancel = Callable[[], object]
 
-_GRACE_SECONDS = 0.5
+_NEVER = float("inf")
 
 
 class Overdue(Exception):
@@ -78,7 +79,7 @@ class Driver(ABC):
 
     @abstractmethod
     async def call(self, fn: Callable[[], Any], is_async: bool) -> Any:
-        """Run `fn` to its end."""
+        """Run `fn` to its end, or until the present run's."""
 
     @abstractmethod
     async def breathe(self) -> None:
@@ -91,17 +92,24 @@ class Driver(ABC):
 
     async def bounded(self, fn: Callable[[], Any], is_async: bool, timeout: float, halt: Halt) -> Any:
         """Run `fn`, but stop waiting with `Overdue` after `timeout`, or `Halted` when the run ends."""
+        halt = present.get(halt)
         halt.check()
         mailbox = self.mailbox()
         cancel = self.spawn(fn, is_async, mailbox)
+        if isinstance(self, SyncDriver):  # The waiter may be a stream that nobody is reading just now.
+            halt.watchers.add(cancel)
         try:
             outcome = await self.receive(mailbox, timeout, halt)
         except BaseException:
             cancel()
             raise
+        finally:
+            halt.watchers.discard(cancel)
         if outcome is None:
             cancel()
             raise Overdue
+        if outcome.error is not None and not isinstance(outcome.error, Exception):
+            halt.check()  # That may be what cancelled it.
         return outcome.unwrap()
 
     async def receive(self, mailbox: Mailbox, timeout: float, halt: Halt) -> Outcome | None:
@@ -134,21 +142,32 @@ class Driver(ABC):
                     return
                 await job(driver)
 
-        mailbox = self.mailbox()
+        mailbox, halt = self.mailbox(), present.get(None) or Halt()
         lanes = [self.fork(lane, mailbox) for _ in range(min(width, len(waiting)))]
         running = len(lanes)
         try:
             while running:
-                if (outcome := await mailbox.get()) is not None:
+                if (outcome := await self.receive(mailbox, _NEVER, halt)) is not None:
                     running -= 1
                     outcome.unwrap()
+        except Halted:  # The jobs have been told too. One that is blocked is left behind.
+            waiting.clear()
+            await self._linger(mailbox, running)
+            for cancel in lanes:
+                cancel()
+            raise
         except BaseException:
             waiting.clear()
-            # Only tasks can be cancelled. They get a moment to clean up; threads end when the run halts.
+            # Tasks get a moment to clean up. Threads end when the run halts.
             if any([cancel() for cancel in lanes]):  # noqa: C419
-                while running and await mailbox.get(_GRACE_SECONDS) is not None:
-                    running -= 1
+                await self._linger(mailbox, running)
             raise
+
+    async def _linger(self, mailbox: Mailbox, count: int) -> None:
+        """Wait a moment for this many outcomes."""
+        deadline = time.monotonic() + GRACE_SECONDS
+        while count and (left := deadline - time.monotonic()) > 0:
+            count -= await mailbox.get(left) is not None
 
 
 class BlockingMailbox(Mailbox):
@@ -185,7 +204,9 @@ class SyncDriver(Driver):
         return _on_thread(lambda: finish(work(SYNC)), mailbox)
 
     async def call(self, fn: Callable[[], Any], is_async: bool) -> Any:
-        return await self.bounded(fn, True, float("inf"), Halt()) if is_async else copy_context().run(fn)
+        if is_async:
+            return await self.bounded(fn, True, _NEVER, Halt())
+        return copy_context().run(Errand(fn, present.get(None)).run)
 
     async def breathe(self) -> None:
         return
@@ -247,15 +268,54 @@ class AsyncDriver(Driver):
         return self.spawn(partial(work, ASYNC), True, mailbox)
 
     async def call(self, fn: Callable[[], Any], is_async: bool) -> Any:
-        if is_async:
+        if (halt := present.get(None)) is None:
+            return await fn() if is_async else (await asyncio.to_thread(capture, fn)).unwrap()
+        if not is_async:  # Not on the loop's own threads, which are few, and which its end waits for.
+            return await self.bounded(fn, False, _NEVER, halt)
+        awaited = _Awaited(asyncio.current_task())
+        halt.watchers.add(cancel := awaited.cancel)
+        try:
+            halt.check()
             return await fn()
-        return (await asyncio.to_thread(capture, fn)).unwrap()
+        except (Exception, asyncio.CancelledError):
+            if awaited.is_only_cancellation():
+                halt.check()
+            raise
+        finally:
+            halt.watchers.discard(cancel)
+            awaited.end()
 
     async def breathe(self) -> None:
         # Nodes that never await would starve the loop, but a turn of it at every step costs more than a step.
         if time.monotonic() >= self._give_way_at:
             await asyncio.sleep(0)
             self._give_way_at = time.monotonic() + self._SLICE_SECONDS
+
+
+class _Awaited:
+    """A stretch of an asyncio task that any thread can cancel. Past its end, the task is as if nobody had."""
+
+    __slots__ = ("_cancelled", "_task")
+
+    def __init__(self, task: asyncio.Task[Any] | None) -> None:
+        self._task, self._cancelled = task, False
+
+    def cancel(self) -> None:
+        if (task := self._task) is not None:
+            with suppress(RuntimeError):  # Its loop has closed.
+                task.get_loop().call_soon_threadsafe(self._cancel)
+
+    def _cancel(self) -> None:
+        self._cancelled = self._task is not None and self._task.cancel()
+
+    def is_only_cancellation(self) -> bool:
+        """Whether this has cancelled the task, and no outer stretch or caller has as well."""
+        return self._cancelled and self._task is not None and self._task.cancelling() == 1
+
+    def end(self) -> None:
+        task, self._task = self._task, None
+        if self._cancelled and task is not None:
+            task.uncancel()
 
 
 SYNC = SyncDriver()
@@ -286,9 +346,9 @@ def capture(fn: Callable[[], Any]) -> Outcome:
 
 
 def _on_thread(fn: Callable[[], Any], mailbox: Mailbox) -> Cancel:
-    context = copy_context()
-    workers.submit(lambda: partial(mailbox.put, context.run(capture, fn)))
-    return lambda: False
+    context, errand = copy_context(), Errand(fn)
+    workers.submit(lambda: partial(mailbox.put, context.run(capture, errand.run)))
+    return errand.interrupt
 
 
 async def _post(fn: Callable[[], Any], mailbox: Mailbox) -> None:

@@ -3,6 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextvars import ContextVar
+
+GRACE_SECONDS = 0.25
+"""How long a run that must end waits for its tasks to unwind, before it leaves them behind."""
 
 
 class Halted(BaseException):
@@ -20,7 +24,7 @@ class Halt:
 
     def __init__(self) -> None:
         self.reason: str | None = None
-        self.watchers: set[Callable[[], None]] = set()
+        self.watchers: set[Callable[[], object]] = set()
 
     def set(self, reason: str) -> None:
         """End the run. The first reason stands."""
@@ -33,3 +37,7 @@ class Halt:
         """Raise `Halted` if the run must end."""
         if self.reason is not None:
             raise Halted(self.reason)
+
+
+present: ContextVar[Halt] = ContextVar("lockgate_halt")
+"""The halt of the run that the calling code is part of. The drivers heed it in every call of application code."""

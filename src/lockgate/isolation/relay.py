@@ -26,6 +26,7 @@ from lockgate.isolation.drivers import (
     capture,
 )
 from lockgate.isolation.halt import Halt, Halted
+from lockgate.isolation.interrupts import Errand
 
 T = TypeVar("T")
 
@@ -44,7 +45,8 @@ class _Call:
     """What a suspended run waits for."""
 
     def __init__(self, fn: Callable[[], Any], timeout: float, halt: Halt) -> None:
-        self.fn, self.deadline, self.halt, self.context = fn, time.monotonic() + timeout, halt, copy_context()
+        self.errand, self.context = Errand(fn), copy_context()
+        self.deadline, self.halt = time.monotonic() + timeout, halt
 
     def __await__(self) -> Generator[_Call, Outcome, Any]:
         return (yield self).unwrap()
@@ -90,6 +92,7 @@ class _Relay(SyncDriver):
                 if not (self.interruption or call.halt.reason or call.deadline <= time.monotonic()):
                     self._looks_at = min(self._looks_at, call.deadline)
                 elif self._open.pop(call, False):
+                    call.errand.interrupt()
                     workers.submit(partial(self._carry, Outcome(error=self._reason_to_leave(call))))
             if ending := await self._overseer.get(max(0, min(self._looks_at - time.monotonic(), _LONGEST_WAIT))):
                 return ending
@@ -114,7 +117,7 @@ class _Relay(SyncDriver):
             if call.deadline < self._looks_at:  # Seldom, since most deadlines are later than those before.
                 self._looks_at = call.deadline
                 self._overseer.put()
-            outcome = call.context.run(capture, call.fn)
+            outcome = call.context.run(capture, call.errand.run)
             if not self._open.pop(call, False):
                 return _nothing
 

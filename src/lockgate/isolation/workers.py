@@ -10,6 +10,7 @@ import asyncio
 import atexit
 import os
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from queue import Empty, SimpleQueue
@@ -33,6 +34,17 @@ def submit(job: Job) -> None:
         jobs = SimpleQueue()
         threading.Thread(target=_work, args=(jobs,), name="lockgate-worker", daemon=True).start()
     jobs.put(job)
+
+
+def later(seconds: float, fn: Callable[[], None]) -> None:
+    """Call `fn` on another thread, after a while."""
+
+    def job() -> Callable[[], None]:
+        time.sleep(seconds)
+        fn()
+        return lambda: None
+
+    submit(job)
 
 
 def _work(jobs: SimpleQueue[Job]) -> None:
