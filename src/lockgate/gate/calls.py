@@ -15,7 +15,6 @@ from lockgate.core.messages import ToolCall
 from lockgate.gate.decision import is_action
 from lockgate.gate.labels import Intake, has_free_text
 from lockgate.gate.operation import Kept, Operation
-from lockgate.gate.parameters import Arguments
 from lockgate.gate.reveal import reveal
 from lockgate.gate.scope import Scope, SubScope
 from lockgate.gate.uncertainty import ToolTimeout
@@ -28,7 +27,7 @@ _spell = json.JSONEncoder(sort_keys=True).encode
 
 
 class _ToolOperation(Operation):
-    arguments: Arguments
+    tool: Tool[..., Any]
 
     def __init__(self, tool: Tool[..., Any], spelled: str) -> None:
         self.tool, self.name, self.effect, self.approvers = tool, tool.name, tool.effect, tool.approvers
@@ -46,9 +45,14 @@ class _ToolOperation(Operation):
             return f"The preview failed ({describe(error)})."
 
     async def execute(self, body: SubScope, driver: Driver) -> Any:
-        tool = self.tool
-        call = partial(tool.parameters.invoke, tool.fn, self.arguments.values, body)
-        return await self._bounded(call, tool.is_async, body, driver)
+        tool, values = self.tool, self.arguments.values
+        if not tool.isolate:
+            call = partial(tool.parameters.invoke, tool.fn, values, body)
+            return await self._bounded(call, tool.is_async, body, driver)
+        from lockgate.gate.isolated.outside import in_worker
+
+        with in_worker(tool, tool.fn, body, wants_text=self.by_model) as remote:
+            return await self._bounded(partial(tool.parameters.invoke, remote, values, body), False, body, driver)
 
     async def _bounded(self, fn: Callable[[], Any], is_async: bool, scope: Scope, driver: Driver) -> Any:
         account = scope.account
@@ -88,7 +92,7 @@ class _ToolOperation(Operation):
 class ModelsCall(_ToolOperation):
     """A call that a model asked for. Its result is the text that the model will read, even if it fails."""
 
-    error_is_result = True
+    error_is_result = by_model = True
 
     def __init__(self, tool: Tool[..., Any], call: ToolCall) -> None:
         self._call, self._fault = call, ""

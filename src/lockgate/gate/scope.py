@@ -15,6 +15,7 @@ from lockgate.journal.codec import Codec
 from lockgate.journal.records import Body, Label
 
 if TYPE_CHECKING:
+    from lockgate.gate.authority import Authority
     from lockgate.gate.ledger import Account
     from lockgate.gate.run import RunContext
 
@@ -49,6 +50,8 @@ class Scope(ABC):
     labels: Labels
 
     effects = questions = subgraphs = 0
+    actions: set[str] | None = None
+    """The keys of the actions that this scope has come to."""
     parent: Scope | None = None
     holds_slot = False
     commit_follows = False
@@ -70,6 +73,12 @@ class Scope(ABC):
     @abstractmethod
     def deps(self) -> Any:
         """The `context` that the caller gave the run."""
+
+    @property
+    def authority(self) -> Authority:
+        """What code in this scope may do."""
+        assert self.parent is not None
+        return self.parent.authority
 
     def record(self, body: Body) -> None:
         """Append a record in this scope's name."""
@@ -157,3 +166,11 @@ def effect_key(scope_key: str, ordinal: int) -> str:
 
 
 current: ContextVar[Scope | None] = ContextVar("lockgate_scope", default=None)
+
+is_worker = False
+"""Whether this process runs the bodies of isolated tools. They are within a run, but have no way to its gate."""
+
+BEYOND_THE_GATE = (
+    "{} cannot be used inside an isolated tool, where the gate would not see it. "
+    "Use it before or after that tool, or drop isolate=True."
+)

@@ -5,21 +5,24 @@ from __future__ import annotations
 import copy
 import functools
 import inspect
+import os
 import re
 import traceback
 import warnings
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from typing import Any, Generic, ParamSpec, TypeAlias, TypedDict, TypeVar, Unpack, cast, overload
 
 from lockgate.core.adapters import adapter
-from lockgate.core.errors import LockgateWarning, UsageError, did_you_mean
+from lockgate.core.errors import CallRefused, LockgateWarning, UsageError, did_you_mean
 from lockgate.core.messages import ToolCall
 from lockgate.core.model import ToolSpec
+from lockgate.gate import scope as scopes
 from lockgate.gate.calls import DirectCall, ModelsCall
-from lockgate.gate.decision import EFFECTS, Effect
+from lockgate.gate.decision import EFFECTS, Effect, is_action
 from lockgate.gate.gate import perform
 from lockgate.gate.operation import Operation
 from lockgate.gate.parameters import Parameters, unwrap_partial
+from lockgate.gate.quotas import Quota, check_arguments, checked_quotas
 from lockgate.gate.scope import current
 from lockgate.isolation.drivers import ASYNC, SYNC, finish, is_async_callable
 from lockgate.journal.codec import Codec
@@ -44,7 +47,11 @@ class ToolOptions(TypedDict, total=False):
     idempotent: bool
     approvers: str | Iterable[str]
     timeout: float | None
+    isolate: bool
+    env: str | Iterable[str]
     preview: Callable[..., str | Awaitable[str]] | None
+    undo: Callable[..., Any] | None
+    quota: Quota | Sequence[Quota] | None
 
 
 Effects: TypeAlias = Mapping[str, Effect | ToolOptions]
@@ -53,6 +60,9 @@ Effects: TypeAlias = Mapping[str, Effect | ToolOptions]
 
 class Tool(Generic[P, R]):
     """A function with a declared effect. Called in a run it passes the gate; outside one it is the function."""
+
+    plan: Any = None
+    """If the tool is an agent, that agent's plan."""
 
     def __init__(
         self,
@@ -68,7 +78,11 @@ class Tool(Generic[P, R]):
         idempotent: bool = False,
         approvers: str | Iterable[str] = (),
         timeout: float | None = None,
+        isolate: bool = False,
+        env: str | Iterable[str] = (),
         preview: Callable[..., str | Awaitable[str]] | None = None,
+        undo: Callable[..., Any] | None = None,
+        quota: Quota | Sequence[Quota] | None = None,
     ) -> None:
         if not callable(fn):
             raise UsageError(f"A tool is made from a function, not {fn!r}. Write @tool(effect=...) above one.")
@@ -79,8 +93,13 @@ class Tool(Generic[P, R]):
         self.description = description or inspect.cleandoc((inspect.isroutine(inner) and inner.__doc__) or "")
         self.effect, self.trusted, self.private, self.idempotent = effect, trusted, private, idempotent
         self.approvers, self.timeout, self.preview = _names(approvers), timeout, preview
+        self.undo, self.quota = undo, checked_quotas(self.name, quota)
         self._schema, self._to = schema, _names(to)
+        if isinstance(env, Mapping):
+            raise UsageError(f"The env of tool {self.name!r} takes names, not values. Write env={list(env)}.")
+        self.isolate, self.env = isolate, _names(env)
         self._check_declaration()
+        self._check_isolation()
         if self.is_async and hasattr(inspect, "markcoroutinefunction"):
             inspect.markcoroutinefunction(self)
 
@@ -88,6 +107,8 @@ class Tool(Generic[P, R]):
         return f"<tool {self.name}, effect={self.effect!r}>"
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        if scopes.is_worker:
+            raise CallRefused(scopes.BEYOND_THE_GATE.format(f"The tool {self.name}"))
         scope = current.get()
         if scope is None:
             return self.fn(*args, **kwargs)
@@ -107,7 +128,9 @@ class Tool(Generic[P, R]):
     @functools.cached_property
     def parameters(self) -> Parameters:
         """Read on first use, so that annotations may name classes that are defined further down."""
-        return Parameters(self.name, self.fn, self._schema, self._to)
+        parameters = Parameters(self.name, self.fn, self._schema, self._to)
+        check_arguments(self.name, self.quota, parameters.schema.get("properties", ()))
+        return parameters
 
     @functools.cached_property
     def spec(self) -> ToolSpec:
@@ -123,6 +146,19 @@ class Tool(Generic[P, R]):
         """A model's call of this tool, for the gate. Its result is text."""
         return ModelsCall(self, call)
 
+    def _check_isolation(self) -> None:
+        if self.env and not self.isolate:
+            raise UsageError(f"Tool {self.name!r} has env=, but sees the whole environment. Add isolate=True.")
+        for name in self.env:
+            if not (isinstance(name, str) and name.isidentifier()):
+                raise UsageError(f"The env of tool {self.name!r} takes only names of variables, as in env=['TOKEN'].")
+            if name.startswith("LOCKGATE_"):
+                raise UsageError(f"Tool {self.name!r} asks for {name}, which isolation is there to hide. Remove it.")
+        if self.isolate and type(self).operation is not Tool.operation:
+            raise UsageError(f"Tool {self.name!r} cannot be isolated. Write it as a plain function under @tool(...).")
+        if self.isolate and os.name != "posix":
+            raise UsageError(f"Tool {self.name!r} has isolate=True, which needs Linux or macOS. On Windows, use WSL.")
+
     def _check_declaration(self) -> None:
         if not _NAME.fullmatch(self.name):
             raise UsageError(f"{self.name!r} cannot name a tool. Pass name= with up to 64 letters, digits, '_' or '-'.")
@@ -134,11 +170,14 @@ class Tool(Generic[P, R]):
         if inspect.isgeneratorfunction(self.fn) or inspect.isasyncgenfunction(self.fn):
             raise UsageError(f"Tool {self.name!r} is a generator, whose body would run past the gate. Return a list.")
         # A setting such as "false", read from a file, would otherwise switch a protection off.
-        for flag in ("trusted", "private", "idempotent"):
+        for flag in ("trusted", "private", "idempotent", "isolate"):
             if not isinstance(value := getattr(self, flag), bool):
                 raise UsageError(f"Tool {self.name!r} has {flag}={value!r}. Write True or False.")
-        if self.preview is not None and not callable(self.preview):
-            raise UsageError(f"The preview of tool {self.name!r} must be a function of the tool's arguments.")
+        for hook in ("preview", "undo"):
+            if getattr(self, hook) is not None and not callable(getattr(self, hook)):
+                raise UsageError(f"The {hook} of tool {self.name!r} must be a function of the tool's arguments.")
+        if self.undo is not None and not is_action(self.effect):
+            raise UsageError(f"Tool {self.name!r} has an undo, but a {self.effect} changes nothing. Declare 'write'.")
         if self.timeout is not None and not (isinstance(self.timeout, int | float) and self.timeout > 0):
             raise UsageError(f"The timeout of tool {self.name!r} must be seconds above 0, not {self.timeout!r}.")
         if odd := [name for name in self.approvers if not _APPROVER.fullmatch(name)]:
@@ -163,7 +202,11 @@ def tool(fn: Callable[..., Any] | None = None, **options: Unpack[ToolOptions]) -
         idempotent: Running it again under the same `Context.idempotency_key` does no harm.
         approvers: Who answers in place of the thread's owner: `role:NAME` or `user:ID`, or several.
         timeout: Seconds to wait for it. A `Limits.tool_timeout` that was set outright still caps it.
+        isolate: Run it in a worker process, which is killed on a stop or a timeout and cannot see the keys.
+        env: The environment variables that an isolated tool needs, beyond the usual few such as `PATH`.
         preview: Takes any of the tool's arguments by name, and says what the call would do. It must change nothing.
+        undo: Takes any of the tool's arguments by name, and `result`, and takes the call back.
+        quota: How much of the tool one user may have, across runs. See `Quota`.
     """
     if fn is None:
         return functools.partial(tool, **options)
