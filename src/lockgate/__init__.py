@@ -21,6 +21,7 @@ from lockgate.core.errors import (
     NodeCancelledError,
     NodeTimeoutError,
     RunStopped,
+    SecretNotFound,
     StepTimeoutError,
     Tampered,
     ThreadBusy,
@@ -36,9 +37,15 @@ from lockgate.core.model import AsyncModel, Model, ModelReply, ModelRequest, Too
 from lockgate.core.requests import Answer, Approve, Edit, Happened, Reject, Request, Retry
 from lockgate.core.store import BaseStore, Item, SearchItem
 from lockgate.core.users import User
+from lockgate.gate.constraints import Anything, AtLeast, AtMost, Domain, Host, MaxItems, OneOf, Under
+from lockgate.gate.dry_runs import SkippedCall
+from lockgate.gate.grants import Grant
 from lockgate.gate.labels import Untrusted
 from lockgate.gate.parameters import Context, To
+from lockgate.gate.policy import Policy, PolicyError
 from lockgate.gate.questions import interrupt
+from lockgate.gate.quotas import Quota
+from lockgate.gate.secrets.injection import Secret
 from lockgate.gate.tools import Tool, tool
 from lockgate.graph.builder import StateGraph
 from lockgate.graph.cache import BaseCache, InMemoryCache
@@ -62,6 +69,7 @@ from lockgate.graph.types import (
     StateUpdate,
     StreamWriter,
 )
+from lockgate.graph.undo import Action
 from lockgate.journal.catalog import register_type
 from lockgate.journal.journal import Journal
 from lockgate.memory import InMemoryStore
@@ -70,11 +78,15 @@ __all__ = [
     "END",
     "REMOVE_ALL_MESSAGES",
     "START",
+    "Action",
     "Agent",
     "Answer",
+    "Anything",
     "ApprovalNeeded",
     "Approve",
     "AsyncModel",
+    "AtLeast",
+    "AtMost",
     "BaseCache",
     "BaseStore",
     "CachePolicy",
@@ -83,15 +95,18 @@ __all__ = [
     "Command",
     "CompiledStateGraph",
     "Context",
+    "Domain",
     "Edit",
     "EmptyInputError",
     "Event",
     "ExecutionInfo",
     "Finished",
+    "Grant",
     "GraphDrained",
     "GraphOutput",
     "GraphRecursionError",
     "Happened",
+    "Host",
     "InMemoryCache",
     "InMemoryStore",
     "Interrupt",
@@ -105,6 +120,7 @@ __all__ = [
     "Limits",
     "LockgateError",
     "LockgateWarning",
+    "MaxItems",
     "Message",
     "MessagesState",
     "Model",
@@ -114,8 +130,12 @@ __all__ = [
     "NodeCancelledError",
     "NodeError",
     "NodeTimeoutError",
+    "OneOf",
     "Overwrite",
+    "Policy",
+    "PolicyError",
     "PregelTask",
+    "Quota",
     "Reject",
     "RemainingSteps",
     "RemoveMessage",
@@ -127,7 +147,10 @@ __all__ = [
     "RunStopped",
     "Runtime",
     "SearchItem",
+    "Secret",
+    "SecretNotFound",
     "Send",
+    "SkippedCall",
     "StateGraph",
     "StateSnapshot",
     "StateUpdate",
@@ -146,6 +169,7 @@ __all__ = [
     "ToolNode",
     "ToolReturned",
     "ToolSpec",
+    "Under",
     "Unsupported",
     "Untrusted",
     "Usage",

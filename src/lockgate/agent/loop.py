@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 from lockgate.agent.results import Text, ToolCalled
 from lockgate.agent.tool_node import EVENTS, ToolNode, announce, tools_condition
 from lockgate.core.messages import Message
-from lockgate.core.model import Model, ToolSpec
+from lockgate.core.model import Model
 from lockgate.core.store import BaseStore
 from lockgate.gate.gate import perform
 from lockgate.gate.model_calls import ModelCall
 from lockgate.gate.scope import effect_key
 from lockgate.graph.builder import StateGraph
 from lockgate.graph.frame import Task
+from lockgate.graph.hosts import trusted_hosts
 from lockgate.graph.messages import MessagesState
 from lockgate.graph.plan import NativeNode, Plan
 from lockgate.graph.types import START
@@ -27,7 +28,7 @@ def build_loop(
 ) -> Plan:
     """The plan of an agent. `model` is asked for at each call, so that tests can swap it."""
     graph = StateGraph(MessagesState)
-    graph.add_node("model", _ModelNode(model, instructions, tools.specs)).add_node("tools", tools)
+    graph.add_node("model", _ModelNode(model, instructions, tools)).add_node("tools", tools)
     graph.add_edge(START, "model").add_edge("tools", "model")
     graph.add_conditional_edges("model", tools_condition)
     return graph.compile(name=name, store=store).plan
@@ -36,7 +37,7 @@ def build_loop(
 class _ModelNode(NativeNode):
     opens_with_effect = True
 
-    def __init__(self, model: Callable[[], Model], instructions: str, tools: Sequence[ToolSpec]) -> None:
+    def __init__(self, model: Callable[[], Model], instructions: str, tools: ToolNode) -> None:
         self._model, self._tools = model, tools
         self._preamble = [Message("system", instructions)] if instructions else []
 
@@ -49,7 +50,8 @@ class _ModelNode(NativeNode):
             announce(task, Text, text)
             reporter.text(task, Message("assistant", text))
 
-        call = ModelCall(self._model(), self._preamble + input["messages"], self._tools, on_text if listening else None)
+        messages, tools = self._preamble + input["messages"], self._tools.offered(task)
+        call = ModelCall(self._model(), messages, tools, on_text if listening else None, trusted_hosts(task.frame))
         task.commit_follows = task.frame.may_share_commits
         reply: Message = await perform(call, task, driver)
         if listening:

@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, Literal, TypeAlias
 
-from lockgate.agent.delegation import SubAgent
 from lockgate.agent.results import Run
-from lockgate.agent.tool_node import ToolNode
 from lockgate.core.errors import ApprovalNeeded, CallRefused, InvalidAnswer
 from lockgate.core.messages import Message
 from lockgate.core.requests import AnyAnswer, Edit, Reject, Request
 from lockgate.core.users import User
+from lockgate.gate.authority import NO_TERMS
+from lockgate.gate.dry_runs import skipped_in
 from lockgate.gate.scope import Pause
-from lockgate.gate.tools import Tool
-from lockgate.graph import entry
+from lockgate.gate.secrets.shield import Shield
+from lockgate.graph import deferred, entry
 from lockgate.graph.frame import Frame, Settings, Task
 from lockgate.graph.plan import Plan
 from lockgate.graph.saver import restore
@@ -43,7 +43,7 @@ async def converse(call: Invocation, approver: Approver | None, on_ask: OnAsk, d
     while True:
         run = await _run_once(call, driver)
         await driver.breathe()
-        call = replace(call, input=None, limits={}, run_id=None, by=None)
+        call = replace(call, input=None, limits={}, run_id=None, by=None, terms=NO_TERMS)
         fresh = [request for request in run.pending if request.id not in offered]
         offered.update(request.id for request in fresh)
         answers = await _ask(approver, fresh, call.user, driver) if approver else {}
@@ -51,9 +51,9 @@ async def converse(call: Invocation, approver: Approver | None, on_ask: OnAsk, d
             return stopped
         if answers:
             call.input = answering(call, answers)
-        elif run.status != "running" and not (on_ask == "deny" and _deny(call, run.pending)):
+        elif run.status != "running" and not (on_ask == "deny" and run.status == "paused" and _deny(call, run.pending)):
             break
-    if run.pending and on_ask == "raise":
+    if run.status == "paused" and run.pending and on_ask == "raise":
         first = run.pending[0]
         raise ApprovalNeeded(
             f"Thread {run.thread!r} waits for an answer to request {first.id}. {first.why} Resume it with one.",
@@ -80,7 +80,7 @@ def answering(call: Invocation, answers: Answers | None) -> Command[Any] | None:
 def _check_edit(plan: Plan, request: Request, args: Mapping[str, Any]) -> None:
     """Refuse an edit that no tool of that name accepts. The gate, which knows the very tool, checks it again."""
     refusals = []
-    for tool in _tools_named_in(request, plan):
+    for tool, _ in deferred.tools_called(plan, request.agent, request.tool):
         try:
             tool.parameters.validate(args)
         except CallRefused as refusal:
@@ -89,17 +89,6 @@ def _check_edit(plan: Plan, request: Request, args: Mapping[str, Any]) -> None:
             return
     if refusals:
         raise InvalidAnswer(f"The edit of request {request.id} was not accepted. {refusals[0]}")
-
-
-def _tools_named_in(request: Request, plan: Plan) -> Iterator[Tool[..., Any]]:
-    """The tools, of an agent and its sub-agents, that a request may be about. Agents can share a name."""
-    node = plan.nodes["tools"].body
-    assert isinstance(node, ToolNode)
-    if plan.name == request.agent and request.tool in node.tools_by_name:
-        yield node.tools_by_name[request.tool]
-    for tool in node.tools_by_name.values():
-        if isinstance(tool, SubAgent):
-            yield from _tools_named_in(request, tool.plan)
 
 
 def stored_run(plan: Plan, journal: Journal, thread: str, user: User, state: ThreadState | None = None) -> Run:
@@ -142,6 +131,7 @@ def describe(frame: Frame, pending: Sequence[Request]) -> Run:
         output=messages[-1].content if run.status == "done" else None,
         reason=run.reason,
         pending=list(pending),
+        skipped=skipped_in(frame.state),
         usage=run.usage,
         messages=messages,
     )
@@ -149,10 +139,12 @@ def describe(frame: Frame, pending: Sequence[Request]) -> Run:
 
 async def _run_once(call: Invocation, driver: Driver) -> Run:
     try:
-        ending = await relayed(partial(run_root, call), driver)
+        with Shield(call.user, call.journal):
+            ending = await relayed(partial(run_root, call), driver)
     except Repeated as repeat:  # Its status is "running" if a crash cut it short, and then it is taken up again.
         return stored_run(call.plan, _journal(call), call.thread, call.user, repeat.state)
-    return describe(ending.frame, ending.signal.requests if isinstance(ending.signal, Pause) else ())
+    own = ending.signal.requests if isinstance(ending.signal, Pause) else []
+    return describe(ending.frame, own + [request for request in deferred.waiting(ending.frame) if request not in own])
 
 
 async def _ask(approver: Approver, pending: Sequence[Request], owner: User, driver: Driver) -> Answers:
@@ -177,7 +169,8 @@ def _deny(call: Invocation, pending: Sequence[Request]) -> bool:
     """Reject the approvals among `pending`. An unknown outcome or a question still needs a person."""
     approvals = [request for request in pending if request.kind == "approval"]
     if approvals:
-        thread, _ = _journal(call).read(call.thread, call.user)
+        thread, state = _journal(call).read(call.thread, call.user)
+        approvals = [r for r in approvals if r.id not in state.deferred]  # An earlier run has left those to staff.
         for request in approvals:
             inbox.post(thread, request.id, Reject("it needs approval, and nobody is there to ask"), "lockgate", PLAIN)
     return bool(approvals)

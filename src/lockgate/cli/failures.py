@@ -11,6 +11,7 @@ from pathlib import Path
 from lockgate.cli.screen import Screen
 from lockgate.core.errors import LockgateError, describe
 from lockgate.core.text import visible
+from lockgate.gate.secrets import redact
 
 DEBUG_OFFER = "Set LOCKGATE_DEBUG=1 for the traceback."
 
@@ -33,7 +34,7 @@ class Exit(IntEnum):
 def report(screen: Screen, error: BaseException, advice: str = "") -> None:
     """Print an error as one line. `advice` comes last, so that a command in it is easy to copy."""
     if os.environ.get("LOCKGATE_DEBUG", "") not in ("", "0"):
-        screen.err.write(visible("".join(traceback.format_exception(error))))
+        screen.err.write(visible(redact("".join(traceback.format_exception(error)))))
     cause = str(error) if isinstance(error, LockgateError) else f"{locate(error)} {DEBUG_OFFER}"
     screen.error(f"{cause} {advice}".rstrip())
 

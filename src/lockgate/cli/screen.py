@@ -1,4 +1,7 @@
-"""All that the commands print. Text is never read as markup, and never reaches the terminal as an escape."""
+"""All that the commands print. Text is never read as markup, and never reaches the terminal as an escape.
+
+It is also redacted, but for a model's reply, which the gate has dealt with.
+"""
 
 from __future__ import annotations
 
@@ -18,6 +21,7 @@ from rich.text import Text
 from lockgate.cli.documents import to_json
 from lockgate.core.errors import LockgateError
 from lockgate.core.text import visible
+from lockgate.gate.secrets import redact, redact_data
 
 Span: TypeAlias = str | tuple[str, str]
 """Text, or text and its style."""
@@ -27,7 +31,7 @@ _MEASURE = 100
 
 def one_line(text: str) -> str:
     """`text` with nothing hidden, and unable to start a line of its own."""
-    return visible(text).replace("\n", "\\n").replace("\t", "\\t")
+    return visible(redact(text)).replace("\n", "\\n").replace("\t", "\\t")
 
 
 def _prose(text: str) -> str:
@@ -108,7 +112,7 @@ class Channel:
 
     def block(self, text: str, indent: int) -> None:
         """Print text of several lines. All are indented, so that none can pass for a heading."""
-        for line in _prose(text).split("\n"):
+        for line in _prose(redact(text)).split("\n"):
             self.write(f"{' ' * indent}{line}\n")
 
     def table(self, heading: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
@@ -125,7 +129,7 @@ class Channel:
 
     def json(self, value: object) -> None:
         """Print one JSON document on one line, in ASCII."""
-        self.write(json.dumps(to_json(value)) + "\n")
+        self.write(json.dumps(redact_data(to_json(value))) + "\n")
 
 
 @dataclass

@@ -49,6 +49,10 @@ class ThreadNotFound(LockgateError, LookupError):
     """This user has no thread of that id."""
 
 
+class SecretNotFound(LockgateError, LookupError):
+    """This user, or tenant, has no such secret."""
+
+
 class ThreadBusy(LockgateError):
     """Another run holds the thread."""
 
@@ -166,7 +170,9 @@ def did_you_mean(name: object, known: Iterable[str]) -> str:
 
 
 def describe(error: BaseException) -> str:
-    """An exception as one phrase. Lockgate's own messages stand alone; others need their type."""
+    """An exception as one phrase, without secrets. Lockgate's own messages stand alone; others need their type."""
+    from lockgate.core.redaction.known import redact
+
     if isinstance(error, LockgateError):
-        return str(error)
-    return f"{type(error).__name__}: {error}" if str(error) else type(error).__name__
+        return redact(str(error))
+    return redact(f"{type(error).__name__}: {error}") if str(error) else type(error).__name__

@@ -1,7 +1,7 @@
 """The gate. Every effect of every run goes through `perform`, in this order:
 
     return the recorded result, if there is one → validate the arguments → decide → ask, if needed →
-    reserve budget → record the intent → execute → label the result → record it
+    reserve budget → record the intent → inject secrets and execute → redact and label the result → record it
 
 An effect is known by its place in the run, never by an id that a model chose. Nothing executes before its
 intent is written, so an intent with no result means that the call may or may not have happened.
@@ -11,22 +11,28 @@ from __future__ import annotations
 
 import json
 import os
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NoReturn
 
 from lockgate.core.errors import CallRefused, JournalError, ToolError, describe
 from lockgate.core.labels import CLEAN, Labels
-from lockgate.core.requests import Edit, Happened, Reject, RequestKind
-from lockgate.gate.decision import decide
-from lockgate.gate.observing import is_observing
+from lockgate.core.requests import Approve, Edit, Happened, Reject, RequestKind
+from lockgate.gate.clearance import Clearance
+from lockgate.gate.decision import RUNS, Decision
+from lockgate.gate.links.citing import cited_in
 from lockgate.gate.operation import Kept, Operation
 from lockgate.gate.scope import Pause, Scope, SubScope, effect_key
-from lockgate.gate.uncertainty import MAY_HAVE_HAPPENED, is_uncertain, why_rejected
+from lockgate.gate.secrets import redact, redact_data
+from lockgate.gate.secrets.injection import check_arguments, inject, why_unprovided
+from lockgate.gate.secrets.shield import current_shield
+from lockgate.gate.switches import is_observing
+from lockgate.gate.uncertainty import MAY_HAVE_HAPPENED, is_uncertain, why_no_result, why_rejected
 from lockgate.isolation.drivers import Driver
 from lockgate.isolation.halt import Halted
 from lockgate.journal import inbox
 from lockgate.journal.codec import Codec
-from lockgate.journal.records import Answered, Ask, Intent, Refused, Result
+from lockgate.journal.records import Answered, Ask, Intent, Refused, Result, Skipped
 from lockgate.journal.state import Entry
 
 APPROVAL_SECONDS = 24 * 3600
@@ -49,8 +55,12 @@ async def perform(op: Operation, scope: Scope, driver: Driver) -> Any:
         if passage.is_settled():
             return passage.replay()
         await passage.validate()
-        await passage.clear()
-        return await passage.execute()
+        if not await passage.clear():
+            return passage.replay()
+        try:
+            return await passage.execute()
+        except _Overtaken as overtaken:
+            await passage.turn_back(overtaken.decision)
     except (Pause, Halted) as signal:
         scope.unwind(signal)
 
@@ -58,19 +68,24 @@ async def perform(op: Operation, scope: Scope, driver: Driver) -> Any:
 class Passage:
     """One effect on its way through the gate."""
 
-    would_ask: str | None = None
+    clearance: Clearance
+    decision = RUNS
+    may_ask = False
+    """Whether the call has yet to be let through, by the rules or by a person."""
 
     def __init__(self, op: Operation, scope: Scope, driver: Driver) -> None:
         self.op, self.scope, self.run, self.driver = op, scope, scope.run, driver
         self.run.ensure_recorded()
+        current_shield().attend(scope)
         self.ns, key, self.path = scope.place
         with self.run.log.lock:
             self.key = effect_key(key, scope.effects)
             scope.effects += 1
-        self.displaced = None
-        if self.entry.call != op.call:
-            self.displaced = self.entry
-            self.key += f"~{op.call.hex()}"
+        self.displaced: Entry | None = None
+        if op.category == "action":
+            self._follow_shift(key)
+        elif self.entry.call != op.call:
+            self._displace()
         op.edited = edited_arguments(self.entry, scope.codec)
 
     @property
@@ -78,16 +93,34 @@ class Passage:
         """What the journal knows of this effect."""
         return self.run.log.state.entry(self.ns, self.key) or Entry(self.op.call)
 
+    def _follow_shift(self, scope_key: str) -> None:
+        """Find an action under its old number, if the task has made more or fewer calls before it this time."""
+        with self.run.log.lock:
+            met = self.scope.actions = self.scope.actions or set()
+            entries = self.run.log.state.entries.get(self.ns, {})
+            own = (key for key, e in entries.items() if e.call == self.op.call and key.rpartition("|")[0] == scope_key)
+            if earlier := [key for key in own if key not in met]:
+                self.key = self.key if self.key in earlier else earlier[0]
+            elif self.key in entries:
+                self._displace()
+            met.add(self.key)
+
+    def _displace(self) -> None:
+        self.displaced = self.entry
+        self.key += f"~{self.op.call.hex()}"
+
     def heed_answer(self) -> None:
         """Go on waiting for an answer, or act on one that settles the call without running it."""
         entry = self.entry
+        if entry.status == "moved":
+            raise CallRefused(why_no_result(entry))
         if entry.status == "asked":
             self._pause()
         match inbox.answer_of(entry, self.scope.codec):
             case Reject(reason):
                 self._refuse(why_rejected(entry, reason))
             case Happened(result):
-                self._record_result(self.op.keep(result, self.scope), CLEAN)
+                self._record_result(self._keep(result), CLEAN)
 
     def is_settled(self) -> bool:
         """Whether the journal already holds this effect's outcome."""
@@ -98,13 +131,15 @@ class Passage:
         if entry.status == "ok" and entry.category == "agent":
             # One that kept no result has it in its own last checkpoint, and is entered again.
             return entry.result is not None and entry.result.value is not None
-        return entry.status in ("ok", "refused")
+        return entry.status in ("ok", "refused", "skipped")
 
     def replay(self) -> Any:
         """Give the recorded outcome again."""
         entry = self.entry
         if entry.status == "refused":
             raise CallRefused(entry.reason)
+        if entry.status == "skipped":
+            return self.op.stand_in()
         assert entry.result is not None
         self.scope.read(Labels(tuple(entry.result.tainted), tuple(entry.result.private)))
         if isinstance(entry.result.value, str):
@@ -116,34 +151,76 @@ class Passage:
         op, entry = self.op, self.entry
         try:
             op.validate(op.edited)
+            check_arguments(op)
         except CallRefused as refusal:
             if entry.status == "started" and op.category == "action":
                 # They were valid once. It may be this very call that changed what the validator looks at.
                 self._ask("unknown_outcome", _CUT_SHORT)
-            if entry.answer is None or entry.answer.verdict != "Edit" or entry.status != "answered":
+            if op.edited is None or entry.status != "answered" or not entry.answer or entry.answer.verdict != "Edit":
                 self._refuse(str(refusal))
             op.edited = None
             await self.validate()
             await self._ask_approval(f"The edit was not accepted, so this is the call as it was. {refusal}")
 
-    async def clear(self) -> None:
-        """Return only if the call may run."""
-        op, status = self.op, self.entry.status
-        if status == "started" and not op.idempotent:
+    async def clear(self) -> bool:
+        """Return only if the call may run, or with False if a dry run goes on without it."""
+        op, entry = self.op, self.entry
+        if entry.status == "started" and not op.idempotent:
             self._ask("unknown_outcome", _CUT_SHORT)
+        try:
+            self.clearance = Clearance(op, self.scope, f"{self.ns}\0{self.key}")
+        except CallRefused as refusal:
+            self._refuse(str(refusal))
+        decision = self.decision = self.clearance.decide()
+        is_new = entry.status in ("new", "error")
+        if decision.verdict == "deny":
+            await self.turn_back(decision)
+        if missing := why_unprovided(op, self.scope):
+            await self.turn_back(Decision("deny", missing))
+        if op.effect != "read" and self.run.is_dry:
+            args = _json(op.args or {})
+            self._record(Skipped(self.ns, self.key, op.call, op.name, op.effect or "undeclared", args, decision.why))
+            return False
         if self._is_not_as_approved():
             await self._ask_approval("The arguments no longer come to the values that were approved.")
-        if status not in ("new", "error"):
-            return
-        if self.displaced is not None and op.args is not None:
+        if entry.status == "answered" and decision.asks and entry.ask and entry.ask.kind == "approval":
+            await self._check_approver(entry.ask)
+        if is_new and self.displaced is not None and op.args is not None:
             await self._ask_approval(self._take_place_of(self.displaced))
-        decision = decide(op.effect, op.args or {}, self.scope.labels, self.run.log.state.links)
-        if decision.asks:
-            if not is_observing():
-                await self._ask_approval(decision.why)
-            self.would_ask = decision.why
-        if self.scope.unwinding is not None:  # Code that caught a pause is going on as if it had its answer.
+        if is_new and op.call in self.run.log.state.overtaken:
+            await self._ask_approval("This call was made before the state was edited, and may have taken effect.")
+        self.may_ask = is_new and not (decision.asks and is_observing())
+        if self.may_ask and decision.asks:
+            await self.turn_back(decision)
+        if is_new and self.scope.unwinding is not None:  # Code that caught a pause is going on as if it had its answer.
             raise self.scope.unwinding
+        return True
+
+    async def turn_back(self, decision: Decision) -> NoReturn:
+        """Act on a decision that does not let the call run now."""
+        self.decision = decision
+        if decision.asks:
+            await self._ask_approval(decision.why)
+        has_begun = self.entry.category == "action"
+        self._refuse(f"{decision.why} {MAY_HAVE_HAPPENED if has_begun else 'It did not run.'}")
+
+    async def _check_approver(self, ask: Ask) -> None:
+        """An edit, or a change of policy, can make a call one for somebody else to approve."""
+        if set(ask.approvers) <= set(self._approvers) and bool(ask.approvers) == bool(self._approvers):
+            return
+        why = f"It needs the approval of {' or '.join(self._approvers) or 'its owner'}."
+        if self.op.edited is not None:
+            self.op.edited = None
+            await self.validate()
+            self.decision, why = (
+                self.clearance.decide(),
+                f"The edit was not accepted, so this is the call as it was. {why}",
+            )
+        await self._ask_approval(why)
+
+    @property
+    def _approvers(self) -> Sequence[str]:
+        return self.decision.approvers or self.op.approvers
 
     async def execute(self) -> Any:
         """Run the call. One that timed out or lost its connection is tried again only if that is safe."""
@@ -159,6 +236,7 @@ class Passage:
                     if not (self.op.idempotent and attempts_left):
                         self._ask("unknown_outcome", f"{cause}. {MAY_HAVE_HAPPENED}")
         finally:
+            self.run.acting.discard(self)
             if needs_slot:
                 self.run.slots.release()
 
@@ -171,8 +249,10 @@ class Passage:
         body = SubScope(self.scope, self.key, holds_slot=op.category != "agent")
         try:
             with body:
+                if op.secrets:
+                    await inject(op, body, self.driver)
                 value = await op.execute(body, self.driver)
-            kept = op.keep(value, self.scope)
+            kept = self._keep(value)
         except Exception as error:
             if op.category == "action" and is_uncertain(error):
                 raise _Uncertain(describe(error).rstrip(".")) from error
@@ -195,17 +275,41 @@ class Passage:
             if op.category == "action" and log.stopper():  # Do not wait for the next poll to notice.
                 self.run.halt.set("stopped")
             self.scope.check()
+            if op.category == "action":
+                if self.run.is_winding_down:
+                    raise Halted("ended")
+                self.run.acting.add(self)
             account.seconds_left()
             assert log.state.run is not None
             uncounted = op.args is not None and self.entry.category is None
             account.reserve(log.state.run, op.category, op.call if uncounted else None)
             args = None if op.args is None else _json(op.args)
-            self.scope.record(Intent(self.ns, self.key, op.call, op.category, op.name, args, self.would_ask))
+            would_ask, grant = self._claim() if self.entry.category is None else (None, None)
+            self.scope.record(Intent(self.ns, self.key, op.call, op.category, op.name, args, would_ask, grant))
             log.flush(durable=op.category == "action")
 
+    def _claim(self) -> tuple[str | None, str | None]:
+        """Decide once more, and spend what the call needs. Gives why it would have asked, and its grant's id."""
+        decision = self.clearance.claim(may_ask=self.may_ask) if self.clearance.can_change else self.decision
+        if decision.verdict == "deny" or (decision.asks and self.may_ask):
+            raise _Overtaken(decision)
+        entry = self.entry
+        if entry.ask is None or entry.answer is None:
+            return decision.why if decision.asks else None, decision.grant.id if decision.grant else None
+        if isinstance(answer := inbox.answer_of(entry, self.scope.codec), Approve) and answer.for_run:
+            self.scope.record(self.clearance.widened(answer, entry.ask.approvers))
+        return None, None
+
+    def _keep(self, value: Any) -> Kept:
+        op = self.op
+        is_text_already = op.error_is_result and type(value) is str  # `keep` redacts the text that a model will read.
+        return op.keep(value if op.tool is None or is_text_already else redact_data(value), self.scope)
+
     def _record_result(self, kept: Kept, seen: Labels) -> None:
-        labels = kept.labels.union(seen)
-        self.scope.record(Result(self.ns, self.key, "ok", kept.encoded, *labels, kept.usage))
+        op, labels, cited = self.op, kept.labels.union(seen), None
+        if op.category in ("tool", "action"):
+            cited = cited_in(kept.value, op.args if self.scope.labels.tainted else None)
+        self.scope.record(Result(self.ns, self.key, "ok", kept.encoded, *labels, kept.usage, cited=cited))
         if self.op.category == "action" or not self.scope.commit_follows:
             self.run.log.flush()
         self.scope.read(labels)
@@ -214,7 +318,9 @@ class Passage:
         if isinstance(signal, Pause):
             # A body that calls `interrupt` knows that it will start again from its top. An action that was
             # paused by a call inside it does not, so it stays open and a person decides whether it may.
-            if self.op.idempotent or all(request.kind == "question" for request in signal.requests):
+            entries = self.run.log.state.entries.get(self.ns, {})
+            own = {entry.ask.id for key, entry in entries.items() if entry.ask and key.startswith(f"{self.key}?")}
+            if self.op.idempotent or (signal.requests and own.issuperset(request.id for request in signal.requests)):
                 self._record(Result(self.ns, self.key, "paused", self.op.unfinished()))
         elif (part := self.op.unfinished()) is not None:
             with suppress(JournalError):  # The run may have ended without waiting for this call.
@@ -238,10 +344,11 @@ class Passage:
         return why + "."
 
     async def _ask_approval(self, why: str) -> NoReturn:
+        self.run.log.flush()  # The step before may be waiting to share this call's commit.
         # A preview runs only on the first entry, so what it reads must not shift the numbers of later effects.
         with SubScope(self.scope, f"{self.key}|preview") as aside:
             preview = await self.op.preview(aside, self.driver)
-        self._ask("approval", why, preview)
+        self._ask("approval", why, preview and redact(preview))
 
     def _ask(self, kind: RequestKind, why: str, preview: str | None = None) -> NoReturn:
         op = self.op
@@ -257,8 +364,9 @@ class Passage:
             effect=op.effect or "undeclared",
             args=_json(op.args or {}),
             preview=preview,
-            approvers=op.approvers,
+            approvers=self._approvers,
             expires=self.run.log.clock() + APPROVAL_SECONDS if kind == "approval" else None,
+            by_model=op.by_model,
         )
         self._record(ask)
         self._pause()
@@ -269,12 +377,20 @@ class Passage:
         raise Pause([inbox.to_request(entry.ask, entry.asker, self.run.thread, self.run.user)])
 
     def _refuse(self, reason: str) -> NoReturn:
+        reason = redact(reason)
         self._record(Refused(self.ns, self.key, self.op.call, self.op.name, reason))
         raise CallRefused(reason)
 
-    def _record(self, body: Ask | Refused | Result) -> None:
+    def _record(self, body: Ask | Refused | Result | Skipped) -> None:
         self.scope.record(body)
         self.run.log.flush()
+
+
+class _Overtaken(Exception):
+    """Since the call was cleared, another has used up the grant or the quota that it needs."""
+
+    def __init__(self, decision: Decision) -> None:
+        self.decision = decision
 
 
 class _Uncertain(Exception):

@@ -15,6 +15,7 @@ from lockgate.core.adapters import adapter
 from lockgate.core.errors import UsageError
 from lockgate.core.labels import Labels
 from lockgate.core.messages import Message, to_message
+from lockgate.gate.links.addresses import addresses_in, digests
 from lockgate.gate.scope import current
 from lockgate.journal.catalog import is_model
 from lockgate.journal.records import Label
@@ -75,6 +76,10 @@ def _writes_its_own_text(cls: type) -> bool:
     return own is not None and bool(own.computed_fields or own.field_serializers or own.model_serializers)
 
 
+def _is_spelt_message(item: object) -> bool:
+    return type(item) is dict and "content" in item and item.get("role") in ("system", "user", "assistant", "tool")
+
+
 def links_in(text: str) -> list[str]:
     """The URLs in `text`, without the punctuation of the sentences around them."""
     links = []
@@ -94,6 +99,7 @@ class Intake:
         self._tainted: dict[str, None] = {}
         self._private: dict[str, None] = {}
         self._links: dict[str, None] = {}
+        self._addresses: list[str] = []
 
     def unwrap(self, value: Any, depth: int = 0) -> Any:
         """`value` with each `Untrusted` wrapper noted and taken off. The rest is not copied."""
@@ -122,14 +128,17 @@ class Intake:
         """Note text that the user wrote."""
         if "://" in text:
             self._links.update(dict.fromkeys(links_in(text)))
+        if "." in text:
+            self._addresses += addresses_in(text)
 
     def value(self, value: Any) -> None:
         """Note the input for a key that `add_messages` does not merge. It may hold messages all the same."""
         if isinstance(value, str):
             return self.words(value)
         items = value if type(value) in (list, tuple) else [value]
-        if kinds := {cls for cls in set(map(type, items)) if cls is Message or adapter("message", cls)}:
-            self.conversation([item for item in items if type(item) in kinds])
+        kinds = {cls for cls in set(map(type, items)) if cls is Message or adapter("message", cls)}
+        if messages := [item for item in items if type(item) in kinds or _is_spelt_message(item)]:
+            self.conversation(messages)
         return None
 
     def conversation(self, messages: Sequence[Any]) -> None:
@@ -155,4 +164,5 @@ class Intake:
         # Once unwrapped, marked text cannot be told from the rest, so none of it counts as the user's.
         marked = any(source != "resent history" for source in self._tainted)
         links = () if marked else tuple(self._links)
-        return Label(*self.labels, links) if links or self._tainted else None
+        cited = None if marked else digests(address for address in self._addresses if address not in self._links)
+        return Label(*self.labels, links, cited) if links or cited or self._tainted else None

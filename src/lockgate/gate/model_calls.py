@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
@@ -11,7 +12,10 @@ from lockgate.core.errors import ModelError
 from lockgate.core.messages import Message, ToolCall
 from lockgate.core.model import AsyncModel, Model, ModelReply, ModelRequest, ToolSpec
 from lockgate.gate.operation import Kept, Operation
+from lockgate.gate.replies import ReplyFilter
 from lockgate.gate.scope import Scope, SubScope
+from lockgate.gate.secrets.models import learn_keys
+from lockgate.gate.secrets.shield import current_shield
 from lockgate.isolation.drivers import Driver, Overdue
 from lockgate.journal.codec import PLAIN
 
@@ -20,7 +24,7 @@ _GRACE_SECONDS = 1.0
 
 
 class ModelCall(Operation):
-    """Asks `model` for its next message. With `on_text` the reply is streamed."""
+    """Asks `model` for its next message. With `on_text` the reply is streamed. `hosts` are the trusted ones."""
 
     category = "model"
     # Hashing the conversation would make every turn cost as much as the whole thread.
@@ -32,7 +36,9 @@ class ModelCall(Operation):
         messages: Sequence[Message],
         tools: Sequence[ToolSpec],
         on_text: Callable[[str], None] | None,
+        hosts: tuple[frozenset[str], ...] = (),
     ) -> None:
+        self._hosts = hosts
         self.name, self._model = model.name, model
         self._messages, self._tools, self._on_text = messages, tools, on_text
         self._streamed: list[str] = []
@@ -40,13 +46,26 @@ class ModelCall(Operation):
     async def execute(self, body: SubScope, driver: Driver) -> Any:
         model, on_text, timeout = self._model, self._on_text, body.account.cap("model_timeout")
 
-        def pass_on(text: str) -> None:
-            body.check()
-            self._streamed.append(text)
-            if on_text:
+        learn_keys(model)
+        make_safe = ReplyFilter(body, self._hosts)
+        pieces = make_safe.pieces() if on_text else None
+
+        def show(texts: list[str]) -> None:
+            for text in texts:
+                assert on_text is not None
+                self._streamed.append(text)
                 on_text(text)
 
-        request = ModelRequest(self._messages, self._tools, timeout, pass_on if on_text else None)
+        def pass_on(text: str) -> None:
+            body.check()
+            show(pieces.feed(text) if pieces else [])
+
+        request = ModelRequest(
+            current_shield().for_model(body.place.ns, self._messages),
+            self._tools,
+            timeout,
+            pass_on if on_text else None,
+        )
         complete = model.acomplete if isinstance(model, AsyncModel) else model.complete
         reply = await reply_in_time(self.name, lambda: complete(request), isinstance(model, AsyncModel), body, driver)
         if not _is_well_formed(reply):
@@ -54,7 +73,10 @@ class ModelCall(Operation):
                 f"{self.name} returned {reply!r}. "
                 "Return a ModelReply with an assistant Message, and with tokens and a cost of 0 or more."
             )
-        return reply
+        show(pieces.end() if pieces else [])
+        if (text := make_safe(reply.message.content)) is reply.message.content:
+            return reply
+        return replace(reply, message=replace(reply.message, content=text))
 
     def unfinished(self) -> bytes | None:
         text = "".join(self._streamed)

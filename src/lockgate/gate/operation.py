@@ -4,14 +4,20 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from lockgate.core.labels import CLEAN, Labels
+from lockgate.core.redaction.known import redact
 from lockgate.gate.decision import Effect
 from lockgate.gate.scope import Scope, SubScope
 from lockgate.isolation.drivers import Driver
 from lockgate.journal.codec import PLAIN
 from lockgate.journal.records import Category
+
+if TYPE_CHECKING:
+    from lockgate.gate.parameters import Arguments
+    from lockgate.gate.secrets.injection import Secret
+    from lockgate.gate.tools import Tool
 
 
 class Kept(NamedTuple):
@@ -39,9 +45,17 @@ class Operation(ABC):
     effect: Effect | None = "read"
     args: dict[str, Any] | None = None
     edited: dict[str, Any] | None = None
+    tool: Tool[..., Any] | None = None
+    arguments: Arguments
+    by_model = is_undoing = False
     idempotent = True
     error_is_result = False
     approvers: Sequence[str] = ()
+
+    @property
+    def secrets(self) -> Mapping[str, Secret]:
+        """The arguments, by name, that the gate fills with secrets."""
+        return self.tool.parameters.secrets if self.tool else {}
 
     def validate(self, edit: Mapping[str, Any] | None) -> None:  # noqa: B027
         """Check the arguments, or `edit` in their place. Raises `CallRefused`."""
@@ -56,6 +70,7 @@ class Operation(ABC):
 
     def keep(self, value: Any, scope: Scope) -> Kept:
         """Label and encode what `execute` returned."""
+        value = redact(value) if type(value) is str else value
         return Kept(value, PLAIN.encode(value, f"the result of {self.name}"))
 
     def unfinished(self) -> bytes | None:
@@ -66,6 +81,12 @@ class Operation(ABC):
         """The value that `keep` gave, from what it encoded."""
         assert encoded is not None
         return PLAIN.decode(encoded, f"the result of {self.name}")
+
+    def stand_in(self) -> Any:
+        """What the caller gets in place of a result, in a dry run."""
+        return (
+            f"This is a dry run, so {self.name} was not called. Go on as if it had worked." if self.by_model else None
+        )
 
     def error_labels(self) -> Labels:
         """The labels of an error's text."""

@@ -17,6 +17,7 @@ from lockgate.core.errors import CallRefused, UsageError, describe
 from lockgate.core.users import User
 from lockgate.gate.reveal import given_fields, reveal
 from lockgate.gate.scope import Scope
+from lockgate.gate.secrets.injection import secret_in
 from lockgate.journal.catalog import field_hints, is_model
 
 T = TypeVar("T")
@@ -84,10 +85,14 @@ class Parameters:
             for find in injector_finders
             if (injector := find(p.name, self.hints.get(p.name)))
         }
+        self.secrets = {p.name: secret for p in declared if (secret := secret_in(self.hints.get(p.name)))}
+        self.injected |= {name: secret.injector for name, secret in self.secrets.items()}
         self._positional_only = [p for p in declared if p.kind is p.POSITIONAL_ONLY]
         self._chosen = inspect.Signature([p for p in declared if p.name not in self.injected])
         self._checker = self._checker_for(schema)
         self.schema = self._checker.schema()
+        if offered := self.secrets.keys() & self.schema.get("properties", {}).keys():
+            raise UsageError(f"The schema of tool {tool!r} offers the secret {min(offered)!r}. Take it out of there.")
         self._withheld = bound | self._left_out_of_schema()
         marked = (name for name, hint in self.hints.items() if name not in bound and _mentions(hint, _DESTINATION))
         self.destinations = tuple(dict.fromkeys([*to, *marked]))

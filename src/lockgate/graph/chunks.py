@@ -6,6 +6,10 @@ from collections.abc import Collection, Sequence
 from typing import Any, Literal, TypeAlias, get_args
 
 from lockgate.core.errors import Unsupported, UsageError, did_you_mean
+from lockgate.core.messages import Message
+from lockgate.core.redaction.data import map_text
+from lockgate.core.redaction.known import redactor
+from lockgate.core.redaction.redactor import Redactor
 from lockgate.core.text import visible
 from lockgate.graph.feed import Feed
 from lockgate.graph.plan import Plan
@@ -30,9 +34,11 @@ class Chunks(Feed):
         self._plan, self._form = plan, form
         modes = self._wanted | self._printed
         live = bool(self._wanted) and (subgraphs or not modes.isdisjoint(("custom", "messages")))
+        self._read: tuple[Redactor | None, dict[int, tuple[Message, Message]]] = (None, {})
         super().__init__(modes, self._shape, subgraphs=subgraphs, live=live)
 
     def offer(self, ns: tuple[str, ...], mode: str, data: Any) -> None:
+        data = self._redacted(data)
         if mode in self._printed:
             print(f"[{mode}]", *([f"[graph={ns}]"] if ns else []), visible(repr(data)))
         if mode in self._wanted:
@@ -42,6 +48,12 @@ class Chunks(Feed):
         if (wanted := self._form.keys) is None or (ns and self.subgraphs):
             return True
         return wanted in keys if isinstance(wanted, str) else any(key in keys for key in wanted)
+
+    def _redacted(self, data: Any) -> Any:
+        """A state holds the same messages step after step, and each is read once."""
+        if (redact := redactor()) is not self._read[0]:
+            self._read = redact, {}
+        return map_text(data, redact, self._read[1])
 
     def _shape(self, ns: tuple[str, ...], mode: str, data: Any) -> Any:
         form, is_own = self._form, not (ns and self.subgraphs)

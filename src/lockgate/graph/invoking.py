@@ -14,13 +14,19 @@ from lockgate.core.errors import (
     OutsideRun,
     RunStopped,
     UsageError,
+    WrongType,
     did_you_mean,
 )
 from lockgate.core.limits import Limits
 from lockgate.core.users import User
+from lockgate.gate.authority import NO_TERMS, checked_terms, refuse_terms
+from lockgate.gate.dry_runs import SKIPPED, skipped_in
+from lockgate.gate.grants import Grant
 from lockgate.gate.ledger import DEFAULTS, OverLimit
 from lockgate.gate.run import new_id
 from lockgate.gate.scope import Pause, Scope, SubScope, current, effect_key
+from lockgate.gate.secrets.shield import Shield
+from lockgate.gate.tools import Tool
 from lockgate.graph import feed as feeds
 from lockgate.graph.chunks import Chunks, Form, Modes, Version
 from lockgate.graph.configs import merge_configs, required_thread, thread_in, with_durability
@@ -41,12 +47,16 @@ class RunOptions(TypedDict, total=False):
 
     `context` reaches nodes and tools, and is never stored. `by` is who gives the answers in a `Command`,
     if not `user`. With `durability="exit"`, a step is stored only if it has an effect, or is the last.
+    `grants`, `tools` and `dry_run` are as for `Agent.run`.
     """
 
     context: Any
     user: User | str | None
     by: User | str | None
     limits: Limits | None
+    grants: Iterable[Grant]
+    tools: Iterable[Tool[..., Any] | str] | None
+    dry_run: bool
     durability: Durability | None
     interrupt_before: Sequence[str] | Literal["*"] | None
     interrupt_after: Sequence[str] | Literal["*"] | None
@@ -136,7 +146,10 @@ class Invocable(NativeNode):
         frame, interrupts = await self._run(input, config, options, self._feed((), options) if prints else None, driver)
         values = frame.with_finished_tasks() if frame.tasks else frame.values
         view = plan.output if form.keys is None else plan.state
-        return form.result(view.pick(values) if frame.was_written else None, view, interrupts)
+        result = form.result(view.pick(values) if frame.was_written else None, view, interrupts)
+        if frame.caller is None and frame.run.is_dry and type(result) is dict:
+            result[SKIPPED] = skipped_in(frame.state)
+        return result
 
     async def _batch(
         self, inputs: Sequence[Any], config: Any, return_exceptions: bool, options: RunOptions, driver: Driver
@@ -174,12 +187,15 @@ class Invocable(NativeNode):
             )
         if (scope := current.get()) is not None:
             return await self._run_within(scope, input, config, options, feed, driver), []
-        ending = await run_root(self._invocation(input, config, options, feed), driver)
+        call = self._invocation(input, config, options, feed)
+        with Shield(call.user, call.journal):
+            ending = await run_root(call, driver)
         return ending.frame, _interrupts_of(ending)
 
     async def _run_within(
         self, scope: Scope, input: Any, config: Config | None, options: RunOptions, feed: Chunks | None, driver: Driver
     ) -> Frame:
+        refuse_terms(self.plan.name, options)
         outer = task_of(scope).frame.settings
         merged = merge_configs(outer.config, self.config, config)
         if isinstance(self.plan.checkpointer, Journal) and thread_in(merged) != thread_in(outer.config):
@@ -194,8 +210,13 @@ class Invocable(NativeNode):
     def _invocation(self, input: Any, config: Config | None, options: RunOptions, feed: Chunks | None) -> Invocation:
         config = merge_configs(self.config, config)
         journal = None if self.plan.checkpointer in (None, False) else self._journal()
-        settings, limits = self._settings(config, options), options.get("limits")
-        caps = limits.named() if limits else {}
+        settings, caps = self._settings(config, options), dict[str, float]()
+        for limits in filter(None, (config.get("limits"), options.get("limits"))):
+            if not isinstance(limits, Limits):
+                raise WrongType(
+                    f"limits must be a Limits, not {limits!r}. Write, for example, Limits(model_calls=200)."
+                )
+            caps |= limits.named()
         if (most := config.get("recursion_limit")) is not None and most > caps.get("steps", DEFAULTS["steps"]):
             caps["steps"] = most
         user, by = options.get("user"), options.get("by")
@@ -210,6 +231,7 @@ class Invocable(NativeNode):
             caps,
             None if by is None else resolve_user(by),
             feed=feed,
+            terms=checked_terms(options, self.plan.all_tools(), None) if options else NO_TERMS,
         )
 
     def _settings(self, config: Config, options: RunOptions) -> Settings:
@@ -272,7 +294,9 @@ def _interrupts_of(ending: Ending) -> list[Interrupt]:
         return []
     if isinstance(signal, OverLimit):
         error = GraphRecursionError if signal.reason == "steps" else LimitReached
-        raise error(f"The run {signal}. Pass limits=Limits({signal.reason}=...) to allow more.", signal.reason)
+        raise error(
+            f"The run {signal}. Give it, or compile(), limits=Limits({signal.reason}=...) to allow more.", signal.reason
+        )
     if isinstance(signal, Draining):
         raise GraphDrained(signal.why)
     if not isinstance(signal, Pause):

@@ -7,12 +7,17 @@ from datetime import UTC, datetime
 from typing import Any
 
 from lockgate.core.messages import Message
+from lockgate.core.redaction.known import redactor
+from lockgate.core.redaction.pieces import RedactedPieces
 from lockgate.core.requests import Request
 from lockgate.gate.scope import Pause
 from lockgate.graph.feed import Feed
 from lockgate.graph.frame import Frame, Task
 from lockgate.graph.runtime import PREVIOUS, config_at, task_metadata, triggers_of
 from lockgate.graph.types import INTERRUPT, METADATA, START, Interrupt
+
+# A chunk is more often a whole message than a piece, so it does not wait for the sake of its last few characters.
+_SLACK = 5
 
 foreign_messages: list[Callable[[Task], None]] = []
 """Each reports another library's messages, among those that a task wrote."""
@@ -50,6 +55,23 @@ class Reporter:
         self._frame, self.listeners = frame, listeners
         self.modes = {mode for feed in listeners for mode in feed.modes}
         self._path = tuple(frame.ns.split("|")) if frame.ns else ()
+        self._written: dict[str, RedactedPieces] = {}
+
+    def custom(self, task: Task, chunk: Any) -> None:
+        """A node has written a chunk. Strings in a row may be one text, with a secret across two of them."""
+        if "custom" not in self.modes:
+            return
+        if type(chunk) is not str or not chunk:
+            self._end_text(task)
+            self.emit("custom", chunk)
+            return
+        for safe in self._written.setdefault(task.id, RedactedPieces(redactor, _SLACK)).feed(chunk):
+            self.emit("custom", safe)
+
+    def _end_text(self, task: Task) -> None:
+        if self._written and (pieces := self._written.pop(task.id, None)):
+            for rest in pieces.end():
+                self.emit("custom", rest)
 
     def emit(self, mode: str, data: Any) -> None:
         """Give a chunk to those who listen to its mode."""
@@ -77,6 +99,7 @@ class Reporter:
 
     def task_ended(self, task: Task, error: BaseException | None = None) -> None:
         """A task returned, paused or failed."""
+        self._end_text(task)
         if task.node.name == START or (isinstance(error, Pause) and not error.requests):
             return
         if error is None:
@@ -142,7 +165,9 @@ class Reporter:
         """Report the messages that a node wrote, unless they were streamed or are not new."""
         for report in foreign_messages:
             report(task)
-        if task.streamed or (task.subgraphs and any(feed.subgraphs for feed in self.listeners)):
+        # An agent runs its graph within an effect, where the task does not count it.
+        has_inner = task.subgraphs or (task.node.inner is not None and task.node.inner is task.node.body)
+        if task.streamed or (has_inner and any(feed.subgraphs for feed in self.listeners)):
             return
         for key, value in task.writes:
             new = [item for item in (value if isinstance(value, list) else [value]) if isinstance(item, Message)]

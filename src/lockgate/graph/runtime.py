@@ -128,7 +128,7 @@ def _writer(task: Task) -> StreamWriter:
     def write(chunk: Any) -> None:
         task.progress()
         if task.frame.reporter:
-            task.frame.reporter.emit("custom", chunk)
+            task.frame.reporter.custom(task, chunk)
 
     return write
 

@@ -11,15 +11,19 @@ from collections.abc import Mapping
 from datetime import UTC, date, datetime, time
 from typing import Any
 
+from lockgate.core.redaction.data import map_text
+from lockgate.core.redaction.known import PROCESS
 from lockgate.journal import changes
 from lockgate.journal import records as r
 from lockgate.journal.codec import CLASSLESS
+from lockgate.journal.shelf import Shelf
 from lockgate.journal.state import ThreadState
 from lockgate.journal.thread import Thread
+from lockgate.journal.vault import names_by_value
 
 
 def export(thread: Thread) -> dict[str, Any]:
-    """The thread's latest state, and its records. Snapshots only repeat those, so they are listed with no body."""
+    """The thread's latest state, and its records, redacted. Snapshots only repeat those, so they have no body."""
     records, state = [], ThreadState()
     for record, state in thread.replay(with_pruned=True):
         header = {"seq": record.seq, "kind": record.kind, "time": datetime.fromtimestamp(record.time, UTC)}
@@ -42,13 +46,15 @@ def export(thread: Thread) -> dict[str, Any]:
             "records": records,
         }
     )
-    return document
+    owners_secrets = names_by_value(Shelf(thread.database, thread._chain, "secrets"), thread.owner)
+    return map_text(document, PROCESS.redactor().knowing(owners_secrets))
 
 
 def _body(body: r.Body, state: ThreadState) -> dict[str, Any]:
     """A body's fields, with what is encoded in them decoded. `state` is the one after it."""
     fields = {} if isinstance(body, r.Snapshot) else body._asdict()
     fields.pop("call", None)  # A fingerprint of the name and arguments, which are there too.
+    fields.pop("cited", None)  # Digests of the addresses in its text.
     if isinstance(fields.get("value"), bytes):
         fields["value"] = _read(fields["value"])
     if fields.get("args"):

@@ -1,5 +1,6 @@
-"""Every way to switch a protection off. Each warns when it is used."""
+"""Every way to switch a protection off. Each warns when it is used, and is recorded in the runs that it affects."""
 
 from lockgate.unsafe.observe import observe_only
+from lockgate.unsafe.text import allow_images, allow_links, skip_redaction
 
-__all__ = ["observe_only"]
+__all__ = ["allow_images", "allow_links", "observe_only", "skip_redaction"]

@@ -34,7 +34,9 @@ class _Run(LangChainCall):
         self._start, self._input = partial(start, inner, **options), input
 
     async def execute(self, body: SubScope, driver: Driver) -> Any:
-        input = self._input if self.edited is None else self._passed | self._injected
+        input = self._passed | self._injected | self._secret_values(body)
+        if self.edited is None and not self.secrets:
+            input = self._input
         return await self._bounded(partial(self._start, input), driver is ASYNC, body, driver)
 
 

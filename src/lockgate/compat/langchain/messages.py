@@ -25,6 +25,7 @@ from typing_extensions import (
     TypedDict,
 )  # Pydantic refuses the standard one in a tool's annotations, before Python 3.12.
 
+from lockgate.compat.langchain.text import with_text
 from lockgate.core.errors import UsageError
 from lockgate.core.messages import Message, ToolCall, to_message
 from lockgate.gate.reveal import reveal
@@ -68,6 +69,7 @@ def to_langchain(message: Message) -> BaseMessage:
             invalid.append({"name": call.name, "args": call.arguments, "id": call.id, "error": str(error)})
     with suppress(ValueError, KeyError, TypeError):
         fields |= json.loads(message.extra or "")[_EXTRA]
+    fields["content"] = with_text(fields["content"], message.content)  # The gate may have changed it since.
     return AIMessage(tool_calls=valid, invalid_tool_calls=invalid, **fields)
 
 

@@ -23,6 +23,7 @@ from lockgate.compat.langchain.messages import to_langchain
 from lockgate.compat.langchain.models import name_of, usage_of
 from lockgate.compat.langchain.runnables import run_config, with_handlers
 from lockgate.compat.langchain.streaming import Relay
+from lockgate.compat.langchain.text import FilteredChunks, filtered, for_model
 from lockgate.compat.langchain.wrapping import wrap
 from lockgate.core.errors import CodecError, JournalError, Unsupported
 from lockgate.core.messages import Message
@@ -30,9 +31,12 @@ from lockgate.gate.calls import fingerprint
 from lockgate.gate.gate import perform
 from lockgate.gate.model_calls import reply_in_time
 from lockgate.gate.operation import Kept, Operation
+from lockgate.gate.replies import ReplyFilter
 from lockgate.gate.reveal import reveal
 from lockgate.gate.scope import Scope, SubScope, current
+from lockgate.gate.secrets.models import learn_keys
 from lockgate.graph.frame import task_of
+from lockgate.graph.hosts import trusted_hosts
 from lockgate.isolation.drivers import ASYNC, SYNC, Driver, Outcome, finish
 from lockgate.isolation.halt import Halted
 
@@ -45,7 +49,9 @@ class _Call(Operation):
     category = "model"
 
     def __init__(self, model: Any, prompts: Prompts, options: Mapping[str, Any], scope: Scope) -> None:
-        self.name, self._prompts = name_of(model), prompts
+        learn_keys(model)
+        self.name, self._prompts = name_of(model), list(map(for_model, prompts))
+        self._filter = ReplyFilter(scope, trusted_hosts(task_of(scope).frame))
         # Calls that run side by side take their places in any order, so each must know its own record.
         # A retry asks afresh: it is often the reply that made the node fail.
         said = [[(m.type, m.content, getattr(m, "tool_calls", None)) for m in prompt] for prompt in prompts]
@@ -75,13 +81,16 @@ class _Generation(_Call):
         prompts, stop, callbacks, kwargs = args
         own = {key: value for key, value in kwargs.items() if key not in ("tags", "metadata", "run_name", "run_id")}
         super().__init__(model, prompts, {**own, "stop": stop}, scope)
-        kwargs = kwargs | _inherited(callbacks, kwargs, scope)
-        self._start, self._is_async = partial(start, model, prompts, stop, **kwargs), is_async
+        kwargs = kwargs | _inherited(callbacks, kwargs, scope, self._filter)
+        self._start, self._is_async = partial(start, model, self._prompts, stop, **kwargs), is_async
 
     async def execute(self, body: SubScope, driver: Driver) -> Any:
         return await reply_in_time(self.name, self._start, self._is_async, body, driver)
 
     def keep(self, value: Any, scope: Scope) -> Kept:
+        for generation in (generation for some in value.generations for generation in some):
+            if (safe := filtered(generation.message, self._filter)) is not generation.message:
+                generation.message, generation.text = safe, str(safe.text)
         return self._kept(value, [[generation.message for generation in some] for some in value.generations], scope)
 
     def replay(self, encoded: bytes | None, scope: Scope) -> LLMResult:
@@ -96,9 +105,8 @@ class _Stream(_Call):
         input, config, kwargs = args
         super().__init__(model, [model._convert_input(input).to_messages()], kwargs, scope)
         config = ensure_config(config)
-        self._start = partial(
-            start, model, input, {**config, **_inherited(config["callbacks"], config, scope)}, **kwargs
-        )
+        inherited = _inherited(config["callbacks"], config, scope, self._filter)
+        self._start = partial(start, model, self._prompts[0], {**config, **inherited}, **kwargs)
         self._driver, self._mailbox = driver, driver.mailbox()
         self._chunks: list[Any] = []
         self._wanted = self._running = True
@@ -126,10 +134,15 @@ class _Stream(_Call):
         await perform(self, scope, driver)
 
     async def execute(self, body: SubScope, driver: Driver) -> None:
-        def take(chunk: Any) -> bool:
-            body.check()
+        safe = FilteredChunks(self._filter)
+
+        def give(chunk: Any) -> None:
             self._chunks.append(chunk)
             self._mailbox.put(Outcome(chunk))
+
+        def take(chunk: Any) -> bool:
+            body.check()
+            give(safe.feed(chunk))
             return self._wanted
 
         def read() -> None:
@@ -144,6 +157,8 @@ class _Stream(_Call):
 
         is_async = self._driver is ASYNC
         await reply_in_time(self.name, aread if is_async else read, is_async, body, driver)
+        for rest in safe.end() if self._wanted else ():
+            give(rest)
 
     def keep(self, value: Any, scope: Scope) -> Kept:
         chunks = self._chunks
@@ -155,10 +170,10 @@ class _Stream(_Call):
             self._mailbox.put(Outcome(chunk))
 
 
-def _inherited(callbacks: Any, given: Mapping[str, Any], scope: Scope) -> dict[str, Any]:
+def _inherited(callbacks: Any, given: Mapping[str, Any], scope: Scope, make_safe: ReplyFilter) -> dict[str, Any]:
     outer = run_config()
     return {
-        "callbacks": with_handlers(callbacks, Relay.if_listened_to(scope)),
+        "callbacks": with_handlers(callbacks, Relay.if_listened_to(scope, make_safe)),
         "tags": list(dict.fromkeys([*(outer.get("tags") or ()), *(given.get("tags") or ())])),
         "metadata": {**outer["metadata"], **(given.get("metadata") or {})},
     }

@@ -10,6 +10,8 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import BaseMessage
 
 from lockgate.compat.langchain.messages import with_id
+from lockgate.compat.langchain.text import FilteredChunks, filtered
+from lockgate.gate.replies import ReplyFilter
 from lockgate.gate.scope import Scope
 from lockgate.graph.feed import Feed
 from lockgate.graph.frame import Task, task_of
@@ -55,15 +57,16 @@ class Relay(BaseCallbackHandler):
 
     run_inline = raise_error = True
 
-    def __init__(self, scope: Scope) -> None:
-        self._task = task_of(scope)
+    def __init__(self, scope: Scope, make_safe: ReplyFilter) -> None:
+        self._task, self._make_safe = task_of(scope), make_safe
+        self._chunks: dict[Any, FilteredChunks] = {}
         self._metadata: dict[str, Any] | None = None
 
     @classmethod
-    def if_listened_to(cls, scope: Scope) -> list[BaseCallbackHandler]:
+    def if_listened_to(cls, scope: Scope, make_safe: ReplyFilter) -> list[BaseCallbackHandler]:
         """A relay, if anyone streams the scope's messages."""
         reporter = task_of(scope).frame.reporter
-        return [cls(scope)] if reporter and "messages" in reporter.modes else []
+        return [cls(scope, make_safe)] if reporter and "messages" in reporter.modes else []
 
     def on_chat_model_start(self, *args: Any, tags: Any = None, metadata: Any = None, **kwargs: Any) -> None:
         tags = [tag for tag in tags or () if not tag.startswith("seq:step")]
@@ -74,11 +77,16 @@ class Relay(BaseCallbackHandler):
     def on_llm_new_token(self, token: Any, *, chunk: Any = None, **kwargs: Any) -> None:
         self._task.progress()
         if self._metadata is not None and (message := getattr(chunk, "message", None)) is not None:
-            report(self._task, message, self._metadata, is_piece=True)
+            # One call can have several prompts, whose replies come side by side.
+            chunks = self._chunks.setdefault(kwargs.get("run_id"), FilteredChunks(self._make_safe))
+            report(self._task, chunks.feed(message), self._metadata, is_piece=True)
 
     def on_llm_end(self, response: Any, **kwargs: Any) -> None:
         if self._metadata is not None and response.generations and response.generations[0]:
-            report(self._task, response.generations[0][0].message, self._metadata)
+            chunks = self._chunks.pop(kwargs.get("run_id"), None)
+            for rest in chunks.end() if chunks else ():
+                report(self._task, rest, self._metadata, is_piece=True)
+            report(self._task, filtered(with_id(response.generations[0][0].message), self._make_safe), self._metadata)
 
     def tap_output_iter(self, run_id: Any, output: Any) -> Any:
         return output

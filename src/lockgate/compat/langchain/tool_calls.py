@@ -22,6 +22,7 @@ from lockgate.gate.calls import DirectCall, ModelsCall, as_text
 from lockgate.gate.operation import Kept, Operation
 from lockgate.gate.reveal import reveal
 from lockgate.gate.scope import Scope, SubScope
+from lockgate.gate.secrets.injection import Secret
 from lockgate.graph.frame import current_task
 from lockgate.graph.types import Command, Overwrite, Send
 from lockgate.isolation.drivers import Driver
@@ -57,8 +58,17 @@ class LangChainCall(DirectCall):
     def __init__(self, tool: LangChainTool, given: Mapping[str, Any], site: Site | None = None) -> None:
         self._own, self._site, self._chosen = tool, site, tool.chosen(given)
         self._injected = tool.injected(site) if site else {k: v for k, v in given.items() if k in tool.hidden}
+        self._injected = {k: v for k, v in self._injected.items() if k not in tool.secrets}
         plain = {} if site else {k: v for k, v in self._injected.items() if isinstance(v, str | int | float)}
         super().__init__(tool, self._chosen | plain)
+        self.by_model = site is not None
+
+    @property
+    def secrets(self) -> Mapping[str, Secret]:
+        return self._own.secrets
+
+    def _secret_values(self, body: Scope) -> dict[str, str]:
+        return {name: secret.injector(body) for name, secret in self.secrets.items()}
 
     def validate(self, edit: Mapping[str, Any] | None) -> None:
         self._passed = self._chosen if edit is None else self._own.chosen(edit)
@@ -86,7 +96,7 @@ class LangChainCall(DirectCall):
 
     async def execute(self, body: SubScope, driver: Driver) -> Any:
         inner, is_async = self._own.inner, self._own.runs_async(driver)
-        input = self._passed | self._injected
+        input = self._passed | self._injected | self._secret_values(body)
         if self._site is not None:
             input = {"type": "tool_call", "name": self.name, "args": input, "id": self._site.call_id or ""}
         start = partial(inner.ainvoke if is_async else inner.invoke, input, run_config())
@@ -113,6 +123,10 @@ class AgentsCall(ModelsCall):
     def __init__(self, tool: LangChainTool, call: ToolCall) -> None:
         super().__init__(tool, call)
         self._own, self._site = tool, Site(current_task("A tool").input(), call.id)
+
+    @property
+    def secrets(self) -> Mapping[str, Secret]:
+        return self._own.secrets
 
     def _accept(self, given: Mapping[str, Any], text: str | None = None) -> None:
         self._inner = LangChainCall(self._own, given, self._site)

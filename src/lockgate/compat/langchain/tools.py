@@ -25,6 +25,7 @@ from lockgate.gate.operation import Operation
 from lockgate.gate.parameters import Arguments, Parameters
 from lockgate.gate.reveal import given_fields, reveal
 from lockgate.gate.scope import current
+from lockgate.gate.secrets.injection import Secret, secret_in
 from lockgate.gate.tools import Tool, ToolOptions
 from lockgate.isolation.drivers import SYNC, Driver, SyncDriver, finish
 from lockgate.journal.catalog import field_hints, is_model
@@ -74,7 +75,11 @@ class LangChainTool(Tool[..., Any]):
 
     @functools.cached_property
     def spec(self) -> ToolSpec:
-        return ToolSpec(self.name, self.description, convert_to_openai_tool(self.inner)["function"]["parameters"])
+        schema = dict(convert_to_openai_tool(self.inner)["function"]["parameters"])
+        if self.secrets:
+            schema["properties"] = self.chosen(schema.get("properties", {}))
+            schema["required"] = [name for name in schema.get("required", ()) if name not in self.secrets]
+        return ToolSpec(self.name, self.description, schema)
 
     @functools.cached_property
     def parameters(self) -> Parameters:
@@ -90,14 +95,23 @@ class LangChainTool(Tool[..., Any]):
     @functools.cached_property
     def hidden(self) -> dict[str, Callable[[Site], Any] | None]:
         """The arguments that are not the model's to choose, with how to fill those that the run can."""
+        hints = self._hints
+        fillers = {name: fill for name, hint in hints if name != "return" and (fill := filler(hint))}
+        return {name: None for name, hint in hints if is_marked(hint) or name in self.secrets} | fillers
+
+    @functools.cached_property
+    def secrets(self) -> dict[str, Secret]:
+        """The arguments that the gate fills with secrets."""
+        return {name: secret for name, hint in self._hints if (secret := secret_in(hint))}
+
+    @functools.cached_property
+    def _hints(self) -> list[tuple[str, Any]]:
         inner = self.inner
         function = getattr(inner, "func", None) or getattr(inner, "coroutine", None) or inner._run
-        hints = [
+        return [
             *field_hints(function).items(),
             *(field_hints(self._schema_class) if self._schema_class else {}).items(),
         ]
-        fillers = {name: fill for name, hint in hints if name != "return" and (fill := filler(hint))}
-        return {name: None for name, hint in hints if is_marked(hint)} | fillers
 
     @property
     def _schema_class(self) -> Any:

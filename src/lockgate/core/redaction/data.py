@@ -11,6 +11,7 @@ from pathlib import PurePath
 from types import MappingProxyType, SimpleNamespace
 from typing import Any, TypeVar, cast
 
+from lockgate.core.errors import LockgateError
 from lockgate.core.messages import Message
 from lockgate.core.redaction.known import redactor
 
@@ -24,14 +25,17 @@ def redact_data(value: T) -> T:
     return map_text(value, redactor())
 
 
-def map_text(value: T, change: Callable[[str], str]) -> T:
-    """`value` with `change` applied to each string in it. `change` returns a string that it leaves as it is."""
-    return cast(T, change(value) if type(value) is str else _Walk(change).visit(value))
+def map_text(value: T, change: Callable[[str], str], messages: dict[int, Any] | None = None) -> T:
+    """`value` with `change` applied to each string in it. `change` returns a string that it leaves as it is.
+
+    `messages` remembers, from call to call, what became of each message.
+    """
+    return cast(T, change(str(value)) if type(value) is str else _Walk(change, messages).visit(value))
 
 
 class _Walk:
-    def __init__(self, change: Callable[[str], str]) -> None:
-        self._change = change
+    def __init__(self, change: Callable[[str], str], messages: dict[int, Any] | None) -> None:
+        self._change, self._messages = change, {} if messages is None else messages
         # Each value is kept with its result, so that its id is not used again.
         self._met: dict[int, tuple[Any, Any]] = {}
 
@@ -41,9 +45,10 @@ class _Walk:
             return self._change(value)
         if kind in _TEXTLESS:
             return value
-        if (met := self._met.get(id(value))) is None:
+        known = self._messages if kind is Message else self._met
+        if (met := known.get(id(value)) or self._met.get(id(value))) is None:
             self._met[id(value)] = value, value  # A value that holds itself ends here.
-            met = self._met[id(value)] = value, self._rebuilt(value)
+            met = known[id(value)] = value, self._rebuilt(value)
         return met[1]
 
     def _rebuilt(self, value: Any) -> Any:
@@ -61,6 +66,9 @@ class _Walk:
         if isinstance(value, bytes | bytearray):
             new = self._change(text := value.decode(errors="surrogateescape"))
             return value if new is text else type(value)(new.encode(errors="surrogateescape"))
+        if isinstance(value, Exception):
+            text = f"{type(value).__name__}: {value}"
+            return value if (new := self._change(text)) is text else LockgateError(new)
         return self._object(value)
 
     def _all(self, items: Iterable[Any]) -> list[Any] | None:

@@ -16,35 +16,44 @@ def is_due(held: int, looked_at: int) -> bool:
 
 
 class RedactedPieces:
-    """Holds back only what may be the start of a secret. With `slack`, a start of that length is let out."""
+    """Holds back a piece only while it may end in the start of a secret. A start of up to `slack` is let out.
+
+    Pieces stay whole, since a cut would show a reader how much of a guess was right.
+    """
 
     def __init__(self, redactor: Callable[[], Redactor], slack: int = 0) -> None:
         self._redactor, self._slack = redactor, slack
-        self._text, self._open, self._sent, self._looked_at = "", 0, 0, 0
+        self._text = ""
+        self._ends: list[int] = []
+        # No secret starts before `_open`, and the text before `_sent` is out.
+        self._open = self._sent = self._looked_at = 0
 
-    def feed(self, piece: str) -> str:
-        """Take a piece, and give what is now safe to show."""
-        text = self._text = self._text + piece
-        if not is_due(len(text), self._looked_at):
-            return ""
-        redactor = self._redactor()
-        spans, keep = redactor.spans(text, self._open), redactor.open_from(text, self._open)
-        for start, end, _ in spans:
-            if start < keep < end:
-                keep = start
-        cut = len(text) if len(text) - keep <= self._slack else max(keep, self._sent)
-        safe = replaced(text, spans, self._sent, cut)
-        self._forget(keep, cut)
-        return safe
+    def feed(self, piece: str) -> list[str]:
+        """Take a piece, and give those that are now safe to show."""
+        self._text += piece
+        self._ends.append(len(self._text))
+        if not is_due(len(self._text), self._looked_at):
+            return []
+        return self._release(self._redactor().open_from(self._text, self._open))
 
-    def end(self) -> str:
-        """Give the rest. What is fed after this is a new text."""
-        rest = replaced(self._text, self._redactor().spans(self._text, self._open), self._sent, len(self._text))
-        self._text, self._open, self._sent, self._looked_at = "", 0, 0, 0
-        return rest
+    def end(self) -> list[str]:
+        """Give the rest."""
+        return self._release(len(self._text))
 
-    def _forget(self, keep: int, cut: int) -> None:
-        """Drop what is settled, but for the few characters that tell whether a key starts a word."""
-        start = max(keep - _CONTEXT, 0)
-        self._text, self._sent, self._open = self._text[start:], cut - start, keep - start
+    def _release(self, settled: int) -> list[str]:
+        text, safe = self._text, []
+        spans = self._redactor().spans(text, self._open)
+        inside = {at: start for start, end, _ in spans for at in range(start + 1, end)}
+        settled = inside.get(settled, settled)
+        limit = len(text) if len(text) - settled <= self._slack else settled
+        for end in self._ends:
+            if self._sent < end <= limit and end not in inside:
+                safe.append(replaced(text, spans, self._sent, end))
+                self._sent = end
+        # A few settled characters stay, which tell whether a key starts a word.
+        keep = min(settled, inside.get(self._sent, self._sent))
+        drop = max(keep - _CONTEXT, 0)
+        self._ends = [end - drop for end in self._ends if end > self._sent]
+        self._text, self._open, self._sent = text[drop:], keep - drop, self._sent - drop
         self._looked_at = len(self._text)
+        return [piece for piece in safe if piece]

@@ -7,6 +7,7 @@ import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
+from typing import Any
 from urllib.parse import quote, quote_plus
 
 from lockgate.core.redaction.patterns import Span, find_keys, has_long_run, open_key
@@ -15,7 +16,7 @@ MIN_LENGTH = 4
 """A shorter value is part of too much ordinary text to be told from it."""
 
 _MIN_ENCODED = 7
-_URL_ENCODINGS: tuple[Callable[[str | bytes], str], ...] = (
+_URL_ENCODINGS: tuple[Callable[[Any], str], ...] = (
     quote,
     quote_plus,
     partial(quote, safe=""),
@@ -60,7 +61,9 @@ class Redactor:
 
     def spans(self, text: str, begin: int = 0) -> list[Span]:
         """Where the secrets from `begin` on are, in order. Those that overlap are one."""
-        found = [span for form, name in self._forms.items() if form in text for span in _places(form, name, text, begin)]
+        found = [
+            span for form, name in self._forms.items() if form in text for span in _places(form, name, text, begin)
+        ]
         if self._patterns:
             found += find_keys(text, begin)
         merged: list[Span] = []

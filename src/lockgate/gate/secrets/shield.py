@@ -1,0 +1,117 @@
+"""What one run must keep secret, and the reach of that: its tasks, its logs, its streams and the error that ends it."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Self
+
+from lockgate.core.errors import JournalError, OutsideRun
+from lockgate.core.messages import Message
+from lockgate.core.redaction.data import map_text
+from lockgate.core.redaction.known import PROCESS, in_run
+from lockgate.core.redaction.redactor import Redactor
+from lockgate.core.users import User
+from lockgate.gate.scope import Scope
+from lockgate.gate.secrets import leaks
+from lockgate.gate.switches import opt_outs
+from lockgate.journal.journal import Journal
+from lockgate.journal.records import Noted
+from lockgate.journal.vault import names_by_value
+
+_BLIND = Redactor({}, patterns=False)
+
+
+class Shield:
+    """Within its `with` block, `redact` also knows the user's secrets and what is minted. Calling it gives a redactor.
+
+    Its `opt_outs` are those at the run's start, so nothing in the run can add to them.
+    """
+
+    def __init__(self, user: User, journal: Journal | None) -> None:
+        self.opt_outs = opt_outs()
+        self._user, self._journal = user, journal
+        self._lock = threading.Lock()
+        self._is_vault_read = self._is_noted = False
+        self._own: dict[str, str] = {}
+        self._built: tuple[Redactor | None, Redactor] = (None, _BLIND)
+        self._sent: dict[str, tuple[list[Message], list[Message]]] = {}
+
+    def __enter__(self) -> Self:
+        leaks.guard_logging()
+        self._outer = in_run.get()
+        in_run.set(self)
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if in_run.get() is self:  # A run that is dropped is closed from another context.
+            in_run.set(self._outer)
+        if isinstance(error, Exception):
+            with suppress(JournalError):  # If the vault cannot be read, no tool was given any of it.
+                self()
+            self._is_vault_read = True
+            if (clean := leaks.scrubbed(error, self())) is not error:
+                try:
+                    raise clean
+                finally:
+                    clean.__context__ = None
+
+    def __call__(self) -> Redactor:
+        if not self._is_vault_read and self._journal is not None:
+            self._read_vault(self._journal)
+        shared = _BLIND if "skip_redaction" in self.opt_outs else PROCESS.redactor()
+        base, redactor = self._built
+        if base is not shared:
+            with self._lock:
+                self._built, self._sent = (shared, redactor := shared.knowing(self._own)), {}
+        return redactor
+
+    def learn(self, value: str, name: str) -> None:
+        """Redact `value` for the rest of the run."""
+        with self._lock:
+            if value not in self._own:
+                self._own[value] = name
+                self._built = self._built[0], self._built[1].knowing({value: name})
+
+    def attend(self, scope: Scope) -> None:
+        """An effect is at the gate, so the run has a journal by now, and a thread to note its opt-outs in."""
+        if not self._is_noted:
+            with scope.run.log.lock:
+                if not self._is_noted:
+                    self._is_noted, self._journal = True, self._journal or scope.run.journal
+                    for name in sorted(self.opt_outs):
+                        scope.record(Noted("protection off", {"name": name}))
+
+    def for_model(self, conversation: str, messages: Sequence[Message]) -> list[Message]:
+        """`messages` redacted. Only those are read that a conversation has gained since it was last sent."""
+        redactor, messages = self(), list(messages)
+        seen, clean = self._sent.get(conversation, ([], []))
+        if messages[: len(seen)] != seen:
+            seen, clean = [], []
+        clean = clean + [_redacted(message, redactor) for message in messages[len(seen) :]]
+        self._sent[conversation] = messages, clean
+        return clean
+
+    def _read_vault(self, journal: Journal) -> None:
+        for value, name in names_by_value(journal.shelf("secrets"), self._user).items():
+            self.learn(value, name)
+        self._is_vault_read = True
+
+
+def _redacted(message: Message, redactor: Redactor) -> Message:
+    if redactor(message.content) is message.content:
+        for call in message.tool_calls:
+            if redactor(call.arguments) is not call.arguments:
+                break
+        else:
+            return message
+    return replace(message, content=redactor(message.content), tool_calls=map_text(message.tool_calls, redactor))
+
+
+def current_shield() -> Shield:
+    """The shield of the run that the calling code is in."""
+    if not isinstance(shield := in_run.get(), Shield):
+        raise OutsideRun("This code has lost the context of its run. Start threads with contextvars.copy_context().")
+    return shield
