@@ -1,0 +1,1 @@
+"""A support bot inside a FastAPI app, whose larger refunds staff approve."""
