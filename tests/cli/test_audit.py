@@ -98,8 +98,9 @@ def test_a_rollback_shows_against_a_kept_head_and_the_witness_until_it_is_accept
     assert (sh("audit verify").code, sh("audit verify --head head.txt").code) == (0, 1)
 
 
-def test_retention_is_applied_on_request(sh, monkeypatch):
-    Agent(ScriptedModel(["Hi."])).run("Go", thread="old", user="kim")  # The test's clock is years behind.
+def test_retention_is_applied_on_request(sh, monkeypatch, lockgate_clock):
+    lockgate_clock.advance(days=-31)
+    Agent(ScriptedModel(["Hi."])).run("Go", thread="old", user="kim")
     assert "No retention is set" in sh("audit retain").error
     monkeypatch.setenv("LOCKGATE_RETENTION_ERASE_AFTER_DAYS", "30")
     assert sh("audit retain --dry-run").out == "To erase: 1 thread\n  kim/old\nTo prune: 0 threads\n"

@@ -10,6 +10,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
+from typing import Any
 
 from lockgate.core.errors import Tampered, ThreadBusy, ThreadNotFound
 from lockgate.core.settings import Settings
@@ -41,7 +42,7 @@ def sweep(
     """Erase, and then prune, up to `most` of the threads that have been idle for too long."""
     done, seen = Retained(), set()
 
-    def if_idle(thread: Thread, state: ThreadState, act: Callable[..., None], since: float, owed: list[object]) -> bool:
+    def if_idle(thread: Thread, state: ThreadState, act: Callable[..., None], since: float, owed: list[Any]) -> bool:
         # Asked of the checked state and under the lease, since the listing may be stale or forged.
         if not _is_idle(thread, state, since, now):
             return False
@@ -60,7 +61,7 @@ def sweep(
                 continue
             owner = User(row.owner, tenant=row.tenant)
             try:
-                tidy(row.name, owner, partial(if_idle, act=act, since=since, owed=owed))  # type: ignore[arg-type]
+                tidy(row.name, owner, partial(if_idle, act=act, since=since, owed=owed))
             except (ThreadBusy, ThreadNotFound):
                 continue
             except Tampered:
