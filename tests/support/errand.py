@@ -9,6 +9,7 @@ from collections import Counter
 from functools import partial
 
 from lockgate import Agent, Approve, Context, Happened, Journal, LockgateError, Retry, tool
+from lockgate.journal.witness import FileWitness
 from lockgate.testing import ScriptedModel, call
 
 from support.drivers import DRIVERS
@@ -30,7 +31,7 @@ class World:
     def __init__(self, folder, hook=lambda point: None):
         folder.mkdir(exist_ok=True)
         self.hook, self._marks = hook, folder / "marks"
-        self.journal = Journal(f"sqlite:///{folder / 'journal.db'}")
+        self.journal = Journal(f"sqlite:///{folder / 'journal.db'}", witness=FileWitness(folder / "witness.db"))
 
     def __enter__(self):
         return self
