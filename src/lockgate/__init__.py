@@ -71,7 +71,9 @@ from lockgate.graph.types import (
 )
 from lockgate.graph.undo import Action
 from lockgate.journal.catalog import register_type
+from lockgate.journal.http_witness import HttpWitness
 from lockgate.journal.journal import Journal
+from lockgate.journal.witness import FileWitness, Witness
 from lockgate.memory import InMemoryStore
 
 __all__ = [
@@ -100,6 +102,7 @@ __all__ = [
     "EmptyInputError",
     "Event",
     "ExecutionInfo",
+    "FileWitness",
     "Finished",
     "Grant",
     "GraphDrained",
@@ -107,6 +110,7 @@ __all__ = [
     "GraphRecursionError",
     "Happened",
     "Host",
+    "HttpWitness",
     "InMemoryCache",
     "InMemoryStore",
     "Interrupt",
@@ -175,6 +179,7 @@ __all__ = [
     "Usage",
     "UsageError",
     "User",
+    "Witness",
     "WrongKey",
     "add_messages",
     "ask_in_console",

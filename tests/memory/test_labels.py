@@ -3,7 +3,7 @@ from typing import TypedDict
 
 import pytest
 
-from lockgate import START, Agent, StateGraph, Untrusted, tool
+from lockgate import START, Agent, StateGraph, Untrusted, User, get_runtime, tool
 from lockgate.core.errors import UsageError
 from lockgate.core.labels import Labels
 from lockgate.gate.scope import current
@@ -116,3 +116,24 @@ def test_a_renewed_item_keeps_its_labels_and_a_replaced_one_gets_new_ones(store)
     assert labels_after(lambda: store.get(NS, "k")).tainted == ("web",)
     store.put(NS, "k", {})
     assert labels_after(lambda: store.get(NS, "k")) == Labels()
+
+
+def test_a_run_sees_only_its_own_users_items(drive):
+    store, seen = InMemoryStore(), []
+
+    def node(state, store):
+        seen.append((store.search(()), store.get(("notes",), "k"), store.list_namespaces()))
+        store.put(("notes",), "k", {"by": get_runtime().user.id})
+
+    graph = drive(StateGraph(dict).add_node(node).add_edge(START, "node").compile(store=store))
+    for user in ("ada", "bob", User("ada", tenant="other")):
+        graph.invoke({}, user=user)
+    assert seen == [([], None, [])] * 3
+    assert (store.of("bob").get(("notes",), "k").value, store.search(())) == ({"by": "bob"}, [])
+
+
+def test_a_run_cannot_name_another_users_part(drive):
+    theirs = InMemoryStore().of("ada")
+    graph = StateGraph(dict).add_node("node", lambda state: theirs.search(())).add_edge(START, "node").compile()
+    with pytest.raises(UsageError, match="cannot use the memories of 'ada'"):
+        drive(graph).invoke({}, user="eve")

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterat
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from typing import Any, Literal, TypeAlias, TypedDict, Unpack
+from typing import Any, Literal, TypeAlias, TypedDict, Unpack, cast
 
 from lockgate.agent import runs
 from lockgate.agent.delegation import Delegation, SubAgent
@@ -21,16 +21,23 @@ from lockgate.core.messages import Message, MessageLike, to_messages
 from lockgate.core.model import Model
 from lockgate.core.store import BaseStore
 from lockgate.core.users import User, checked_name
+from lockgate.gate.authority import checked_rules, checked_terms, refuse_terms
 from lockgate.gate.gate import perform
+from lockgate.gate.grants import Grant
 from lockgate.gate.labels import Intake, Untrusted
+from lockgate.gate.links.addresses import checked_hosts
+from lockgate.gate.policy import Policy
 from lockgate.gate.run import new_id
 from lockgate.gate.scope import Scope, current
+from lockgate.gate.secrets.models import learn_keys
 from lockgate.gate.tools import Effects, Tool
 from lockgate.graph import feed as feeds
 from lockgate.graph.feed import Feed
 from lockgate.graph.frame import Frame, Settings, Task
 from lockgate.graph.plan import NativeNode, Plan
-from lockgate.graph.session import Invocation
+from lockgate.graph.session import Invocation, check_graph
+from lockgate.graph.types import Command
+from lockgate.graph.undo import UNDO, Action, actions_in
 from lockgate.isolation.drivers import ASYNC, SYNC, Driver, Work, finish
 from lockgate.journal.journal import Journal, default_journal
 from lockgate.models import resolve_model
@@ -42,6 +49,7 @@ class _Options(TypedDict, total=False):
     user: User | str | None
     context: Any
     limits: Limits | None
+    grants: Iterable[Grant]
     on_ask: OnAsk
     on_busy: Literal["raise", "wait"]
 
@@ -51,6 +59,8 @@ class RunOptions(_Options, total=False):
 
     thread: str | None
     request_id: str | None
+    tools: Iterable[Tool[..., Any] | str] | None
+    dry_run: bool
 
 
 class ResumeOptions(_Options, total=False):
@@ -70,8 +80,11 @@ class Agent(NativeNode):
         name: Its name in the audit trail and as a tool. A thread only ever continues with the same name.
         journal: Where its threads are stored. The default is `Journal()`, opened at the first run.
         store: What `get_store()` gives its tools. The default is that of the graph that it runs in.
+        policy: Rules that allow, ask about or deny each call, also those of its sub-agents.
+        grants: What each run may do unasked. A sub-agent's can only narrow its caller's.
         limits: The budget of each run.
         approver: Answers requests as they come, so that the run need not pause. None leaves one waiting.
+        trusted_hosts: Those whose images and links stay live after taint. A sub-agent's only narrow its caller's.
     """
 
     def __init__(
@@ -84,8 +97,11 @@ class Agent(NativeNode):
         name: str | None = None,
         journal: Journal | None = None,
         store: BaseStore | None = None,
+        policy: Policy | None = None,
+        grants: Iterable[Grant] = (),
         limits: Limits | None = None,
         approver: Approver | None = None,
+        trusted_hosts: Iterable[str] | None = None,
     ) -> None:
         _expect("instructions", instructions, str)
         _expect("journal", journal, Journal)
@@ -98,6 +114,9 @@ class Agent(NativeNode):
         self.limits, self.approver, self._journal = limits or Limits(), approver, journal
         self._tools = ToolNode(tools, effects=effects)
         self._plan = build_loop(self.name, lambda: self.model, instructions, self._tools, store)
+        self._plan = replace(self._plan, rules=checked_rules(policy, grants, self._plan.all_tools(), is_agent=True))
+        self._plan = replace(self._plan, trusted_hosts=checked_hosts(trusted_hosts))
+        learn_keys(self.model)
 
     def __repr__(self) -> str:
         return f"Agent({self.model.name!r}, name={self.name!r}, tools=[{', '.join(self._tools.tools_by_name)}])"
@@ -121,6 +140,9 @@ class Agent(NativeNode):
             user: Whom the run acts for, and who owns the thread.
             context: Reaches tools as `Context.deps`. It is never stored.
             limits: Adjusts the agent's limits for this run.
+            grants: What this run may do unasked, besides the agent's own grants.
+            tools: The only ones of the agent's tools that this run may use. Its sub-agents lose the others too.
+            dry_run: Make only the `read` calls, and list the others in `Run.skipped`.
             request_id: Makes the call safe to repeat: the same id gives the same run, and runs nothing.
             on_ask: When a call needs approval: "pause", "deny" it, or pause and "raise" `ApprovalNeeded`.
             on_busy: When another run has the thread: "raise" `ThreadBusy`, or "wait" for it.
@@ -179,6 +201,23 @@ class Agent(NativeNode):
         """`stop`, off the event loop."""
         await ASYNC.call(partial(self.stop, thread, user=user), False)
 
+    def actions(self, thread: str, *, user: User | str | None = None) -> list[Action]:
+        """The actions that a thread has taken, the newest first, and whether each can be undone."""
+        stored, state = self.journal.read(thread, self.journal.user(user))
+        check_graph(self._plan, thread, state)
+        return [action for action, _ in actions_in(stored, self._plan)]
+
+    def undo(self, thread: str, **options: Unpack[ResumeOptions]) -> Run:
+        """Run the `undo` hooks of a thread's actions, the newest first, and stop at the first that does not succeed.
+
+        Each passes the gate, so the run may pause. The model is not called; it is told at its next turn.
+        """
+        return finish(self._resume(thread, UNDO, options, None, SYNC))
+
+    async def aundo(self, thread: str, **options: Unpack[ResumeOptions]) -> Run:
+        """`undo`, on the running event loop."""
+        return await self._resume(thread, UNDO, options, None, ASYNC)
+
     def as_tool(self, *, name: str | None = None, description: str | None = None) -> Tool[[str], str]:
         """This agent as a sub-agent: a tool with one argument, `task`."""
 
@@ -236,7 +275,12 @@ class Agent(NativeNode):
         return await runs.converse(call, self.approver, options.get("on_ask", "pause"), driver)
 
     async def _resume(
-        self, thread: str, answers: Answers | None, options: ResumeOptions, feed: Feed | None, driver: Driver
+        self,
+        thread: str,
+        answers: Answers | Command[Any] | None,
+        options: ResumeOptions,
+        feed: Feed | None,
+        driver: Driver,
     ) -> Run:
         _check_options(options, ResumeOptions.__optional_keys__)
         if current.get() is not None:
@@ -244,7 +288,7 @@ class Agent(NativeNode):
         call = self._invocation(thread, options, feed)
         if (by := options.get("by")) is not None:
             call.by = self.journal.user(by)
-        call.input = runs.answering(call, answers)
+        call.input = UNDO if answers is UNDO else runs.answering(call, cast(Answers, answers))
         return await runs.converse(call, self.approver, options.get("on_ask", "pause"), driver)
 
     def _invocation(self, thread: str, options: _Options, feed: Feed | None) -> Invocation:
@@ -260,11 +304,13 @@ class Agent(NativeNode):
             (options.get("limits") or Limits()).named(),
             patience=self.limits.seconds if options.get("on_busy") == "wait" else 0,
             feed=feed,
+            terms=checked_terms(options, self._plan.all_tools(), self._tools.tools_by_name),
         )
 
     async def _run_within(
         self, scope: Scope, messages: list[Message], options: RunOptions, feed: Feed | None, driver: Driver
     ) -> Run:
+        refuse_terms(self.name, options)
         user = options.get("user") or scope.run.user
         if options.get("thread") or options.get("request_id") or user not in (scope.run.user, scope.run.user.id):
             raise UsageError(

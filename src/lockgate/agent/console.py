@@ -78,7 +78,7 @@ def _discard_typeahead() -> None:
 
 def _choose(request: Request) -> AnyAnswer | None:
     is_approval = request.kind == "approval"
-    prompt = "Run it? [y]es, [n]o, [e]dit, [l]ater: "
+    prompt = "Run it? [y]es, [n]o, [e]dit, [a]llow for this run, [s]top, [l]ater: "
     if not is_approval:
         prompt = "Check first. What now? [h]appened, [r]etry, [n]o, [l]ater: "
     while True:
@@ -89,6 +89,10 @@ def _choose(request: Request) -> AnyAnswer | None:
         match typed.lower():
             case "y" | "yes" if is_approval:
                 return Approve()
+            case "a" | "allow" if is_approval:
+                return Approve(for_run=True)
+            case "s" | "stop":
+                return Reject(end=True)
             case "e" | "edit" if is_approval:
                 return _edit(request)
             case "h" | "happened" if not is_approval:

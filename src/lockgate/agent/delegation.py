@@ -44,9 +44,12 @@ class Delegation(Operation):
         limits: Mapping[str, float],
         context: Any = None,
         feed: Feed | None = None,
+        *,
+        chosen_by_model: bool = False,
     ) -> None:
         self.name, self.call = plan.name, f"agent:{plan.name}".encode()
         self._plan, self._messages, self._limits, self._context, self._feed = plan, messages, limits, context, feed
+        self._chosen_by_model = chosen_by_model
 
     async def execute(self, body: SubScope, driver: Driver) -> Frame:
         outer, above = task_of(body).frame.settings, body.account
@@ -60,7 +63,16 @@ class Delegation(Operation):
         settings = Settings(config, outer.context if self._context is None else self._context, outer.durability)
         input = {"messages": self._messages}
         try:
-            return await run_subgraph(self._plan, input, settings, body, driver, account=account, feed=self._feed)
+            return await run_subgraph(
+                self._plan,
+                input,
+                settings,
+                body,
+                driver,
+                account=account,
+                feed=self._feed,
+                by_model=self._chosen_by_model,
+            )
         except OverLimit as limit:
             if limit.account is not account:
                 raise
@@ -87,7 +99,7 @@ class SubAgentCall(ModelsCall):
 
     async def execute(self, body: SubScope, driver: Driver) -> str:
         task = [Message("user", self.arguments.values["task"])]
-        self._delegation = Delegation(self._agent.plan, task, self._agent.limits)
+        self._delegation = Delegation(self._agent.plan, task, self._agent.limits, chosen_by_model=True)
         frame = await self._delegation.execute(body, driver)
         return str(frame.values["messages"][-1].content)
 

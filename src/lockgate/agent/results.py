@@ -8,6 +8,7 @@ from typing import TypeAlias
 from lockgate.core.limits import Usage
 from lockgate.core.messages import Message, ToolCall
 from lockgate.core.requests import Request
+from lockgate.gate.dry_runs import SkippedCall
 from lockgate.journal.records import Status
 
 
@@ -15,7 +16,8 @@ from lockgate.journal.records import Status
 class Run:
     """How a run stands.
 
-    `output` is the final answer, once the status is `done`. `pending` lists what a `paused` run waits for.
+    `output` is the final answer, once the status is `done`. `pending` lists what a `paused` run waits for,
+    and then any requests of earlier runs that still wait for staff. `skipped` lists what a dry run left undone.
     `reason` is the error of a `failed` run, and for a `stopped` one the name of the limit, or `stopped` or
     `cancelled`. `messages` is the whole conversation, without the instructions.
     """
@@ -26,6 +28,7 @@ class Run:
     output: str | None = None
     reason: str | None = None
     pending: list[Request] = field(default_factory=list)
+    skipped: list[SkippedCall] = field(default_factory=list, repr=False)
     usage: Usage = field(default=Usage(), repr=False)
     messages: list[Message] = field(default_factory=list, repr=False)
 

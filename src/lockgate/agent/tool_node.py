@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+import json
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, Literal
 
@@ -10,13 +11,14 @@ from lockgate.agent.results import ToolReturned
 from lockgate.core.adapters import adapter
 from lockgate.core.errors import CallRefused, JournalError, ToolError, UsageError, describe, did_you_mean
 from lockgate.core.messages import Message, ToolCall, to_message
-from lockgate.core.text import show_value
+from lockgate.core.model import ToolSpec
+from lockgate.core.text import show_call, show_value
 from lockgate.gate.calls import fingerprint
 from lockgate.gate.gate import edited_arguments, perform
 from lockgate.gate.operation import Operation
 from lockgate.gate.reveal import reveal
 from lockgate.gate.scope import Scope, SubScope, effect_key
-from lockgate.gate.tools import Effects, as_tools
+from lockgate.gate.tools import Effects, Tool, as_tools
 from lockgate.gate.uncertainty import why_no_result
 from lockgate.graph.frame import Task
 from lockgate.graph.loop import run_all
@@ -24,6 +26,7 @@ from lockgate.graph.plan import NativeNode
 from lockgate.graph.types import END
 from lockgate.isolation.drivers import Driver
 from lockgate.journal.codec import DISPLAY, PLAIN
+from lockgate.journal.state import ThreadState
 
 EVENTS = "agent"
 """The stream mode that carries an agent's typed events."""
@@ -67,6 +70,18 @@ class ToolNode(NativeNode):
             await run_all(jobs, driver, int(task.account.cap("concurrency")))
         return {self._key: [answers[index] for index in range(len(scopes))]}
 
+    def offered(self, scope: Scope) -> Sequence[ToolSpec]:
+        """The tools to tell a model of: all but those that it could never call here."""
+        authority, run = scope.authority, scope.run.log.state.run
+        assert run is not None
+        assert run.terms is not None
+        if not authority.policies and not run.terms.withheld and run.terms.only is None:
+            return self.specs
+        return [tool.spec for tool in self.tools_by_name.values() if not authority.hides(tool, scope.run.user, run)]
+
+    def gated_tools(self) -> Iterable[Tool[..., Any]]:
+        return self.tools_by_name.values()
+
     def settle(self, task: Task) -> Any:
         place, state = task.place, task.frame.state
         answers = []
@@ -76,11 +91,12 @@ class ToolNode(NativeNode):
             if entry and entry.status == "ok" and entry.result and isinstance(entry.result.value, bytes):
                 answers.append(_message(call, PLAIN.decode(entry.result.value, f"the result of {call.name}"), edited))
             else:
-                answers.append(_message(call, why_no_result(entry), edited, error=True))
+                why = why_no_result(entry) + (_left_waiting(state) if entry and entry.category == "agent" else "")
+                answers.append(_message(call, why, edited, error=not (entry and entry.status == "moved")))
         return {self._key: answers}
 
     async def _answer(self, request: Message, call: ToolCall, scope: Scope, task: Task, driver: Driver) -> Message:
-        op = self._operation(request, call)
+        op = self._operation(request, call, scope)
         entry = task.frame.state.entry(scope.place.ns, effect_key(scope.place.key, 0))
         is_news = entry is None or entry.status not in ("ok", "error", "refused")
         try:
@@ -95,13 +111,12 @@ class ToolNode(NativeNode):
             announce(task, ToolReturned, call, message)
         return message
 
-    def _operation(self, request: Message, call: ToolCall) -> Operation:
+    def _operation(self, request: Message, call: ToolCall, scope: Scope) -> Operation:
         tool = self.tools_by_name.get(call.name)
         if tool is None:
-            known = f"The tools are: {', '.join(self.tools_by_name)}." if self.tools_by_name else "There are none."
-            return Impossible(
-                call, f"There is no tool {call.name!r}. {known}{did_you_mean(call.name, self.tools_by_name)}"
-            )
+            names = [spec.name for spec in self.offered(scope)]
+            known = f"The tools are: {', '.join(names)}." if names else "There are none."
+            return Impossible(call, f"There is no tool {call.name!r}. {known}{did_you_mean(call.name, names)}")
         if request.incomplete and call is request.tool_calls[-1] and not call.arguments.strip():
             return Impossible(
                 call, "The reply was cut off before this call's arguments. It did not run. Call it again."
@@ -136,6 +151,12 @@ def _last_message(state: Any, key: str) -> Message:
     if messages and adapter("message", type(last)):
         return to_message(last)
     raise UsageError(f"There are no messages under the state key {key!r}. Use MessagesState, or set messages_key.")
+
+
+def _left_waiting(state: ThreadState) -> str:
+    """What to add about a sub-agent that was cut short, if calls wait for staff."""
+    calls = [show_call(call.name, json.loads(call.args)) for call in state.deferred.values() if call.moved]
+    return f" These calls wait for approval, and their outcome will follow: {', '.join(calls)}." if calls else ""
 
 
 def announce(task: Task, event: Any, *fields: Any) -> None:

@@ -68,18 +68,22 @@ def _json_object(context: click.Context, parameter: click.Parameter, text: str |
 
 @_answer_command
 @click.option("--args", metavar="JSON", callback=_json_object, help="Run it with these in place of all its arguments.")
+@click.option("--for-run", is_flag=True, help="Also allow calls like it for the rest of the run.")
 @click.pass_obj
-def approve(screen: Screen, /, args: dict[str, Any] | None, **given: Any) -> Exit:
+def approve(screen: Screen, /, args: dict[str, Any] | None, for_run: bool, **given: Any) -> Exit:
     """Let a call run, once."""
-    return _give(screen, "approve", Approve() if args is None else Edit(args), **given)
+    if for_run and args is not None:
+        raise click.UsageError("An edit holds for one call. Leave out --args or --for-run.")
+    return _give(screen, "approve", Approve(for_run=for_run) if args is None else Edit(args), **given)
 
 
 @_answer_command
 @click.option("--reason", default="", help="What the model is told.")
+@click.option("--end", is_flag=True, help="End the run there, rather than let the model go on.")
 @click.pass_obj
-def reject(screen: Screen, /, reason: str, **given: Any) -> Exit:
+def reject(screen: Screen, /, reason: str, end: bool, **given: Any) -> Exit:
     """Do not let a call run."""
-    return _give(screen, "reject", Reject(reading.argument(reason)), **given)
+    return _give(screen, "reject", Reject(reading.argument(reason), end=end), **given)
 
 
 @_answer_command
@@ -134,6 +138,8 @@ def _record(screen: Screen, verb: str, answer: AnyAnswer, id: str, options: Opti
     args = answer.args if isinstance(answer, Edit) else request.args
     call = "" if request.kind == "question" else f": {show_call(request.tool, args)}"
     screen.out.line((f"Request {id} {verdict}", "bold"), call)
+    if isinstance(answer, Edit):
+        screen.out.line("The new arguments are checked when the thread is resumed. If they do not fit, it asks again.")
     screen.out.line("Nothing runs until the thread is resumed. Name the agent's code in:")
     screen.out.line((f"  {resume}", "cyan"))
     return Exit.OK

@@ -11,14 +11,19 @@ from lockgate.cli.approvals import approvals
 from lockgate.cli.audit import audit
 from lockgate.cli.chat import chat
 from lockgate.cli.demo.command import demo
+from lockgate.cli.doctor import doctor
 from lockgate.cli.failures import Exit, report
+from lockgate.cli.policy import policy
 from lockgate.cli.run import resume, run
 from lockgate.cli.screen import Screen, one_line
+from lockgate.cli.secrets import secrets
+from lockgate.cli.stop import stop
 from lockgate.cli.threads import threads
+from lockgate.cli.undo import undo
 
 
 @click.group(
-    commands=[demo, run, resume, chat, approvals, threads, audit],
+    commands=[demo, run, resume, chat, approvals, undo, threads, audit, policy, secrets, stop, doctor],
     context_settings={"help_option_names": ["-h", "--help"]},
     epilog="Exit codes: 0 done or paused, 1 error or stopped, 2 usage, 130 Ctrl-C.",
 )

@@ -17,9 +17,10 @@ from lockgate.cli.session import open_session
 @click.argument("target")
 @click.argument("prompt")
 @click.option("--thread", metavar="ID", help="The conversation to start or continue.")
+@click.option("--dry-run", is_flag=True, help="Make only the calls that read, and list the others.")
 @shared(*RUNNING)
 @click.pass_obj
-def run(screen: Screen, /, target: str, prompt: str, thread: str | None, **given: Any) -> Exit:
+def run(screen: Screen, /, target: str, prompt: str, thread: str | None, dry_run: bool, **given: Any) -> Exit:
     """Give an agent a message, and stream its answer.
 
     TARGET is app.py:agent or package.module:agent. A PROMPT of - is read from stdin.
@@ -29,7 +30,7 @@ def run(screen: Screen, /, target: str, prompt: str, thread: str | None, **given
     if not prompt.strip():
         raise click.UsageError("The prompt is empty. Give the agent a message.")
     with open_session(screen, target, thread, options) as session:
-        code = session.send(prompt)
+        code = session.send(prompt, dry_run=dry_run)
         if code is Exit.OK and thread is None and not options.as_json and screen.err.isatty():
             screen.err.line((f"To continue this conversation, add --thread {session.thread}", "dim"))
         return code

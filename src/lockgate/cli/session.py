@@ -18,8 +18,10 @@ from lockgate.cli.hints import Hints
 from lockgate.cli.options import Options
 from lockgate.cli.screen import Screen
 from lockgate.cli.target import load_agent
+from lockgate.core import settings
 from lockgate.core.errors import InvalidAnswer, JournalError, LockgateError, ThreadBusy, ThreadNotFound, WrongKey
 from lockgate.core.limits import Limits
+from lockgate.core.text import show_call
 from lockgate.core.users import User
 from lockgate.gate.run import new_id
 from lockgate.journal.journal import Journal
@@ -64,23 +66,31 @@ class Session:
     options: Options
     hints: Hints
 
-    def send(self, prompt: str) -> Exit:
+    def send(self, prompt: str, *, dry_run: bool = False) -> Exit:
         """Give the agent a message."""
         before = self.latest()
-        events = self.agent.stream(prompt, thread=self.thread, user=self.owner, limits=self.options.limits)
-        if before and before.pending:
-            waiting = ", ".join(request.id for request in before.pending)
+        events = self.agent.stream(
+            prompt, thread=self.thread, user=self.owner, limits=self.options.limits, dry_run=dry_run
+        )
+        if before and (waiting := ", ".join(r.id for r in before.pending if r.answerable_by(self.owner))):
             self.screen.err.line((f"This message takes the place of what was waiting: {waiting}.", "yellow"))
         return self._turn(events, before.id if before else "")
 
     def resume(self, answers: Answers | None = None) -> Exit:
         """Go on with the thread's run."""
-        if not answers and (run := self.latest()) and run.status == "done" and not self.options.as_json:
+        if not answers and (run := self.latest()) and self._is_over() and not self.options.as_json:
             self.screen.err.line(("The run had finished, so nothing ran. Its answer was:", "dim"))
             self.screen.out.pour(run.output or "")
             self.screen.out.end_line()
             return Exit.OK
         return self._turn(self._resumed(answers), None)
+
+    def undo(self) -> Run:
+        """Take back the thread's actions, for as long as what that asks gets answers."""
+        run = self.agent.undo(self.thread, user=self.owner, limits=self.options.limits)
+        while answers := self._ask(run):
+            run = self._answer(answers)
+        return run
 
     def latest(self) -> Run | None:
         """The thread's latest run, if it has had one."""
@@ -88,6 +98,9 @@ class Session:
             return self.agent.get(self.thread, user=self.owner)
         except ThreadNotFound:
             return None
+
+    def _is_over(self) -> bool:
+        return self.agent.journal.read(self.thread, self.owner)[1].status == "done"
 
     @property
     def _is_owner(self) -> bool:
@@ -114,13 +127,13 @@ class Session:
             self.screen.out.end_line()
             self.screen.err.write("\n" if self.screen.err.isatty() else "")
             if (stopped := self.latest()) and stopped.id != superseded:
-                self._conclude(stopped)
+                self.conclude(stopped)
             return Exit.INTERRUPTED
         except (Exception, SystemExit) as error:
             self._fail(error, superseded)
             return Exit.ERROR
-        self._conclude(run)
-        return Exit.OK if run.status in ("done", "paused") else Exit.ERROR
+        self.conclude(run)
+        return Exit.OK if run.status in ("done", "paused") or run.reason == "rejected" else Exit.ERROR
 
     def _follow(self, events: Iterator[Event]) -> Run:
         return follow(events, self.screen, words=self._is_owner and not self.options.as_json, tools=self._is_owner)
@@ -141,10 +154,11 @@ class Session:
             self.screen.error(str(error))
             return self._follow(self._resumed(None))
 
-    def _conclude(self, run: Run) -> None:
+    def conclude(self, run: Run) -> None:
+        """Say how a run stands, and how to go on."""
         err = self.screen.err
         if self.options.as_json:
-            self.screen.out.json(self._document(run))
+            self.screen.out.json(self.document(run))
         elif run.status == "paused":
             err.line(("Paused. ", "bold yellow"), f"Thread {run.thread} waits for an answer.")
             if self._is_durable:
@@ -154,7 +168,13 @@ class Session:
                 err.line("Its journal is in memory, so it ends with this process. To keep it, give --journal FILE.")
         elif run.status == "done" and not self._is_owner:
             err.line(f"Done. The answer is in thread {run.thread} of {self.owner.id}.")
-        if run.status == "stopped":
+        if run.skipped and not self.options.as_json:
+            err.line(("Dry run. ", "bold"), "It would have called:")
+            for call in run.skipped:
+                err.line(f"  {show_call(call.tool, call.args)}", (" (after asking)" if call.would_ask else "", "dim"))
+        if run.status == "stopped" and run.reason == "rejected":
+            err.line(("The run was ended by a rejection.", "bold yellow"))
+        elif run.status == "stopped":
             more = self._raised_limit(run)
             cause = f"The run reached its limit on {run.reason}." if more else "The run was stopped."
             err.line((cause, "bold yellow"), f" {self._way_on(*more)}".rstrip())
@@ -163,7 +183,7 @@ class Session:
         run, advice = self._aftermath(error, superseded)
         report(self.screen, error, advice)
         if run and self.options.as_json:
-            self.screen.out.json(self._document(replace(run, status="failed", reason=run.reason or str(error))))
+            self.screen.out.json(self.document(replace(run, status="failed", reason=run.reason or str(error))))
 
     def _aftermath(self, error: BaseException, superseded: str | None) -> tuple[Run | None, str]:
         """The run that `error` ended, if it ended one, and how to go on."""
@@ -193,15 +213,17 @@ class Session:
         with suppress(KeyError):
             stored = self.agent.journal.read(self.thread, self.owner)[1].run
             reached = (fields_of(Limits()) | (stored.limits if stored else {}))[run.reason or ""]
-            return ["--limit", f"{run.reason}={2 * reached or 1:.15g}"]
+            if reached < settings.current().ceilings.get(run.reason or "", float("inf")):
+                return ["--limit", f"{run.reason}={2 * reached or 1:.15g}"]
         return []
 
     def _visible(self, run: Run) -> Run:
         if self._is_owner:
             return run
         theirs = [request for request in run.pending if request.answerable_by(self.user)]
-        return replace(run, output=None, messages=[], pending=theirs)
+        return replace(run, output=None, messages=[], skipped=[], pending=theirs)
 
-    def _document(self, run: Run) -> dict[str, Any]:
+    def document(self, run: Run) -> dict[str, Any]:
+        """What the user may see of a run, for `--json`."""
         run = self._visible(run)
         return fields_of(run) | {"pending": [self.hints.document(request, self.user) for request in run.pending]}

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, Protocol, TypeAlias, runtime_checkable
 
 from lockgate.core.errors import InvalidAnswer
 from lockgate.core.users import User
@@ -13,9 +13,25 @@ from lockgate.core.users import User
 RequestKind: TypeAlias = Literal["approval", "unknown_outcome", "question"]
 
 
+@runtime_checkable
+class GrantLike(Protocol):
+    """A `Grant`, as far as an answer needs to know one."""
+
+    @property
+    def tool(self) -> str: ...
+
+    def to_data(self) -> Any: ...
+
+
 @dataclass(frozen=True, slots=True)
 class Approve:
-    """Run the call as shown, once."""
+    """Run the call as shown, once.
+
+    `for_run` also allows calls like it for the rest of the run: those to the same destination or, for
+    a tool that cannot be taken back, with the same arguments. A `Grant` there sets other bounds.
+    """
+
+    for_run: bool | GrantLike = field(default=False, kw_only=True)
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,9 +43,10 @@ class Edit:
 
 @dataclass(frozen=True, slots=True)
 class Reject:
-    """Do not run the call. The model is told, with the reason."""
+    """Do not run the call. The model is told, with the reason. With `end`, the run ends there."""
 
     reason: str = ""
+    end: bool = field(default=False, kw_only=True)
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,6 +113,11 @@ class Request:
             raise InvalidAnswer(f"Edit takes a dict of all the call's arguments, not {answer.args!r}.")
         if isinstance(answer, Reject) and not isinstance(answer.reason, str | None):
             raise InvalidAnswer(f"Reject takes its reason as text, not {answer.reason!r}.")
+        if isinstance(answer, Reject) and not isinstance(answer.end, bool):
+            raise InvalidAnswer(f"Reject takes end=True or end=False, not {answer.end!r}.")
+        if isinstance(answer, Approve) and not isinstance(wider := answer.for_run, bool):  # noqa: SIM102
+            if not isinstance(wider, GrantLike) or wider.tool != self.tool:
+                raise InvalidAnswer(f"Approve takes for_run=True, or a Grant for {self.tool}, not {wider!r}.")
         if not self.answerable_by(by):
             who = " or ".join(self.approvers) or "its owner"
             raise InvalidAnswer(f"{by.id!r} may not answer request {self.id}. It waits for {who}.")

@@ -158,19 +158,3 @@ def _covering(grants: Sequence[Grant], case: Case) -> tuple[Grant | None, str]:
                 return grant, ""
             objections.append(objection)
     return None, "; or ".join(dict.fromkeys(objections))
-
-
-def decide(effect: Effect | None, args: Mapping[str, object], labels: Labels, user_links: Container[str]) -> Decision:
-    """Decide on a call, given what its thread has read and the URLs that the user wrote."""
-    if effect == "read":
-        return RUNS
-    if effect in ("fetch", "write") and not labels.tainted:
-        return RUNS
-    if effect == "fetch" and len(args) == 1:
-        (url,) = args.values()
-        if isinstance(url, str) and url in user_links:
-            return RUNS
-    why = _RISKS[effect]
-    if labels.tainted:
-        why += f", and the thread is tainted by untrusted text from {', '.join(labels.tainted)}"
-    return Decision("ask", why + ".")

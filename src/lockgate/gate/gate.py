@@ -227,7 +227,7 @@ class Passage:
         # A body that waits for effects of its own must not hold the slot that they need.
         needs_slot = self.op.category != "agent" and not self.scope.holds_slot
         if needs_slot:
-            await self.run.slots.acquire(self.driver, self.run.halt)
+            await self.scope.account.slots.acquire(self.driver, self.run.halt)
         try:
             for attempts_left in reversed(range(IDEMPOTENT_ATTEMPTS)):
                 try:
@@ -238,7 +238,7 @@ class Passage:
         finally:
             self.run.acting.discard(self)
             if needs_slot:
-                self.run.slots.release()
+                self.scope.account.slots.release()
 
     async def _attempt(self) -> Any:
         op = self.op

@@ -34,6 +34,7 @@ def interrupt(value: Any) -> Any:
         _give_early_answer(run, ask)
         entry = run.log.state.entry(ns, key)
     if entry and isinstance(answer := inbox.answer_of(entry, scope.codec), Answer):
+        scope.read(run.log.state.labels)  # The answer may have come marked as untrusted.
         return answer.value
     request = inbox.to_request(ask._replace(value=None), scope.account.actor.name, run.thread, run.user)
     return scope.unwind(Pause([replace(request, value=value)]))

@@ -16,7 +16,6 @@ from lockgate.gate.grants import Grant
 from lockgate.gate.ledger import ROOT_CAPS, Account, ceiling_advice
 from lockgate.isolation.drivers import Driver
 from lockgate.isolation.halt import Halt, Halted
-from lockgate.isolation.slots import Slots
 from lockgate.journal.journal import Journal, default_journal
 from lockgate.journal.log import ThreadLog
 from lockgate.journal.records import Actor, End, Noted, Resume, Start, Status
@@ -45,7 +44,6 @@ class RunContext:
     """
 
     account: Account
-    slots: Slots
     early: EarlyAnswer | None = None
     is_winding_down = False
 
@@ -63,7 +61,8 @@ class RunContext:
     ) -> None:
         """Begin a new run."""
         self.log.append(
-            Start(graph, limits, sorted(self.user.roles), *terms[1:]), Actor(f"user:{self.user.id}", run_id or new_id())
+            Start(graph, limits, sorted(self.user.roles), terms.dry_run, list(terms.withheld), terms.only),
+            Actor(f"user:{self.user.id}", run_id or new_id()),
         )
         self._open_account()
 
@@ -119,7 +118,6 @@ class RunContext:
         assert run is not None
         self.account = Account(Actor(self._agent, run.id), {**ROOT_CAPS, **run.limits}, ceilings=self._ceilings)
         self.account.carry_over(run.steps, run.seconds)
-        self.slots = self.account.slots
 
     def _heed_stops(self) -> None:
         if self.log.lease is not None:

@@ -82,6 +82,11 @@ def why_no_result(entry: Entry | None) -> str:
     if entry is not None:
         if entry.status == "refused":
             return entry.reason
+        if entry.status == "moved" and entry.ask:
+            who = " or ".join(entry.ask.approvers)
+            return f"The call has not run yet: it waits for {who}. Do not repeat it. Its outcome will follow as a note."
+        if entry.status == "skipped":
+            return "This was a dry run, so the call was not made."
         if entry.status == "error" and entry.result:
             return str(entry.result.value)
         if isinstance(answer := inbox.answer_of(entry, DISPLAY), Reject):

@@ -10,12 +10,17 @@ from typing import TYPE_CHECKING, Any, Generic, Literal, Self, TypeVar
 
 from lockgate.core.adapters import adapter
 from lockgate.core.errors import UsageError, WrongType
+from lockgate.core.limits import Limits
 from lockgate.core.store import BaseStore
+from lockgate.gate.authority import checked_rules
+from lockgate.gate.grants import Grant
+from lockgate.gate.links.addresses import checked_hosts
+from lockgate.gate.policy import Policy
 from lockgate.graph.cache import BaseCache
 from lockgate.graph.checks import check_link, check_links, check_name
 from lockgate.graph.compiled import CompiledStateGraph, check_storage, checked_checkpointer
 from lockgate.graph.configs import formerly
-from lockgate.graph.functions import Hints, as_function, hints_of, named_in
+from lockgate.graph.functions import Hints, Named, as_function, hints_of, named_in
 from lockgate.graph.invoking import node_names
 from lockgate.graph.messages import RemoveMessage
 from lockgate.graph.plan import Branch, Function, Join, NativeNode, Node, Plan
@@ -99,11 +104,12 @@ class StateGraph(Generic[S]):
         if not isinstance(action, NativeNode) and (convert := adapter("node", type(action))):
             action = convert(action)
         if isinstance(action, NativeNode):
-            body, hints, inner = action, Hints(), action if action.subgraph() else None
+            body, hints = action, Hints()
+            named = Named([action] if action.subgraph() else [], tools=list(action.gated_tools()))
             self._hints += action.stored_types()
         else:
             body = as_function(action, f"Node {name!r}")
-            hints, inner = self._read(body)
+            hints, named = self._read(body)
         if destinations is None:
             destinations = _goto_names(hints.result)
         elif isinstance(destinations, str):
@@ -117,7 +123,8 @@ class StateGraph(Generic[S]):
             destinations=destinations if isinstance(destinations, Mapping) else dict.fromkeys(destinations),
             policies=Policies.of(retry_policy, cache_policy, timeout),
             handler=self._handler(f"__error_handler__{name}", error_handler),
-            inner=inner,
+            inner=next(iter(named.graphs), None),
+            tools=tuple(named.tools),
             rank=len(self.nodes),
         )
         return self
@@ -221,12 +228,18 @@ class StateGraph(Generic[S]):
         interrupt_after: Sequence[str] | Literal["*"] | None = None,
         name: str | None = None,
         migrate: Callable[[dict[str, Any]], Mapping[str, Any]] | None = None,
+        policy: Policy | None = None,
+        grants: Iterable[Grant] = (),
+        limits: Limits | None = None,
+        trusted_hosts: Iterable[str] | None = None,
         debug: bool = False,
     ) -> CompiledStateGraph[S]:
         """Check the graph and freeze it. With a `Journal` as `checkpointer`, its threads are stored.
 
         A subgraph uses its parent's. With True it keeps its state from call to call, and with False it has none.
         `migrate` gets the values of each checkpoint that is opened, old or new, and returns them as they should be.
+        `policy`, `grants` and `limits` hold for each of its runs.
+        `trusted_hosts` are those whose images and links a model may still write once the thread is tainted.
         """
         check_storage(store, cache)
         self.validate()
@@ -247,8 +260,11 @@ class StateGraph(Generic[S]):
             cache,
             migrate,
         )
+        plan = replace(plan, trusted_hosts=checked_hosts(trusted_hosts))
+        if policy is not None or grants:
+            plan = replace(plan, rules=checked_rules(policy, grants, plan.all_tools(), is_agent=False))
         graph = CompiledStateGraph(plan, self.input_schema, self.output_schema, self)
-        graph.debug = debug
+        graph.debug, graph.config = debug, None if limits is None else {"limits": limits}
         return graph
 
     def _view(self, schema: Any) -> View:
@@ -268,14 +284,14 @@ class StateGraph(Generic[S]):
             self._views[id(schema)] = view
         return self._views[id(schema)]
 
-    def _read(self, function: Function) -> tuple[Hints, NativeNode | None]:
-        """A function's annotations, and the first graph that it names. The classes in both may be stored."""
+    def _read(self, function: Function) -> tuple[Hints, Named]:
+        """A function's annotations, and what it names. The classes in both may be stored."""
         hints, named = hints_of(function.fn), named_in(function.fn)
         self._hints += hints.all
         self._named_classes += named.classes
         for graph in named.graphs:
             self._hints += graph.stored_types()
-        return hints, next(iter(named.graphs), None)
+        return hints, named
 
     def _handler(self, name: str, fn: Callable[..., Any] | None) -> Node | None:
         if fn is None:

@@ -25,6 +25,7 @@ from lockgate.graph.plan import Node, Plan
 from lockgate.graph.schema import as_model
 from lockgate.graph.session import check_graph
 from lockgate.graph.types import Config, StateSnapshot, StateUpdate
+from lockgate.graph.undo import UNDO
 from lockgate.isolation.drivers import ASYNC, SYNC, Driver, finish
 from lockgate.journal.journal import Journal
 
@@ -150,6 +151,14 @@ class CompiledStateGraph(Invocable, Generic[S]):
     async def abulk_update_state(self, config: Config, supersteps: Steps, *, user: Who = None) -> Config:
         """`bulk_update_state`, on the running event loop."""
         return await self._edit(config, supersteps, user, ASYNC)
+
+    def undo(self, config: Config, **options: Any) -> Any:
+        """Run the `undo` hooks of the thread's actions, the newest first. It returns, and pauses, as `invoke` does."""
+        return self.invoke(UNDO, config, **options)
+
+    async def aundo(self, config: Config, **options: Any) -> Any:
+        """`undo`, on the running event loop."""
+        return await self.ainvoke(UNDO, config, **options)
 
     def clear_cache(self, nodes: Sequence[str] | None = None) -> None:
         """Forget the cached results of these nodes, or of all."""

@@ -13,7 +13,17 @@ from lockgate.graph.types import Config
 F = TypeVar("F", bound=Callable[..., Any])
 
 _OWN_KEYS = frozenset(
-    ["callbacks", "configurable", "max_concurrency", "metadata", "recursion_limit", "run_id", "run_name", "tags"]
+    [
+        "callbacks",
+        "configurable",
+        "limits",
+        "max_concurrency",
+        "metadata",
+        "recursion_limit",
+        "run_id",
+        "run_name",
+        "tags",
+    ]
 )
 
 

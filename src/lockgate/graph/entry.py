@@ -16,7 +16,7 @@ from lockgate.graph.schema import items_of
 from lockgate.graph.types import START, Command, Config, Send
 from lockgate.journal.state import ThreadState
 
-_REQUEST_ID = re.compile(r"[0-9a-f]{12}")
+_REQUEST_ID = re.compile(r"[0-9a-f]{12}|[0-9a-f]{32}")  # The longer are LangGraph's, and must not pass for an answer.
 _ADDRESS_KEYS = ("thread_id", "checkpoint_id", "checkpoint_ns", "checkpoint_map")
 
 
@@ -80,17 +80,17 @@ def admit_command(frame: Frame, command: Command[Any], intake: Intake) -> tuple[
 
 def names_requests(resume: Any) -> bool:
     """Whether `Command.resume` holds answers by request id, and is not itself one."""
-    return isinstance(resume, Mapping) and any(
-        isinstance(value, AnyAnswer) or (isinstance(key, str) and _REQUEST_ID.fullmatch(key))
-        for key, value in resume.items()
-    )
+    if not isinstance(resume, Mapping):
+        return False
+    ids = (isinstance(key, str) and _REQUEST_ID.fullmatch(key) for key in resume)
+    return not resume or any(ids) or any(isinstance(value, AnyAnswer) for value in resume.values())
 
 
 def answers_in(resume: Any, state: ThreadState) -> dict[str, AnyAnswer]:
     """`Command.resume` as typed answers by request id. A bare value can only answer a lone question."""
     if resume is None:
         return {}
-    kinds = {ask.id: ask.kind for ask, _ in state.waiting()}
+    kinds = {ask.id: ask.kind for ask, _ in state.waiting() if ask.path}
     if names_requests(resume):
         return {id: _as_answer(value, kinds.get(id)) for id, value in resume.items()}
     if list(kinds.values()) == ["question"]:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from lockgate.core.errors import OutsideRun, UsageError, did_you_mean
 from lockgate.core.labels import CLEAN, Labels
+from lockgate.gate.authority import OPEN, Authority
 from lockgate.gate.scope import Place, Scope, current
 from lockgate.graph.plan import Node, Plan
 from lockgate.graph.policies import NodeError
@@ -51,6 +52,7 @@ class Frame:
     run: RunContext
     state: ThreadState
     account: Account
+    authority: Authority = OPEN
     caller: Scope | None = None
     saver: Saver | None = None
     reporter: Reporter | None = None
@@ -229,6 +231,10 @@ class Task(Scope):
         if frame.saver is None:
             return outer._replace(key=f"{outer.key}|{frame.prefix}{key}")
         return Place(frame.ns, key, (*outer.path, (frame.ns, key)))
+
+    @property
+    def authority(self) -> Authority:
+        return self.frame.authority
 
     @property
     def codec(self) -> Codec:

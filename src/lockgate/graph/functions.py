@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 from lockgate.core import adapters
 from lockgate.core.errors import UsageError, WrongType
+from lockgate.gate.tools import Tool
 from lockgate.graph.plan import Function, NativeNode
 from lockgate.graph.runtime import EXTRAS
 from lockgate.isolation.drivers import is_async_callable
@@ -76,10 +77,11 @@ def hints_of(fn: Any) -> Hints:
 
 @dataclass(slots=True)
 class Named:
-    """The graphs and the data classes that a function's code names."""
+    """The graphs, data classes and tools that a function's code names."""
 
     graphs: list[NativeNode] = field(default_factory=list)
     classes: list[type] = field(default_factory=list)
+    tools: list[Tool[..., Any]] = field(default_factory=list)
 
 
 def named_in(fn: Any) -> Named:
@@ -92,6 +94,8 @@ def named_in(fn: Any) -> Named:
             continue
         seen.add(id(value))
         kind = type(value)
+        if issubclass(kind, Tool):
+            named.tools.append(value)
         if issubclass(kind, NativeNode):
             if value.subgraph() is not None:
                 named.graphs.append(value)

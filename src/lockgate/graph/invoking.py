@@ -294,9 +294,7 @@ def _interrupts_of(ending: Ending) -> list[Interrupt]:
         return []
     if isinstance(signal, OverLimit):
         error = GraphRecursionError if signal.reason == "steps" else LimitReached
-        raise error(
-            f"The run {signal}. Give it, or compile(), limits=Limits({signal.reason}=...) to allow more.", signal.reason
-        )
+        raise error(f"The run {signal}. {signal.advice}", signal.reason)
     if isinstance(signal, Draining):
         raise GraphDrained(signal.why)
     if not isinstance(signal, Pause):

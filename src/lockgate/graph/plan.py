@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from lockgate.core.store import BaseStore
+from lockgate.gate.authority import NO_RULES, Rules
+from lockgate.gate.tools import Tool
 from lockgate.graph.policies import Policies
 from lockgate.graph.schema import Channel, View
 from lockgate.graph.types import START
@@ -37,6 +39,10 @@ class NativeNode(ABC):
 
     def stored_types(self) -> Iterable[object]:
         """Type hints for what the node may have the graph store."""
+        return ()
+
+    def gated_tools(self) -> Iterable[Tool[..., Any]]:
+        """The tools that the node calls at a model's request."""
         return ()
 
     def subgraph(self) -> Plan | None:
@@ -101,6 +107,8 @@ class Node:
     """How many nodes were added before it."""
     awaits: tuple[Join, ...] = ()
     """The joins that lead to it."""
+    tools: tuple[Tool[..., Any], ...] = ()
+    """The tools that it is known to call."""
 
     @property
     def subgraph(self) -> Plan | None:
@@ -127,6 +135,15 @@ class Plan:
     cache: BaseCache | None = None
     migrate: Callable[[dict[str, Any]], Mapping[str, Any]] | None = None
     entry: str = START
+    rules: Rules = NO_RULES
+    trusted_hosts: frozenset[str] | None = None
+
+    def all_tools(self) -> Iterator[Tool[..., Any]]:
+        """The tools that its nodes are known to call, and those of the graphs and agents within it."""
+        for node in self.nodes.values():
+            yield from node.tools
+            for plan in filter(None, (node.subgraph, *(tool.plan for tool in node.tools))):
+                yield from plan.all_tools()
 
     def empty_state(self) -> dict[str, Any]:
         """The values of a new thread."""

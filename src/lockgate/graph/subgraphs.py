@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from lockgate.core.errors import EmptyInputError
+from lockgate.core.errors import EmptyInputError, UsageError
 from lockgate.gate.ledger import Account
 from lockgate.gate.scope import Pause, Scope
 from lockgate.graph import entry
@@ -27,10 +27,12 @@ async def run_subgraph(
     *,
     account: Account | None = None,
     feed: Feed | None = None,
+    by_model: bool = False,
 ) -> Frame:
     """Run `plan` to its end. If its caller was here before, it goes on from where it got to."""
     caller.check()
     frame, resumed = _enter(plan, settings, caller, account or caller.account, feed)
+    frame.authority = caller.authority.within(plan.rules, by_model=by_model or caller.holds_slot)
     try:
         if not resumed:
             if input is None:
@@ -78,7 +80,22 @@ def _enter(plan: Plan, settings: Settings, caller: Scope, account: Account, feed
         return frame, False
     origin = {"caller": address, "owner": outer.ns, "parents": outer.ticks()} | ({"keep": True} if keeps else {})
     frame.saver = Saver(frame, run.log, entry.origin_of(settings.config) | origin)
+    if keeps:
+        _claim(frame, outer.ticks(), address)
     if (point := frame.saver.latest) is None:
         return frame, False
     restore(frame, point)
     return frame, point.origin["caller"] == address
+
+
+def _claim(frame: Frame, step: dict[str, int], caller: str) -> None:
+    """Refuse a second caller in one step. The two would take each other's state and recorded effects."""
+    with frame.run.log.lock:
+        origin = point.origin if (point := frame.state.checkpoints.get(frame.ns)) else {}
+        last_step, last_caller = frame.run.kept.get(frame.ns) or (origin.get("parents"), origin.get("caller"))
+        if last_step == step and last_caller not in ("", caller):
+            raise UsageError(
+                f"{frame.plan.name!r} keeps its state (checkpointer=True), so two tasks of one step cannot both call "
+                "it. Compile it without that, or call it from nodes of different names."
+            )
+        frame.run.kept[frame.ns] = step, caller

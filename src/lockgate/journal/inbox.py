@@ -12,7 +12,7 @@ from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 
 from lockgate.core.errors import InvalidAnswer
-from lockgate.core.requests import AnyAnswer, Edit, Request
+from lockgate.core.requests import AnyAnswer, Approve, Edit, Request
 from lockgate.core.users import User
 from lockgate.journal.codec import DISPLAY, Codec, pack, unpack
 from lockgate.journal.records import Answered, Ask
@@ -49,8 +49,9 @@ def is_expired(ask: Ask, now: float) -> bool:
 def pending(thread: Thread, state: ThreadState, now: float, codec: Codec = DISPLAY) -> list[Request]:
     """The thread's requests that can still be answered."""
     answered = {subject for subject, _ in thread.database.unread(thread.row.id)}
+    roles = state.run.terms.roles if state.run and state.run.terms else ()
     return [
-        to_request(ask, entry.asker, thread.name, thread.owner, codec)
+        to_request(ask, entry.asker, thread.name, User(thread.owner.id, roles, thread.owner.tenant), codec)
         for ask, entry in state.waiting()
         if ask.id not in answered and not is_expired(ask, now)
     ]
@@ -79,6 +80,8 @@ def post(thread: Thread, id: str, answer: AnyAnswer, actor: str, codec: Codec) -
     """Leave an answer for the thread's writer. False if the request has one already."""
     verdict = next(name for name, cls in _VERDICTS.items() if isinstance(answer, cls))
     fields = [getattr(answer, field.name) for field in dataclasses.fields(answer)]
+    if isinstance(answer, Approve) and not isinstance(answer.for_run, bool):
+        fields = [answer.for_run.to_data()]
     value = codec.encode([dict(answer.args)] if isinstance(answer, Edit) else fields, f"the answer to {id}")
     note = thread.cipher.seal(pack([actor, verdict, value]), id.encode())
     return thread.database.post(thread.row.id, id, note)
@@ -104,6 +107,7 @@ def answer_of(entry: Entry, codec: Codec) -> AnyAnswer | None:
 
 
 def read_answer(answered: Answered, codec: Codec) -> AnyAnswer:
-    """A recorded answer as its public value."""
-    answer: AnyAnswer = _VERDICTS[answered.verdict](*codec.decode(answered.value, f"the answer to {answered.id}"))
+    """A recorded answer as its public value. A grant in it is still data."""
+    cls, values = _VERDICTS[answered.verdict], codec.decode(answered.value, f"the answer to {answered.id}")
+    answer: AnyAnswer = cls(**dict(zip(cls.__slots__, values, strict=False)))
     return answer

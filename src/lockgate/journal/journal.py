@@ -30,6 +30,7 @@ from lockgate.journal.sqlite import ShelfName, ThreadRow
 from lockgate.journal.state import ThreadState
 from lockgate.journal.thread import Thread, sign_head
 from lockgate.journal.trail import Deed, Story, told
+from lockgate.journal.vault import Vault
 from lockgate.journal.witnessing import Watch, or_warn
 
 _STATUSES = ("running", "done", "paused", "stopped", "failed")
@@ -231,6 +232,11 @@ class Journal(JournalBase):
             on_failure.pop_all()
         log.attach(thread, lease, Watch(witnessing, slot, head.era if head else 0))
         return log
+
+    @property
+    def vault(self) -> Vault:
+        """The secrets that tools are given."""
+        return Vault(self)
 
     def shelf(self, name: ShelfName) -> Shelf:
         """One of the sealed tables that belong to no thread."""

@@ -14,6 +14,7 @@ from lockgate.core.requests import RequestKind
 from lockgate.journal.changes import Change
 
 FORMAT_VERSION = 1
+DIGEST_SIZE = 8
 
 APART = "__apart__"
 """The namespace of deferred calls."""
@@ -103,11 +104,15 @@ class Failed(NamedTuple):
 
 
 class Label(NamedTuple):
-    """Something entered the thread other than as a result. `links` are URLs that the user wrote."""
+    """Something entered the thread other than as a result. `links` are URLs that the user wrote.
+
+    `cited` has the digests of the user's other addresses, such as those for mail, as on `Result`.
+    """
 
     tainted: Sequence[str] = ()
     private: Sequence[str] = ()
     links: Sequence[str] = ()
+    cited: bytes | None = None
 
 
 class Granted(NamedTuple):
@@ -184,6 +189,8 @@ class Result(NamedTuple):
     tainted: Sequence[str] = ()
     private: Sequence[str] = ()
     usage: Sequence[Any] | None = None
+    cited: bytes | None = None
+    """The digests, end to end, of the addresses in a tool's result. A model may repeat those as links."""
 
 
 class Refused(NamedTuple):

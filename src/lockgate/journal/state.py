@@ -170,6 +170,7 @@ class ThreadState:
     checkpoints: dict[str, Checkpoint] = field(default_factory=dict)
     entries: dict[str, dict[str, Entry]] = field(default_factory=dict)
     woken: set[tuple[str, ...]] = field(default_factory=set)
+    cited: set[bytes] = field(default_factory=set)
     deferred: dict[str, r.Deferred] = field(default_factory=dict)
     overtaken: set[bytes] = field(default_factory=set)
 
@@ -181,7 +182,9 @@ class ThreadState:
     @property
     def status(self) -> r.Status | None:
         """That of the latest run. A thread whose deferred calls are not over is not done."""
-        return self.run and ("paused" if self.run.status == "done" and self.deferred else self.run.status)
+        if self.run is None:
+            return None
+        return "paused" if self.run.status == "done" and self.deferred else self.run.status
 
     def entry(self, ns: str, key: str) -> Entry | None:
         """What is recorded of an effect or question, if anything."""
@@ -277,6 +280,11 @@ class ThreadState:
     def _label(self, body: r.Label, record: r.Record) -> None:
         self._mark(body.tainted, body.private)
         self.links.update(body.links)
+        self._cite(body.cited)
+
+    def _cite(self, digests: bytes | None) -> None:
+        if digests:
+            self.cited.update(digests[at : at + r.DIGEST_SIZE] for at in range(0, len(digests), r.DIGEST_SIZE))
 
     def _mark(self, tainted: Sequence[str], private: Sequence[str]) -> None:
         if tainted or private:
@@ -317,6 +325,7 @@ class ThreadState:
     def _result(self, body: r.Result, record: r.Record) -> None:
         run = self._running(record)
         self._mark(body.tainted, body.private)
+        self._cite(body.cited)
         # A call that its task stopped waiting for can end after its step did.
         if entry := self.entry(body.ns, body.key):
             entry.status, entry.result = body.status, body

@@ -10,6 +10,8 @@ from lockgate.core.labels import Labels
 from lockgate.core.store import Namespace
 
 Vector = tuple[float, ...]
+Owner = tuple[str, str]
+"""A tenant, and a user's id."""
 
 
 class Entry(NamedTuple):
@@ -31,7 +33,7 @@ class Entry(NamedTuple):
 
 
 class Backend(Protocol):
-    """Keeps entries, expired or not. Every other method is called inside `transaction`."""
+    """Keeps one owner's entries, expired or not. Every other method is called inside `transaction`."""
 
     def transaction(self) -> AbstractContextManager[object]:
         """Keep other callers out."""

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 
 from lockgate.core.store import Namespace
-from lockgate.memory.backend import Entry
+from lockgate.memory.backend import Entry, Owner
 from lockgate.memory.indexing import IndexConfig
 from lockgate.memory.store import Store, TTLConfig
 
@@ -19,7 +19,8 @@ class InMemoryStore(Store):
     def __init__(
         self, *, index: IndexConfig | None = None, ttl: TTLConfig | None = None, clock: Callable[[], float] = time.time
     ) -> None:
-        super().__init__(_Dictionaries(), index, ttl, clock)
+        parts: dict[Owner, _Dictionaries] = {}
+        super().__init__(lambda owner: parts.get(owner) or parts.setdefault(owner, _Dictionaries()), index, ttl, clock)
 
 
 class _Dictionaries:

@@ -7,10 +7,11 @@ it reads and after that writes. What it read labels the running thread before th
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from copy import deepcopy
+from copy import copy, deepcopy
 from datetime import UTC, datetime
-from typing import Any, NamedTuple, TypedDict
+from typing import Any, NamedTuple, Self, TypedDict
 
+from lockgate.core.errors import UsageError
 from lockgate.core.labels import CLEAN, Labels
 from lockgate.core.store import (
     NOT_GIVEN,
@@ -25,8 +26,11 @@ from lockgate.core.store import (
     SearchItem,
     SearchOp,
 )
+from lockgate.core.users import User
+from lockgate.gate.scope import current
 from lockgate.isolation.drivers import ASYNC, SYNC, Driver, finish
-from lockgate.memory.backend import Backend, Entry, Vector
+from lockgate.journal.journal import resolve_user
+from lockgate.memory.backend import Backend, Entry, Owner, Vector
 from lockgate.memory.checks import check_minutes, check_settings, checked
 from lockgate.memory.filters import compile_filter, meets
 from lockgate.memory.indexing import Index, IndexConfig, rank
@@ -57,26 +61,50 @@ class _Answer(NamedTuple):
 
 
 class Store(BaseStore):
-    """Search, expiry and labels over a backend."""
+    """Search, expiry and labels over a backend for each user. A run sees only its own user's."""
 
     def __init__(
-        self, backend: Backend, index: IndexConfig | None, ttl: TTLConfig | None, clock: Callable[[], float]
+        self,
+        backends: Callable[[Owner], Backend],
+        index: IndexConfig | None,
+        ttl: TTLConfig | None,
+        clock: Callable[[], float],
     ) -> None:
         ttl = {} if ttl is None else ttl
         check_settings("ttl", ttl, TTLConfig.__annotations__)
         for name in ("default_ttl", "sweep_interval_minutes"):
             check_minutes(name, ttl.get(name))
-        self._backend, self._clock = backend, clock
+        self._backends, self._clock = backends, clock
+        self._user: User | None = None
         self._index = None if index is None else Index(index)
         self._default_ttl, self._refreshes = ttl.get("default_ttl"), ttl.get("refresh_on_read", True)
         self._sweep_seconds = 60 * (ttl.get("sweep_interval_minutes") or _SWEEP_MINUTES)
-        self._swept_at = clock()
+        self._swept_at: dict[Owner, float] = {}
+        self._opened_at = clock()
+
+    def of(self, user: User | str) -> Self:
+        """One user's part of the store, for code outside a run. Without this, such code gets the OS user's."""
+        view = copy(self)
+        view._user = resolve_user(user)
+        return view
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
         return finish(self._run(ops, SYNC))
 
     async def abatch(self, ops: Iterable[Op]) -> list[Result]:
         return await self._run(ops, ASYNC)
+
+    @property
+    def _owner(self) -> Owner:
+        scope, named = current.get(), self._user
+        user = scope.run.user if scope else named or resolve_user(None)
+        if named and (named.tenant, named.id) != (user.tenant, user.id):
+            raise UsageError(f"A run for {user.id!r} cannot use the memories of {named.id!r}. Use the store itself.")
+        return user.tenant, user.id
+
+    @property
+    def _backend(self) -> Backend:
+        return self._backends(self._owner)
 
     async def _run(self, given: Iterable[Op], driver: Driver) -> list[Result]:
         admitted = [admit(op) if isinstance(op, PutOp) else (op, CLEAN) for op in given]
@@ -88,7 +116,7 @@ class Store(BaseStore):
             answers = [self._read(op, queries, now) for op in ops]
             for write in writes:
                 self._write(write, now)
-            if writes and now >= self._swept_at + self._sweep_seconds:
+            if writes and now >= self._swept_at.get(self._owner, self._opened_at) + self._sweep_seconds:
                 self._sweep(now)
         reveal(entry for answer in answers for entry in answer.sources)
         return [answer.result for answer in answers]
@@ -159,7 +187,7 @@ class Store(BaseStore):
         self._backend.save(Entry(namespace, key, value, write.labels, write.vectors, minutes, created_at, now, now))
 
     def _sweep(self, now: float) -> None:
-        self._swept_at = now
+        self._swept_at[self._owner] = now
         for entry in [entry for entry in self._backend.scan(()) if not entry.is_live(now)]:
             self._backend.remove(entry.namespace, entry.key)
 

@@ -101,6 +101,9 @@ class ToolNode(NativeNode, Runnable[Any, Any]):
             hints += types_in(tool.inner) if isinstance(tool, LangChainTool) else named_in(tool.fn).classes
         return hints
 
+    def gated_tools(self) -> Iterable[Any]:
+        return self.gated.values()
+
     def settle(self, task: Task) -> Any:
         place, input, answers = task.place, task.input(), []
         own = effect_key(place.key, 0)

@@ -1,0 +1,63 @@
+"""`lockgate undo`, dry runs, and the wider answers, from the command line."""
+
+from pathlib import Path
+
+FILER = '''
+@tool(effect="write", undo=lambda name: os.remove(name))
+def make(name: str) -> None:
+    """Make a file."""
+    open(name, "x").close()
+
+agent = Agent(ScriptedModel([call("make", name="a"), call("make", name="b"), "Made."]), tools=[make])
+'''
+TWICE = """
+PS = call("send_mail", to="ana@example.com", body="PS")
+agent = Agent(ScriptedModel([MAIL, PS, "Sent."]), tools=[send_mail])
+"""
+
+
+def files(sh):
+    return [name for name in "ab" if Path(sh.folder, name).exists()]
+
+
+def test_undo_takes_the_actions_back_and_lists_them(sh):
+    sh.app(FILER)
+    sh("run app.py:agent Go --thread t")
+    assert files(sh) == ["a", "b"]
+    outcome = sh("undo t app.py:agent")
+    assert (outcome.code, files(sh)) == (0, [])
+    assert [line.split() for line in outcome.out.splitlines()] == [["undone", f'make(name="{n}")'] for n in "ba"]
+
+
+def test_without_the_code_it_lists_the_actions_and_says_what_to_add(sh, monkeypatch):
+    sh.app(FILER)
+    sh("run app.py:agent Go --thread t")
+    outcome = sh("undo t")
+    assert (outcome.code, outcome.out.count("still stands"), files(sh)) == (2, 2, ["a", "b"])
+    assert "lockgate undo t APP.py:AGENT" in outcome.error
+    monkeypatch.setenv("LOCKGATE_APP", "app.py:agent")
+    assert (sh("undo t").code, files(sh)) == (0, [])
+
+
+def test_an_action_that_cannot_be_undone_fails_the_command(sh):
+    sh(f"approvals approve {sh.pause()['id']} --resume app.py:agent")
+    outcome = sh("undo t app.py:agent --json")
+    assert (outcome.code, [action["status"] for action in outcome.json["actions"]]) == (1, ["no_hook"])
+
+
+def test_a_dry_run_lists_what_it_would_have_done(sh):
+    outcome = sh("run app.py:agent Go --dry-run")
+    assert (outcome.code, sh.sent) == (0, [])
+    assert 'It would have called:\n  send_mail(to="ana@example.com", body="Hi") (after asking)' in outcome.err
+
+
+def test_an_approval_can_hold_for_the_run(sh):
+    sh.app(TWICE)
+    sh(f"approvals approve {sh.pause()['id']} --for-run --resume app.py:agent")
+    assert sh.sent == ["ana@example.com: Hi", "ana@example.com: PS"]
+
+
+def test_a_rejection_can_end_the_run(sh):
+    outcome = sh(f"approvals reject {sh.pause()['id']} --end --resume app.py:agent")
+    assert (outcome.code, outcome.out, sh.sent) == (0, "", [])
+    assert "ended by a rejection" in outcome.err
