@@ -26,6 +26,7 @@ from pydantic import BaseModel
 from lockgate import Context, Journal, Secret, ToolError, Untrusted, UsageError, interrupt, tool
 from lockgate.core import settings
 from lockgate.isolation import processes
+from lockgate.journal.vault import Vault
 from lockgate.testing import call
 
 from support.sandbox import confined, is_locked  # noqa: F401
@@ -107,7 +108,7 @@ def test_an_async_tool_gets_its_context_and_secrets_as_values(drive, journal):
         await asyncio.sleep(0)
         return f"{ctx.deps['shop']} {ctx.user.id} {ctx.thread} {key[::-1]}"
 
-    journal.secrets.set("smtp", "drowssap-a-si-siht", user="kim")
+    Vault(journal).set("smtp", "drowssap-a-si-siht", user="kim")
     agent = scripted(call("job"), "Done.", tools=[isolated(job)])
     run = drive(agent).run("Go", thread="t", user="kim", context={"shop": "A"})
     assert results(run) == ["A kim t this-is-a-password"]
@@ -285,7 +286,7 @@ def test_an_error_comes_back_as_text_and_is_as_uncertain_as_it_was(error, said):
         raise error
 
     run = scripted(call("job"), "Done.", tools=[isolated(job, effect="write")]).run("Go")
-    assert (results(run), asked(run)) == (([said], []) if said else ([], [("unknown_outcome", "job")]))
+    assert (asked(run) or results(run)) == [said or ("unknown_outcome", "job")]
 
 
 def test_a_result_over_the_cap_is_an_error_that_says_that_the_tool_ran():

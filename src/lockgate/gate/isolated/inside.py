@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import asyncio
 import inspect
+import os
 import pickle
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cache
+from pathlib import Path
 from typing import Any, NoReturn, cast
 
 from lockgate.core.errors import CallRefused, CodecError, ToolError, describe
@@ -101,3 +104,13 @@ def _encoded(name: str, value: Any, wants_text: bool) -> bytes:
             "can leave a worker. Return less, or write a file and return its name."
         )
     return encoded
+
+
+def look_around(places: Sequence[str]) -> bytes:
+    """For a trial of confinement: the places that have something to read, and the worker's process namespace."""
+    seen = []
+    for place in map(Path, places):
+        with suppress(OSError):
+            if any(place.iterdir()) if place.is_dir() else place.is_socket() or place.stat().st_size:
+                seen.append(str(place))
+    return pack([seen, os.readlink("/proc/self/ns/pid")])
