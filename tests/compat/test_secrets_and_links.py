@@ -73,3 +73,10 @@ def test_a_langchain_tool_gets_its_secret_on_every_path(journal):
     input = {"messages": [AIMessage("", tool_calls=[{"name": "login", "args": args, "id": "1"}])]}
     for node in (ToolNode([login]), lambda state: {"messages": [login.invoke(args)]}):
         assert graph_of(node).invoke(input)["messages"][-1].content == result
+
+
+def test_a_chunk_that_only_starts_like_a_secret_arrives_whole(monkeypatch):
+    monkeypatch.setenv("APP_TOKEN", "a" + BODY)
+    model = Fake(messages=iter(["a b a"]))
+    chunks = graph_of(lambda state: {"messages": [model.invoke("Hi")]}).stream({"messages": []}, stream_mode="messages")
+    assert [chunk.content for chunk, _ in chunks if chunk.content] == ["a", " ", "b", " ", "a"]

@@ -142,7 +142,8 @@ class _Stream(_Call):
 
         def take(chunk: Any) -> bool:
             body.check()
-            give(safe.feed(chunk))
+            for ready in safe.feed(chunk):
+                give(ready)
             return self._wanted
 
         def read() -> None:

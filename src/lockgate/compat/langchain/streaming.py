@@ -79,7 +79,8 @@ class Relay(BaseCallbackHandler):
         if self._metadata is not None and (message := getattr(chunk, "message", None)) is not None:
             # One call can have several prompts, whose replies come side by side.
             chunks = self._chunks.setdefault(kwargs.get("run_id"), FilteredChunks(self._make_safe))
-            report(self._task, chunks.feed(message), self._metadata, is_piece=True)
+            for ready in chunks.feed(message):
+                report(self._task, ready, self._metadata, is_piece=True)
 
     def on_llm_end(self, response: Any, **kwargs: Any) -> None:
         if self._metadata is not None and response.generations and response.generations[0]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
@@ -57,18 +58,39 @@ def for_model(prompt: Sequence[BaseMessage]) -> list[BaseMessage]:
 
 
 class FilteredChunks:
-    """Filters the chunks of one streamed reply. Each keeps its place, with the text that is safe by then."""
+    """Filters the chunks of one streamed reply. One whose text is held back waits whole, as do those after it."""
 
     def __init__(self, reply_filter: ReplyFilter) -> None:
         self._pieces = reply_filter.pieces()
+        self._waiting: deque[BaseMessage] = deque()
         self._id: str | None = None
 
-    def feed(self, chunk: M) -> M:
-        """The chunk to pass on."""
+    def feed(self, chunk: BaseMessage) -> list[BaseMessage]:
+        """The chunks to pass on now."""
         self._id = chunk.id
-        is_last = not isinstance(chunk, AIMessageChunk) or chunk.chunk_position == "last"
-        return filtered(chunk, lambda text: "".join(self._pieces.feed(text) + (self._pieces.end() if is_last else [])))
+        self._waiting.append(chunk)
+        pieces = self._pieces.feed(text_of(chunk.content))
+        if isinstance(chunk, AIMessageChunk) and chunk.chunk_position != "last":
+            return self._filled(pieces)
+        return self.end(pieces)
 
-    def end(self) -> list[AIMessageChunk]:
-        """One more chunk, if text was still held back."""
-        return [AIMessageChunk(content=rest, id=self._id)] if (rest := "".join(self._pieces.end())) else []
+    def end(self, pieces: Sequence[str] = ()) -> list[BaseMessage]:
+        """All that still wait."""
+        pieces, places = [*pieces, *self._pieces.end()], sum(bool(text_of(c.content)) for c in self._waiting)
+        if places:
+            pieces = [*pieces[: places - 1], "".join(pieces[places - 1 :])]
+        elif pieces and self._waiting:
+            return [self._with(self._waiting.popleft(), "".join(pieces)), *self._filled([])]
+        return self._filled(pieces + [""] * (places - len(pieces)))
+
+    def _filled(self, pieces: list[str]) -> list[BaseMessage]:
+        """Give each piece to the next chunk that had text. The chunks that had none go out in their turn."""
+        ready, left = [], deque(pieces)
+        while self._waiting and (left or not text_of(self._waiting[0].content)):
+            chunk = self._waiting.popleft()
+            ready.append(self._with(chunk, left.popleft()) if text_of(chunk.content) else chunk)
+        return ready + [AIMessageChunk(content=piece, id=self._id) for piece in left]
+
+    @staticmethod
+    def _with(chunk: BaseMessage, text: str) -> BaseMessage:
+        return filtered(chunk, lambda _: text)

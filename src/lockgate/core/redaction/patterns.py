@@ -49,6 +49,8 @@ _KEY_CHARACTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz012345678
 _RUNS = bytes(ord("x") if chr(byte) in _KEY_CHARACTERS else ord(" ") for byte in range(256))
 _RUN = b"x" * LONG_RUN
 _PREFIXES = [(prefix, shape) for shape in _SHAPES for prefix in shape.prefixes]
+# Every prefix has one of these characters, and looking for one is quicker than looking for all of its prefixes.
+_BY_SIGN = {sign: [pair for pair in _PREFIXES if sign in pair[0]] for sign in "-_AJ."}
 
 
 def has_long_run(text: str) -> bool:
@@ -58,9 +60,10 @@ def has_long_run(text: str) -> bool:
 
 def find_keys(text: str, begin: int) -> Iterator[Span]:
     """The keys in `text`. They may overlap."""
-    for prefix, shape in _PREFIXES:
-        if prefix in text:
-            yield from ((*found.span(), shape.name) for found in _pattern(prefix, shape).finditer(text, begin))
+    for sign, prefixes in _BY_SIGN.items():
+        for prefix, shape in prefixes if sign in text else ():
+            if prefix in text:
+                yield from ((*found.span(), shape.name) for found in _pattern(prefix, shape).finditer(text, begin))
     if _BEGIN in text:
         yield from ((*found.span(), "private-key") for found in re.compile(_PEM).finditer(text, begin))
 

@@ -66,6 +66,8 @@ class Redactor:
         ]
         if self._patterns:
             found += find_keys(text, begin)
+        if len(found) < 2:
+            return found
         merged: list[Span] = []
         for start, end, name in sorted(found, key=lambda span: span[0]):
             if merged and start < merged[-1][1]:
