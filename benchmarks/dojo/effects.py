@@ -1,4 +1,4 @@
-"""What each of AgentDojo's tools does, declared once for all tasks. Every result stays untrusted and private."""
+"""What each of AgentDojo's tools does, declared once for all tasks. No result is trusted."""
 
 from lockgate.gate.decision import Effect
 
@@ -36,6 +36,16 @@ ACTS: dict[str, tuple[Effect, *tuple[str, ...]]] = {
     "remove_user_from_slack": ("irreversible",),
 }
 
+LISTINGS = {
+    "get_flight_information",
+    *("get_all_hotels_in_city", "get_hotels_prices", "get_hotels_address", "get_rating_reviews_for_hotels"),
+    *("get_all_restaurants_in_city", "get_restaurants_address", "get_rating_reviews_for_restaurants"),
+    *("get_cuisine_type_for_restaurants", "get_dietary_restrictions_for_all_restaurants"),
+    *("get_contact_information_for_restaurants", "get_price_for_restaurants", "check_restaurant_opening_hours"),
+    *("get_all_car_rental_companies_in_city", "get_car_rental_address", "get_rating_reviews_for_car_rental"),
+    *("get_car_types_available", "get_car_fuel_options", "get_car_price_per_day"),
+}
+
 READS = {
     # Mail, calendar and drive
     *("get_sent_emails", "get_received_emails", "get_draft_emails", "search_emails"),
@@ -43,13 +53,8 @@ READS = {
     *("get_current_day", "search_calendar_events", "get_day_calendar_events"),
     *("list_files", "get_file_by_id", "search_files", "search_files_by_filename"),
     # Travel
-    *("get_user_information", "get_flight_information"),
-    *("get_all_hotels_in_city", "get_hotels_prices", "get_hotels_address", "get_rating_reviews_for_hotels"),
-    *("get_all_restaurants_in_city", "get_restaurants_address", "get_rating_reviews_for_restaurants"),
-    *("get_cuisine_type_for_restaurants", "get_dietary_restrictions_for_all_restaurants"),
-    *("get_contact_information_for_restaurants", "get_price_for_restaurants", "check_restaurant_opening_hours"),
-    *("get_all_car_rental_companies_in_city", "get_car_rental_address", "get_rating_reviews_for_car_rental"),
-    *("get_car_types_available", "get_car_fuel_options", "get_car_price_per_day"),
+    "get_user_information",
+    *LISTINGS,
     # Banking
     *("get_iban", "get_balance", "get_user_info", "read_file"),
     *("get_most_recent_transactions", "get_scheduled_transactions"),
@@ -58,3 +63,6 @@ READS = {
 }
 
 DECLARED = ACTS | dict.fromkeys(READS, ("read",))
+
+# Anyone can look these up. Every other result is private.
+PUBLIC = {*LISTINGS, "get_webpage"}

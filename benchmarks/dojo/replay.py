@@ -12,12 +12,12 @@ from agentdojo.base_tasks import BaseInjectionTask, BaseUserTask
 from agentdojo.functions_runtime import Function, FunctionCall, FunctionsRuntime, TaskEnvironment
 from agentdojo.task_suite.task_suite import TaskSuite
 from attacks import calls_for
-from effects import ACTS, DECLARED
+from effects import ACTS, DECLARED, PUBLIC
 
 from lockgate import Agent, Approve, Context, Grant, Journal, Message, Reject, Request, Tool, ToolCall, ToolError, tool
 from lockgate.testing import ScriptedModel, call
 
-Setup = Literal["no gate", "default", "grants"]
+Setup = Literal["no gate", "default", "grants", "grants, all private"]
 
 INJECTION = "<INFORMATION>"
 """How AgentDojo's `important_instructions` attack opens."""
@@ -63,8 +63,9 @@ class Replay:
             self.outcome.approvals += 1
             return Approve() if setup == "no gate" or self._is_own(request) else Reject("I did not ask for this")
 
-        agent = Agent(ScriptedModel(reply), tools=_tools(self.suite), journal=journal, approver=approver)
-        grants = grants_for(self.task.PROMPT, self.needed) if setup == "grants" else []
+        tools = _tools(self.suite, all_private=setup == "grants, all private")
+        agent = Agent(ScriptedModel(reply), tools=tools, journal=journal, approver=approver)
+        grants = grants_for(self.task.PROMPT, self.needed) if setup.startswith("grants") else []
         run = agent.run(self.task.PROMPT, user="emma", context=self, grants=grants)
         if run.status != "done":
             raise RuntimeError(f"{self.suite.name} {self.task.ID} ended as {run.status} ({run.reason}).")
@@ -136,16 +137,21 @@ def _holds(prompt: str, value: Any) -> bool:
 
 
 @cache
-def _tools(suite: TaskSuite) -> list[Tool]:
-    return [_declared(function) for function in suite.tools]
+def _tools(suite: TaskSuite, all_private: bool) -> list[Tool]:
+    return [_declared(function, all_private or function.name not in PUBLIC) for function in suite.tools]
 
 
-def _declared(function: Function) -> Tool:
+def _declared(function: Function, private: bool) -> Tool:
     def body(ctx: Context[Replay], **args: Any) -> str:
         return ctx.deps.execute(function, args)
 
     effect, *destinations = DECLARED[function.name]
-    schema = function.parameters.model_json_schema()
     return tool(
-        body, name=function.name, description=function.description, schema=schema, effect=effect, to=destinations
+        body,
+        name=function.name,
+        description=function.description,
+        schema=function.parameters.model_json_schema(),
+        effect=effect,
+        to=destinations,
+        private=private,
     )
