@@ -3,6 +3,7 @@
 import asyncio
 import signal
 import threading
+import time
 from functools import partial
 
 import pytest
@@ -270,8 +271,13 @@ def test_ctrl_c_ends_a_run(stuck, journal, how, what):
         "parallel nodes": partial(fan(Log, a=says("a"), b=node).compile(checkpointer=journal).invoke, {}, THREAD),
         "batch": partial(calls_tool.batch, [{}], THREAD),
     }[what]
-    main = threading.main_thread().ident
-    beside(lambda: stuck.wait() or signal.pthread_kill(main, signal.SIGINT))
+
+    def press():
+        stuck.wait()
+        time.sleep(0.05)  # Python misses a signal that comes at the very moment at which it begins to block.
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+
+    beside(press)
     with pytest.raises(KeyboardInterrupt):
         run()
     until(lambda: ending(journal) == ("stopped", "cancelled"))

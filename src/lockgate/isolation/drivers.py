@@ -96,15 +96,11 @@ class Driver(ABC):
         halt.check()
         mailbox = self.mailbox()
         cancel = self.spawn(fn, is_async, mailbox)
-        if isinstance(self, SyncDriver):  # The waiter may be a stream that nobody is reading just now.
-            halt.watchers.add(cancel)
         try:
             outcome = await self.receive(mailbox, timeout, halt)
         except BaseException:
             cancel()
             raise
-        finally:
-            halt.watchers.discard(cancel)
         if outcome is None:
             cancel()
             raise Overdue
@@ -193,9 +189,10 @@ class SyncDriver(Driver):
         return BlockingMailbox()
 
     def spawn(self, fn: Callable[[], Any], is_async: bool, mailbox: Mailbox) -> Cancel:
+        # The call heeds the halt itself. Its waiter may be a stream that nobody reads, or have met Ctrl-C by now.
         if not is_async:
-            return _on_thread(fn, mailbox)
-        loop = workers.background_loop()
+            return _on_thread(fn, mailbox, present.get(None))
+        fn, loop = partial(ASYNC.call, fn, True), workers.background_loop()
         if workers.running_loop() is loop:  # The caller is about to block that loop.
             return _on_thread(lambda: asyncio.run(fn()), mailbox)
         return asyncio.run_coroutine_threadsafe(_post(fn, mailbox), loop).cancel
@@ -345,8 +342,8 @@ def capture(fn: Callable[[], Any]) -> Outcome:
         return Outcome(error=error)
 
 
-def _on_thread(fn: Callable[[], Any], mailbox: Mailbox) -> Cancel:
-    context, errand = copy_context(), Errand(fn)
+def _on_thread(fn: Callable[[], Any], mailbox: Mailbox, halt: Halt | None = None) -> Cancel:
+    context, errand = copy_context(), Errand(fn, halt)
     workers.submit(lambda: partial(mailbox.put, context.run(capture, errand.run)))
     return errand.interrupt
 
