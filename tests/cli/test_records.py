@@ -57,7 +57,7 @@ def test_an_intact_journal_verifies(sh, journal):
     assert sh("audit verify --json").json == {"ok": True, "threads": 1, "records": records, "problems": []} | witnessed
 
 
-@pytest.mark.parametrize("change", ["UPDATE records SET actor = 'user:lee'", "DELETE FROM records"])
+@pytest.mark.parametrize("change", ["UPDATE lockgate_records SET actor = 'user:lee'", "DELETE FROM lockgate_records"])
 def test_a_changed_journal_fails_and_the_place_is_named(sh, journal, change):
     sh.pause()
     with closing(sqlite3.connect(journal.url.removeprefix("sqlite:///"))) as database, database:

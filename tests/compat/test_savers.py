@@ -111,3 +111,21 @@ def test_what_a_saver_cannot_be_is_said():
     (conn := sqlite3.connect(":memory:")).close()
     with pytest.raises(JournalError, match="open one"):
         lg.SqliteSaver(conn)
+
+
+def test_a_saver_shares_a_file_with_an_applications_tables(tmp_path):
+    names = ["meta", "threads", "keys", "records", "notes", "inbox", "secrets", "quotas", "named", "unread"]
+    with closing(sqlite3.connect(tmp_path / "app.db")) as conn:
+        conn.executescript("".join(f"CREATE TABLE {name} AS SELECT 'mine' AS a;" for name in names))
+        conn.execute("PRAGMA user_version = 7")
+        pragmas = ["user_version", "application_id", "auto_vacuum", "page_size", "synchronous", "secure_delete"]
+        before = [conn.execute(f"PRAGMA {name}").fetchall() for name in pragmas]
+        with lg.SqliteSaver(conn) as saver:
+            graph = line(lg, lambda state: {"messages": "b"}, checkpointer=saver)
+            assert len(graph.invoke({"messages": "a"}, thread())["messages"]) == 2
+            saver.delete_thread(thread()["configurable"]["thread_id"])
+            assert saver.verify().ok
+        assert [conn.execute(f"PRAGMA {name}").fetchall() for name in pragmas] == before
+        assert all(conn.execute(f"SELECT * FROM {name}").fetchall() == [("mine",)] for name in names)
+        added = {name for (name,) in conn.execute("SELECT name FROM sqlite_master")} - set(names)
+        assert {name.partition("_")[0] for name in added} == {"lockgate"}

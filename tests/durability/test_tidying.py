@@ -14,7 +14,7 @@ from support.stored import bytes_of, sql
 def test_it_is_done_whole_or_not_at_all_and_can_be_done_again(tmp_path, act):
     with World(tmp_path / "start") as world:
         paused = world.agent(ONE_MAIL).run("Go", thread="t", context=world)
-        records, [(key,)] = world.journal.verify().records, sql(world.journal, "SELECT key FROM keys")
+        records, [(key,)] = world.journal.verify().records, sql(world.journal, "SELECT key FROM lockgate_keys")
     with Child(tidy_until, shutil.copytree(tmp_path / "start", tmp_path / "whole"), act, None) as child:
         statements = child.receive()
 

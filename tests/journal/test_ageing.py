@@ -63,5 +63,5 @@ def test_only_an_approval_that_expired_lets_an_unfinished_thread_go(journal, cha
 
 def test_a_thread_cannot_be_aged_without_the_key(journal, chat):
     chat("t")
-    sql(journal, "UPDATE threads SET updated = 0")
+    sql(journal, "UPDATE lockgate_threads SET updated = 0")
     assert names(journal.retain()) == [[], [], ["t"]]

@@ -26,7 +26,7 @@ def test_only_its_owner_can_read_the_file(journal):
 
 def test_a_journal_of_a_later_format_is_refused_and_left_as_it_is(journal):
     count_to(journal, 1)
-    sql(journal, "UPDATE meta SET value = value + 1 WHERE name = 'format'")
+    sql(journal, "UPDATE lockgate_meta SET value = value + 1 WHERE name = 'format'")
     journal.close()
     before = bytes_of(journal)
     assert "has format 2, and this Lockgate reads format 1. Upgrade" in refusal(journal.url)
@@ -44,7 +44,7 @@ def test_a_record_of_a_later_kind_asks_for_an_upgrade(journal, monkeypatch):
 def test_another_programs_database_is_refused(journal, table):
     journal.close()
     path_of(journal).unlink()
-    sql(journal, f"CREATE TABLE {table}")
+    sql(journal, f"CREATE TABLE lockgate_{table}")
     assert "is not a Lockgate journal" in refusal(journal.url)
 
 

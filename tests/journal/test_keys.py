@@ -129,7 +129,7 @@ def test_an_emptied_key_file_is_named_and_left_alone(url, key_file):
 
 
 def test_a_changed_chain_key_is_refused(url):
-    sql(make(url), "UPDATE meta SET value = randomblob(60) WHERE name = 'chain_key'")
+    sql(make(url), "UPDATE lockgate_meta SET value = randomblob(60) WHERE name = 'chain_key'")
     with pytest.raises(Tampered, match="chain key"):
         Journal(url)
 

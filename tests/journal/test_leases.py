@@ -35,10 +35,10 @@ def test_a_held_thread_is_busy_for_writers_but_open_to_readers(journal, take):
 
 
 def test_a_holder_on_another_machine_is_waited_for_until_its_lease_lapses(journal, take):
-    sql(journal, "UPDATE threads SET holder = 'elsewhere 1 2 3', expires = ?", time.time() + 1000)
+    sql(journal, "UPDATE lockgate_threads SET holder = 'elsewhere 1 2 3', expires = ?", time.time() + 1000)
     with pytest.raises(ThreadBusy):
         take()
-    sql(journal, "UPDATE threads SET expires = ?", time.time() - 1)
+    sql(journal, "UPDATE lockgate_threads SET expires = ?", time.time() - 1)
     with take() as log:
         write(log, "mine")
     assert journal.verify().ok
@@ -49,10 +49,10 @@ def test_a_writer_whose_lease_was_taken_can_add_nothing(journal, take, act):
     with take() as stale:
         stale.lease.drop()
         act(journal)
-        stored = sql(journal, "SELECT * FROM records"), sql(journal, "SELECT * FROM threads")
+        stored = sql(journal, "SELECT * FROM lockgate_records"), sql(journal, "SELECT * FROM lockgate_threads")
         with pytest.raises(JournalError, match="another has taken over"):
             write(stale, "late")
-    assert (sql(journal, "SELECT * FROM records"), sql(journal, "SELECT * FROM threads")) == stored
+    assert (sql(journal, "SELECT * FROM lockgate_records"), sql(journal, "SELECT * FROM lockgate_threads")) == stored
     assert journal.verify().ok
 
 
@@ -63,7 +63,7 @@ def test_a_lease_is_renewed_while_its_holder_does_nothing(journal, take, monkeyp
         first = log.lease.row.expires
         monkeypatch.setattr(leases, "LEASE_SECONDS", 1000)
         assert renewed.wait(60)
-        assert sql(journal, "SELECT expires > ? FROM threads", first + 900) == [(1,)]
+        assert sql(journal, "SELECT expires > ? FROM lockgate_threads", first + 900) == [(1,)]
 
 
 def test_nothing_can_be_written_after_the_thread_is_let_go(take):

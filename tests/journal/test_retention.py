@@ -45,12 +45,13 @@ def state_of(journal):
 
 def hollow(journal, where):
     """Do to some records what pruning does, with no key."""
-    for id, body in sql(journal, f"SELECT id, body FROM records WHERE length(body) > 28 AND {where}"):
-        sql(journal, "UPDATE records SET body = ? WHERE id = ?", hashlib.sha224(body).digest(), id)
+    for id, body in sql(journal, f"SELECT id, body FROM lockgate_records WHERE length(body) > 28 AND {where}"):
+        sql(journal, "UPDATE lockgate_records SET body = ? WHERE id = ?", hashlib.sha224(body).digest(), id)
 
 
 def forge(journal, kind):
-    query = "INSERT INTO records SELECT max(id) + 1, ?, run, parent_run, actor, time, body, link FROM records"
+    query = """INSERT INTO lockgate_records
+               SELECT max(id) + 1, ?, run, parent_run, actor, time, body, link FROM lockgate_records"""
     sql(journal, query, kind)
 
 
@@ -229,7 +230,7 @@ def test_a_failure_midway_undoes_all_of_it(journal, agent, act, monkeypatch):
 
 @pytest.mark.parametrize("act", [Journal.prune, Journal.erase])
 def test_neither_covers_up_a_thread_that_was_cut_short(journal, agent, act):
-    sql(journal, "DELETE FROM records WHERE id = (SELECT max(id) FROM records)")
+    sql(journal, "DELETE FROM lockgate_records WHERE id = (SELECT max(id) FROM lockgate_records)")
     with pytest.raises(Tampered):
         act(journal, "t")
     assert not journal.verify().ok
@@ -238,7 +239,7 @@ def test_neither_covers_up_a_thread_that_was_cut_short(journal, agent, act):
 @pytest.mark.parametrize("kind", ["ask", "answered", "intent", "result", "snapshot", "pruned"])
 def test_a_real_pruning_is_no_cover_for_dropping_other_bodies(journal, agent, kind):
     journal.prune("t")
-    [(first,)] = sql(journal, f"SELECT min({SEQ}) FROM records WHERE kind = ?", kind)
+    [(first,)] = sql(journal, f"SELECT min({SEQ}) FROM lockgate_records WHERE kind = ?", kind)
     hollow(journal, f"kind = '{kind}'")
     assert [problem.seq for problem in journal.verify().problems] == [first]
     with pytest.raises(Tampered):
@@ -256,10 +257,15 @@ def test_a_real_pruning_is_no_cover_for_dropping_later_steps(journal, agent):
 
 @pytest.mark.parametrize("act", [Journal.prune, Journal.erase])
 @pytest.mark.parametrize(
-    "change", ["UPDATE records SET actor = 'x'", "UPDATE records SET body = zeroblob(28)", "DELETE FROM records"]
+    "change",
+    [
+        "UPDATE lockgate_records SET actor = 'x'",
+        "UPDATE lockgate_records SET body = zeroblob(28)",
+        "DELETE FROM lockgate_records",
+    ],
 )
 def test_the_chain_still_guards_a_record_whose_body_is_gone(journal, agent, act, change):
-    [(seq,)] = sql(journal, f"SELECT min({SEQ}) FROM records WHERE kind = 'step'")
+    [(seq,)] = sql(journal, f"SELECT min({SEQ}) FROM lockgate_records WHERE kind = 'step'")
     act(journal, "t")
     sql(journal, f"{change} WHERE {SEQ} = ?", seq)
     assert [(problem.thread, problem.seq) for problem in journal.verify().problems] == [("t", seq)]
@@ -279,22 +285,22 @@ def test_erasing_cannot_be_faked(journal, agent, with_record):
     if with_record:
         forge(journal, "erased")
     hollow(journal, "1")
-    sql(journal, "UPDATE keys SET key = zeroblob(length(key))")
-    sql(journal, "UPDATE threads SET erased = id, status = 'erased'")
+    sql(journal, "UPDATE lockgate_keys SET key = zeroblob(length(key))")
+    sql(journal, "UPDATE lockgate_threads SET erased = id, status = 'erased'")
     assert [problem.thread for problem in journal.verify().problems] == ["t"]
 
 
 def test_a_thread_cannot_be_hidden_by_marking_it_erased(journal, agent):
-    sql(journal, "UPDATE threads SET erased = id")
+    sql(journal, "UPDATE lockgate_threads SET erased = id")
     assert [problem.what for problem in journal.verify().problems] == [
         "its records disagree about whether it was erased"
     ]
 
 
 def test_a_key_that_is_put_back_is_found(journal, agent):
-    [(key,)] = sql(journal, "SELECT key FROM keys")
+    [(key,)] = sql(journal, "SELECT key FROM lockgate_keys")
     journal.erase("t")
-    sql(journal, "UPDATE keys SET key = ?", key)
+    sql(journal, "UPDATE lockgate_keys SET key = ?", key)
     assert "put back" in str(journal.verify().problems[0])
 
 
@@ -303,7 +309,7 @@ def test_an_erased_key_is_nowhere_in_the_file_or_its_log(journal):
     agent = mailer()
     for name in names:
         agent.run("Go", thread=name)
-    keys = [key for (key,) in sql(journal, "SELECT key FROM keys ORDER BY thread")]
+    keys = [key for (key,) in sql(journal, "SELECT key FROM lockgate_keys ORDER BY thread")]
     for name, key in list(zip(names, keys, strict=True))[::7]:
         assert key in bytes_of(journal)
         journal.erase(name)
@@ -315,10 +321,10 @@ def test_an_erased_key_is_nowhere_in_the_file_or_its_log(journal):
 
 def test_erasing_says_so_if_a_reader_keeps_the_key_in_the_log_and_can_be_repeated(journal, agent, monkeypatch):
     monkeypatch.setattr(connection, "_BUSY_SECONDS", 0)
-    [(key,)] = sql(journal, "SELECT key FROM keys")
+    [(key,)] = sql(journal, "SELECT key FROM lockgate_keys")
     with closing(sqlite3.connect(path_of(journal), isolation_level=None)) as reader:
         reader.execute("BEGIN")
-        reader.execute("SELECT * FROM keys").fetchall()
+        reader.execute("SELECT * FROM lockgate_keys").fetchall()
         with pytest.raises(JournalError, match="erase the thread again"):
             journal.erase("t")
     journal.erase("t")
@@ -334,8 +340,11 @@ def test_an_erased_thread_is_gone_but_for_the_record_that_it_was_erased(journal)
         with pytest.raises(ThreadNotFound):
             use("t")
     assert [(info.id, info.status) for info in journal.threads(status="erased")] == [("t", "erased")]
-    assert sql(journal, "SELECT kind, actor, max(id) FROM records")[0][:2] == ("erased", f"user:{journal.user().id}")
-    assert sql(journal, "SELECT DISTINCT length(body) FROM records") == [(28,)]
+    assert sql(journal, "SELECT kind, actor, max(id) FROM lockgate_records")[0][:2] == (
+        "erased",
+        f"user:{journal.user().id}",
+    )
+    assert sql(journal, "SELECT DISTINCT length(body) FROM lockgate_records") == [(28,)]
     assert journal.verify().ok
 
 

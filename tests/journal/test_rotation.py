@@ -47,7 +47,9 @@ def test_everything_reads_under_the_new_key_and_no_old_wrapping_is_left(url):
             agent.run("Go", thread=str(number))
         journal.erase("7")
         journal.shelf("secrets").put(["smtp"], "hunter2")
-        wrapped = sql(journal, "SELECT key FROM keys UNION SELECT value FROM meta WHERE name = 'chain_key'")
+        wrapped = sql(
+            journal, "SELECT key FROM lockgate_keys UNION SELECT value FROM lockgate_meta WHERE name = 'chain_key'"
+        )
         journal.rotate_key(by="olga")
         stored = bytes_of(journal)
     assert [key for (key,) in wrapped if any(key) and key in stored] == []

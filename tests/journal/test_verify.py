@@ -21,16 +21,16 @@ def rows(journal):
     for thread in "tu":
         run = agent.run("Go", thread=thread, user="ada")
         agent.resume(thread, {run.pending[0].id: Approve()}, user="ada")
-    return sql(journal, f"SELECT {THREAD}, {SEQ}, {', '.join(COLUMNS[2:])} FROM records WHERE {THREAD} = 1")
+    return sql(journal, f"SELECT {THREAD}, {SEQ}, {', '.join(COLUMNS[2:])} FROM lockgate_records WHERE {THREAD} = 1")
 
 
 def put(journal, *rows):
     for row in rows:
-        sql(journal, "INSERT OR REPLACE INTO records VALUES ((? << 32) + ?, ?, ?, ?, ?, ?, ?, ?)", *row)
+        sql(journal, "INSERT OR REPLACE INTO lockgate_records VALUES ((? << 32) + ?, ?, ?, ?, ?, ?, ?, ?)", *row)
 
 
 def remove(journal, row):
-    sql(journal, "DELETE FROM records WHERE id = (? << 32) + ?", *row[:2])
+    sql(journal, "DELETE FROM lockgate_records WHERE id = (? << 32) + ?", *row[:2])
 
 
 def places(journal):
@@ -130,40 +130,42 @@ def test_a_record_added_at_the_end_is_found(journal, rows):
 
 def test_the_records_of_another_thread_do_not_pass_for_this_ones(journal, rows):
     sql(
-        journal, f"REPLACE INTO records SELECT id - (1 << 32), {', '.join(COLUMNS[2:])} FROM records WHERE {THREAD} = 2"
+        journal,
+        f"REPLACE INTO lockgate_records SELECT id - (1 << 32), {', '.join(COLUMNS[2:])} "
+        f"FROM lockgate_records WHERE {THREAD} = 2",
     )
     assert_broken_at(journal, 1)
 
 
 def test_cutting_off_the_end_is_found_though_the_head_is_moved_too(journal, rows):
     remove(journal, rows[-1])
-    sql(journal, "UPDATE threads SET head = head - 1 WHERE id = 1")
+    sql(journal, "UPDATE lockgate_threads SET head = head - 1 WHERE id = 1")
     assert_broken_at(journal, None)
 
 
 @pytest.mark.parametrize("change", ["status = 'paused'", "graph = 'other'", "updated = 0", "signature = x'00'"])
 def test_a_changed_listing_is_found(journal, rows, change):
-    sql(journal, f"UPDATE threads SET {change} WHERE id = 1")
+    sql(journal, f"UPDATE lockgate_threads SET {change} WHERE id = 1")
     assert_broken_at(journal, None)
 
 
 def test_a_thread_cannot_be_handed_to_another_user(journal, rows):
-    sql(journal, "UPDATE threads SET owner = 'eve' WHERE id = 1")
+    sql(journal, "UPDATE lockgate_threads SET owner = 'eve' WHERE id = 1")
     assert places(journal) == [("eve", "t", None)]
     with pytest.raises(Tampered, match="its key does not belong to it"):
         journal.export("t", user="eve")
 
 
 def test_removing_a_whole_thread_leaves_a_gap(journal, rows):
-    sql(journal, "DELETE FROM threads WHERE id = 1")
-    sql(journal, f"DELETE FROM records WHERE {THREAD} = 1")
+    sql(journal, "DELETE FROM lockgate_threads WHERE id = 1")
+    sql(journal, f"DELETE FROM lockgate_records WHERE {THREAD} = 1")
     assert [str(problem) for problem in journal.verify().problems if not problem.behind] == [
         "thread number 1 is missing"
     ]
 
 
 def test_records_that_belong_to_no_thread_are_found(journal, rows):
-    sql(journal, "DELETE FROM threads WHERE id = 2")
+    sql(journal, "DELETE FROM lockgate_threads WHERE id = 2")
     [problem] = [problem for problem in journal.verify().problems if not problem.behind]
     assert str(problem) == "record 1 of thread number 2 has no place in any thread"
 
@@ -171,7 +173,7 @@ def test_records_that_belong_to_no_thread_are_found(journal, rows):
 def test_a_broken_thread_does_not_resume_and_does_not_block_other_users(journal):
     agent = mailer()
     ada, bob = (agent.run("Go", thread="t", user=user).pending[0] for user in ("ada", "bob"))
-    sql(journal, f"UPDATE records SET actor = 'user:eve' WHERE {THREAD} = 1 AND kind = 'ask'")
+    sql(journal, f"UPDATE lockgate_records SET actor = 'user:eve' WHERE {THREAD} = 1 AND kind = 'ask'")
     with pytest.raises(Tampered):
         agent.resume("t", {ada.id: Approve()}, user="ada")
     assert journal.pending(by="bob") == [bob]

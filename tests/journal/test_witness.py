@@ -95,7 +95,7 @@ def test_a_dropped_thread_does_not_restart_though_its_number_is_taken(journal, e
     for name in ("1", "2"):
         agent.run("Go", thread=name)
     for table, column in (("threads", "id"), ("keys", "thread"), ("records", THREAD)):
-        sql(journal, f"DELETE FROM {table} WHERE {column} = ?", number)
+        sql(journal, f"DELETE FROM lockgate_{table} WHERE {column} = ?", number)
     assert agent.run("Go", thread="innocent").status == "paused"
     assert f"as thread number {number}, and is gone" in problems(journal)[-1]
     with pytest.raises(Tampered, match="is gone"):
@@ -109,10 +109,10 @@ def test_an_action_is_witnessed_before_it_runs(journal):
     @tool(effect="write")
     def pay() -> None:
         """Pay, and see what cutting off the intent would look like."""
-        [row] = sql(journal, "SELECT * FROM records ORDER BY id DESC LIMIT 1")
-        sql(journal, "DELETE FROM records WHERE id = ?", row[0])
+        [row] = sql(journal, "SELECT * FROM lockgate_records ORDER BY id DESC LIMIT 1")
+        sql(journal, "DELETE FROM lockgate_records WHERE id = ?", row[0])
         seen.extend([row[1], *problems(journal)])
-        sql(journal, "INSERT INTO records VALUES (?, ?, ?, ?, ?, ?, ?, ?)", *row)
+        sql(journal, "INSERT INTO lockgate_records VALUES (?, ?, ?, ?, ?, ?, ?, ?)", *row)
 
     seen = []
     Agent(ScriptedModel([call("pay"), "Paid."]), tools=[pay]).run("Go", thread="t")
@@ -257,12 +257,12 @@ def test_many_processes_note_and_run_at_once(tmp_path):
 @pytest.mark.parametrize(
     "change",
     [
-        "DELETE FROM notes WHERE seq = 2",
-        "DELETE FROM notes WHERE seq = 3",
-        "DELETE FROM notes",
-        "UPDATE notes SET actor = 'user:eve'",
-        "UPDATE notes SET event = 'other'",
-        "UPDATE notes SET link = 7",
+        "DELETE FROM lockgate_notes WHERE seq = 2",
+        "DELETE FROM lockgate_notes WHERE seq = 3",
+        "DELETE FROM lockgate_notes",
+        "UPDATE lockgate_notes SET actor = 'user:eve'",
+        "UPDATE lockgate_notes SET event = 'other'",
+        "UPDATE lockgate_notes SET link = 7",
     ],
 )
 def test_a_change_to_the_journals_own_log_shows_however_many_notes_follow(journal, change):

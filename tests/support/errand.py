@@ -117,7 +117,7 @@ def watch_writes(hook):
         records = 0
 
         def execute(self, query, values=()):
-            self.records += query.count("SELECT") if query.startswith("INSERT INTO records") else 0
+            self.records += query.count("SELECT") if query.startswith("INSERT INTO lockgate_records") else 0
             is_write = query.startswith(("INSERT", "UPDATE", "DELETE"))
             commits = query == "COMMIT" or (is_write and not self.in_transaction)
             # Leases are renewed by the clock, so those writes cannot be counted on.

@@ -35,7 +35,7 @@ _NO_RAW_WRITES = (
 )
 _HAS_THEIR_TABLE = "SELECT 1 FROM pragma_table_info('checkpoints') WHERE name = 'checkpoint_ns'"
 _THEIR_THREAD = "SELECT 1 FROM checkpoints WHERE thread_id = ? LIMIT 1"
-_OUR_THREAD = "SELECT 1 FROM threads WHERE name = ? AND (status IS NOT NULL OR erased != 0) LIMIT 1"
+_OUR_THREAD = "SELECT 1 FROM lockgate_threads WHERE name = ? AND (status IS NOT NULL OR erased != 0) LIMIT 1"
 
 _in_memory: WeakValueDictionary[int, Journal] = WeakValueDictionary()
 
