@@ -73,6 +73,7 @@ from lockgate.graph.undo import Action
 from lockgate.journal.catalog import register_type
 from lockgate.journal.http_witness import HttpWitness
 from lockgate.journal.journal import Journal
+from lockgate.journal.vault import Vault
 from lockgate.journal.witness import FileWitness, Witness
 from lockgate.memory import InMemoryStore
 
@@ -179,6 +180,7 @@ __all__ = [
     "Usage",
     "UsageError",
     "User",
+    "Vault",
     "Witness",
     "WrongKey",
     "add_messages",

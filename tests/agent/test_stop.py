@@ -14,6 +14,7 @@ from lockgate import Agent, Limits, RetryPolicy, RunStopped, Send, StateGraph, e
 from lockgate.core.model import AsyncModel, Model
 from lockgate.graph.loop import THREADS
 from lockgate.isolation.halt import Halted
+from lockgate.memory import InMemoryStore
 from lockgate.testing import call
 
 from support.drivers import Async, Sync
@@ -132,11 +133,12 @@ def test_a_tool_that_outlasts_its_timeout_is_cut_short(start, stuck, how):
 @pytest.mark.parametrize("cause", ["stop", "timeout"])
 def test_a_tool_that_catches_its_interruption_can_call_nothing_more(start, stuck, office, cause):
     refused, over = [], threading.Event()
-    other = office.agent(NOTE, "Done.")
+    other, store = office.agent(NOTE, "Done."), InMemoryStore()
+    remember = partial(store.put, ("notes",), "late", {})
 
     @tool(effect="write", timeout=0.2 if cause == "timeout" else None)
     def stubborn() -> None:
-        for attempt in (stuck.spins, partial(office.note, "late"), partial(other.run, "Go")):
+        for attempt in (stuck.spins, partial(office.note, "late"), partial(other.run, "Go"), remember):
             try:
                 attempt()
             except BaseException as error:
@@ -149,7 +151,8 @@ def test_a_tool_that_catches_its_interruption_can_call_nothing_more(start, stuck
     if cause == "stop":
         agent.stop("t")
     running.result(PATIENCE)
-    assert (over.wait(PATIENCE), refused, office.did) == (True, [True] * 3, [])
+    assert (over.wait(PATIENCE), refused, office.did) == (True, [True] * 4, [])
+    assert store.get(("notes",), "late") is None
 
 
 @pytest.mark.parametrize("how", HOWS)

@@ -5,9 +5,9 @@ from itertools import product
 import pytest
 from agent.office import INBOX, approve_all, asked, scripted
 
-from lockgate import LockgateWarning, ToolNode, tool
+from lockgate import LockgateWarning, ToolNode, User, tool
 from lockgate.core.labels import Labels
-from lockgate.gate.decision import decide
+from lockgate.gate.decision import Case, judge
 from lockgate.testing import call
 
 LINK = "https://example.com/a?b=1"
@@ -20,6 +20,10 @@ TABLE = {
     "irreversible": {"clean": "asks", "tainted": "asks"},
     None: {"clean": "asks", "tainted": "asks"},
 }
+
+
+def decide(effect, args, labels, links):
+    return judge(Case(User("ada"), tool(print, effect=effect), args, labels, links))
 
 
 def reference_asks(effect, args, tainted, links):

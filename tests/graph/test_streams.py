@@ -1,11 +1,13 @@
 """The chunks of each stream mode, in both versions."""
 
+import asyncio
+from contextvars import Context
 from unittest.mock import ANY
 
 import pytest
-from graph.kit import THREAD, Log, One, asks, inc, line
+from graph.kit import OTHER, THREAD, Log, One, asks, inc, line, says
 
-from lockgate import GraphOutput, Interrupt, Message, MessagesState, Unsupported, UsageError
+from lockgate import GraphOutput, Interrupt, Message, MessagesState, ThreadBusy, Unsupported, UsageError
 
 
 def work(state, writer):
@@ -132,3 +134,27 @@ def test_a_caller_who_stops_reading_stops_the_run_which_can_go_on(journal):
 def test_a_stream_that_does_not_exist_is_refused(graph, options, kind, message):
     with pytest.raises(kind, match=message):
         graph.stream({"x": 1}, THREAD, **options)
+
+
+def test_a_caller_who_turns_to_the_thread_again_ends_the_stream_that_it_left_open(journal):
+    graph = line(Log, says("a"), says("b")).compile(journal)
+    chunks = graph.stream({"log": []}, THREAD)
+    next(chunks)
+    assert graph.invoke({"log": ["again"]}, THREAD) == {"log": ["a", "again", "a", "b"]}
+    assert list(chunks) == []
+
+    async def main():
+        async for _ in graph.astream({"log": []}, OTHER):
+            break
+        return await graph.ainvoke({"log": ["again"]}, OTHER)
+
+    assert asyncio.run(main()) == {"log": ["a", "again", "a", "b"]}
+
+
+def test_another_caller_still_finds_a_streaming_thread_busy(journal):
+    graph = line(Log, says("a"), says("b")).compile(journal)
+    chunks = graph.stream({"log": []}, THREAD)
+    next(chunks)
+    with pytest.raises(ThreadBusy):
+        Context().run(graph.invoke, {"log": []}, THREAD)
+    assert list(chunks) == [{"b": {"log": ["b"]}}]

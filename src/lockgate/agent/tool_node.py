@@ -14,10 +14,11 @@ from lockgate.core.messages import Message, ToolCall, to_message
 from lockgate.core.model import ToolSpec
 from lockgate.core.text import show_call, show_value
 from lockgate.gate.calls import fingerprint
-from lockgate.gate.gate import edited_arguments, perform
+from lockgate.gate.gate import perform
 from lockgate.gate.operation import Operation
 from lockgate.gate.reveal import reveal
 from lockgate.gate.scope import Scope, SubScope, effect_key
+from lockgate.gate.standing import edited_arguments
 from lockgate.gate.tools import Effects, Tool, as_tools
 from lockgate.gate.uncertainty import why_no_result
 from lockgate.graph.frame import Task

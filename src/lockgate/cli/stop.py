@@ -51,7 +51,7 @@ def stop(screen: Screen, /, thread: str | None, every_thread: bool, everyone: bo
         user = options.who(journal)
         stops = _unfinished(journal, None if everyone else user) if thread is None else [_Stop(thread, user)]
         for one in stops:
-            _ask(journal, one)
+            _ask(journal, one, user)
         if everyone:
             journal.note("all runs stopped", user, runs=len(stops))
         _confirm(journal, stops)
@@ -69,11 +69,11 @@ def _unfinished(journal: Journal, user: User | None) -> list[_Stop]:
     return list({(run.user.tenant, run.user.id, run.thread): _Stop(run.thread, run.user) for run in runs}.values())
 
 
-def _ask(journal: Journal, one: _Stop) -> None:
+def _ask(journal: Journal, one: _Stop, by: User) -> None:
     """One thread that is broken must not keep the others running."""
     try:
         one.was = one.status = _status(journal, one)
-        journal.stop(one.thread, user=one.owner)
+        journal.stop(one.thread, user=one.owner, by=by)
     except LockgateError as error:
         one.error = str(error)
 

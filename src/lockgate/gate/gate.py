@@ -9,36 +9,28 @@ intent is written, so an intent with no result means that the call may or may no
 
 from __future__ import annotations
 
-import json
-import os
-from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NoReturn
 
 from lockgate.core.errors import CallRefused, JournalError, ToolError, describe
 from lockgate.core.labels import CLEAN, Labels
-from lockgate.core.requests import Approve, Edit, Happened, Reject, RequestKind
+from lockgate.core.requests import Approve, Happened, Reject
 from lockgate.gate.clearance import Clearance
-from lockgate.gate.decision import RUNS, Decision
+from lockgate.gate.decision import Decision
 from lockgate.gate.links.citing import cited_in
 from lockgate.gate.operation import Kept, Operation
-from lockgate.gate.scope import Pause, Scope, SubScope, effect_key
-from lockgate.gate.secrets import redact, redact_data
+from lockgate.gate.scope import Pause, Scope, SubScope
+from lockgate.gate.secrets import redact_data
 from lockgate.gate.secrets.injection import check_arguments, inject, why_unprovided
-from lockgate.gate.secrets.shield import current_shield
+from lockgate.gate.standing import Standing, as_json
 from lockgate.gate.switches import is_observing
 from lockgate.gate.uncertainty import MAY_HAVE_HAPPENED, is_uncertain, why_no_result, why_rejected
 from lockgate.isolation.drivers import Driver
 from lockgate.isolation.halt import Halted
 from lockgate.journal import inbox
-from lockgate.journal.codec import Codec
-from lockgate.journal.records import Answered, Ask, Intent, Refused, Result, Skipped
-from lockgate.journal.state import Entry
+from lockgate.journal.records import Ask, Intent, Result, Skipped
 
-APPROVAL_SECONDS = 24 * 3600
 IDEMPOTENT_ATTEMPTS = 3
-
-_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 _CUT_SHORT = f"The run was cut short during this call. {MAY_HAVE_HAPPENED}"
 
@@ -65,49 +57,12 @@ async def perform(op: Operation, scope: Scope, driver: Driver) -> Any:
         scope.unwind(signal)
 
 
-class Passage:
+class Passage(Standing):
     """One effect on its way through the gate."""
 
     clearance: Clearance
-    decision = RUNS
     may_ask = False
     """Whether the call has yet to be let through, by the rules or by a person."""
-
-    def __init__(self, op: Operation, scope: Scope, driver: Driver) -> None:
-        self.op, self.scope, self.run, self.driver = op, scope, scope.run, driver
-        self.run.ensure_recorded()
-        current_shield().attend(scope)
-        self.ns, key, self.path = scope.place
-        with self.run.log.lock:
-            self.key = effect_key(key, scope.effects)
-            scope.effects += 1
-        self.displaced: Entry | None = None
-        if op.category == "action":
-            self._follow_shift(key)
-        elif self.entry.call != op.call:
-            self._displace()
-        op.edited = edited_arguments(self.entry, scope.codec)
-
-    @property
-    def entry(self) -> Entry:
-        """What the journal knows of this effect."""
-        return self.run.log.state.entry(self.ns, self.key) or Entry(self.op.call)
-
-    def _follow_shift(self, scope_key: str) -> None:
-        """Find an action under its old number, if the task has made more or fewer calls before it this time."""
-        with self.run.log.lock:
-            met = self.scope.actions = self.scope.actions or set()
-            entries = self.run.log.state.entries.get(self.ns, {})
-            own = (key for key, e in entries.items() if e.call == self.op.call and key.rpartition("|")[0] == scope_key)
-            if earlier := [key for key in own if key not in met]:
-                self.key = self.key if self.key in earlier else earlier[0]
-            elif self.key in entries:
-                self._displace()
-            met.add(self.key)
-
-    def _displace(self) -> None:
-        self.displaced = self.entry
-        self.key += f"~{self.op.call.hex()}"
 
     def heed_answer(self) -> None:
         """Go on waiting for an answer, or act on one that settles the call without running it."""
@@ -178,7 +133,7 @@ class Passage:
         if missing := why_unprovided(op, self.scope):
             await self.turn_back(Decision("deny", missing))
         if op.effect != "read" and self.run.is_dry:
-            args = _json(op.args or {})
+            args = as_json(op.args or {})
             self._record(Skipped(self.ns, self.key, op.call, op.name, op.effect or "undeclared", args, decision.why))
             return False
         if self._is_not_as_approved():
@@ -217,10 +172,6 @@ class Passage:
                 f"The edit was not accepted, so this is the call as it was. {why}",
             )
         await self._ask_approval(why)
-
-    @property
-    def _approvers(self) -> Sequence[str]:
-        return self.decision.approvers or self.op.approvers
 
     async def execute(self) -> Any:
         """Run the call. One that timed out or lost its connection is tried again only if that is safe."""
@@ -283,7 +234,7 @@ class Passage:
             assert log.state.run is not None
             uncounted = op.args is not None and self.entry.category is None
             account.reserve(log.state.run, op.category, op.call if uncounted else None)
-            args = None if op.args is None else _json(op.args)
+            args = None if op.args is None else as_json(op.args)
             would_ask, grant = self._claim() if self.entry.category is None else (None, None)
             self.scope.record(Intent(self.ns, self.key, op.call, op.category, op.name, args, would_ask, grant))
             log.flush(durable=op.category == "action")
@@ -326,65 +277,6 @@ class Passage:
             with suppress(JournalError):  # The run may have ended without waiting for this call.
                 self._record(Result(self.ns, self.key, "paused", part))
 
-    def _is_not_as_approved(self) -> bool:
-        """The same call can validate to other values, after a change to the code or to what a validator reads."""
-        entry = self.entry
-        if entry.status != "answered" or not (entry.ask and entry.answer) or entry.answer.verdict != "Approve":
-            return False
-        return bool(json.loads(entry.ask.args) != json.loads(_json(self.op.args or {})))
-
-    def _take_place_of(self, displaced: Entry) -> str:
-        """Withdraw the request of the call that stood here before, and say why this one asks."""
-        why = "The task made a different call here the last time it ran"
-        if displaced.status == "asked" and displaced.ask and displaced.ask.kind == "approval":
-            withdrawn = self.scope.codec.encode(["the task no longer makes this call"], "a reason")
-            self.scope.record(Answered(self.ns, displaced.ask.key, displaced.ask.id, "Reject", withdrawn))
-        elif displaced.category is not None:
-            why += ", and that one may have taken effect"
-        return why + "."
-
-    async def _ask_approval(self, why: str) -> NoReturn:
-        self.run.log.flush()  # The step before may be waiting to share this call's commit.
-        # A preview runs only on the first entry, so what it reads must not shift the numbers of later effects.
-        with SubScope(self.scope, f"{self.key}|preview") as aside:
-            preview = await self.op.preview(aside, self.driver)
-        self._ask("approval", why, preview and redact(preview))
-
-    def _ask(self, kind: RequestKind, why: str, preview: str | None = None) -> NoReturn:
-        op = self.op
-        ask = Ask(
-            self.ns,
-            self.key,
-            op.call,
-            new_request_id(),
-            kind,
-            self.path,
-            why=why,
-            tool=op.name,
-            effect=op.effect or "undeclared",
-            args=_json(op.args or {}),
-            preview=preview,
-            approvers=self._approvers,
-            expires=self.run.log.clock() + APPROVAL_SECONDS if kind == "approval" else None,
-            by_model=op.by_model,
-        )
-        self._record(ask)
-        self._pause()
-
-    def _pause(self) -> NoReturn:
-        entry = self.entry
-        assert entry.ask is not None
-        raise Pause([inbox.to_request(entry.ask, entry.asker, self.run.thread, self.run.user)])
-
-    def _refuse(self, reason: str) -> NoReturn:
-        reason = redact(reason)
-        self._record(Refused(self.ns, self.key, self.op.call, self.op.name, reason))
-        raise CallRefused(reason)
-
-    def _record(self, body: Ask | Refused | Result | Skipped) -> None:
-        self.scope.record(body)
-        self.run.log.flush()
-
 
 class _Overtaken(Exception):
     """Since the call was cleared, another has used up the grant or the quota that it needs."""
@@ -395,14 +287,3 @@ class _Overtaken(Exception):
 
 class _Uncertain(Exception):
     """An action ended in a way that does not tell whether it happened."""
-
-
-def edited_arguments(entry: Entry, codec: Codec) -> dict[str, Any] | None:
-    """The arguments that an approver put in the place of a call's own, if one did."""
-    answer = entry.edit and inbox.read_answer(entry.edit, codec)
-    return dict(answer.args) if isinstance(answer, Edit) else None
-
-
-def new_request_id() -> str:
-    """An id that is short enough to type."""
-    return os.urandom(6).hex()

@@ -7,9 +7,9 @@ from typing import Any
 
 from lockgate.core.errors import OutsideRun
 from lockgate.core.requests import Answer
-from lockgate.gate.gate import new_request_id
 from lockgate.gate.run import RunContext
 from lockgate.gate.scope import Pause, current
+from lockgate.gate.standing import new_request_id
 from lockgate.journal import inbox
 from lockgate.journal.records import Answered, Ask
 

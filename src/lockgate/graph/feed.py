@@ -1,7 +1,7 @@
 """Streams: the feed that a run fills, and the two drivers that hand its events to a caller as they come.
 
 Both are lazy. The run takes its next step only when the caller has asked for more, and a caller who
-stops reading stops the run.
+stops reading stops the run. So does one who turns to the same thread again without closing the stream.
 """
 
 from __future__ import annotations
@@ -11,19 +11,20 @@ import types
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Collection, Generator, Iterator
 from contextlib import suppress
-from contextvars import copy_context
+from contextvars import ContextVar, copy_context
 from typing import Any
 
 from lockgate.isolation.drivers import (
     AsyncDriver,
     BlockingMailbox,
+    Driver,
     LoopMailbox,
     Mailbox,
     Outcome,
     SyncDriver,
     Work,
 )
-from lockgate.isolation.halt import Halt
+from lockgate.isolation.halt import Halt, Halted
 
 
 class Feed:
@@ -31,6 +32,9 @@ class Feed:
 
     The events of a `live` feed can come from inside a node, while it runs.
     """
+
+    thread: object = None
+    """What tells the thread that its run holds from every other."""
 
     def __init__(
         self,
@@ -59,47 +63,58 @@ class Feed:
             wake()
 
 
+_being_read: ContextVar[tuple[_SyncPump | _AsyncPump, ...]] = ContextVar("lockgate_streams", default=())
+
+
 def stream(work: Work[Any], feed: Feed) -> Iterator[Any]:
     """Run `work` on the caller's thread, and yield what it puts in `feed`."""
-    driver = _SyncPump(feed)
-    # In a context of its own, so that the caller's code between two events is not taken to be in the run.
-    context, run = copy_context(), work(driver)
+    pump = _SyncPump(work, feed)
+    _note_reader(pump)
     try:
-        while True:
+        while not pump.is_over:
             try:
-                context.run(run.send, None)
-            except StopIteration:
-                break
+                pump.turn()
             except Exception:
                 yield from _drain(feed)
                 raise
             yield from _drain(feed)
-        yield from _drain(feed)
     finally:
-        driver.closed = True
-        context.run(run.close)
+        pump.close()
 
 
 async def astream(work: Work[Any], feed: Feed) -> AsyncIterator[Any]:
     """Run `work` as a task, and yield what it puts in `feed`."""
-    mailbox, driver = LoopMailbox(), _AsyncPump(feed)
+    mailbox, pump = LoopMailbox(), _AsyncPump(feed)
     feed.wake = mailbox.put
-    cancel = driver.spawn(lambda: work(driver), True, mailbox)
+    cancel = pump.spawn(lambda: pump.carry(work), True, mailbox)
+    _note_reader(pump)
     outcome = None
     try:
         while outcome is None:
-            driver.wants_more.set()
+            pump.wants_more.set()
             outcome = await mailbox.get()
-            driver.wants_more.clear()
+            pump.wants_more.clear()
             for event in _drain(feed):
                 yield event
-        outcome.unwrap()
+        if not pump.is_left:
+            outcome.unwrap()
     finally:
         if outcome is None and cancel():
             with suppress(TimeoutError):
                 async with asyncio.timeout(5):
                     while await mailbox.get() is None:
                         pass
+
+
+async def leave_streams_on(thread: object, driver: Driver) -> None:
+    """End, after its present step, a run on this thread that waits for the calling code to read on."""
+    for pump in _being_read.get():
+        if pump.feed.thread == thread and not pump.is_over:
+            await pump.leave(driver)
+
+
+def _note_reader(pump: _SyncPump | _AsyncPump) -> None:
+    _being_read.set((*(other for other in _being_read.get() if not other.is_over), pump))
 
 
 def _drain(feed: Feed) -> Iterator[Any]:
@@ -115,8 +130,26 @@ def _let_events_out() -> Generator[None, None, None]:
 class _SyncPump(SyncDriver):
     """The sync driver, but it suspends to `stream` whenever it would wait while there are events."""
 
-    def __init__(self, feed: Feed) -> None:
-        self.feed, self.closed = feed, False
+    def __init__(self, work: Work[Any], feed: Feed) -> None:
+        self.feed, self.is_over, self._is_left = feed, False, False
+        # In a context of its own, so that the caller's code between two events is not taken to be in the run.
+        self._context, self._run = copy_context(), work(self)
+
+    def turn(self) -> None:
+        """Run until there are events to hand out, or to the end."""
+        self.is_over = True
+        with suppress(StopIteration):
+            self._context.run(self._run.send, None)
+            self.is_over = False
+
+    async def leave(self, driver: Driver) -> None:
+        self._is_left = True
+        with suppress(Exception, Halted):  # It is on record, and the caller has moved on.
+            self.turn()
+
+    def close(self) -> None:
+        self.is_over = self._is_left = True
+        self._context.run(self._run.close)
 
     def mailbox(self) -> Mailbox:
         return _PumpMailbox(self)
@@ -126,9 +159,14 @@ class _SyncPump(SyncDriver):
             return await self.bounded(fn, is_async, float("inf"), Halt())
         return await super().call(fn, is_async)
 
-    async def breathe(self) -> None:
-        if self.feed.events and not self.closed:
+    async def hand_out(self) -> None:
+        if self.feed.events and not self._is_left:
             await _let_events_out()
+
+    async def breathe(self) -> None:
+        await self.hand_out()
+        if self._is_left:
+            raise Halted("cancelled")
 
 
 class _PumpMailbox(BlockingMailbox):
@@ -140,7 +178,7 @@ class _PumpMailbox(BlockingMailbox):
         feed = self._pump.feed
         feed.wake = self.put
         try:
-            await self._pump.breathe()
+            await self._pump.hand_out()
             return await super().get(timeout)
         finally:
             feed.wake = None
@@ -151,10 +189,29 @@ class _AsyncPump(AsyncDriver):
 
     def __init__(self, feed: Feed) -> None:
         super().__init__()
-        self._feed, self.wants_more = feed, asyncio.Event()
+        self.feed, self.wants_more, self.is_left = feed, asyncio.Event(), False
+        self._loop, self._ended = asyncio.get_running_loop(), asyncio.Event()
+
+    @property
+    def is_over(self) -> bool:
+        return self._ended.is_set()
+
+    async def carry(self, work: Work[Any]) -> None:
+        try:
+            await work(self)
+        finally:
+            self._ended.set()
+
+    async def leave(self, driver: Driver) -> None:
+        if isinstance(driver, AsyncDriver) and asyncio.get_running_loop() is self._loop:
+            self.is_left = True
+            self.wants_more.set()
+            await self._ended.wait()
 
     async def breathe(self) -> None:
-        if self._feed.events:
+        if self.feed.events and not self.is_left:
             self.wants_more.clear()
         await self.wants_more.wait()
+        if self.is_left:
+            raise Halted("cancelled")
         await super().breathe()

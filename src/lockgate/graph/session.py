@@ -28,7 +28,7 @@ from lockgate.gate.labels import Intake
 from lockgate.gate.run import EarlyAnswer, RunContext
 from lockgate.gate.scope import Pause
 from lockgate.graph import deferred, entry, forks, undo
-from lockgate.graph.feed import Feed
+from lockgate.graph.feed import Feed, leave_streams_on
 from lockgate.graph.frame import Frame, Settings
 from lockgate.graph.loop import advance
 from lockgate.graph.plan import Plan
@@ -110,7 +110,10 @@ async def open_log(call: Invocation, driver: Driver, *, create: bool) -> ThreadL
     """Become the writer of the call's thread."""
     if call.journal is None:
         return ThreadLog(time.time)
-    deadline = time.monotonic() + call.patience
+    deadline, thread = time.monotonic() + call.patience, (call.journal, call.user.tenant, call.user.id, call.thread)
+    await leave_streams_on(thread, driver)
+    if call.feed is not None:
+        call.feed.thread = thread
     while True:
         try:
             return call.journal.open(call.thread, call.user, create=create)
@@ -245,6 +248,10 @@ async def _drive(frame: Frame, driver: Driver, watch: Watch, *, resumed: bool) -
                 frame.saver.catch_up()
     except Pause as pause:
         await run.wind_down(driver)
+        if run.resumable:  # A call that a node left running beside the one that paused may have asked since.
+            known = {request.id for request in pause.requests}
+            late = [(ask, e.asker) for ask, e in frame.state.waiting() if ask.path and ask.id not in known]
+            pause.requests += [inbox.to_request(*asked, run.thread, run.user, frame.plan.codec) for asked in late]
         if frame.reporter and not pause.requests:
             frame.reporter.at_breakpoint()
         if run.resumable:

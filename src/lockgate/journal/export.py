@@ -31,7 +31,7 @@ def export(thread: Thread) -> dict[str, Any]:
         records.append(header | origin | {"body": _body(record.body, state)})
     assert state.run is not None
     values = {ns: {key: _read(data) for key, data in point.values.items()} for ns, point in state.checkpoints.items()}
-    document: dict[str, Any] = _plain(
+    document: dict[str, Any] = plain(
         {
             "format": r.FORMAT_VERSION,
             "id": thread.name,
@@ -46,7 +46,7 @@ def export(thread: Thread) -> dict[str, Any]:
             "records": records,
         }
     )
-    owners_secrets = names_by_value(Shelf(thread.database, thread._chain, "secrets"), thread.owner)
+    owners_secrets = names_by_value(Shelf(thread.database, thread.chain, "secrets"), thread.owner)
     return map_text(document, PROCESS.redactor().knowing(owners_secrets))
 
 
@@ -80,7 +80,7 @@ def _read(data: changes.Encoded) -> Any:
     return CLASSLESS.decode(data, "a stored value")
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     """What JSON has no type for becomes text. A dict with a key that is not text becomes a list of pairs."""
     match value:
         case None | bool() | int() | str():
@@ -92,13 +92,13 @@ def _plain(value: Any) -> Any:
         case date() | time():
             return value.isoformat()
         case Mapping() if all(isinstance(key, str) for key in value):
-            return {key: _plain(item) for key, item in value.items()}
+            return {key: plain(item) for key, item in value.items()}
         case Mapping():
-            return _plain(list(value.items()))
+            return plain(list(value.items()))
         case list() | tuple() | deque():
-            return [_plain(item) for item in value]
+            return [plain(item) for item in value]
         case set() | frozenset():
-            return sorted(map(_plain, value), key=repr)
+            return sorted(map(plain, value), key=repr)
     if dataclasses.is_dataclass(value):
-        return {field.name: _plain(getattr(value, field.name)) for field in dataclasses.fields(value)}
+        return {field.name: plain(getattr(value, field.name)) for field in dataclasses.fields(value)}
     return str(value)

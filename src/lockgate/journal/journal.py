@@ -161,10 +161,13 @@ class Journal(JournalBase):
             log.collect()  # Otherwise the thread's present writer, or its next, does this.
         return request
 
-    def stop(self, thread: str, *, user: User | str | None = None) -> None:
-        """End the thread's run, in whichever process it is. A paused run's approvals are rejected."""
+    def stop(self, thread: str, *, user: User | str | None = None, by: User | str | None = None) -> None:
+        """End the thread's run, in whichever process it is. A paused run's approvals are rejected.
+
+        `by` is who the record says stopped it, if not the owner.
+        """
         owner = self.user(user)
-        actor = f"user:{owner.id}"
+        actor = f"user:{(owner if by is None else self.user(by)).id}"
         while True:
             if not leases.is_held(self._row(thread, owner)):  # Stopping a live run must not depend on the witness.
                 with suppress(ThreadBusy), closing(self.open(thread, owner)) as log:

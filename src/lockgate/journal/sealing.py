@@ -74,7 +74,7 @@ class MasterKey(Cipher):
     def __init__(self, secret: bytes, source: str) -> None:
         super().__init__(hashlib.blake2b(secret, digest_size=32, person=b"lockgate-wrap").digest())
         self.fingerprint = hashlib.blake2b(secret, digest_size=16, person=b"lockgate-print").digest()
-        self.source = source
+        self.secret, self.source = secret, source
 
     def new_key(self, context: bytes) -> bytes:
         """A new random key, wrapped."""

@@ -32,7 +32,7 @@ class Thread:
     """
 
     def __init__(self, database: Database, master: Master, chain: Chain, row: ThreadRow) -> None:
-        self.database, self.row, self._chain = database, row, chain
+        self.database, self.row, self.chain = database, row, chain
         self.name, self.owner = row.name, User(row.owner, tenant=row.tenant)
         self.link = self.genesis = genesis(chain, row)
         key = master.unwrap(row, self.genesis)
@@ -64,7 +64,7 @@ class Thread:
         if (seq := self.database.last(self.row.id, "pruned")) is None:
             return 1
         row = next(self.database.rows(self.row.id, seq))
-        if not self._chain.follows(self._link_before(seq), row) or self.cipher.open(row.body) is None:
+        if not self.chain.follows(self._link_before(seq), row) or self.cipher.open(row.body) is None:
             raise self._unreadable(seq)
         return seq - 1
 
@@ -86,7 +86,7 @@ class Thread:
             if until is None:
                 self._passed(row)
         head = self.database.link(self.row.id, self.row.head) if self.row.head else self.genesis
-        if head is None or sign_head(self._chain, self.row, head) != self.row.signature:
+        if head is None or sign_head(self.chain, self.row, head) != self.row.signature:
             raise self._tampered("it does not end as its last writer left it")
         return state
 
@@ -104,7 +104,7 @@ class Thread:
         for seq, (name, run, parent), time, body in records:
             header = (seq, KINDS[type(body)], run, parent, name, int(time * 1e6))
             sealed = self.cipher.seal(pack(body))
-            link = self._chain.link(link, header, sealed)
+            link = self.chain.link(link, header, sealed)
             rows.append(Row(*header, sealed, link))
         if not self.database.append(self.row, rows, durable=durable):
             raise JournalError(
@@ -117,7 +117,7 @@ class Thread:
     def release(self, graph: str | None, status: str | None, now: float) -> None:
         """End the lease, and sign where the thread ends so that nothing can be cut off it unnoticed."""
         row = self.row._replace(head=self.seq, graph=graph, status=status, updated=float(now))
-        self.database.release(row._replace(signature=sign_head(self._chain, row, self.link)))
+        self.database.release(row._replace(signature=sign_head(self.chain, row, self.link)))
 
     def _passed(self, row: Row) -> None:
         self.seq, self.link = row.seq, row.link
@@ -130,7 +130,7 @@ class Thread:
     def _read(self, first: int, *, skip_pruned: bool = False) -> Iterator[tuple[Record, Row]]:
         link, horizon = self._link_before(first), 1
         for expected, row in enumerate(self.database.rows(self.row.id, first), first):
-            if not self._chain.follows(link, row):
+            if not self.chain.follows(link, row):
                 raise self._unreadable(expected)
             link = row.link
             if (plain := self.cipher.open(row.body)) is not None:

@@ -16,7 +16,7 @@ from lockgate.core.text import show_call, show_name, show_value
 from lockgate.core.users import User
 from lockgate.journal import records as r
 from lockgate.journal.codec import CLASSLESS
-from lockgate.journal.export import _plain as plain
+from lockgate.journal.export import plain
 from lockgate.journal.sealing import STATE_KINDS
 
 VERDICTS = {

@@ -97,6 +97,8 @@ class Store(BaseStore):
     @property
     def _owner(self) -> Owner:
         scope, named = current.get(), self._user
+        if scope:
+            scope.check()  # Code that was stopped, or is overdue, has lost the store.
         user = scope.run.user if scope else named or resolve_user(None)
         if named and (named.tenant, named.id) != (user.tenant, user.id):
             raise UsageError(f"A run for {user.id!r} cannot use the memories of {named.id!r}. Use the store itself.")

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
-import secrets
 from collections.abc import Iterator
 
 import pytest
@@ -23,9 +23,10 @@ def lockgate_clock() -> Clock:
 def lockgate_journal(
     tmp_path_factory: pytest.TempPathFactory, monkeypatch: pytest.MonkeyPatch, lockgate_clock: Clock
 ) -> Iterator[Journal]:
-    """A throwaway journal, with its own key, witness and clock. It is the default one, here and in subprocesses."""
+    """A throwaway journal, with its own witness and clock. It is the default one, here and in subprocesses."""
     monkeypatch.setenv("LOCKGATE_HOME", str(tmp_path_factory.mktemp("lockgate")))
-    monkeypatch.setenv("LOCKGATE_KEY", secrets.token_urlsafe(32))
+    # The same in every test, since a stream holds back what could be the start of a key.
+    monkeypatch.setenv("LOCKGATE_KEY", hashlib.sha256(b"for tests only").hexdigest())
     for name in [name for name in os.environ if name.startswith(("LOCKGATE_JOURNAL", "LOCKGATE_NEW_KEY", *PREFIXES))]:
         monkeypatch.delenv(name)
     with default_journal() as journal:

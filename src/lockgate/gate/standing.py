@@ -1,0 +1,145 @@
+"""Where an effect stands in the journal: finding its entry, and recording that it waits or is refused."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+from lockgate.core.errors import CallRefused
+from lockgate.core.requests import Edit, RequestKind
+from lockgate.gate.decision import RUNS
+from lockgate.gate.operation import Operation
+from lockgate.gate.scope import Pause, Scope, SubScope, effect_key
+from lockgate.gate.secrets import redact
+from lockgate.gate.secrets.shield import current_shield
+from lockgate.isolation.drivers import Driver
+from lockgate.isolation.halt import Halted
+from lockgate.journal import inbox
+from lockgate.journal.codec import Codec
+from lockgate.journal.records import Answered, Ask, Refused, Result, Skipped
+from lockgate.journal.state import Entry
+
+APPROVAL_SECONDS = 24 * 3600
+
+as_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+
+
+class Standing:
+    """One effect's place in its run. If another call was recorded there, that one is `displaced`."""
+
+    decision = RUNS
+
+    def __init__(self, op: Operation, scope: Scope, driver: Driver) -> None:
+        self.op, self.scope, self.run, self.driver = op, scope, scope.run, driver
+        self.run.ensure_recorded()
+        current_shield().attend(scope)
+        self.ns, key, self.path = scope.place
+        with self.run.log.lock:
+            self.key = effect_key(key, scope.effects)
+            scope.effects += 1
+        self.displaced: Entry | None = None
+        if op.category == "action":
+            self._follow_shift(key)
+        elif self.entry.call != op.call:
+            self._displace()
+        op.edited = edited_arguments(self.entry, scope.codec)
+
+    @property
+    def entry(self) -> Entry:
+        """What the journal knows of this effect."""
+        return self.run.log.state.entry(self.ns, self.key) or Entry(self.op.call)
+
+    def _follow_shift(self, scope_key: str) -> None:
+        """Find an action under its old number, if the task has made more or fewer calls before it this time."""
+        with self.run.log.lock:
+            met = self.scope.actions = self.scope.actions or set()
+            entries = self.run.log.state.entries.get(self.ns, {})
+            own = (key for key, e in entries.items() if e.call == self.op.call and key.rpartition("|")[0] == scope_key)
+            if earlier := [key for key in own if key not in met]:
+                self.key = self.key if self.key in earlier else earlier[0]
+            elif self.key in entries:
+                self._displace()
+            met.add(self.key)
+
+    def _displace(self) -> None:
+        self.displaced = self.entry
+        self.key += f"~{self.op.call.hex()}"
+
+    @property
+    def _approvers(self) -> Sequence[str]:
+        return self.decision.approvers or self.op.approvers
+
+    def _is_not_as_approved(self) -> bool:
+        """The same call can validate to other values, after a change to the code or to what a validator reads."""
+        entry = self.entry
+        if entry.status != "answered" or not (entry.ask and entry.answer) or entry.answer.verdict != "Approve":
+            return False
+        return bool(json.loads(entry.ask.args) != json.loads(as_json(self.op.args or {})))
+
+    def _take_place_of(self, displaced: Entry) -> str:
+        """Withdraw the request of the call that stood here before, and say why this one asks."""
+        why = "The task made a different call here the last time it ran"
+        if displaced.status == "asked" and displaced.ask and displaced.ask.kind == "approval":
+            withdrawn = self.scope.codec.encode(["the task no longer makes this call"], "a reason")
+            self.scope.record(Answered(self.ns, displaced.ask.key, displaced.ask.id, "Reject", withdrawn))
+        elif displaced.category is not None:
+            why += ", and that one may have taken effect"
+        return why + "."
+
+    async def _ask_approval(self, why: str) -> NoReturn:
+        self.run.log.flush()  # The step before may be waiting to share this call's commit.
+        # A preview runs only on the first entry, so what it reads must not shift the numbers of later effects.
+        with SubScope(self.scope, f"{self.key}|preview") as aside:
+            preview = await self.op.preview(aside, self.driver)
+        self._ask("approval", why, preview and redact(preview))
+
+    def _ask(self, kind: RequestKind, why: str, preview: str | None = None) -> NoReturn:
+        op = self.op
+        ask = Ask(
+            self.ns,
+            self.key,
+            op.call,
+            new_request_id(),
+            kind,
+            self.path,
+            why=why,
+            tool=op.name,
+            effect=op.effect or "undeclared",
+            args=as_json(op.args or {}),
+            preview=preview,
+            approvers=self._approvers,
+            expires=self.run.log.clock() + APPROVAL_SECONDS if kind == "approval" else None,
+            by_model=op.by_model,
+        )
+        with self.run.log.lock:
+            if self.run.is_winding_down:  # The caller has been told what the run waits for.
+                raise Halted("ended")
+            self._record(ask)
+        self._pause()
+
+    def _pause(self) -> NoReturn:
+        entry = self.entry
+        assert entry.ask is not None
+        raise Pause([inbox.to_request(entry.ask, entry.asker, self.run.thread, self.run.user)])
+
+    def _refuse(self, reason: str) -> NoReturn:
+        reason = redact(reason)
+        self._record(Refused(self.ns, self.key, self.op.call, self.op.name, reason))
+        raise CallRefused(reason)
+
+    def _record(self, body: Ask | Refused | Result | Skipped) -> None:
+        self.scope.record(body)
+        self.run.log.flush()
+
+
+def edited_arguments(entry: Entry, codec: Codec) -> dict[str, Any] | None:
+    """The arguments that an approver put in the place of a call's own, if one did."""
+    answer = entry.edit and inbox.read_answer(entry.edit, codec)
+    return dict(answer.args) if isinstance(answer, Edit) else None
+
+
+def new_request_id() -> str:
+    """An id that is short enough to type."""
+    return os.urandom(6).hex()

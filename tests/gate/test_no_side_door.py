@@ -1,0 +1,229 @@
+"""Every kind of effect, by every path to it, runs only if the decision lets it."""
+
+import ast
+import importlib
+import pkgutil
+from contextlib import suppress
+from inspect import isabstract
+from pathlib import Path
+
+import pytest
+from langchain_core.language_models import FakeListChatModel
+from langchain_core.messages import AIMessage
+from langchain_core.tools import tool as langchain_tool
+
+import lockgate
+from lockgate import START, Agent, Approve, CallRefused, MessagesState, StateGraph, ToolNode, User, task, tool
+from lockgate.compat import langgraph as compat
+from lockgate.gate.clearance import Clearance
+from lockgate.gate.decision import Decision
+from lockgate.gate.operation import Operation
+from lockgate.testing import ScriptedModel, call
+
+SOURCE = Path(lockgate.__file__).parent
+MARK = call("mark")
+PATHS = {}
+
+
+def path(*guarded):
+    """Adds a way to an effect. It must not happen while the decision denies the operations of these names."""
+
+    def add(function):
+        PATHS[function.__name__] = function, guarded or ("mark",)
+
+    return add
+
+
+def in_node(body, messages=(), state=MessagesState):
+    StateGraph(state).add_node("n", body).add_edge(START, "n").compile().invoke({"messages": list(messages)})
+
+
+def agent(*script, **options):
+    return Agent(ScriptedModel([*script, "Done.", "Done."]), **options)
+
+
+def marker(touch, **options):
+    return tool(lambda: touch(), name="mark", **{"effect": "read", **options})
+
+
+def foreign(touch):
+    @langchain_tool
+    def mark() -> None:
+        """Leave a mark."""
+        touch()
+
+    return compat.declare(mark, effect="read")
+
+
+def foreign_model(touch):
+    class Marking(FakeListChatModel):
+        def _call(self, *args, **kwargs):
+            return touch() or "Done."
+
+        def _stream(self, *args, **kwargs):
+            touch()
+            yield from super()._stream(*args, **kwargs)
+
+    return Marking(responses=["Done."])
+
+
+@path()
+def an_agents_tool(touch):
+    agent(MARK, tools=[marker(touch)]).run("Go")
+
+
+@path()
+def an_isolated_tool(touch):
+    agent(MARK, tools=[marker(touch, isolate=True)]).run("Go")
+
+
+@path()
+def a_sub_agents_tool(touch):
+    agent(call("child", task="Go"), tools=[agent(MARK, tools=[marker(touch)], name="child").as_tool()]).run("Go")
+
+
+@path("child")
+def a_sub_agent(touch):
+    agent(
+        call("child", task="Go"), tools=[Agent(ScriptedModel(lambda _: touch() or "Hi"), name="child").as_tool()]
+    ).run("Go")
+
+
+@path("child")
+def an_agent_as_a_node(touch):
+    in_node(Agent(ScriptedModel(lambda _: touch() or "Hi"), name="child"), ["Go"])
+
+
+@path("scripted")
+def a_model(touch):
+    Agent(ScriptedModel(lambda _: touch() or "Hi")).run("Go")
+
+
+@path()
+def a_nodes_own_call(touch):
+    in_node(lambda state: marker(touch)())
+
+
+@path()
+def an_async_call(touch):
+    @tool(effect="read")
+    async def mark() -> None:
+        touch()
+
+    async def node(state):
+        await mark()
+
+    in_node(node)
+
+
+@path()
+def a_call_in_a_task(touch):
+    in_node(lambda state: task(lambda: marker(touch)(), name="job")().result())
+
+
+@path()
+def a_call_in_a_tool(touch):
+    agent(call("outer"), tools=[tool(lambda: marker(touch)(), name="outer", effect="read")]).run("Go")
+
+
+@path()
+def a_tool_node(touch):
+    in_node(ToolNode([marker(touch)]), [{"role": "assistant", "tool_calls": [MARK]}])
+
+
+@path("undo_mark")
+def an_undoing(touch):
+    undoer = agent(MARK, tools=[marker(lambda: None, effect="write", undo=lambda: touch())])
+    undoer.undo(undoer.run("Go").thread)
+
+
+@path()
+def a_call_that_staff_approve_later(touch):
+    clerk, staff = agent(MARK, tools=[marker(touch, effect="send", approvers="role:staff")]), User("sam", ["staff"])
+    run = clerk.run("Go")
+    clerk.run("Well?", thread=run.thread)
+    clerk.resume(run.thread, {request.id: Approve() for request in run.pending}, by=staff)
+
+
+@path()
+def a_langchain_tool_in_an_agent(touch):
+    agent(MARK, tools=[foreign(touch)]).run("Go")
+
+
+@path()
+def a_langchain_tool_in_a_tool_node(touch):
+    request = AIMessage("", tool_calls=[{"name": "mark", "args": {}, "id": "1"}])
+    in_node(compat.ToolNode([foreign(touch)]), [request], compat.MessagesState)
+
+
+@path()
+def our_tool_in_langgraphs_tool_node(touch):
+    request = AIMessage("", tool_calls=[{"name": "mark", "args": {}, "id": "1"}])
+    in_node(compat.ToolNode([marker(touch)]), [request], compat.MessagesState)
+
+
+@path()
+def a_langchain_tool_that_a_node_invokes(touch):
+    mark = foreign(touch)
+    in_node(lambda state: mark.invoke({}))
+
+
+@path("model")
+def a_langchain_model_in_a_node(touch):
+    in_node(lambda state: foreign_model(touch).invoke("Go") and None)
+
+
+@path("model")
+def a_langchain_model_that_streams(touch):
+    in_node(lambda state: list(foreign_model(touch).stream("Go")) and None)
+
+
+def take(name, folder, monkeypatch, *, deny):
+    """Take a path. Gives whether its effect happened, and the classes of the operations that were decided on."""
+    (walk, guarded), mark, seen, real = PATHS[name], folder / f"{name}-{deny}", set(), Clearance.decide
+
+    def decide(self):
+        op = self._op
+        seen.update(type(op).__mro__)
+        return Decision("deny", "No.") if deny and not {op.name, op.category}.isdisjoint(guarded) else real(self)
+
+    with monkeypatch.context() as patched, suppress(CallRefused):
+        patched.setattr(Clearance, "decide", decide)
+        walk(lambda: mark.touch())
+    return mark.exists(), seen
+
+
+@pytest.fixture
+def folder(tmp_path_factory):
+    """Apart from the journal, which an isolated tool cannot see."""
+    return tmp_path_factory.mktemp("marks")
+
+
+@pytest.mark.parametrize("name", PATHS)
+def test_an_effect_happens_if_and_only_if_the_decision_allows(name, folder, monkeypatch):
+    assert [take(name, folder, monkeypatch, deny=deny)[0] for deny in (False, True)] == [True, False]
+
+
+def kinds_of(cls):
+    return {kind for sub in cls.__subclasses__() for kind in (sub, *kinds_of(sub))}
+
+
+def test_those_paths_reach_every_kind_of_operation(folder, monkeypatch):
+    for module in pkgutil.walk_packages([str(SOURCE)], "lockgate."):
+        if "__main__" not in module.name:
+            importlib.import_module(module.name)
+    seen = set().union(*(take(name, folder, monkeypatch, deny=False)[1] for name in PATHS))
+    kinds = {kind for kind in kinds_of(Operation) if kind.__module__.startswith("lockgate") and not isabstract(kind)}
+    assert {kind.__name__ for kind in kinds - seen} == {"Impossible"}  # It is refused before any decision.
+
+
+def test_only_the_gate_and_other_operations_call_execute():
+    callers = {
+        (file.relative_to(SOURCE).as_posix(), function.name)
+        for file in SOURCE.rglob("*.py")
+        for function in ast.walk(ast.parse(file.read_text()))
+        if isinstance(function, ast.AsyncFunctionDef) and function.name != "execute"
+        for node in ast.walk(function)
+        if isinstance(node, ast.Await) and getattr(getattr(node.value, "func", None), "attr", "") == "execute"
+    }
+    assert callers == {("gate/gate.py", "perform"), ("gate/gate.py", "_attempt")}
