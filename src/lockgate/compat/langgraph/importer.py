@@ -14,7 +14,7 @@ from lockgate.compat.langgraph.source import Latest, Source
 from lockgate.compat.langgraph.unfinished import Standing, standing_of
 from lockgate.core.errors import ThreadNotFound, UsageError, describe
 from lockgate.core.users import User
-from lockgate.gate.gate import new_request_id
+from lockgate.gate.standing import new_request_id
 from lockgate.graph import entry
 from lockgate.graph.compiled import CompiledStateGraph
 from lockgate.graph.frame import Frame, Settings
