@@ -115,7 +115,7 @@ class ModelsCall(_ToolOperation):
 
     def keep(self, value: Any, scope: Scope) -> Kept:
         value, labels = self._labelled(value)
-        return super().keep(as_text(value), scope)._replace(labels=labels)
+        return Kept(*super().keep(as_text(value), scope)[:2], labels)
 
 
 class DirectCall(_ToolOperation):

@@ -67,6 +67,8 @@ class Passage(Standing):
     def heed_answer(self) -> None:
         """Go on waiting for an answer, or act on one that settles the call without running it."""
         entry = self.entry
+        if entry.status == "new":
+            return
         if entry.status == "moved":
             raise CallRefused(why_no_result(entry))
         if entry.status == "asked":

@@ -9,6 +9,7 @@ from decimal import Decimal
 from typing import Any
 
 from lockgate.core.errors import ModelError
+from lockgate.core.labels import CLEAN
 from lockgate.core.messages import Message, ToolCall
 from lockgate.core.model import AsyncModel, Model, ModelReply, ModelRequest, ToolSpec
 from lockgate.gate.operation import Kept, Operation
@@ -84,7 +85,7 @@ class ModelCall(Operation):
 
     def keep(self, value: ModelReply, scope: Scope) -> Kept:
         usage = (value.input_tokens, value.output_tokens, None if value.cost is None else str(value.cost))
-        return super().keep(value.message, scope)._replace(usage=usage)
+        return Kept(value.message, PLAIN.encode(value.message, "a model's reply"), CLEAN, usage)
 
 
 async def reply_in_time(name: str, ask: Callable[[], Any], is_async: bool, body: Scope, driver: Driver) -> Any:

@@ -80,6 +80,13 @@ class Scope(ABC):
         assert self.parent is not None
         return self.parent.authority
 
+    def next_key(self) -> str:
+        """Take the key of this scope's next effect, or of a part of it that stands in an effect's place."""
+        key = self.place.key
+        with self.run.log.lock:
+            self.effects += 1
+            return effect_key(key, self.effects - 1)
+
     def record(self, body: Body) -> None:
         """Append a record in this scope's name."""
         self.run.log.append(body, self.account.actor)
@@ -124,6 +131,8 @@ class SubScope(Scope):
     halt leaves even if that code caught it.
     """
 
+    _place: Place | None = None
+
     def __init__(self, parent: Scope, key: str, holds_slot: bool = False) -> None:
         self.parent: Scope = parent
         self.key, self.seen = key, CLEAN
@@ -143,8 +152,10 @@ class SubScope(Scope):
 
     @property
     def place(self) -> Place:
-        ns, _, path = self.parent.place
-        return Place(ns, self.key, path)
+        if self._place is None:
+            ns, _, path = self.parent.place
+            self._place = Place(ns, self.key, path)
+        return self._place
 
     @property
     def codec(self) -> Codec:

@@ -39,17 +39,19 @@ class Standing:
         with self.run.log.lock:
             self.key = effect_key(key, scope.effects)
             scope.effects += 1
+        self._entries, self._blank = self.run.log.state.entries, Entry(op.call)
         self.displaced: Entry | None = None
         if op.category == "action":
             self._follow_shift(key)
         elif self.entry.call != op.call:
             self._displace()
-        op.edited = edited_arguments(self.entry, scope.codec)
+        op.edited = edited_arguments(entry, scope.codec) if (entry := self.entry).edit else None
 
     @property
     def entry(self) -> Entry:
         """What the journal knows of this effect."""
-        return self.run.log.state.entry(self.ns, self.key) or Entry(self.op.call)
+        entries = self._entries.get(self.ns)
+        return (entries and entries.get(self.key)) or self._blank
 
     def _follow_shift(self, scope_key: str) -> None:
         """Find an action under its old number, if the task has made more or fewer calls before it this time."""

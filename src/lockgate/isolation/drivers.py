@@ -285,6 +285,7 @@ class AsyncDriver(Driver):
     async def breathe(self) -> None:
         # Nodes that never await would starve the loop, but a turn of it at every step costs more than a step.
         if time.monotonic() >= self._give_way_at:
+            self._give_way_at = time.monotonic() + self._SLICE_SECONDS  # One turn serves every run on the loop.
             await asyncio.sleep(0)
             self._give_way_at = time.monotonic() + self._SLICE_SECONDS
 

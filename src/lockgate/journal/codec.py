@@ -38,6 +38,11 @@ def pack(value: object) -> bytes:
     return _packer().pack(value)  # type: ignore[no-any-return]
 
 
+def packer() -> Callable[[object], bytes]:
+    """A quicker `pack`, for one thread at a time."""
+    return _packer().pack  # type: ignore[no-any-return]
+
+
 def unpack(data: bytes) -> Any:
     """The reverse of `pack`."""
     return msgpack.unpackb(data, unicode_errors="surrogatepass")

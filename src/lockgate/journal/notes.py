@@ -29,7 +29,7 @@ class Notes:
         body = self._cipher.seal(_packed(checked_name(event, "note's event"), facts))
         seq = self._database.length(OWN_LOG) + 1
         header = (seq, "noted", event, None, actor, int(now * 1e6))
-        row = Row(*header, body, self._chain.link(self._link_before(seq), header, body))
+        row = Row(*header, body, self._chain.link(self._link_before(seq), pack(header), body))
         self._database.add_note(row)
         return row
 

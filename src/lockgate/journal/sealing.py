@@ -88,10 +88,10 @@ class Chain:
         self._linker = hashlib.blake2b(key=key, digest_size=_LINK, person=b"lockgate-link")
         self._signer = hashlib.blake2b(key=key, digest_size=_LINK, person=b"lockgate-sign")
 
-    def link(self, previous: bytes, header: tuple[object, ...], body: bytes) -> bytes:
-        """The link of the record with this header and sealed body, after the one linked `previous`."""
+    def link(self, previous: bytes, header: bytes, body: bytes) -> bytes:
+        """The link of the record with this packed header and sealed body, after the one linked `previous`."""
         hasher = self._linker.copy()
-        hasher.update(previous + hashlib.sha224(body).digest() + pack(header))
+        hasher.update(previous + hashlib.sha224(body).digest() + header)
         return hasher.digest()
 
     def follows(self, previous: bytes, row: Row) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from lockgate.core.errors import JournalError, Tampered, ThreadNotFound
 from lockgate.core.users import User
-from lockgate.journal.codec import pack, unpack
+from lockgate.journal.codec import packer, unpack
 from lockgate.journal.records import BODIES, KINDS, Actor, Body, Record, Snapshot
 from lockgate.journal.rotation import Master, genesis
 from lockgate.journal.sealing import STATE_KINDS, Chain, Cipher, Row
@@ -38,7 +38,7 @@ class Thread:
         key = master.unwrap(row, self.genesis)
         if key is None:
             raise self._tampered("its key does not belong to it")
-        self.cipher = Cipher(key)
+        self.cipher, self._pack = Cipher(key), packer()
         self.seq = self.snapshot_bytes = self.tail_bytes = self.tail_records = 0
 
     def records(self) -> Iterator[Record]:
@@ -100,12 +100,12 @@ class Thread:
 
     def write(self, records: Sequence[Record], *, durable: bool) -> None:
         """Append records, all or none, under the lease in `row`."""
-        rows, link = [], self.link
+        rows, link, seal, chain, pack = [], self.link, self.cipher.seal, self.chain.link, self._pack
         for seq, (name, run, parent), time, body in records:
             header = (seq, KINDS[type(body)], run, parent, name, int(time * 1e6))
-            sealed = self.cipher.seal(pack(body))
-            link = self.chain.link(link, header, sealed)
-            rows.append(Row(*header, sealed, link))
+            sealed = seal(pack(body))
+            link = chain(link, pack(header), sealed)
+            rows.append(Row._make((*header, sealed, link)))
         if not self.database.append(self.row, rows, durable=durable):
             raise JournalError(
                 f"This run stalled past its lease on thread {self.name!r}, and another has taken over. "

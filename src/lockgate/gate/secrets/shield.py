@@ -86,13 +86,15 @@ class Shield:
 
     def for_model(self, conversation: str, messages: Sequence[Message]) -> list[Message]:
         """`messages` redacted. Only those are read that a conversation has gained since it was last sent."""
-        redactor, messages = self(), list(messages)
-        seen, clean = self._sent.get(conversation, ([], []))
-        if messages[: len(seen)] != seen:
-            seen, clean = [], []
-        clean = clean + [_redacted(message, redactor) for message in messages[len(seen) :]]
-        self._sent[conversation] = messages, clean
-        return clean
+        redactor = self()
+        seen, clean = self._sent.pop(conversation, ([], []))
+        new = messages[len(seen) :]
+        seen += new
+        if seen != messages:
+            seen, clean, new = list(messages), [], messages
+        clean += [_redacted(message, redactor) for message in new]
+        self._sent[conversation] = seen, clean
+        return clean.copy()
 
     def _read_vault(self, journal: Journal) -> None:
         for value, name in names_by_value(journal.shelf("secrets"), self._user).items():
