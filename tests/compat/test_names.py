@@ -104,3 +104,69 @@ def test_a_pause_can_be_told_from_an_error():
 def test_generic_names_take_langgraphs_parameters():
     assert lg.CompiledStateGraph[dict, None, dict, dict].__origin__ is lg.CompiledStateGraph
     assert lg.BaseCache[str].__origin__ is lg.BaseCache
+
+
+def test_outside_a_run_langchain_and_langgraph_are_as_they_were():
+    printed = run("""
+        import asyncio, contextvars
+        from langchain_core.language_models.fake_chat_models import FakeListChatModel
+        from langchain_core.tools import tool
+
+        async def later(model, echo, names):
+            chunks = [chunk.content async for chunk in model.astream("hi", **names)]
+            return (await model.ainvoke("hi", **names)).content, chunks, await echo.arun({}, **names)
+
+        def probe():
+            from langchain_core.runnables.config import var_child_runnable_config as variable
+            from langgraph.config import get_config
+            from langgraph.graph import StateGraph
+            model, echo = FakeListChatModel(responses=["ok"]), tool("echo", description="-")(lambda: "echo")
+            names = dict.fromkeys(["model", "start", "tool"], "big")
+            print(model.invoke("hi", **names).content, len(list(model.bind(**names).stream("hi"))))
+            print(echo.run(tool_input={}, **names), asyncio.run(later(model, echo, names)))
+            graph = StateGraph(str).add_node("a", lambda s: get_config()["metadata"]["langgraph_node"])
+            result = graph.set_entry_point("a").compile().invoke("")
+            print(result, contextvars.copy_context().get(variable), id(variable))
+
+        probe()
+        import lockgate
+        lockgate.StateGraph(int).add_node("a", lambda n: n).set_entry_point("a").compile().invoke(1)
+        probe()
+    """).splitlines()
+    assert printed[:3] == printed[3:]
+    assert printed[0] == "ok 2"
+
+
+@pytest.mark.parametrize("call", ["send.invoke({})", "asyncio.run(send.ainvoke({}))"])
+def test_a_tool_that_is_first_imported_in_a_node_passes_the_gate(call):
+    printed = run(f"""
+        import asyncio
+        from lockgate import Journal, StateGraph
+
+        def node(state):
+            from langchain_core.tools import tool
+            send = tool("send", description="-")(lambda: print("sent"))
+            {call}
+
+        graph = StateGraph(dict).add_node("a", node).add_node("b", node).set_entry_point("a").set_entry_point("b")
+        print(len(graph.compile(Journal("memory://")).invoke({{}}, {{"thread_id": 1}})["__interrupt__"]))
+    """)
+    assert printed == "2"
+
+
+def test_a_model_that_is_first_imported_in_a_node_is_held_to_the_limits():
+    printed = run("""
+        from lockgate import LimitReached, Limits, entrypoint
+
+        @entrypoint(limits=Limits(model_calls=1))
+        def chat(text):
+            from langchain_core.language_models.fake_chat_models import FakeListChatModel
+            for _ in range(2):
+                print(FakeListChatModel(responses=["ok"]).invoke(text).content)
+
+        try:
+            chat.invoke("hi")
+        except LimitReached:
+            print("stopped")
+    """)
+    assert printed.split() == ["ok", "stopped"]

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from functools import partial
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from lockgate.agent.results import ToolReturned
 from lockgate.core.adapters import adapter
@@ -27,7 +27,9 @@ from lockgate.graph.plan import NativeNode
 from lockgate.graph.types import END
 from lockgate.isolation.drivers import Driver
 from lockgate.journal.codec import DISPLAY, PLAIN
-from lockgate.journal.state import ThreadState
+from lockgate.journal.state import Entry, ThreadState
+
+T = TypeVar("T")
 
 EVENTS = "agent"
 """The stream mode that carries an agent's typed events."""
@@ -55,39 +57,26 @@ class ToolNode(NativeNode):
         self.specs = tuple(tool.spec for tool in self.tools_by_name.values())
 
     async def run_as_node(self, input: Any, task: Task, driver: Driver) -> Any:
-        request, key = _last_message(input, self._key), task.place.key
-        answers: dict[int, Message] = {}
-
-        async def answer(index: int, scope: Scope, driver: Driver) -> None:
-            answers[index] = await self._answer(request, request.tool_calls[index], scope, task, driver)
-
-        # The scopes are all made first, so that no call is decided on what another has read in the meantime.
-        scopes = [SubScope(task, effect_key(key, index)) for index in range(len(request.tool_calls))]
+        request = _last_message(input, self._key)
+        scopes = [SubScope(task, key) for key in call_keys(task.place.key, request.tool_calls)]
         if len(scopes) == 1:
             scopes[0].commit_follows = task.frame.may_share_commits
-            await answer(0, scopes[0], driver)
-        else:
-            jobs = [partial(answer, index, scope) for index, scope in enumerate(scopes)]
-            await run_all(jobs, driver, int(task.account.cap("concurrency")))
-        return {self._key: [answers[index] for index in range(len(scopes))]}
+        answer = partial(self._answer, request, task)
+        return {self._key: await answer_all(answer, request.tool_calls, scopes, driver)}
 
     def offered(self, scope: Scope) -> Sequence[ToolSpec]:
         """The tools to tell a model of: all but those that it could never call here."""
-        authority, run = scope.authority, scope.run.log.state.run
-        assert run is not None
-        assert run.terms is not None
-        if not authority.policies and not run.terms.withheld and run.terms.only is None:
-            return self.specs
-        return [tool.spec for tool in self.tools_by_name.values() if not authority.hides(tool, scope.run.user, run)]
+        hidden = hidden_from(scope, self.tools_by_name.values())
+        return [spec for spec in self.specs if spec.name not in hidden] if hidden else self.specs
 
     def gated_tools(self) -> Iterable[Tool[..., Any]]:
         return self.tools_by_name.values()
 
     def settle(self, task: Task) -> Any:
-        place, state = task.place, task.frame.state
+        state, calls = task.frame.state, _last_message(task.input(), self._key).tool_calls
         answers = []
-        for index, call in enumerate(_last_message(task.input(), self._key).tool_calls):
-            entry = state.entry(place.ns, effect_key(effect_key(place.key, index), 0))
+        for call, key in zip(calls, call_keys(task.place.key, calls), strict=True):
+            entry = entry_of_call(task, key)
             edited = edited_arguments(entry, DISPLAY) if entry else None
             if entry and entry.status == "ok" and entry.result and isinstance(entry.result.value, bytes):
                 answers.append(_message(call, PLAIN.decode(entry.result.value, f"the result of {call.name}"), edited))
@@ -96,10 +85,9 @@ class ToolNode(NativeNode):
                 answers.append(_message(call, why, edited, error=not (entry and entry.status == "moved")))
         return {self._key: answers}
 
-    async def _answer(self, request: Message, call: ToolCall, scope: Scope, task: Task, driver: Driver) -> Message:
+    async def _answer(self, request: Message, task: Task, call: ToolCall, scope: SubScope, driver: Driver) -> Message:
         op = self._operation(request, call, scope)
-        entry = task.frame.state.entry(scope.place.ns, effect_key(scope.place.key, 0))
-        is_news = entry is None or entry.status not in ("ok", "error", "refused")
+        is_news = task.frame.reporter is not None and not _is_answered(entry_of_call(task, scope.key))
         try:
             text, error = await perform(op, scope, driver), False
         except Exception as failure:
@@ -140,6 +128,45 @@ class Impossible(Operation):
         raise CallRefused(self._reason)
 
 
+def call_keys(key: str, calls: Sequence[object]) -> list[str]:
+    """The key of each call's scope, within the scope that has this key."""
+    return [effect_key(key, index) for index in range(len(calls))]
+
+
+def entry_of_call(task: Task, key: str) -> Entry | None:
+    """What the journal knows of the call whose scope has this key."""
+    return task.frame.state.entry(task.place.ns, effect_key(key, 0))
+
+
+async def answer_all(
+    answer: Callable[..., Awaitable[T]], calls: Sequence[Any], scopes: Sequence[Scope], driver: Driver, width: int = 0
+) -> list[T]:
+    """`answer(call, scope, driver)` for each call, side by side.
+
+    The scopes are all made first, so that no call is decided on what another has read in the meantime.
+    """
+    if len(calls) <= 1:
+        return [await answer(calls[0], scopes[0], driver)] if calls else []
+    answers: dict[int, T] = {}
+
+    async def job(index: int, driver: Driver) -> None:
+        answers[index] = await answer(calls[index], scopes[index], driver)
+
+    jobs = [partial(job, index) for index in range(len(calls))]
+    await run_all(jobs, driver, int(width or scopes[0].account.cap("concurrency")))
+    return [answers[index] for index in range(len(calls))]
+
+
+def hidden_from(scope: Scope, tools: Iterable[Tool[..., Any]]) -> frozenset[str]:
+    """The names of those tools that could never be called here, and that a model is therefore not told of."""
+    authority, run = scope.authority, scope.run.log.state.run
+    assert run is not None
+    assert run.terms is not None
+    if not authority.policies and not run.terms.withheld and run.terms.only is None:
+        return frozenset()
+    return frozenset(tool.name for tool in tools if authority.hides(tool, scope.run.user, run))
+
+
 def tools_condition(state: Any, messages_key: str = "messages") -> Literal["tools", "__end__"]:
     """A conditional edge: to the node "tools" if the last message calls any, and otherwise to END."""
     return "tools" if _last_message(state, messages_key).tool_calls else END
@@ -152,6 +179,10 @@ def _last_message(state: Any, key: str) -> Message:
     if messages and adapter("message", type(last)):
         return to_message(last)
     raise UsageError(f"There are no messages under the state key {key!r}. Use MessagesState, or set messages_key.")
+
+
+def _is_answered(entry: Entry | None) -> bool:
+    return entry is not None and entry.status in ("ok", "error", "refused")
 
 
 def _left_waiting(state: ThreadState) -> str:

@@ -4,14 +4,29 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from importlib import import_module
 from typing import Any, Literal, Protocol, TypeAlias
+
+from lockgate.core.late_imports import Watcher
 
 Kind: TypeAlias = Literal["message", "model", "tool", "node", "function", "contents"]
 """What an adapter makes of an object. Its `contents` are the application's functions and classes within it."""
 
 LIBRARIES = {"langchain_core": "lockgate.compat.langchain"}
 """The module that registers each library's adapters."""
+
+_DOORS = {
+    "langchain_core.tools.base": ("BaseTool", ["run", "arun"]),
+    "langchain_core.language_models.chat_models": (
+        "BaseChatModel",
+        ["generate", "agenerate", "stream", "astream", "stream_events", "astream_events", "_convert_input"],
+    ),
+}
+"""The methods that the adapters put the gate in front of."""
+
+around_graphs: Callable[[], AbstractContextManager[None]] = nullcontext
+"""What each graph runs within."""
 
 _adapters: dict[Kind, dict[type, Callable[..., Any]]] = {}
 
@@ -44,3 +59,6 @@ def adapter(kind: Kind, cls: type) -> Callable[..., Any] | None:
             if convert := _adapters.get(kind, {}).get(base):
                 return convert
     return None
+
+
+sys.meta_path.insert(0, Watcher(_DOORS, load))

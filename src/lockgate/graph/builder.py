@@ -5,20 +5,19 @@ from __future__ import annotations
 import typing
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from types import GenericAlias
+from types import GenericAlias, MappingProxyType
 from typing import TYPE_CHECKING, Any, Generic, Literal, Self, TypeVar
 
 from lockgate.core.adapters import adapter
 from lockgate.core.errors import UsageError, WrongType
 from lockgate.core.limits import Limits
 from lockgate.core.store import BaseStore
-from lockgate.gate.authority import checked_rules
 from lockgate.gate.grants import Grant
-from lockgate.gate.links.addresses import checked_hosts
 from lockgate.gate.policy import Policy
+from lockgate.graph.alone import NodeHandle
 from lockgate.graph.cache import BaseCache
 from lockgate.graph.checks import check_link, check_links, check_name
-from lockgate.graph.compiled import CompiledStateGraph, check_storage, checked_checkpointer
+from lockgate.graph.compiled import CompiledStateGraph, check_storage, checked_checkpointer, govern
 from lockgate.graph.configs import formerly
 from lockgate.graph.functions import Hints, Named, as_function, hints_of, named_in
 from lockgate.graph.invoking import node_names
@@ -60,11 +59,11 @@ class StateGraph(Generic[S]):
     ) -> None:
         self.state_schema, self.context_schema = state_schema, context_schema
         self.input_schema, self.output_schema = input_schema or state_schema, output_schema or state_schema
-        self.nodes: dict[str, Node] = {}
+        self._nodes: dict[str, Node] = {}
         self.edges: set[tuple[str, str]] = set()
-        self._joins: set[tuple[tuple[str, ...], str]] = set()
+        self.waiting_edges: set[tuple[tuple[str, ...], str]] = set()
         self._branches: dict[str, list[Branch]] = {}
-        self._channels: dict[str, Channel] = {}
+        self.channels: dict[str, Channel] = {}
         self._hints: list[object] = [Overwrite, RemoveMessage]
         self._named_classes: list[type] = []
         self._views: dict[int, View] = {}
@@ -72,6 +71,16 @@ class StateGraph(Generic[S]):
         self._default_handler: Node | None = None
         for schema in (state_schema, self.input_schema, self.output_schema):
             self._view(schema)
+
+    @property
+    def nodes(self) -> Mapping[str, NodeHandle]:
+        """The nodes so far, by name. Each can be invoked alone."""
+        return MappingProxyType({name: NodeHandle(node, self._plan) for name, node in self._nodes.items()})
+
+    @property
+    def branches(self) -> Mapping[str, Mapping[str, Branch]]:
+        """The conditional edges, by their source and then by their function's name."""
+        return {source: {branch.name: branch for branch in some} for source, some in self._branches.items()}
 
     @formerly(input="input_schema", retry="retry_policy")
     def add_node(
@@ -99,7 +108,7 @@ class StateGraph(Generic[S]):
             name, action = getattr(node, "name", None) or getattr(node, "__name__", type(node).__name__), node
         if isinstance(action, StateGraph):
             raise WrongType(f"Node {name!r} is a graph that is not compiled. Add its compile() instead.")
-        check_name(name, self.nodes)
+        check_name(name, self._nodes)
         body: Function | NativeNode
         if not isinstance(action, NativeNode) and (convert := adapter("node", type(action))):
             action = convert(action)
@@ -114,7 +123,7 @@ class StateGraph(Generic[S]):
             destinations = _goto_names(hints.result)
         elif isinstance(destinations, str):
             destinations = [destinations]
-        self.nodes[name] = Node(
+        self._nodes[name] = Node(
             name,
             body,
             self._view(input_schema or (hints.first if is_schema(hints.first) else self.state_schema)),
@@ -125,7 +134,7 @@ class StateGraph(Generic[S]):
             handler=self._handler(f"__error_handler__{name}", error_handler),
             inner=next(iter(named.graphs), None),
             tools=tuple(named.tools),
-            rank=len(self.nodes),
+            rank=len(self._nodes),
         )
         return self
 
@@ -153,7 +162,7 @@ class StateGraph(Generic[S]):
         if isinstance(start_key, str):
             self.edges.add((start_key, end_key))
         else:
-            self._joins.add((sources, end_key))
+            self.waiting_edges.add((sources, end_key))
         return self
 
     def add_conditional_edges(
@@ -186,7 +195,7 @@ class StateGraph(Generic[S]):
         previous = None
         for node in nodes:
             self.add_node(*node) if isinstance(node, tuple) else self.add_node(node)
-            name = next(reversed(self.nodes))
+            name = next(reversed(self._nodes))
             if previous is not None:
                 self.add_edge(previous, name)
             previous = name
@@ -210,12 +219,12 @@ class StateGraph(Generic[S]):
         """Raise if an edge names an unknown node, or none leaves START. `compile` does this too."""
         links = [
             *self.edges,
-            *((source, target) for sources, target in self._joins for source in sources),
-            *((name, target) for name, node in self.nodes.items() for target in node.destinations),
+            *((source, target) for sources, target in self.waiting_edges for source in sources),
+            *((name, target) for name, node in self._nodes.items() for target in node.destinations),
         ]
         for source, branches in self._branches.items():
             links += [(source, target) for branch in branches for target in (branch.targets or {0: END}).values()]
-        check_links(links, self.nodes)
+        check_links(links, self._nodes)
         return self
 
     def compile(
@@ -243,29 +252,33 @@ class StateGraph(Generic[S]):
         """
         check_storage(store, cache)
         self.validate()
+        plan = replace(
+            self._plan(),
+            name=name or "graph",
+            checkpointer=checked_checkpointer(checkpointer),
+            interrupt_before=node_names(interrupt_before, self._nodes, "interrupt_before"),
+            interrupt_after=node_names(interrupt_after, self._nodes, "interrupt_after"),
+            store=store,
+            cache=cache,
+            migrate=migrate,
+        )
+        graph = CompiledStateGraph(plan, self.input_schema, self.output_schema, self)
+        govern(graph, policy, grants, limits, trusted_hosts)
+        graph.debug = debug
+        return graph
+
+    def _plan(self) -> Plan:
         nodes, state = self._wired_nodes(), self._view(self.state_schema)
-        plan = Plan(
-            name or "graph",
+        return Plan(
+            "graph",
             nodes,
-            dict(self._channels),
-            View(tuple(self._channels), state.build if state.keys == tuple(self._channels) else None, state.root),
+            dict(self.channels),
+            View(tuple(self.channels), state.build if state.keys == tuple(self.channels) else None, state.root),
             self._view(self.input_schema),
             self._view(self.output_schema),
             Codec([*self._hints, *self._named_classes]),
             self.context_schema,
-            checked_checkpointer(checkpointer),
-            node_names(interrupt_before, self.nodes, "interrupt_before"),
-            node_names(interrupt_after, self.nodes, "interrupt_after"),
-            store,
-            cache,
-            migrate,
         )
-        plan = replace(plan, trusted_hosts=checked_hosts(trusted_hosts))
-        if policy is not None or grants:
-            plan = replace(plan, rules=checked_rules(policy, grants, plan.all_tools(), is_agent=False))
-        graph = CompiledStateGraph(plan, self.input_schema, self.output_schema, self)
-        graph.debug, graph.config = debug, None if limits is None else {"limits": limits}
-        return graph
 
     def _view(self, schema: Any) -> View:
         """A schema's view. Its keys join the state, unless that is one value, which every node then sees whole."""
@@ -275,9 +288,9 @@ class StateGraph(Generic[S]):
             if state.root or view.root:
                 view, channels = state, channels if state is view else {}
             for key, channel in channels.items():
-                known = self._channels.setdefault(key, channel)
+                known = self.channels.setdefault(key, channel)
                 if channel.reducer and known.reducer is None:
-                    self._channels[key] = channel
+                    self.channels[key] = channel
                 elif channel.reducer and not _same_function(channel.reducer, known.reducer):
                     raise UsageError(f"State key {key!r} has different reducers in two schemas. Give it one.")
             self._hints.append(schema)
@@ -302,7 +315,7 @@ class StateGraph(Generic[S]):
 
     def _wired_nodes(self) -> dict[str, Node]:
         nodes = {START: Node(START, _Start(), self._view(self.state_schema))}
-        for name, node in self.nodes.items():
+        for name, node in self._nodes.items():
             policies = (node.policies or Policies()).over(self._default_policies)
             handler = node.handler or self._default_handler
             nodes[name] = replace(node, policies=None if policies == Policies() else policies, handler=handler)
@@ -312,7 +325,7 @@ class StateGraph(Generic[S]):
                 edges.setdefault(source, []).append(target)
         joins: dict[str, list[Join]] = {}
         awaits: dict[str, list[Join]] = {}
-        for sources, target in sorted(self._joins):
+        for sources, target in sorted(self.waiting_edges):
             join = Join(target, {source: f"{'+'.join(sources)}:{target}:{source}" for source in sources})
             awaits.setdefault(target, []).append(join)
             for source in sources if target != END else ():
@@ -330,7 +343,7 @@ class StateGraph(Generic[S]):
 
     def _branches_of(self, node: Node) -> tuple[Branch, ...]:
         # A node may write keys that it does not read, and its edges must see those.
-        view = node.view if node.view.build else replace(node.view, keys=tuple(self._channels))
+        view = node.view if node.view.build else replace(node.view, keys=tuple(self.channels))
         return tuple(replace(branch, view=branch.view or view) for branch in self._branches.get(node.name, ()))
 
 

@@ -3,26 +3,33 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import islice
-from types import GenericAlias
+from types import GenericAlias, MappingProxyType
 from typing import TYPE_CHECKING, Any, Generic, NoReturn, Self, TypeVar
 
+from lockgate.core import adapters
 from lockgate.core.errors import ThreadNotFound, Unsupported, UsageError, WrongType
+from lockgate.core.limits import Limits
 from lockgate.core.store import BaseStore
 from lockgate.core.users import User
+from lockgate.gate.authority import checked_rules
+from lockgate.gate.grants import Grant
+from lockgate.gate.links.addresses import checked_hosts
+from lockgate.gate.policy import Policy
 from lockgate.gate.scope import current
 from lockgate.graph import history
+from lockgate.graph.alone import NodeHandle, NotOffered
 from lockgate.graph.cache import BaseCache, namespace_of
 from lockgate.graph.chunks import NO_EVENT_STREAM
 from lockgate.graph.configs import merge_configs, required_thread
 from lockgate.graph.editing import edit
 from lockgate.graph.frame import checkpoint_id
-from lockgate.graph.invoking import Invocable, node_names
-from lockgate.graph.plan import Node, Plan
-from lockgate.graph.schema import as_model
+from lockgate.graph.invoking import Invocable, caps_of, node_names
+from lockgate.graph.plan import Plan
+from lockgate.graph.schema import Channel, as_model
 from lockgate.graph.session import check_graph
 from lockgate.graph.types import Config, StateSnapshot, StateUpdate
 from lockgate.graph.undo import UNDO
@@ -54,6 +61,15 @@ def check_storage(store: object, cache: object) -> None:
         raise WrongType("The store and the cache must be Lockgate's. Import their classes from lockgate.")
 
 
+def govern(
+    graph: Invocable, policy: Policy | None, grants: Iterable[Grant], limits: Limits | None, hosts: Iterable[str] | None
+) -> None:
+    """Set what holds for each of a new graph's runs."""
+    rules = checked_rules(policy, grants, graph.plan.all_tools(), is_agent=False)
+    graph.plan = replace(graph.plan, rules=rules, trusted_hosts=checked_hosts(hosts))
+    graph.config = {"limits": limits} if caps_of(limits) else None
+
+
 def _of_plan(field: str, check: Any = lambda graph, value: value) -> Any:
     """An attribute that stands for a field of the plan. Setting it swaps the plan, so runs under way keep theirs."""
 
@@ -66,29 +82,56 @@ def _of_plan(field: str, check: Any = lambda graph, value: value) -> Any:
 class CompiledStateGraph(Invocable, Generic[S]):
     """A graph that is ready to run. It holds no state of its own, so one serves any number of threads at once."""
 
+    InputType: Any = None
+    OutputType: Any = None
     name = _of_plan("name")
     checkpointer = _of_plan("checkpointer", lambda _, value: checked_checkpointer(value))
     store = _of_plan("store")
     cache = _of_plan("cache")
     context_schema = _of_plan("context_schema")
-    interrupt_before_nodes = _of_plan("interrupt_before", lambda g, names: node_names(names, g.nodes, "A breakpoint"))
-    interrupt_after_nodes = _of_plan("interrupt_after", lambda g, names: node_names(names, g.nodes, "A breakpoint"))
+    interrupt_before_nodes = _of_plan(
+        "interrupt_before", lambda g, names: node_names(names, g.plan.nodes, "A breakpoint")
+    )
+    interrupt_after_nodes = _of_plan(
+        "interrupt_after", lambda g, names: node_names(names, g.plan.nodes, "A breakpoint")
+    )
 
     if not TYPE_CHECKING:
         __class_getitem__ = classmethod(GenericAlias)  # LangGraph's takes up to four type arguments.
 
+        def __getattr__(self, name):
+            adapters.load()  # LangChain may have been imported since, and gives graphs the methods of a runnable.
+            if hasattr(type(self), name):
+                return object.__getattribute__(self, name)
+            raise NotOffered("A graph", name, dir(type(self)), "For its shape, use get_graph(), nodes or channels.")
+
     def __init__(self, plan: Plan, input_schema: Any, output_schema: Any, builder: StateGraph[S] | None = None) -> None:
         super().__init__(plan)
-        self.input_schema, self.output_schema, self.builder = input_schema, output_schema, builder
+        self.InputType, self.OutputType, self.builder = input_schema, output_schema, builder
 
     @property
-    def nodes(self) -> Mapping[str, Node]:
-        """The nodes by name, START among them."""
-        return self.plan.nodes
+    def nodes(self) -> Mapping[str, NodeHandle]:
+        """The nodes by name, START among them. Each can be invoked alone."""
+        return MappingProxyType({name: NodeHandle(node, lambda: self.plan) for name, node in self.plan.nodes.items()})
 
-    def get_name(self, suffix: str = "") -> str:
+    @property
+    def channels(self) -> Mapping[str, Channel]:
+        """The state's keys, each with its reducer."""
+        return MappingProxyType(self.plan.channels)
+
+    @property
+    def input_schema(self) -> type[BaseModel]:
+        """The graph's input as a Pydantic model. `InputType` is the schema as it was given."""
+        return self.get_input_schema()
+
+    @property
+    def output_schema(self) -> type[BaseModel]:
+        """The graph's output as a Pydantic model. `OutputType` is the schema as it was given."""
+        return self.get_output_schema()
+
+    def get_name(self, suffix: str | None = None, *, name: str | None = None) -> str:
         """The graph's name."""
-        return self.plan.name + suffix
+        return (name or self.plan.name) + (suffix or "")
 
     def copy(self, update: Mapping[str, Any] | None = None) -> Self:
         """A copy of this graph with these attributes set, such as another `checkpointer`."""
@@ -164,8 +207,8 @@ class CompiledStateGraph(Invocable, Generic[S]):
         """Forget the cached results of these nodes, or of all."""
         if self.plan.cache is None:
             raise UsageError(f"{self.name!r} has no cache to clear. Compile it with cache=InMemoryCache().")
-        names = node_names(nodes or "*", self.nodes, "clear_cache")
-        self.plan.cache.clear([namespace_of(self.nodes[name]) for name in names])
+        names = node_names(nodes or "*", self.plan.nodes, "clear_cache")
+        self.plan.cache.clear([namespace_of(self.plan.nodes[name]) for name in names])
 
     async def aclear_cache(self, nodes: Sequence[str] | None = None) -> None:
         """`clear_cache`, for async code."""
@@ -173,7 +216,7 @@ class CompiledStateGraph(Invocable, Generic[S]):
 
     def get_subgraphs(self, *, namespace: str | None = None, recurse: bool = False) -> Iterator[tuple[str, Any]]:
         """The graphs that its nodes are or name, each with its node's name; with `recurse`, theirs too."""
-        for name, node in self.nodes.items():
+        for name, node in self.plan.nodes.items():
             found = [(name, node.inner)] if node.inner else []
             if recurse and isinstance(node.inner, CompiledStateGraph):
                 found += [(f"{name}|{below}", graph) for below, graph in node.inner.get_subgraphs(recurse=True)]
@@ -196,11 +239,11 @@ class CompiledStateGraph(Invocable, Generic[S]):
 
     def get_input_schema(self, config: Config | None = None) -> type[BaseModel]:
         """The graph's input as a Pydantic model."""
-        return as_model(self.input_schema, self.get_name("Input"))
+        return as_model(self.InputType, self.get_name("Input"))
 
     def get_output_schema(self, config: Config | None = None) -> type[BaseModel]:
         """The graph's output as a Pydantic model."""
-        return as_model(self.output_schema, self.get_name("Output"))
+        return as_model(self.OutputType, self.get_name("Output"))
 
     def get_input_jsonschema(self, config: Config | None = None) -> dict[str, Any]:
         """The JSON Schema of the graph's input."""

@@ -6,17 +6,20 @@ import functools
 import inspect
 import math
 import typing
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass
 from types import MethodType
 from typing import Any, Generic, ParamSpec, Protocol, TypeVar, overload
 
 from lockgate.core.errors import OutsideRun, UsageError
+from lockgate.core.limits import Limits
 from lockgate.core.store import BaseStore
+from lockgate.gate.grants import Grant
+from lockgate.gate.policy import Policy
 from lockgate.gate.scope import current
 from lockgate.graph.cache import BaseCache, namespace_of
 from lockgate.graph.calls import start_call
-from lockgate.graph.compiled import CompiledStateGraph, check_storage, checked_checkpointer
+from lockgate.graph.compiled import CompiledStateGraph, check_storage, checked_checkpointer, govern
 from lockgate.graph.configs import formerly
 from lockgate.graph.frame import current_task
 from lockgate.graph.functions import as_function, hints_of, is_own, named_in
@@ -138,12 +141,18 @@ class entrypoint:
         cache_policy: CachePolicy | None = None,
         retry_policy: RetryPolicy | Sequence[RetryPolicy] | None = None,
         timeout: Seconds | TimeoutPolicy | None = None,
+        *,
+        policy: Policy | None = None,
+        grants: Iterable[Grant] = (),
+        limits: Limits | None = None,
+        trusted_hosts: Iterable[str] | None = None,
     ) -> None:
         if inspect.isfunction(checkpointer):
             raise UsageError("An entrypoint needs its parentheses. Write @entrypoint().")
         check_storage(store, cache)
         self._checkpointer, self._store, self._cache = checked_checkpointer(checkpointer), store, cache
         self._context_schema, self._policies = context_schema, Policies.of(retry_policy, cache_policy, timeout)
+        self._terms = policy, grants, limits, trusted_hosts
 
     def __call__(self, func: Callable[..., Any]) -> CompiledStateGraph[Any]:
         name = _name_of(func)
@@ -152,7 +161,7 @@ class entrypoint:
         hints, named = hints_of(func), named_in(func)
         body = _writing_its_result(as_function(func, f"The entrypoint {name!r}"))
         inner: NativeNode | None = next(iter(named.graphs), None)
-        node = Node(name, body, _WHOLE, policies=self._policies, inner=inner)
+        node = Node(name, body, _WHOLE, policies=self._policies, inner=inner, tools=tuple(named.tools))
         plan = Plan(
             name,
             {START: Node(START, body, _WHOLE, edges=(name,)), name: node},
@@ -168,7 +177,10 @@ class entrypoint:
             entry=name,
         )
         returns = typing.get_args(hints.result)[0] if typing.get_origin(hints.result) is Final else hints.result
-        return CompiledStateGraph(plan, hints.first or Any, Any if returns in (None, Final) else returns)
+        output = Any if returns in (None, Final) else returns
+        graph: CompiledStateGraph[Any] = CompiledStateGraph(plan, hints.first or Any, output)
+        govern(graph, *self._terms)
+        return graph
 
 
 def _name_of(func: Any) -> str:

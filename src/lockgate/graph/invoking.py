@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator, Collection, Iterable, Iterator, Sequence
+from collections.abc import AsyncIterator, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, Literal, TypedDict, Unpack, get_args
 
+from lockgate.core import adapters
 from lockgate.core.errors import (
     ApprovalNeeded,
     GraphDrained,
@@ -22,15 +23,15 @@ from lockgate.core.users import User
 from lockgate.gate.authority import NO_TERMS, checked_terms, refuse_terms
 from lockgate.gate.dry_runs import SKIPPED, skipped_in
 from lockgate.gate.grants import Grant
-from lockgate.gate.ledger import DEFAULTS, OverLimit
+from lockgate.gate.ledger import DEFAULTS, Account, OverLimit
 from lockgate.gate.run import new_id
-from lockgate.gate.scope import Pause, Scope, SubScope, current, effect_key
+from lockgate.gate.scope import Pause, Scope, SubScope, current
 from lockgate.gate.secrets.shield import Shield
 from lockgate.gate.tools import Tool
 from lockgate.graph import feed as feeds
 from lockgate.graph.chunks import Chunks, Form, Modes, Version
 from lockgate.graph.configs import merge_configs, required_thread, thread_in, with_durability
-from lockgate.graph.frame import Frame, Settings, Task, task_of
+from lockgate.graph.frame import Frame, Settings, Task, task_id, task_of
 from lockgate.graph.loop import THREADS, Draining, run_all
 from lockgate.graph.plan import NativeNode, Plan
 from lockgate.graph.reporter import to_interrupt
@@ -40,6 +41,7 @@ from lockgate.graph.subgraphs import run_subgraph
 from lockgate.graph.types import START, Config, Durability, Interrupt, RunControl
 from lockgate.isolation.drivers import ASYNC, SYNC, Driver, finish
 from lockgate.journal.journal import Journal, resolve_user
+from lockgate.journal.records import Actor
 
 
 class RunOptions(TypedDict, total=False):
@@ -110,7 +112,7 @@ class Invocable(NativeNode):
         return_exceptions: bool = False,
         **options: Unpack[RunOptions],
     ) -> list[Any]:
-        """`invoke` for each input, side by side, with one config for all or one for each."""
+        """`invoke` for each input, side by side, with one config or one for each. Those on one thread take turns."""
         return finish(self._batch(inputs, config, return_exceptions, options, SYNC))
 
     async def abatch(
@@ -146,7 +148,7 @@ class Invocable(NativeNode):
         frame, interrupts = await self._run(input, config, options, self._feed((), options) if prints else None, driver)
         values = frame.with_finished_tasks() if frame.tasks else frame.values
         view = plan.output if form.keys is None else plan.state
-        result = form.result(view.pick(values) if frame.was_written else None, view, interrupts)
+        result = form.result(view.pick(values) if frame.was_written or interrupts else None, view, interrupts)
         if frame.caller is None and frame.run.is_dry and type(result) is dict:
             result[SKIPPED] = skipped_in(frame.state)
         return result
@@ -170,10 +172,24 @@ class Invocable(NativeNode):
             finally:
                 current.reset(token)
 
+        async def run_in_turn(queue: list[int], driver: Driver) -> None:
+            for index in queue:
+                await run(index, scopes[index], driver)
+
         width = (configs and configs[0] and configs[0].get("max_concurrency")) or (THREADS if driver is SYNC else 0)
-        jobs = [partial(run, index, _own_scope()) for index in range(len(inputs))]
+        scopes = [_own_scope() for _ in inputs]
+        jobs = [partial(run_in_turn, queue) for queue in self._queues(configs)]
         await run_all(jobs, driver, width or len(jobs))
         return results
+
+    def _queues(self, configs: Sequence[Config | None]) -> list[list[int]]:
+        """The places of a batch's inputs, grouped by the thread that they write to."""
+        queues: dict[str | int, list[int]] = {}
+        has_threads = isinstance(self.plan.checkpointer, Journal) and current.get() is None
+        for index, config in enumerate(configs):
+            thread = thread_in(merge_configs(self.config, config)) if has_threads else None
+            queues.setdefault(index if thread is None else thread, []).append(index)
+        return list(queues.values())
 
     async def _run(
         self, input: Any, config: Config | None, options: RunOptions, feed: Chunks | None, driver: Driver
@@ -188,7 +204,7 @@ class Invocable(NativeNode):
         if (scope := current.get()) is not None:
             return await self._run_within(scope, input, config, options, feed, driver), []
         call = self._invocation(input, config, options, feed)
-        with Shield(call.user, call.journal):
+        with Shield(call.user, call.journal), adapters.around_graphs():
             ending = await run_root(call, driver)
         return ending.frame, _interrupts_of(ending)
 
@@ -205,18 +221,28 @@ class Invocable(NativeNode):
             )
         inherited: RunOptions = {"context": outer.context, "durability": outer.durability, "control": outer.control}
         settings = self._settings(merged, inherited | options)
-        return await run_subgraph(self.plan, input, settings, scope, driver, feed=feed)
+        # A node that passes its config on has not asked for a second account with the same limits.
+        given = [(self.config or {}).get("limits"), (config or {}).get("limits"), options.get("limits")]
+        if given[1] is outer.config.get("limits"):
+            del given[1]
+        account = self._account_within(scope, {k: v for limits in given for k, v in caps_of(limits).items()})
+        with adapters.around_graphs():
+            return await run_subgraph(self.plan, input, settings, scope, driver, account=account, feed=feed)
+
+    def _account_within(self, scope: Scope, caps: Mapping[str, float]) -> Account | None:
+        """An account of its own, if it has limits or is an agent, whose calls are found again by its name."""
+        if not caps and not self.plan.rules.is_agent:
+            return None
+        above, (ns, key, _) = scope.account, scope.place
+        id = task_id(above.actor.run, ns, f"{key}#{scope.subgraphs}").replace("-", "")[:16]
+        name = f"agent:{self.plan.name}" if self.plan.rules.is_agent else above.actor.name
+        return Account(Actor(name, id, above.actor.run), caps, above)
 
     def _invocation(self, input: Any, config: Config | None, options: RunOptions, feed: Chunks | None) -> Invocation:
         config = merge_configs(self.config, config)
         journal = None if self.plan.checkpointer in (None, False) else self._journal()
-        settings, caps = self._settings(config, options), dict[str, float]()
-        for limits in filter(None, (config.get("limits"), options.get("limits"))):
-            if not isinstance(limits, Limits):
-                raise WrongType(
-                    f"limits must be a Limits, not {limits!r}. Write, for example, Limits(model_calls=200)."
-                )
-            caps |= limits.named()
+        settings = self._settings(config, options)
+        caps = caps_of(config.get("limits")) | caps_of(options.get("limits"))
         if (most := config.get("recursion_limit")) is not None and most > caps.get("steps", DEFAULTS["steps"]):
             caps["steps"] = most
         user, by = options.get("user"), options.get("by")
@@ -269,6 +295,13 @@ class Invocable(NativeNode):
 _DURABILITIES = get_args(Durability)
 
 
+def caps_of(limits: object) -> dict[str, float]:
+    """The limits that a `limits` argument names, checked."""
+    if not isinstance(limits, Limits | None):
+        raise WrongType(f"limits must be a Limits, not {limits!r}. Write, for example, Limits(model_calls=200).")
+    return {} if limits is None else dict(limits.named())
+
+
 def node_names(names: Sequence[str] | None, nodes: Collection[str], what: str) -> frozenset[str]:
     """A list of nodes, or "*" for all, checked."""
     if names == "*":
@@ -281,10 +314,7 @@ def node_names(names: Sequence[str] | None, nodes: Collection[str], what: str) -
 
 def _own_scope() -> Scope | None:
     """Inside a run, a scope for one input of a batch, so that its address does not depend on which starts first."""
-    if (scope := current.get()) is None:
-        return None
-    scope.effects += 1
-    return SubScope(scope, effect_key(scope.place.key, scope.effects - 1))
+    return None if (scope := current.get()) is None else SubScope(scope, scope.next_key())
 
 
 def _interrupts_of(ending: Ending) -> list[Interrupt]:

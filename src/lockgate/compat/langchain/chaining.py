@@ -1,39 +1,40 @@
-"""Lets a compiled graph be a link in a chain, as in `prompt | graph | parser`."""
+"""Makes a compiled graph a runnable, so that it can be a link in a chain, a fallback or a tool."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Iterator, Sequence
 from typing import Any
 
-from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda, RunnableSequence
+from langchain_core.runnables import Runnable
 
-from lockgate.compat.langchain.wrapping import wrap
+from lockgate.gate.scope import current
 from lockgate.graph.compiled import CompiledStateGraph
 
-_BORROWED = ("__or__", "__ror__", "pipe", "pick", "assign", "map", "with_retry", "with_fallbacks")
+
+def _needs_order(graph: Any, inputs: Sequence[Any], config: Any) -> bool:
+    """Whether inputs must take turns on a thread, or keep their places in a run. LangChain's pool does neither."""
+    configs = config if isinstance(config, Sequence) else [config] * len(inputs)
+    return current.get() is not None or len(graph._queues(configs)) < len(configs)
 
 
-def _as_runnable(graph: CompiledStateGraph[Any]) -> Runnable[Any, Any]:
-    def invoke(input: Any, config: RunnableConfig) -> Any:
-        return graph.invoke(input, dict(config))
-
-    async def ainvoke(input: Any, config: RunnableConfig) -> Any:
-        return await graph.ainvoke(input, dict(config))
-
-    return RunnableLambda(invoke, ainvoke, name=graph.name)
+def _as_completed(graph: Any, inputs: Sequence[Any], config: Any = None, **options: Any) -> Iterator[Any]:
+    if _needs_order(graph, inputs, config):
+        yield from enumerate(graph.batch(inputs, config, **options))
+    else:
+        yield from Runnable.batch_as_completed(graph, inputs, config, **options)
 
 
-def _borrowed(name: str) -> Callable[..., Any]:
-    return lambda graph, *args, **kwargs: getattr(_as_runnable(graph), name)(*args, **kwargs)
-
-
-def _then(start: Any, runnable: Any, other: Any) -> Any:
-    return start(runnable, _as_runnable(other) if isinstance(other, CompiledStateGraph) else other)
+async def _aas_completed(graph: Any, inputs: Sequence[Any], config: Any = None, **options: Any) -> AsyncIterator[Any]:
+    if _needs_order(graph, inputs, config):
+        for pair in enumerate(await graph.abatch(inputs, config, **options)):
+            yield pair
+    else:
+        async for pair in Runnable.abatch_as_completed(graph, inputs, config, **options):
+            yield pair
 
 
 def install() -> None:
-    """Give graphs the methods that compose runnables."""
-    for cls in (RunnableSequence, Runnable):
-        wrap(cls, __or__=_then)
-    for name in _BORROWED:
-        setattr(CompiledStateGraph, name, _borrowed(name))
+    """Give graphs the base class of runnables. Their own methods come first."""
+    graph: Any = CompiledStateGraph
+    graph.__bases__ = (graph.__base__, Runnable)
+    graph.batch_as_completed, graph.abatch_as_completed = _as_completed, _aas_completed

@@ -61,14 +61,14 @@ def _ungated_scope(tool: BaseTool) -> Scope | None:
     return current.get()
 
 
-def _run(start: Any, tool: BaseTool, tool_input: Any, *args: Any, **kwargs: Any) -> Any:
+def _run(start: Any, tool: BaseTool, /, tool_input: Any, *args: Any, **kwargs: Any) -> Any:
     if (scope := _ungated_scope(tool)) is None:
         return start(tool, tool_input, *args, **kwargs)
     call = _Run(start, tool, tool_input, dict(zip(_POSITIONAL, args, strict=False)) | kwargs)
     return finish(_through_gate(call, kwargs.get("tool_call_id"), scope, SYNC))
 
 
-async def _arun(start: Any, tool: BaseTool, tool_input: Any, *args: Any, **kwargs: Any) -> Any:
+async def _arun(start: Any, tool: BaseTool, /, tool_input: Any, *args: Any, **kwargs: Any) -> Any:
     if (scope := _ungated_scope(tool)) is None:
         return await start(tool, tool_input, *args, **kwargs)
     call = _Run(start, tool, tool_input, dict(zip(_POSITIONAL, args, strict=False)) | kwargs)

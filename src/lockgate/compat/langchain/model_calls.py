@@ -200,21 +200,21 @@ def _ungated_scope() -> Scope | None:
     return scope
 
 
-def _generate(start: Any, model: Any, messages: Any, stop: Any = None, callbacks: Any = None, **kwargs: Any) -> Any:
+def _generate(start: Any, model: Any, /, messages: Any, stop: Any = None, callbacks: Any = None, **kwargs: Any) -> Any:
     if (scope := _ungated_scope()) is None:
         return start(model, messages, stop, callbacks, **kwargs)
     return finish(perform(_Generation(start, False, model, scope, messages, stop, callbacks, kwargs), scope, SYNC))
 
 
 async def _agenerate(
-    start: Any, model: Any, messages: Any, stop: Any = None, callbacks: Any = None, **kwargs: Any
+    start: Any, model: Any, /, messages: Any, stop: Any = None, callbacks: Any = None, **kwargs: Any
 ) -> Any:
     if (scope := _ungated_scope()) is None:
         return await start(model, messages, stop, callbacks, **kwargs)
     return await perform(_Generation(start, True, model, scope, messages, stop, callbacks, kwargs), scope, ASYNC)
 
 
-def _stream(start: Any, model: Any, input: Any, config: Any = None, **kwargs: Any) -> Iterator[Any]:
+def _stream(start: Any, model: Any, /, input: Any, config: Any = None, **kwargs: Any) -> Iterator[Any]:
     if (scope := _ungated_scope()) is None:
         yield from start(model, input, config, **kwargs)
         return
@@ -226,7 +226,7 @@ def _stream(start: Any, model: Any, input: Any, config: Any = None, **kwargs: An
         finish(call.close())
 
 
-async def _astream(start: Any, model: Any, input: Any, config: Any = None, **kwargs: Any) -> AsyncIterator[Any]:
+async def _astream(start: Any, model: Any, /, input: Any, config: Any = None, **kwargs: Any) -> AsyncIterator[Any]:
     if (scope := _ungated_scope()) is None:
         async with aclosing(start(model, input, config, **kwargs)) as chunks:
             async for chunk in chunks:
@@ -242,13 +242,13 @@ async def _astream(start: Any, model: Any, input: Any, config: Any = None, **kwa
             await call.close()
 
 
-def _events(start: Any, model: Any, *args: Any, **kwargs: Any) -> Any:
+def _events(start: Any, model: Any, /, *args: Any, **kwargs: Any) -> Any:
     if kwargs.get("version") == "v3" and _ungated_scope() is not None:
         raise Unsupported("A model's v3 event stream would go past the gate. In a run, call its stream() instead.")
     return start(model, *args, **kwargs)
 
 
-def _convert_input(start: Any, model: Any, model_input: Any) -> Any:
+def _convert_input(start: Any, model: Any, /, model_input: Any) -> Any:
     if type(model_input) is list and Message in map(type, model_input):
         model_input = [to_langchain(item) if type(item) is Message else item for item in model_input]
     return start(model, model_input)

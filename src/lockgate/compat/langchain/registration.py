@@ -21,7 +21,7 @@ from lockgate.compat.langchain import (
     streaming,
 )
 from lockgate.compat.langchain.models import LangChainModel
-from lockgate.compat.langchain.tools import LangChainTool
+from lockgate.compat.langchain.tools import as_gated, contents_with_tool
 from lockgate.core import adapters
 from lockgate.gate.parameters import injector_finders
 from lockgate.graph.messages import MERGERS
@@ -47,7 +47,8 @@ def install() -> None:
     injector_finders.append(injection.find_injector)
     adapters.register("message", BaseMessage, messages.from_langchain)
     adapters.register("model", Runnable, LangChainModel)
-    adapters.register("tool", BaseTool, LangChainTool)
+    adapters.register("tool", BaseTool, as_gated)
+    adapters.register("contents", BaseTool, contents_with_tool)
     adapters.register("contents", Runnable, runnables.contents_of)
     adapters.register("node", Runnable, runnables.RunnableNode)
     adapters.register("function", Runnable, runnables.as_plain_function)

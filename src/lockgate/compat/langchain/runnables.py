@@ -107,6 +107,9 @@ class RunnableNode(NativeNode):
     def stored_types(self) -> Iterable[object]:
         return types_in(self._runnable)
 
+    def gated_tools(self) -> Iterable[Any]:
+        return [tool for part in _parts(self._runnable) if isinstance(part, NativeNode) for tool in part.gated_tools()]
+
     def settle(self, task: Task) -> Any:
         """That of a tool node that has been given fallbacks, retries or a config."""
         inner: Any = self._runnable

@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import re
 import weakref
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, TypeVar, Unpack, overload
 
+from langchain_core.messages import ToolMessage
 from langchain_core.tools import BaseTool, StructuredTool
 from langchain_core.tools import Tool as SimpleTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import ValidationError
 
-from lockgate.compat.langchain.injection import ABSENT, Site, filler, is_marked
-from lockgate.compat.langchain.runnables import types_in
+from lockgate.compat.langchain.injection import ABSENT, Site, filler, is_marked, site_of
+from lockgate.compat.langchain.runnables import contents_of, types_in
 from lockgate.compat.langchain.tool_calls import CONTROL_TYPES, AgentsCall, LangChainCall, ToolInvocationError
 from lockgate.core.errors import CallRefused, UsageError
 from lockgate.core.messages import ToolCall
@@ -24,7 +26,7 @@ from lockgate.gate.gate import perform
 from lockgate.gate.operation import Operation
 from lockgate.gate.parameters import Arguments, Parameters
 from lockgate.gate.reveal import given_fields, reveal
-from lockgate.gate.scope import current
+from lockgate.gate.scope import Scope, current
 from lockgate.gate.secrets.injection import Secret, secret_in
 from lockgate.gate.tools import Tool, ToolOptions
 from lockgate.isolation.drivers import SYNC, Driver, SyncDriver, finish
@@ -37,6 +39,8 @@ B = TypeVar("B", bound=BaseTool)
 _declarations: dict[int, ToolOptions] = {}
 # Each direct call makes a `LangChainTool`, and reading a tool's types costs more than the call.
 _codecs: dict[int, Codec] = {}
+# A graph knows a tool by its identity, so each place that names a declared one must get the same object.
+_wrapped: weakref.WeakValueDictionary[int, LangChainTool] = weakref.WeakValueDictionary()
 
 
 @overload
@@ -51,8 +55,22 @@ def declare(tool: Any = None, /, **options: Unpack[ToolOptions]) -> Any:
         raise UsageError(f"declare takes a LangChain tool, not {tool!r}. Write @declare(effect=...) above @tool.")
     LangChainTool(tool, **options)  # A mistake in the options shows here.
     _declarations[id(tool)] = options
+    _wrapped.pop(id(tool), None)
     weakref.finalize(tool, _declarations.pop, id(tool), None)
     return tool
+
+
+def as_gated(inner: BaseTool, **options: Unpack[ToolOptions]) -> LangChainTool:
+    """A LangChain tool as one of Lockgate's. That of a declared tool is shared."""
+    declared = _declarations.get(id(inner))
+    if declared is None or declared | options != declared:
+        return LangChainTool(inner, **options)
+    return _wrapped.get(id(inner)) or _wrapped.setdefault(id(inner), LangChainTool(inner))
+
+
+def contents_with_tool(inner: BaseTool) -> list[Any]:
+    """What is within a tool that a node names and, if it is declared, the tool, so that a policy may name it too."""
+    return [*contents_of(inner), *([as_gated(inner)] if id(inner) in _declarations else [])]
 
 
 class LangChainTool(Tool[..., Any]):
@@ -83,7 +101,7 @@ class LangChainTool(Tool[..., Any]):
 
     @functools.cached_property
     def parameters(self) -> Parameters:
-        return Parameters(self.name, self.fn, self.spec.parameters, self._to)
+        return _Parameters(self)
 
     @functools.cached_property
     def codec(self) -> Codec:
@@ -157,3 +175,24 @@ class LangChainTool(Tool[..., Any]):
         if isinstance(inner, StructuredTool | SimpleTool):
             return inner.coroutine is not None and (inner.func is None or not isinstance(driver, SyncDriver))
         return type(inner)._arun is not BaseTool._arun and not isinstance(driver, SyncDriver)
+
+
+class _Parameters(Parameters):
+    """Gives a LangChain tool's `preview` and `undo` what those of Lockgate's own tools get."""
+
+    def __init__(self, tool: LangChainTool) -> None:
+        super().__init__(tool.name, tool.fn, tool.spec.parameters, tool._to)
+        self._own = tool
+
+    def for_preview(self, preview: Callable[..., Any], values: Mapping[str, Any], scope: Scope) -> dict[str, Any]:
+        tool, taken = self._own, inspect.signature(preview).parameters
+        if preview is tool.undo:  # These come from the journal: the arguments as JSON, and a whole message.
+            args = {name: value for name, value in values.items() if name in self.schema.get("properties", ())}
+            values = {**values, **tool.check(args, {}).values}
+            if isinstance(result := values.get("result"), ToolMessage):
+                values["result"] = str(result.text)
+        filled = {name: fill(site_of(scope)) for name, fill in tool.hidden.items() if fill and name in taken}
+        named = super().for_preview(preview, values, scope) | {k: v for k, v in filled.items() if v is not ABSENT}
+        if preview is tool.undo:
+            named |= {name: secret.injector(scope) for name, secret in tool.secrets.items() if name in taken}
+        return named

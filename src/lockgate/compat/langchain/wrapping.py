@@ -7,11 +7,13 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
+from lockgate.core.late_imports import unguarded
 
-def wrap(cls: type, **around: Callable[..., Any]) -> None:
+
+def wrap(cls: object, **around: Callable[..., Any]) -> None:
     """Replace each named method with a call of the given function, which gets the method as its first argument."""
     for name, function in around.items():
-        setattr(cls, name, _method(getattr(cls, name), function))
+        setattr(cls, name, _method(unguarded(getattr(cls, name)), function))
 
 
 def _method(original: Any, function: Callable[..., Any]) -> Any:

@@ -32,7 +32,6 @@ from lockgate.compat.langgraph.absent import (
     ToolCallRequest,
     ToolCallTransformer,
     Topic,
-    TracePolicy,
     UntrackedValue,
     ValidationNode,
     delete_ui_message,
@@ -80,10 +79,12 @@ from lockgate.compat.langgraph.names import (
     TaskResultPayload,
     TasksStreamPart,
     ToolsStreamPart,
+    TracePolicy,
     UnknownInterruptError,
     UpdatesStreamPart,
     ValuesStreamPart,
 )
+from lockgate.compat.langgraph.questions import interrupt
 from lockgate.compat.langgraph.routing import tools_condition
 from lockgate.compat.langgraph.savers import (
     AsyncSqliteSaver,
@@ -101,6 +102,8 @@ from lockgate.core.errors import (
     NodeCancelledError,
     NodeTimeoutError,
 )
+from lockgate.core.limits import Limits
+from lockgate.core.requests import Approve, Edit, Reject
 from lockgate.core.store import (
     BaseStore,
     GetOp,
@@ -114,7 +117,6 @@ from lockgate.core.store import (
     SearchItem,
     SearchOp,
 )
-from lockgate.gate.questions import interrupt
 from lockgate.graph.cache import BaseCache, InMemoryCache
 from lockgate.graph.compiled import CompiledStateGraph
 from lockgate.graph.functional import entrypoint, task
@@ -147,22 +149,22 @@ from lockgate.memory import IndexConfig, InMemoryStore, TTLConfig
 __all__ = [
     "CONF", "END", "INTERRUPT", "REMOVE_ALL_MESSAGES", "START", "TAG_HIDDEN", "TAG_NOSTREAM", "ActionRequest",
     "AgentMiddleware", "AgentState", "AgentStatePydantic", "AgentStateWithStructuredResponse",
-    "AgentStateWithStructuredResponsePydantic", "All", "AnyMessage", "AnyValue", "AsyncPostgresSaver",
+    "AgentStateWithStructuredResponsePydantic", "All", "AnyMessage", "AnyValue", "Approve", "AsyncPostgresSaver",
     "AsyncPostgresStore", "AsyncSqliteSaver", "AsyncSqliteStore", "BaseCache", "BaseChannel", "BaseCheckpointSaver",
     "BaseStore", "BinaryOperatorAggregate", "CachePolicy", "Checkpoint", "CheckpointMetadata", "CheckpointPayload",
     "CheckpointStreamPart", "CheckpointTask", "CheckpointTuple", "Checkpointer", "Command", "CompiledStateGraph",
-    "ContextT", "CustomStreamPart", "DebugPayload", "DebugStreamPart", "DeltaChannel", "Durability",
+    "ContextT", "CustomStreamPart", "DebugPayload", "DebugStreamPart", "DeltaChannel", "Durability", "Edit",
     "EmptyChannelError", "EmptyInputError", "EncryptedSerializer", "EphemeralValue", "ExecutionInfo", "GetOp",
     "GraphBubbleUp", "GraphDrained", "GraphInterrupt", "GraphOutput", "GraphRecursionError", "HumanInTheLoopMiddleware",
     "HumanInterrupt", "HumanInterruptConfig", "HumanResponse", "ImportReport", "InMemoryCache", "InMemorySaver",
     "InMemoryStore", "IndexConfig", "InjectedState", "InjectedStore", "InjectedToolArg", "InjectedToolCallId", "InputT",
     "Interrupt", "InvalidNamespaceError", "InvalidUpdateError", "IsLastStep", "Item", "JsonPlusSerializer",
     "LangGraphDeprecatedSinceV05", "LangGraphDeprecatedSinceV10", "LangGraphDeprecatedSinceV11",
-    "LangGraphDeprecationWarning", "LastValue", "LastValueAfterFinish", "ListNamespacesOp", "MatchCondition",
+    "LangGraphDeprecationWarning", "LastValue", "LastValueAfterFinish", "Limits", "ListNamespacesOp", "MatchCondition",
     "MemorySaver", "MessageGraph", "MessagesState", "MessagesStreamPart", "MultipleStructuredOutputsError",
     "NamedBarrierValue", "NamedBarrierValueAfterFinish", "NamespacePath", "NodeBuilder", "NodeCancelledError",
     "NodeError", "NodeInterrupt", "NodeTimeoutError", "Op", "OutputT", "Overwrite", "ParentCommand", "PostgresSaver",
-    "PostgresStore", "Pregel", "PregelTask", "ProviderStrategy", "PutOp", "RemainingSteps", "RemoteGraph",
+    "PostgresStore", "Pregel", "PregelTask", "ProviderStrategy", "PutOp", "Reject", "RemainingSteps", "RemoteGraph",
     "RemoveMessage", "Result", "RetryPolicy", "RunControl", "RunnableConfig", "Runtime", "SearchItem", "SearchOp",
     "Send", "SerializerProtocol", "ServerInfo", "SqliteCache", "SqliteSaver", "SqliteStore", "StateGraph",
     "StateSnapshot", "StateT", "StateUpdate", "StreamMode", "StreamPart", "StreamWriter", "StructuredOutputError",

@@ -69,7 +69,6 @@ SqliteCache = _left_out("SqliteCache", "Use InMemoryCache, or subclass BaseCache
 JsonPlusSerializer = _left_out("JsonPlusSerializer", _CODEC)
 EncryptedSerializer = _left_out("EncryptedSerializer", _CODEC)
 SerializerProtocol = _left_out("SerializerProtocol", _CODEC)
-TracePolicy = _left_out("TracePolicy", "Nodes are not traced, so leave trace_policy= out.")
 ToolCallTransformer = _left_out("ToolCallTransformer", "Use stream() with stream_mode=['messages', 'updates'].")
 ValidationNode = _left_out("ValidationNode", "Use ToolNode, which validates each call, or response_format=.")
 AgentMiddleware = _left_out("AgentMiddleware", _HOOKS)

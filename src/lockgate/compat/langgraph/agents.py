@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import lru_cache
 from typing import Annotated, Any, NotRequired, TypedDict
 
 from langchain_core.messages import AnyMessage, SystemMessage
@@ -17,6 +17,7 @@ from lockgate.compat.langgraph.tool_node import ToolNode
 from lockgate.core.errors import Unsupported, UsageError
 from lockgate.gate.tools import Effects
 from lockgate.graph.compiled import CompiledStateGraph
+from lockgate.graph.frame import current_task
 from lockgate.graph.types import END, START
 from lockgate.isolation.drivers import Driver
 from lockgate.journal.catalog import field_hints, is_typed_dict
@@ -43,7 +44,8 @@ def create_agent(
 ) -> CompiledStateGraph[Any]:
     """A graph in which the node `model` calls a model, and the node `tools` answers its calls.
 
-    `effects` declares the tools, as on `ToolNode`. Further arguments, such as `checkpointer`, go to `compile`.
+    `effects` declares the tools, as on `ToolNode`. Further arguments go to `compile`: `checkpointer`, `policy`,
+    `grants`, `limits`, `trusted_hosts` and so on.
     """
     if middleware:
         raise Unsupported(
@@ -65,7 +67,7 @@ def create_agent(
         graph.add_conditional_edges("model", agent.model_to_tools, [*paths, END])
     else:
         graph.add_edge("model", END)
-    compiled = graph.compile(name=name, **options)
+    compiled = prebuilt.compile_agent(graph, name, options)
     return compiled.with_config(metadata={"lc_agent_name": name}) if name else compiled
 
 
@@ -91,16 +93,17 @@ class _Agent:
         self._preamble = [] if prompt is None else [SystemMessage(prompt) if isinstance(prompt, str) else prompt]
         self.format = None if response_format is None else Format(response_format, model)
         self.direct, self.answers = prebuilt.direct_tools(tools), self.format.tool_names if self.format else set()
+        self._bound = lru_cache(self._bind)
 
-    @cached_property
-    def _bound(self) -> Any:
-        tools = prebuilt.bindable(self._tools)
+    def _bind(self, hidden: frozenset[str]) -> Any:
+        tools = prebuilt.bindable(self._tools, hidden)
         if self.format:
             return self.format.bind(self._model, tools)
         return self._model.bind_tools(tools, tool_choice=None) if tools else self._model
 
     async def speak(self, state: Any, driver: Driver) -> dict[str, Any]:
-        reply = await call(self._bound, [*self._preamble, *state["messages"]], driver)
+        model = self._bound(self._tools.hidden_from(current_task("An agent")))
+        reply = await call(model, [*self._preamble, *state["messages"]], driver)
         reply.name = self._name or reply.name
         if self.format is None:
             return {"messages": [reply]}

@@ -23,8 +23,8 @@ class StateGraph(builder.StateGraph[Any]):
         older = options.pop("config_schema", None)
         super().__init__(state_schema, context_schema or older, **options)
 
-    def add_node(self, node: Any, action: Any = None, **options: Any) -> Self:
-        """Add a function, a runnable, a compiled graph or an agent."""
+    def add_node(self, node: Any, action: Any = None, *, trace_policy: Any = None, **options: Any) -> Self:
+        """Add a function, a runnable, a compiled graph or an agent. No node is traced, under any `trace_policy`."""
         return super().add_node(node, action, **_renamed(options, input="input_schema", retry="retry_policy"))
 
     def compile(self, checkpointer: Any = None, **options: Any) -> CompiledStateGraph[Any]:

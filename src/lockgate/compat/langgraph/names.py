@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, Final, Literal, NamedTuple, NoReturn, TypeAlias, TypedDict, TypeVar
 
 from lockgate.core.errors import InvalidAnswer, LockgateError
@@ -49,6 +51,14 @@ class NodeInterrupt(Pause):
     def __new__(cls, value: Any, id: str | None = None) -> NoReturn:
         while True:
             interrupt(value)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TracePolicy:
+    """What a node's own trace leaves out. Nodes are not traced, so nothing that it would hide is ever sent."""
+
+    process_inputs: Callable[[Any], Any] | None = None
+    process_outputs: Callable[[Any], Any] | None = None
 
 
 class Checkpoint(TypedDict):

@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from importlib import import_module
 from typing import Any
 
 from langchain_core.messages import AIMessage, ToolMessage
 
 from lockgate.compat.langchain.models import LockgateChatModel, as_schema
+from lockgate.compat.langgraph.builder import StateGraph
 from lockgate.compat.langgraph.routing import messages_in
 from lockgate.compat.langgraph.tool_node import ToolNode
 from lockgate.core.errors import UsageError
 from lockgate.core.model import Model
+from lockgate.gate.authority import Rules, checked_grants
 from lockgate.gate.tools import Effects, Tool
+from lockgate.graph.compiled import CompiledStateGraph
 from lockgate.graph.frame import Task
 from lockgate.graph.plan import NativeNode
 from lockgate.graph.types import Send
@@ -52,9 +56,19 @@ def tool_node(tools: Any, effects: Effects | None) -> ToolNode:
     return tools
 
 
-def bindable(node: ToolNode) -> list[Any]:
+def bindable(node: ToolNode, hidden: Collection[str] = ()) -> list[Any]:
     """A node's tools, for `bind_tools`."""
-    return [as_schema(tool.spec) if isinstance(tool, Tool) else tool for tool in node.tools_by_name.values()]
+    tools = (tool for name, tool in node.tools_by_name.items() if name not in hidden)
+    return [as_schema(tool.spec) if isinstance(tool, Tool) else tool for tool in tools]
+
+
+def compile_agent(builder: StateGraph, name: str | None, options: Mapping[str, Any]) -> CompiledStateGraph[Any]:
+    """The graph as an agent: one whose model chooses the calls, so that what it calls can only narrow its rules."""
+    graph = builder.compile(name=name, **options)
+    rules = graph.plan.rules
+    grants = checked_grants(rules.grants, graph.plan.all_tools(), all_known=True)
+    graph.plan = replace(graph.plan, rules=Rules(rules.policy, grants, is_agent=True))
+    return graph
 
 
 def last_turn(state: Any) -> tuple[AIMessage | None, list[ToolMessage]]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from typing import Annotated, Any, Literal, NotRequired
 
 from langchain_core.messages import AIMessage, BaseMessage, SystemMessage, ToolMessage
@@ -83,7 +83,8 @@ def create_react_agent(
 ) -> CompiledStateGraph[Any]:
     """A graph in which the node `agent` calls a model, and the node `tools` answers its calls.
 
-    `effects` declares the tools, as on `ToolNode`. Further arguments, such as `checkpointer`, go to `compile`.
+    `effects` declares the tools, as on `ToolNode`. Further arguments go to `compile`: `checkpointer`, `policy`,
+    `grants`, `limits`, `trusted_hosts` and so on.
     """
     if version not in ("v1", "v2"):
         raise UsageError(f"Invalid version {version!r}. Use 'v1' or 'v2'.")
@@ -107,7 +108,7 @@ def create_react_agent(
     if response_format is not None:
         graph.add_node(end, prebuilt.Step(agent.structure, [agent.format])).add_edge(end, END)
     _Routes(first, last, end, version == "v2", prebuilt.direct_tools(node)).add_to(graph)
-    return graph.compile(name=name, **options)
+    return prebuilt.compile_agent(graph, name, options)
 
 
 @dataclass(frozen=True)
@@ -144,7 +145,9 @@ class _Routes:
 class _Agent:
     def __init__(self, model: Any, tools: ToolNode, prompt: Any, name: str | None, response_format: Any) -> None:
         self._is_dynamic = callable(model) and not isinstance(model, Runnable)
-        self._model = model if self._is_dynamic else _with_tools(model, tools)
+        self._model, self._tools, self._bound = model, tools, lru_cache(partial(_with_tools, model, tools))
+        if not self._is_dynamic:
+            self._bound(frozenset())  # A mistake in the model shows here.
         self._name, self._direct = name, prebuilt.direct_tools(tools)
         self._prompt = SystemMessage(prompt) if isinstance(prompt, str) else prompt
         if not isinstance(self._prompt, SystemMessage | Runnable | None):
@@ -169,10 +172,11 @@ class _Agent:
         return {"structured_response": await call(model, messages, driver)}
 
     async def _choose(self, state: Any, driver: Driver) -> Any:
+        hidden = self._tools.hidden_from(current_task("An agent"))
         if not self._is_dynamic:
-            return self._model
+            return self._bound(hidden)
         chosen = await driver.result_of(partial(self._model, state, get_runtime()), is_async_callable(self._model))
-        return prebuilt.chat_model(chosen)
+        return _without(prebuilt.chat_model(chosen), hidden)
 
     async def _input(self, state: Any, driver: Driver) -> Any:
         prompt = self._prompt
@@ -199,21 +203,37 @@ def _bare(model: Any) -> Any:
     return model.bound if isinstance(model, RunnableBinding) else model
 
 
-def _with_tools(model: Any, node: ToolNode) -> Any:
+def _with_tools(model: Any, node: ToolNode, hidden: frozenset[str]) -> Any:
     step = _model_step(model)
     if not isinstance(model, Runnable) or not hasattr(step, "bind_tools"):
         raise UsageError(
             f"A {type(model).__name__} is not a chat model. Give one, its name, or a function of the state."
         )
     if not (isinstance(step, RunnableBinding) and "tools" in step.kwargs):
-        return model.bind_tools(prebuilt.bindable(node)) if node.gated else model  # type: ignore[attr-defined]
-    described = (tool.get("function", tool) if isinstance(tool, dict) else vars(tool) for tool in step.kwargs["tools"])
-    if (bound := {tool.get("name") for tool in described}) != node.gated.keys():
+        tools = prebuilt.bindable(node, hidden)
+        return model.bind_tools(tools) if tools else model  # type: ignore[attr-defined]
+    if (bound := set(map(_name_of, step.kwargs["tools"]))) != node.gated.keys():
         raise UsageError(
             f"The tools in model.bind_tools() ({bound}) and those given to create_react_agent must match. "
             "Give the model unbound."
         )
-    return model
+    return _without(model, hidden)
+
+
+def _without(model: Any, hidden: frozenset[str]) -> Any:
+    """A model to which the application has bound tools, without those of these names."""
+    step = _model_step(model)
+    if not (hidden and isinstance(step, RunnableBinding) and "tools" in step.kwargs):
+        return model
+    kwargs = {**step.kwargs, "tools": [tool for tool in step.kwargs["tools"] if _name_of(tool) not in hidden]}
+    if not kwargs["tools"]:  # Providers refuse an empty list, and these options without one.
+        kwargs = {k: v for k, v in kwargs.items() if k not in ("tools", "tool_choice", "parallel_tool_calls")}
+    narrowed = step.model_copy(update={"kwargs": kwargs})
+    return narrowed if step is model else RunnableSequence(*(narrowed if s is step else s for s in model.steps))
+
+
+def _name_of(tool: Any) -> Any:
+    return (tool.get("function", tool) if isinstance(tool, dict) else vars(tool)).get("name")
 
 
 def _check_history(messages: Sequence[Any]) -> None:

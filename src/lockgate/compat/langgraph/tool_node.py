@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import partial
 from typing import Any, TypedDict
 
 from langchain_core.messages import AIMessage, RemoveMessage, ToolMessage
@@ -11,7 +10,7 @@ from langchain_core.runnables import Runnable
 from langchain_core.tools import BaseTool
 from langchain_core.tools import tool as langchain_tool
 
-from lockgate.agent.tool_node import Impossible
+from lockgate.agent.tool_node import Impossible, answer_all, call_keys, entry_of_call, hidden_from
 from lockgate.compat.langchain.injection import CallScope, Site
 from lockgate.compat.langchain.messages import as_langchain, with_id
 from lockgate.compat.langchain.runnables import types_in
@@ -39,7 +38,6 @@ from lockgate.gate.uncertainty import why_no_result
 from lockgate.graph.builder import StateGraph
 from lockgate.graph.frame import Task, task_of
 from lockgate.graph.functions import named_in
-from lockgate.graph.loop import run_all
 from lockgate.graph.messages import REMOVE_ALL_MESSAGES
 from lockgate.graph.plan import NativeNode
 from lockgate.graph.types import START, Command, Send
@@ -104,15 +102,21 @@ class ToolNode(NativeNode, Runnable[Any, Any]):
     def gated_tools(self) -> Iterable[Any]:
         return self.gated.values()
 
+    def hidden_from(self, scope: Scope) -> frozenset[str]:
+        """The names of the tools that a model is not to be told of here."""
+        return hidden_from(scope, self.gated.values())
+
     def settle(self, task: Task) -> Any:
-        place, input, answers = task.place, task.input(), []
-        own = effect_key(place.key, 0)
-        for index, call in enumerate(self._calls_in(input)):
-            entry = task.frame.state.entry(place.ns, effect_key(effect_key(own, index), 0))
+        input, answers = task.input(), []
+        calls = self._calls_in(input)
+        for call, key in zip(calls, call_keys(effect_key(task.place.key, 0), calls), strict=True):
+            entry = entry_of_call(task, key)
             if entry and entry.status == "ok" and entry.result:
                 stored = entry.result.value
                 result = task.codec.lenient().decode(stored, call["name"]) if isinstance(stored, bytes) else None
                 answers.append(self._message_within(result, call))
+            elif entry and entry.status == "moved":
+                answers.append(self._message_within(why_no_result(entry), call))
             else:
                 answers.append(_error(call, why_no_result(entry)))
         return self._as_update(answers, input)
@@ -120,11 +124,8 @@ class ToolNode(NativeNode, Runnable[Any, Any]):
     async def _invoke(self, input: Any, config: Any, options: dict[str, Any], driver: Driver) -> Any:
         if (scope := current.get()) is None:
             return await self._in_own_run(input, config, options, driver)
-        with scope.run.log.lock:
-            own = SubScope(scope, effect_key(scope.place.key, scope.effects))
-            scope.effects += 1
         try:
-            return await self._run(input, own, driver)
+            return await self._run(input, SubScope(scope, scope.next_key()), driver)
         except (Pause, Halted) as signal:
             scope.unwind(signal)
 
@@ -138,23 +139,14 @@ class ToolNode(NativeNode, Runnable[Any, Any]):
     async def _run(self, input: Any, outer: Scope, driver: Driver) -> Any:
         calls, task, key = self._calls_in(input), task_of(outer), outer.place.key
         state = task.node.view.of(task.frame.values, task.frame.steps_left) if _is_calls(input) else input
-        results: dict[int, Any] = {}
-
-        async def answer(index: int, scope: CallScope, driver: Driver) -> None:
-            results[index] = await self._answer(calls[index], scope, driver)
-
-        # The scopes are all made first, so that no call is decided on what another has read in the meantime.
         sites = [Site(state, call["id"], tuple(self.tools_by_name.values())) for call in calls]
-        jobs = [partial(answer, i, CallScope(outer, effect_key(key, i), site)) for i, site in enumerate(sites)]
-        if len(jobs) == 1:
-            await jobs[0](driver)
-        elif jobs:
-            width = task.frame.settings.config.get("max_concurrency") or task.account.cap("concurrency")
-            await run_all(jobs, driver, int(width))
-        return self._combine([part for index in range(len(jobs)) for part in results[index]], input)
+        scopes = [CallScope(outer, own, site) for own, site in zip(call_keys(key, calls), sites, strict=True)]
+        width = task.frame.settings.config.get("max_concurrency") or 0
+        results = await answer_all(self._answer, calls, scopes, driver, width)
+        return self._combine([part for parts in results for part in parts], input)
 
     async def _answer(self, call: Call, scope: CallScope, driver: Driver) -> list[Any]:
-        op = self._operation(call, scope.site)
+        op = self._operation(call, scope)
         try:
             result = as_answer(await perform(op, scope, driver), op, call["id"] or "")
         except (JournalError, LimitReached) as error:
@@ -167,15 +159,15 @@ class ToolNode(NativeNode, Runnable[Any, Any]):
         self._check_commands(parts, call)
         return [with_id(part) if isinstance(part, ToolMessage) else part for part in parts]
 
-    def _operation(self, call: Call, site: Site) -> Operation:
+    def _operation(self, call: Call, scope: CallScope) -> Operation:
         tool = self.gated.get(call["name"])
         if isinstance(tool, LangChainTool):
-            return LangChainCall(tool, call["args"], site)
+            return LangChainCall(tool, call["args"], scope.site)
         spelled = ToolCall(call["name"], as_text(reveal(call["args"])), call["id"] or "")
         if tool is None:
-            return Impossible(
-                spelled, f"Error: {spelled.name} is not a valid tool, try one of [{', '.join(self.gated)}]."
-            )
+            hidden = self.hidden_from(scope)
+            names = ", ".join(name for name in self.gated if name not in hidden)
+            return Impossible(spelled, f"Error: {spelled.name} is not a valid tool, try one of [{names}].")
         return _OwnCall(tool, spelled) if type(tool) is Tool else tool.operation(spelled)
 
     def _words_for(self, error: Exception, op: Operation) -> Any:
