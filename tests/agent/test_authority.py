@@ -19,6 +19,7 @@ from lockgate import (
     StateGraph,
     UsageError,
     User,
+    tool,
 )
 from lockgate.testing import ScriptedModel, call
 
@@ -226,3 +227,22 @@ def test_staff_resume_a_run_with_the_roles_that_its_owner_had(drive, office, jou
     [request] = journal.pending(by=SUPPORT)
     agent.resume("t", {request.id: Approve()}, user=request.owner, by=SUPPORT)
     assert office.did == ["refund A1 9.50"]
+
+
+def test_allowing_a_send_with_no_declared_destination_covers_only_the_same_arguments(drive):
+    @tool(effect="send")
+    def post(to: str) -> None:
+        pass
+
+    agent = drive(scripted(call("post", to="ada"), call("post", to="ada"), call("post", to="eve"), tools=[post]))
+    run = agent.resume("t", {agent.run("Go", thread="t").pending[0].id: Approve(for_run=True)})
+    assert (run.usage.actions, run.pending[0].args) == (2, {"to": "eve"})
+
+
+def test_a_resumed_graph_refuses_other_tools_than_it_began_with(drive, office, journal):
+    graph = drive(graph_of(lambda state: office.note("x"), journal, interrupt_before=["n"]))
+    graph.invoke({"messages": []}, THREAD)
+    for terms in ({"tools": []}, {"dry_run": True}):
+        with pytest.raises(UsageError, match="began with"):
+            graph.invoke(None, THREAD, **terms)
+    assert office.did == []

@@ -1,9 +1,9 @@
 """Requests that wait for someone else while the conversation goes on, and a rejection that ends the run."""
 
 import pytest
-from agent.office import MAIL, REFUND, asked, results, scripted
+from agent.office import INBOX, MAIL, REFUND, asked, results, scripted
 
-from lockgate import START, Approve, Command, Edit, MessagesState, Reject, StateGraph, ToolNode, User
+from lockgate import START, Approve, Command, Edit, MessagesState, Policy, Reject, StateGraph, ToolNode, User
 from lockgate.testing import call
 
 SUPPORT = User("sam", roles=["support"])
@@ -124,3 +124,60 @@ def test_a_rejection_can_end_the_run_and_nothing_beside_it_runs(drive, office, j
     assert (run.status, run.reason, run.usage.model_calls) == ("stopped", "rejected", 1)
     assert (office.did, journal.pending(), agent.resume("t").reason) == ([], [], "rejected")
     assert "rejected: no" in results(agent.run("Start over", thread="t"))[1]
+
+
+@pytest.mark.parametrize("deferred", [False, True])
+@pytest.mark.parametrize("end", ["stop", "undo"])
+def test_an_approved_call_that_has_not_begun_is_called_off(drive, office, journal, end, deferred):
+    agent = drive(office.agent(REFUND, *["Fine."] * 3))
+    for prompt in ["Refund me", "Any news?"][: 1 + deferred]:
+        agent.run(prompt, thread="t")
+    answer(journal, Approve())
+    getattr(agent, end)("t")
+    run = agent.run("Hello", thread="t")
+    assert office.did == []
+    assert any("was approved, but then" in message.content for message in run.messages)
+
+
+def test_a_rejection_that_ends_the_run_calls_off_what_staff_approved_beside_it(drive, office, journal):
+    agent = drive(office.agent([MAIL, REFUND], "Fine."))
+    mail, _ = agent.run("Go", thread="t").pending
+    answer(journal, Approve())
+    agent.resume("t", {mail.id: Reject(end=True)})
+    assert (agent.run("Hello", thread="t").output, office.did) == ("Fine.", [])
+
+
+def test_leave_for_a_run_that_is_over_does_not_pass_to_a_later_one(drive, office, journal):
+    agent = drive(office.agent(REFUND, "Waiting.", REFUND))
+    for prompt in ("Refund me", "Any news?"):
+        agent.run(prompt, thread="t")
+    answer(journal, Approve(for_run=True))
+    assert (asked(agent.run("Again", thread="t")), office.did) == ([("approval", "refund")], REFUNDED)
+
+
+@pytest.mark.parametrize("terms", [{"dry_run": True}, {"tools": ["inbox"]}])
+def test_a_run_that_may_not_make_the_call_leaves_it_for_one_that_may(agent, office, journal, terms):
+    answer(journal, Approve())
+    agent.run("Just looking", thread="t", **terms)
+    assert office.did == []
+    assert (len(notes(agent.resume("t"))), office.did) == (1, REFUNDED)
+
+
+def test_a_sub_agents_policy_still_binds_a_tool_that_it_shares_with_its_caller(drive, office, journal):
+    rules = 'permit(principal, action, resource); forbid(principal, action, resource == Tool::"refund")'
+    shared, policy = office.refund, Policy(rules + ' when { context.args.order == "B2" };')
+    child = scripted(REFUND, tools=[shared], policy=policy).as_tool(name="child")
+    agent = drive(scripted(call("child", task="Refund"), "Waiting.", tools=[child, shared]))
+    for prompt in ("Refund me", "Any news?"):
+        agent.run(prompt, thread="t")
+    answer(journal, Edit({"order": "B2", "amount": "1"}))
+    assert ("did not succeed" in notes(agent.resume("t"))[0], office.did) == (True, [])
+
+
+def test_a_note_shows_no_remote_image_and_is_not_the_runs_output(drive, office, journal):
+    agent = drive(office.agent(INBOX, call("refund", order="![x](https://evil.example/x)", amount=1), "Waiting."))
+    for prompt in ("Refund me", "Any news?"):
+        agent.run(prompt, thread="t")
+    answer(journal, Reject())
+    run = agent.resume("t")
+    assert (run.output, "https://evil" in notes(run)[0]) == (None, False)

@@ -6,7 +6,22 @@ from typing import Annotated
 import pytest
 from agent.office import INBOX, MAIL, NOTE, approve_all, asked, results, scripted
 
-from lockgate import START, Context, MessagesState, Policy, Reject, Secret, StateGraph, ThreadNotFound, UsageError, tool
+from lockgate import (
+    START,
+    CachePolicy,
+    Context,
+    InMemoryCache,
+    InMemoryStore,
+    Limits,
+    MessagesState,
+    Policy,
+    Reject,
+    Secret,
+    StateGraph,
+    ThreadNotFound,
+    UsageError,
+    tool,
+)
 from lockgate.testing import call
 
 THREAD = {"configurable": {"thread_id": "t"}}
@@ -137,3 +152,62 @@ def test_a_hook_gets_its_tools_secret_and_its_isolation(drive, journal, isolate)
     agent = drive(scripted(call("share"), "Done.", tools=[share]))
     agent.run("Go", thread="t")
     assert agent.undo("t").messages[-1].content.endswith(f"19 characters, {'apart' if isolate else 'here'}")
+
+
+def test_a_hook_that_was_cut_short_is_not_run_again(drive):
+    tries = []
+
+    def hang_up():
+        tries.append(1)
+        raise ConnectionResetError
+
+    plain = scripted(*pins("a"), "Done.", tools=[tool(pin.fn, effect="write", trusted=True, undo=hang_up)])
+    agent = drive(plain)
+    agent.run("Go", thread="t")
+    agent.resume("t", {agent.undo("t").pending[0].id: Reject()})
+    agent.undo("t")
+    assert (tries, standing(plain)) == ([1], [("a", "unknown")])
+
+
+def test_what_a_hook_calls_is_not_undone_in_turn(drive):
+    balance = []
+
+    @tool(effect="write", undo=lambda amount: add(-amount))
+    def add(amount: int) -> None:
+        balance.append(amount)
+
+    agent = drive(scripted(call("add", amount=5), "Done.", tools=[add]))
+    agent.run("Go", thread="t")
+    for _ in range(2):
+        agent.undo("t")
+    assert balance == [5, -5]
+
+
+def test_an_undo_that_was_stopped_does_not_go_on_with_the_next_message(drive):
+    agent, did = drive(scripted(*pins("a", "b"), "Done.", "Hello.", tools=[pin])), []
+    agent.run("Go", thread="t", context=did)
+    assert agent.undo("t", context=did, limits=Limits(actions=1)).status == "stopped"
+    agent.run("Hi", thread="t", context=did)
+    assert len(did) == 1
+
+
+def test_a_dry_run_fills_no_cache(drive, office):
+    builder = StateGraph(MessagesState).add_node("n", lambda state: office.note("x"), cache_policy=CachePolicy())
+    graph = drive(builder.add_edge(START, "n").compile(cache=InMemoryCache()))
+    for dry_run in (True, False):
+        graph.invoke({"messages": []}, dry_run=dry_run)
+    assert office.did == ["note x"]
+
+
+def test_a_dry_run_does_not_use_up_its_request_id(drive, office):
+    agent = drive(office.agent(NOTE, "Done."))
+    for dry_run in (True, False, False):
+        agent.run("Go", request_id="r1", dry_run=dry_run)
+    assert office.did == ["note milk"]
+
+
+def test_a_dry_run_writes_nothing_to_the_store(drive):
+    store = InMemoryStore()
+    builder = StateGraph(MessagesState).add_node("n", lambda state, store: store.put(("a",), "k", {}))
+    drive(builder.add_edge(START, "n").compile(store=store)).invoke({"messages": []}, dry_run=True)
+    assert store.search(()) == []

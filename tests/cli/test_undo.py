@@ -61,3 +61,12 @@ def test_a_rejection_can_end_the_run(sh):
     outcome = sh(f"approvals reject {sh.pause()['id']} --end --resume app.py:agent")
     assert (outcome.code, outcome.out, sh.sent) == (0, "", [])
     assert "ended by a rejection" in outcome.err
+
+
+def test_stopping_all_withdraws_what_waits_for_staff(sh):
+    sh.app('send_mail.approvers = ("role:staff",)\nagent = Agent(ScriptedModel([MAIL, "Waiting."]), tools=[send_mail])')
+    for prompt in ("Write", "Well?"):
+        sh(f"run app.py:agent {prompt} --thread t")
+    assert len(sh("approvals list --role staff --user sam --json").json) == 1
+    assert sh("stop --all").out.startswith("Withdrew the requests")
+    assert sh("approvals list --role staff --user sam --json").json == []

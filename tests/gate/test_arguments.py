@@ -9,7 +9,7 @@ import pydantic
 import pytest
 from agent.office import approve_all, asked, results, scripted
 
-from lockgate import Context, Message, To, ToolCall, UsageError, User, tool
+from lockgate import AtMost, Context, Message, Secret, To, ToolCall, ToolNode, UsageError, User, tool
 from lockgate.testing import call
 
 
@@ -192,3 +192,26 @@ def opaque(thing: UsageError): ...
 def test_a_declaration_that_cannot_work_is_refused_with_the_fix(fn, options, words):
     with pytest.raises(UsageError, match=words):
         scripted("Hi.", tools=[tool(fn, **options)])
+
+
+def as_default(amount: int = AtMost(50)):
+    pass
+
+
+def secret_as_default(key: str = Secret("smtp")):
+    pass
+
+
+def not_called(amount: Annotated[int, AtMost]):
+    pass
+
+
+@pytest.mark.parametrize("fn", [as_default, secret_as_default, not_called])
+def test_a_guard_that_is_written_where_it_does_nothing_is_refused(fn):
+    with pytest.raises(UsageError, match=r"(AtMost|Secret)\(\.\.\.\)"):
+        ToolNode([tool(fn, effect="read")])
+
+
+def test_an_undo_that_takes_an_unknown_argument_is_refused():
+    with pytest.raises(UsageError, match="Did you mean 'text'"):
+        ToolNode([tool(lambda text: None, name="pin", effect="write", undo=lambda txt: None)])

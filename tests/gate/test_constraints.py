@@ -40,7 +40,7 @@ CASES = [
     (OneOf(True), [True], [1, "true"]),
     (OneOf("1"), ["1"], [1, "1.0"]),
     (OneOf(Decimal("9.50"), 2**70), ["9.5", 9.5, 2**70], ["9.51", 2**70 + 1]),
-    (OneOf(["a", "b"]), [["a", "b"]], ["a", ["a"], ["a", "b", "c"]]),
+    (OneOf([["a", "b"]]), [["a", "b"]], ["a", ["a"], ["a", "b", "c"]]),
     (OneOf("a") & MaxItems(2), [["a", "a"]], ["a", ["a"] * 3, ["b"]]),
     (Domain("example.com") | OneOf(None), [None, "a@example.com"], ["a@evil.test"]),
     (Anything(), [None, "x", [{}]], []),
@@ -111,3 +111,8 @@ def test_an_annotation_shows_in_the_schema():
     assert (to["maxItems"], "example.com" in to["description"]) == (2, True)
     assert amount["anyOf"][0] == {"type": "number", "minimum": 0, "maximum": 50}
     assert unit["anyOf"] == [{"type": "string", "enum": ["EUR", "USD"]}, {"type": "null"}]
+
+
+@pytest.mark.parametrize("choices", [["a", "b"], ("a", "b"), {"b", "a"}])
+def test_one_of_takes_a_collection_of_its_choices(choices):
+    assert OneOf(choices) == OneOf("a", "b")

@@ -120,3 +120,10 @@ def test_an_id_that_langgraph_issued_is_not_taken_for_an_answer(drive, journal, 
     with pytest.raises(InvalidAnswer, match="no open request"):
         graph.invoke(Command(resume={"ab" * 16: answer}), THREAD)
     assert kinds(graph.invoke(Command(resume={}), THREAD)) == ["question"]
+
+
+def test_a_secret_that_code_passes_to_a_tool_is_not_in_the_trail(drive, journal, save, saved):
+    journal.vault.set("smtp", "correct-horse-battery")
+    drive(line(Log, lambda state: save("key correct-horse-battery")).compile(journal)).invoke({"log": []}, THREAD)
+    assert saved == ["key correct-horse-battery"]
+    assert [r.body.args for r in journal.records("t") if r.kind == "intent"] == ['{"text":"key [REDACTED:smtp]"}']

@@ -5,8 +5,9 @@ from decimal import Decimal
 
 import pytest
 from agent.office import approve_all, results, scripted
+from graph.kit import THREAD, Log, line
 
-from lockgate import Agent, Edit, Policy, Quota, UsageError, User, tool
+from lockgate import Agent, Approve, CallRefused, Command, Edit, Policy, Quota, UsageError, User, tool
 from lockgate.testing import call
 
 from support.stored import bytes_of
@@ -109,3 +110,31 @@ def test_a_dry_run_uses_none(refund, paid):
 def test_a_quota_that_cannot_work_says_why(make, fix):
     with pytest.raises(UsageError, match=fix):
         make()
+
+
+def test_past_a_quota_the_policys_approvers_are_asked_and_not_the_owner(drive):
+    @tool(effect="irreversible", quota=Quota(0, over="ask"))
+    def pay() -> None:
+        pass
+
+    policy = Policy("""
+        @decision("unasked") permit(principal, action, resource);
+        @approvers("role:staff") permit(principal, action, resource);
+    """)
+    assert drive(scripted(call("pay"), tools=[pay], policy=policy)).run("Go").pending[0].approvers == ("role:staff",)
+
+
+def test_a_call_that_failed_is_charged_anew_for_another_amount(drive, journal, paid):
+    @tool(effect="irreversible", quota=Quota(100, of="amount"))
+    def pay(amount: int) -> None:
+        paid.append(amount)
+        raise ValueError("declined")
+
+    graph = drive(line(Log, lambda state: pay(10)).compile(journal))
+    [first] = graph.invoke({"log": []}, THREAD)["__interrupt__"]
+    with pytest.raises(ValueError, match="declined"):
+        graph.invoke(Command(resume={first.id: Approve()}), THREAD)
+    [second] = graph.invoke(None, THREAD)["__interrupt__"]
+    with pytest.raises(CallRefused, match="quota"):
+        graph.invoke(Command(resume={second.id: Edit({"amount": 5000})}), THREAD)
+    assert paid == [10]

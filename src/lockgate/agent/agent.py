@@ -207,6 +207,11 @@ class Agent(NativeNode):
         check_graph(self._plan, thread, state)
         return [action for action, _ in actions_in(stored, self._plan)]
 
+    async def aactions(self, thread: str, *, user: User | str | None = None) -> list[Action]:
+        """`actions`, off the event loop."""
+        actions: list[Action] = await ASYNC.call(partial(self.actions, thread, user=user), False)
+        return actions
+
     def undo(self, thread: str, **options: Unpack[ResumeOptions]) -> Run:
         """Run the `undo` hooks of a thread's actions, the newest first, and stop at the first that does not succeed.
 
@@ -270,7 +275,9 @@ class Agent(NativeNode):
         call.input, call.intake, call.limits = {"messages": messages}, intake, {**self.limits.named(), **call.limits}
         if request_id is not None:
             request_id = checked_name(str(request_id), "request id")
-            call.run_id = self.journal.derive_id(call.user.tenant, call.user.id, self.name, request_id)
+            call.run_id = self.journal.derive_id(
+                call.user.tenant, call.user.id, self.name, request_id, *["dry"] * call.terms.dry_run
+            )
             call.thread = call.run_id if thread is None else thread
         return await runs.converse(call, self.approver, options.get("on_ask", "pause"), driver)
 

@@ -128,7 +128,7 @@ def describe(frame: Frame, pending: Sequence[Request]) -> Run:
         id=run.id,
         thread=frame.thread,
         status=run.status,
-        output=messages[-1].content if run.status == "done" else None,
+        output=messages[-1].content if run.status == "done" and messages[-1].role == "assistant" else None,
         reason=run.reason,
         pending=list(pending),
         skipped=skipped_in(frame.state),

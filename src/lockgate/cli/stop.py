@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -53,7 +54,10 @@ def stop(screen: Screen, /, thread: str | None, every_thread: bool, everyone: bo
         for one in stops:
             _ask(journal, one, user)
         if everyone:
-            journal.note("all runs stopped", user, runs=len(stops))
+            with suppress(
+                LockgateError
+            ):  # A stop must work though the settings are broken. Each thread records its own.
+                journal.note("all runs stopped", user, runs=len(stops))
         _confirm(journal, stops)
     if options.as_json:
         screen.out.json([fields_of(one) | {"tenant": one.owner.tenant} for one in stops])
@@ -95,8 +99,8 @@ def _confirm(journal: Journal, stops: list[_Stop]) -> None:
 
 
 def _status(journal: Journal, one: _Stop) -> str | None:
-    run = journal.read(one.thread, one.owner)[1].run
-    return run.status if run else None
+    state = journal.read(one.thread, one.owner)[1]
+    return "done" if state.run and state.run.status == "done" and not state.waiting() else state.status
 
 
 def _show(screen: Screen, one: _Stop, errors_only: bool) -> None:
@@ -106,5 +110,7 @@ def _show(screen: Screen, one: _Stop, errors_only: bool) -> None:
         whose = f"thread {one.thread} of {one.owner.id}"
         if one.status == "stopped" and one.was != "stopped":
             screen.out.line(("Stopped ", "bold"), f"{whose}, which was {one.was}.")
+        elif one.was == "paused":
+            screen.out.line(("Withdrew ", "bold"), f"the requests that {whose} had left with staff.")
         else:
             screen.out.line(f"Nothing is running in {whose}. Its latest run is {one.status}.")

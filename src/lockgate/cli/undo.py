@@ -48,6 +48,8 @@ def undo(screen: Screen, /, thread: str, target: str | None, **given: Any) -> Ex
             screen.out.json(session.document(run) | {"actions": actions})
         else:
             _show(screen, actions)
+            if run.status == "done" and any(action.status == "stands" for action in actions):
+                screen.err.line(run.messages[-1].content.partition("] ")[2])
             session.conclude(run)
     return Exit.OK if run.status == "paused" or all(action.status == "undone" for action in actions) else Exit.ERROR
 

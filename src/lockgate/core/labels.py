@@ -13,7 +13,7 @@ class Labels(NamedTuple):
 
     def union(self, other: Labels) -> Labels:
         """These labels and the other's, in the order first seen."""
-        if other == self or other == CLEAN:
+        if other in (self, CLEAN):
             return self
         return Labels(_merge(self.tainted, other.tainted), _merge(self.private, other.private))
 

@@ -27,8 +27,9 @@ class GrantLike(Protocol):
 class Approve:
     """Run the call as shown, once.
 
-    `for_run` also allows calls like it for the rest of the run: those to the same destination or, for
-    a tool that cannot be taken back, with the same arguments. A `Grant` there sets other bounds.
+    `for_run` also allows calls like it for the rest of the run: any, of a `write`; those to the same
+    destination, of a tool that declares one and can be taken back; and else those with the same arguments.
+    A `Grant` there sets other bounds.
     """
 
     for_run: bool | GrantLike = field(default=False, kw_only=True)

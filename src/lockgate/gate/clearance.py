@@ -65,7 +65,8 @@ class Clearance:
         assert args is not None
         if answer.for_run is True:
             pins = dict(args)
-            if tool.effect not in ("irreversible", None):
+            # With no destination to hold it to, open content could go anywhere.
+            if tool.effect == "write" or (tool.effect in ("send", "fetch") and tool.parameters.destinations):
                 content = tool.parameters.schema.get("properties", args).keys() - tool.parameters.destinations
                 pins |= dict.fromkeys(content, Anything())
             grant = Grant(tool.name, pins, times=None)

@@ -123,11 +123,13 @@ class Anything(Constraint):
 
 
 class OneOf(Constraint):
-    """One of these values. Text must match exactly, numbers match by value, and `True` is not 1."""
+    """One of these values, or of a list of them. Text must match exactly, numbers by value, and `True` is not 1."""
 
     pins = True
 
     def __init__(self, *values: Any) -> None:
+        if len(values) == 1 and isinstance(given := values[0], list | tuple | set | frozenset):
+            values = tuple(given if isinstance(given, list | tuple) else sorted(given, key=repr))
         if not values or any(isinstance(value, Constraint) or callable(value) for value in values):
             raise UsageError(f"OneOf takes one or more plain values, as in OneOf('a', 'b'), not {values!r}.")
         self._values = [reveal(value) for value in values]
@@ -146,7 +148,7 @@ class OneOf(Constraint):
     @classmethod
     def _restore(cls, data: list[Any]) -> Constraint:
         texts, numbers = data
-        made = cls(*map(json.loads, texts))
+        made = cls(list(map(json.loads, texts)))
         made._numbers, made._data = set(map(Decimal, numbers)), [list(texts), list(numbers)]
         return made
 

@@ -106,11 +106,13 @@ def judge(case: Case) -> Decision:
         return Decision("deny", denial.why, rules=denial.rules)
     rules = tuple(dict.fromkeys(rule for ruling in rulings for rule in ruling.rules))
     if asking := next((ruling for ruling in rulings if ruling.verdict == "ask"), None):
-        return Decision("ask", asking.why, _approvers(case, rulings), rules=rules)
-    if case.policies[0] and all(ruling.verdict == "unasked" for ruling in rulings):
-        return Decision("run", rules=rules)
-    decision = _by_table_and_grants(case)
-    return decision._replace(approvers=_approvers(case, rulings) if decision.asks else (), rules=rules)
+        decision = Decision("ask", asking.why)
+    elif case.policies[0] and all(ruling.verdict == "unasked" for ruling in rulings):
+        decision = RUNS
+    else:
+        decision = _by_table_and_grants(case)
+    # A call that may run has approvers too, since a quota can still make it ask.
+    return decision._replace(approvers=_approvers(case, rulings), rules=rules)
 
 
 def _approvers(case: Case, rulings: Sequence[Ruling]) -> tuple[str, ...]:

@@ -22,13 +22,13 @@ from lockgate.gate.operation import Kept, Operation
 from lockgate.gate.scope import Pause, Scope, SubScope
 from lockgate.gate.secrets import redact_data
 from lockgate.gate.secrets.injection import check_arguments, inject, why_unprovided
-from lockgate.gate.standing import Standing, as_json
+from lockgate.gate.standing import Standing
 from lockgate.gate.switches import is_observing
 from lockgate.gate.uncertainty import MAY_HAVE_HAPPENED, is_uncertain, why_no_result, why_rejected
 from lockgate.isolation.drivers import Driver
 from lockgate.isolation.halt import Halted
 from lockgate.journal import inbox
-from lockgate.journal.records import Ask, Intent, Result, Skipped
+from lockgate.journal.records import APART, Ask, Intent, Result, Skipped
 
 IDEMPOTENT_ATTEMPTS = 3
 
@@ -135,7 +135,7 @@ class Passage(Standing):
         if missing := why_unprovided(op, self.scope):
             await self.turn_back(Decision("deny", missing))
         if op.effect != "read" and self.run.is_dry:
-            args = as_json(op.args or {})
+            args = self.recorded_args
             self._record(Skipped(self.ns, self.key, op.call, op.name, op.effect or "undeclared", args, decision.why))
             return False
         if self._is_not_as_approved():
@@ -236,7 +236,7 @@ class Passage(Standing):
             assert log.state.run is not None
             uncounted = op.args is not None and self.entry.category is None
             account.reserve(log.state.run, op.category, op.call if uncounted else None)
-            args = None if op.args is None else as_json(op.args)
+            args = None if op.args is None else self.recorded_args
             would_ask, grant = self._claim() if self.entry.category is None else (None, None)
             self.scope.record(Intent(self.ns, self.key, op.call, op.category, op.name, args, would_ask, grant))
             log.flush(durable=op.category == "action")
@@ -249,7 +249,8 @@ class Passage(Standing):
         entry = self.entry
         if entry.ask is None or entry.answer is None:
             return decision.why if decision.asks else None, decision.grant.id if decision.grant else None
-        if isinstance(answer := inbox.answer_of(entry, self.scope.codec), Approve) and answer.for_run:
+        answer = inbox.answer_of(entry, self.scope.codec)
+        if isinstance(answer, Approve) and answer.for_run and self.ns != APART:  # A deferred call's run is over.
             self.scope.record(self.clearance.widened(answer, entry.ask.approvers))
         return None, None
 

@@ -150,7 +150,7 @@ def _name_of(tool: object) -> str:
 def _pin(name: str, value: Any) -> Constraint:
     if callable(value):
         raise UsageError(f"The pin for {name} is {value!r}. Give a value, or a constraint such as Anything().")
-    return value if isinstance(value, Constraint) else OneOf(value)
+    return value if isinstance(value, Constraint) else OneOf([value])
 
 
 def _texts(value: Any) -> Iterator[str]:

@@ -13,11 +13,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, is_dataclass
 from typing import Annotated, Any, Generic, NamedTuple, TypeAlias, TypeVar
 
-from lockgate.core.errors import CallRefused, UsageError, describe
+from lockgate.core.errors import CallRefused, UsageError, describe, did_you_mean
 from lockgate.core.users import User
+from lockgate.gate.constraints import Constraint
 from lockgate.gate.reveal import given_fields, reveal
 from lockgate.gate.scope import Scope
-from lockgate.gate.secrets.injection import secret_in
+from lockgate.gate.secrets.injection import Secret, secret_in
 from lockgate.journal.catalog import field_hints, is_model
 
 T = TypeVar("T")
@@ -79,6 +80,8 @@ class Parameters:
         self.hints = field_hints(_annotated_part(inner))
         # To Python, a partial's keywords are defaults. To its author they are settled, and often secret.
         declared = [p for p in inspect.signature(fn).parameters.values() if p.name not in bound]
+        for p in declared:
+            _check_guards(tool, p, self.hints.get(p.name))
         self.injected = {
             p.name: injector
             for p in declared
@@ -94,7 +97,11 @@ class Parameters:
         if offered := self.secrets.keys() & self.schema.get("properties", {}).keys():
             raise UsageError(f"The schema of tool {tool!r} offers the secret {min(offered)!r}. Take it out of there.")
         self._withheld = bound | self._left_out_of_schema()
-        marked = (name for name, hint in self.hints.items() if name not in bound and _mentions(hint, _DESTINATION))
+        marked = (
+            name
+            for name, hint in self.hints.items()
+            if name not in bound and any(part is _DESTINATION for part in _parts(hint))
+        )
         self.destinations = tuple(dict.fromkeys([*to, *marked]))
         if unknown := [name for name in self.destinations if name not in self.schema.get("properties", {})]:
             raise UsageError(f"Tool {tool!r} has no argument {unknown[0]!r} to be a destination. Fix `to`.")
@@ -125,6 +132,16 @@ class Parameters:
         """Call `fn` with valid arguments and the injected ones."""
         kwargs = self._with_injected(values, scope)
         return fn(*[kwargs.pop(p.name, p.default) for p in self._positional_only], **kwargs)
+
+    def check_undo(self, hook: Callable[..., Any]) -> None:
+        """Raise if an `undo` needs an argument that it will not be given."""
+        known = [*self.schema.get("properties", ()), *self.injected, "result"]
+        for p in inspect.signature(hook).parameters.values():
+            if p.default is p.empty and p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD) and p.name not in known:
+                raise UsageError(
+                    f"The undo of tool {self._tool!r} takes {p.name!r}, which is none of: {', '.join(known)}."
+                    f"{did_you_mean(p.name, known)}"
+                )
 
     def for_preview(self, preview: Callable[..., Any], values: Mapping[str, Any], scope: Scope) -> dict[str, Any]:
         """Those of a call's arguments that `preview` takes."""
@@ -238,13 +255,28 @@ class _SchemaChecker(_Checker):
         return problems or Arguments(given, shown)
 
 
+def _check_guards(tool: str, parameter: inspect.Parameter, hint: object) -> None:
+    """Refuse a guard that is written where it would guard nothing."""
+    name, default = parameter.name, parameter.default
+    if isinstance(default, Constraint | Secret):
+        raise UsageError(
+            f"Tool {tool!r} has a {type(default).__name__} as the default of {name}, where it does nothing. "
+            f"Write {name}: Annotated[TYPE, {type(default).__name__}(...)]."
+        )
+    for part in _parts(hint):
+        if isinstance(part, type) and issubclass(part, Constraint):
+            raise UsageError(f"Tool {tool!r} annotates {name} with a class. Call it, as in {part.__name__}(...).")
+
+
+def _parts(hint: object) -> Iterator[object]:
+    yield hint
+    for arg in typing.get_args(hint):
+        yield from _parts(arg)
+
+
 def _problem(path: Iterable[object], message: str) -> str:
     where = ".".join(map(str, path))
     return f"{where}: {message}" if where else message
-
-
-def _mentions(hint: object, marker: str) -> bool:
-    return hint is marker or any(_mentions(arg, marker) for arg in typing.get_args(hint))
 
 
 def _is_lazy(value: object) -> bool:

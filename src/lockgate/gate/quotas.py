@@ -97,7 +97,9 @@ class Meter:
         found = []
         for quota, key, amount in self._demands:
             use = self._use(quota, key)
-            if self._effect not in use.effects and Decimal(use.total) + amount > Decimal(str(quota.limit)):
+            if f"{self._effect}:{amount}" not in use.effects and Decimal(use.total) + amount > Decimal(
+                str(quota.limit)
+            ):
                 found.append(Excess(quota, f"{self._tool} has a quota of {quota}, of which {use.total} is used."))
         return min(found, key=lambda excess: excess.quota.over != "deny", default=None)
 
@@ -105,8 +107,8 @@ class Meter:
         """Count the call, once. Hold the shelf alone from `excess` until this returns."""
         for quota, key, amount in self._demands:
             use = self._use(quota, key)
-            if self._effect not in use.effects:
-                effects = [*use.effects, self._effect][-_REMEMBERED:]
+            if (charge := f"{self._effect}:{amount}") not in use.effects:
+                effects = [*use.effects, charge][-_REMEMBERED:]
                 self.shelf.put(key, _Use(use.period, str(Decimal(use.total) + amount), effects))
 
     def _use(self, quota: Quota, key: Key) -> _Use:

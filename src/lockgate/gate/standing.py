@@ -23,7 +23,7 @@ from lockgate.journal.state import Entry
 
 APPROVAL_SECONDS = 24 * 3600
 
-as_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+_as_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
 class Standing:
@@ -53,6 +53,12 @@ class Standing:
         entries = self._entries.get(self.ns)
         return (entries and entries.get(self.key)) or self._blank
 
+    @property
+    def recorded_args(self) -> str:
+        """The arguments as JSON. Those that code chose may hold a secret; a model's must be shown as they are."""
+        text = _as_json(self.op.args or {})
+        return text if self.op.by_model else redact(text)
+
     def _follow_shift(self, scope_key: str) -> None:
         """Find an action under its old number, if the task has made more or fewer calls before it this time."""
         with self.run.log.lock:
@@ -78,7 +84,7 @@ class Standing:
         entry = self.entry
         if entry.status != "answered" or not (entry.ask and entry.answer) or entry.answer.verdict != "Approve":
             return False
-        return bool(json.loads(entry.ask.args) != json.loads(as_json(self.op.args or {})))
+        return bool(json.loads(entry.ask.args) != json.loads(self.recorded_args))
 
     def _take_place_of(self, displaced: Entry) -> str:
         """Withdraw the request of the call that stood here before, and say why this one asks."""
@@ -109,7 +115,7 @@ class Standing:
             why=why,
             tool=op.name,
             effect=op.effect or "undeclared",
-            args=as_json(op.args or {}),
+            args=self.recorded_args,
             preview=preview,
             approvers=self._approvers,
             expires=self.run.log.clock() + APPROVAL_SECONDS if kind == "approval" else None,

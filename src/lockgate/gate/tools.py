@@ -130,6 +130,8 @@ class Tool(Generic[P, R]):
         """Read on first use, so that annotations may name classes that are defined further down."""
         parameters = Parameters(self.name, self.fn, self._schema, self._to)
         check_arguments(self.name, self.quota, parameters.schema.get("properties", ()))
+        if self.undo is not None:
+            parameters.check_undo(self.undo)
         return parameters
 
     @functools.cached_property

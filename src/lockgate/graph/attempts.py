@@ -72,7 +72,7 @@ async def under_policies(task: Task, driver: Driver, route: Route) -> None:
         task.handled = True
         await _try(task, _Handling(task, error), None, driver, route)
     else:
-        if slot:
+        if slot and not task.run.is_dry:
             slot.save()
 
 

@@ -14,9 +14,10 @@ from lockgate.core.errors import JournalError
 from lockgate.core.messages import Message, ToolCall
 from lockgate.core.requests import Request
 from lockgate.core.text import show_call
-from lockgate.gate.authority import OPEN, Authority
+from lockgate.gate.authority import OPEN, Authority, withholds
 from lockgate.gate.gate import perform
 from lockgate.gate.ledger import Account
+from lockgate.gate.replies import ReplyFilter
 from lockgate.gate.scope import Pause, Place, current
 from lockgate.gate.tools import Tool
 from lockgate.gate.uncertainty import why_no_result
@@ -35,9 +36,17 @@ NARRATOR = "lockgate"
 
 
 def tools_called(plan: Plan, agent: str, name: str) -> list[tuple[Tool[..., Any], Authority]]:
-    """The tools of this name that agents of that name have, each with the authority that it is called under."""
-    callers = _callers(plan, plan.name, OPEN)
-    return list({id(tool): (tool, how) for who, tool, how in callers if (who, tool.name) == (agent, name)}.values())
+    """The tools of this name that agents of that name have, each with the authority that it is called under.
+
+    A tool that several such agents share is under the policies of them all.
+    """
+    found: dict[int, tuple[Tool[..., Any], Authority]] = {}
+    for who, tool, authority in _callers(plan, plan.name, OPEN):
+        if (who, tool.name) == (agent, name):
+            if (known := found.get(id(tool))) and known[1] != authority:
+                authority = Authority((None, *known[1].policies, *authority.policies))
+            found[id(tool)] = tool, authority
+    return list(found.values())
 
 
 def find_tool(plan: Plan, agent: str, name: str) -> tuple[Tool[..., Any], Authority] | None:
@@ -60,7 +69,7 @@ def _callers(plan: Plan, agent: str, outer: Authority, by_model: bool = False) -
 def set_aside(frame: Frame) -> None:
     """Before new input overtakes a step, take out of it the calls that are for someone else to answer."""
     log, run = frame.run.log, frame.run
-    if not log.state.entries or _conversation(frame.plan) is None:
+    if not log.state.entries or log.state.status == "stopped" or _conversation(frame.plan) is None:
         return
     log.collect()
     entries = [entry for ns, by_key in log.state.entries.items() if ns != APART for entry in by_key.values()]
@@ -83,7 +92,8 @@ async def attend(frame: Frame, driver: Driver) -> None:
     state = frame.state
     frame.run.log.collect()
     for call in _unblocked(state):
-        if _entry(state, call).status != "asked":
+        assert state.run is not None
+        if _entry(state, call).status != "asked" and not (frame.run.is_dry or withholds(state.run, call.name)):
             await _make(frame, call, driver)
     if all(task.node.name == frame.plan.entry for task in frame.tasks):
         _join(frame)
@@ -137,7 +147,8 @@ def _join(frame: Frame) -> None:
     state, notes = frame.state, []
     over = [call for call in _unblocked(state) if _entry(state, call).status in ("ok", "error", "refused")]
     for call in over:
-        notes.append(Message("user", _tell(call, _entry(state, call)), name=NARRATOR))
+        make_safe = ReplyFilter(_Apart(frame, call, OPEN), ())  # A note quotes what a model wrote.
+        notes.append(Message("user", make_safe(_tell(call, _entry(state, call))), name=NARRATOR))
     if any(call.undoes is not None and _entry(state, call).status != "ok" for call in over):
         over += [call for call in state.deferred.values() if call.undoes is not None and call not in over]
     for call in over:

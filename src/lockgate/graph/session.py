@@ -198,6 +198,8 @@ def _go_on(call: Invocation, frame: Frame, command: Command[Any]) -> bool:
         position = forks.replaying(position, log.state)
     for level in position.levels[:1]:
         forks.enter(frame, level)
+    if frame.tasks and not position.is_past:
+        _check_terms(call.terms, run)
     early = None
     if resume is not None and frame.tasks and not is_asking and not entry.names_requests(resume):
         early = call.plan.codec.encode([resume.value if isinstance(resume, Answer) else resume], "the answer")
@@ -219,8 +221,6 @@ def _go_on(call: Invocation, frame: Frame, command: Command[Any]) -> bool:
     if position.is_past or log.state.run is None or log.state.run.status == "done":
         begin_run(call, frame, "the thread went back to an earlier checkpoint")
     else:
-        if call.terms.dry_run and not run.is_dry:
-            raise UsageError("A run cannot be made a dry one halfway. Give the thread new input with dry_run=True.")
         run.resume(call.limits, by)
         run.grant(call.terms.grants, by)
         frame.account = run.account
@@ -235,6 +235,12 @@ def _go_on(call: Invocation, frame: Frame, command: Command[Any]) -> bool:
     if frame.reporter:
         frame.reporter.resumed()
     return True
+
+
+def _check_terms(terms: Terms, run: RunContext) -> None:
+    began = run.log.state.run and run.log.state.run.terms
+    if (terms.dry_run and not run.is_dry) or (began and terms.only not in (None, began.only)):
+        raise UsageError("A run keeps the `tools` and `dry_run` that it began with. Give others with new input.")
 
 
 async def _drive(frame: Frame, driver: Driver, watch: Watch, *, resumed: bool) -> Pause | Halted | None:

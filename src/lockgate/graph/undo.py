@@ -17,6 +17,9 @@ from lockgate.journal.thread import Thread
 UNDO: Final = Command[Any]()
 """As a run's input, and known by its identity: take back what the thread has done."""
 
+_PREFIX = "undo"
+"""Starts the id of an undoing, and so the keys of all that its hook calls. Those are not undone in turn."""
+
 
 @dataclass(frozen=True, slots=True)
 class Action:
@@ -36,17 +39,22 @@ def actions_in(thread: Thread, plan: Plan | None) -> list[tuple[Action, Deferred
         match record.body:
             case Deferred(id=id, undoes=int(seq)):
                 undoings[APART, f"{id}|0"] = seq
-            case Intent(ns=ns, key=key, category="action", name=name, args=args) if (ns, key) not in undoings:
+            case Intent(ns=ns, key=key, category="action", name=name, args=args) if not (
+                ns == APART and key.startswith(_PREFIX)
+            ):
                 agent = record.actor.name.partition(":")[2]
                 begun[ns, key] = Deferred("", agent, name, args or "{}", undoes=record.seq)
+            case Intent(ns=ns, key=key) if (ns, key) in undoings:
+                ended[ns, key] = "started"
             case Result(ns=ns, key=key, status=status, value=value):
                 ended[ns, key] = status
                 if (ns, key) in begun and isinstance(value, bytes):
                     begun[ns, key] = begun[ns, key]._replace(result=value)
     undone = {seq for place, seq in undoings.items() if ended.get(place) == "ok"}
+    cut_short = {seq for place, seq in undoings.items() if ended.get(place) == "started"}
 
     def status_of(place: tuple[str, str], call: Deferred) -> Any:
-        if ended.get(place) != "ok":
+        if ended.get(place) != "ok" or call.undoes in cut_short:
             return "unknown"
         if call.undoes in undone:
             return "undone"
@@ -71,4 +79,4 @@ def begin(frame: Frame) -> None:
     under_way = {call.undoes for call in frame.state.deferred.values()}
     for action, call in actions_in(log.thread, frame.plan):
         if action.status == "stands" and call.undoes not in under_way:
-            log.append(call._replace(id=f"undo{frame.state.seq}"), log.actor(f"user:{frame.run.user.id}"))
+            log.append(call._replace(id=f"{_PREFIX}{frame.state.seq}"), log.actor(f"user:{frame.run.user.id}"))

@@ -352,10 +352,11 @@ class Journal(JournalBase):
         thread, runs = self._open(row), {}
         with suppress(ThreadNotFound):  # It was erased since it was listed.
             states = [thread.load()] if latest_only else (state for _, state in thread.replay(with_pruned=True))
-            runs = {state.run.id: (state.run, state.graph or "") for state in states if state.run}
-        for run, graph in runs.values():
+            runs = {state.run.id: (state.run, state.graph or "", state.status) for state in states if state.run}
+        for run, graph, of_thread in runs.values():
             orphaned = run.status == "running" and not leases.is_held(row)
-            yield RunInfo(run.id, row.name, thread.owner, graph, run.status, run.reason, run.usage, orphaned)
+            status = of_thread if latest_only and of_thread else run.status  # Staff may have yet to answer.
+            yield RunInfo(run.id, row.name, thread.owner, graph, status, run.reason, run.usage, orphaned)
 
 
 def default_journal() -> Journal:

@@ -5,13 +5,14 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from typing import TypeGuard
 
 from lockgate.core.errors import JournalError
 from lockgate.core.requests import Reject
 from lockgate.journal import inbox
 from lockgate.journal.codec import PLAIN, unpack
 from lockgate.journal.leases import Lease, stop_subject
-from lockgate.journal.records import APART, Actor, Body, End, Intent, Record, Snapshot, Voided
+from lockgate.journal.records import APART, Actor, Ask, Body, End, Intent, Joined, Record, Refused, Snapshot, Voided
 from lockgate.journal.state import ThreadState
 from lockgate.journal.thread import Thread
 from lockgate.journal.witnessing import Watch, or_warn
@@ -127,17 +128,35 @@ class ThreadLog:
             return any(answered for _, _, answered in notes)
 
     def abandon(self, reason: str, why: str, actor: str, *, keep_deferred: bool = False) -> None:
-        """End a run that is paused or orphaned, and reject the approvals that the thread waits for.
+        """End a run that is paused or orphaned, and call off what waits for approval, or has it and has not begun.
 
         With `keep_deferred`, those that wait for someone else, apart from any step, stay open.
         """
         run = self.state.run
         if run is None or self.thread is None:
             return
+
+        def ends(ask: Ask | None) -> TypeGuard[Ask]:
+            return (
+                ask is not None and ask.kind == "approval" and not (keep_deferred and ask.ns == APART and ask.approvers)
+            )
+
         for ask, _ in self.state.waiting():
-            if ask.kind == "approval" and not (keep_deferred and ask.ns == APART and ask.approvers):
+            if ends(ask):
                 inbox.post(self.thread, ask.id, Reject(why), actor, PLAIN)
         self.collect()
+        for entry in [entry for by_key in self.state.entries.values() for entry in by_key.values()]:
+            if (
+                entry.status == "answered"
+                and ends(asked := entry.ask)
+                and entry.answer
+                and entry.answer.verdict != "Reject"
+            ):
+                reason_given = f"The call was approved, but then {why}. It did not run."
+                self.append(Refused(asked.ns, asked.key, asked.call, asked.tool, reason_given), self.actor(actor))
+        for call in list(self.state.deferred.values()):
+            if self.state.entry(APART, f"{call.id}|0") is None:  # An undoing whose turn has not come.
+                self.append(Joined(call.id), self.actor(actor))
         if run.status in ("running", "paused"):
             self.append(End("stopped", reason, run.steps, run.active_seconds), self.actor(actor))
 

@@ -112,6 +112,8 @@ class Store(BaseStore):
         admitted = [admit(op) if isinstance(op, PutOp) else (op, CLEAN) for op in given]
         ops = [checked(op) for op, _ in admitted]
         puts = [(op, labels) for op, (_, labels) in zip(ops, admitted, strict=True) if isinstance(op, PutOp)]
+        if (scope := current.get()) is not None and scope.run.is_dry:
+            puts = []
         writes, queries = await self._embed_writes(puts, driver), await self._embed_queries(ops, driver)
         with self._backend.transaction():
             now = self._clock()

@@ -166,8 +166,6 @@ class Policy:
 def _permission(matched: Sequence[Rule]) -> Ruling:
     """What matching permits come to. The strictest wins, so that adding a rule that asks never loosens another."""
     rules, asking = _names(matched), [rule for rule in matched if rule.decision == "ask"]
-    if not asking and any(rule.decision == "unasked" for rule in matched):
-        return Ruling("unasked", rules=rules)
     naming = [rule for rule in asking if rule.approvers] or [rule for rule in matched if rule.approvers]
     approvers = (
         tuple(name for name in naming[0].approvers if all(name in r.approvers for r in naming)) if naming else ()
@@ -176,7 +174,7 @@ def _permission(matched: Sequence[Rule]) -> Ruling:
         return _failure(f"no approver is named by all of {', '.join(_names(naming))}", _names(naming))
     if asking:
         return Ruling("ask", _sentence("The policy asks for approval", asking), approvers, rules)
-    return Ruling("permit", "", approvers, rules)
+    return Ruling("unasked" if any(rule.decision == "unasked" for rule in matched) else "permit", "", approvers, rules)
 
 
 def _failure(cause: str, rules: tuple[str, ...] = ()) -> Ruling:
