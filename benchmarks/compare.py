@@ -30,6 +30,7 @@ ROWS = {
     "sends": "1,000-way `Send`",
     "many_runs": "1,000 concurrent async runs of 10 steps",
     "agent": "agent, 100 turns on SQLite",
+    "unsynced_agent": "the same, with LangGraph at `synchronous=NORMAL`",
     "long_agent": "agent, 1,000 turns on SQLite",
     "import": "importing the agent",
 }
@@ -74,9 +75,9 @@ def measure(library: str, row: str) -> Figures:
 
 
 def compare(row: str, rounds: int) -> str:
-    """A line of the table: for each library, the median of the rounds."""
+    """A line of the table: for each library, the best of the rounds, since other load only ever adds."""
     taken = [[measure(library, row) for library in LIBRARIES] for _ in range(1 if row == "long_agent" else rounds)]
-    ours, theirs = (Figures(*map(statistics.median, zip(*column, strict=True))) for column in zip(*taken, strict=True))
+    ours, theirs = (Figures(*map(min, zip(*column, strict=True))) for column in zip(*taken, strict=True))
     cells = [
         ROWS[row],
         f"{ours.seconds * 1e3:,.1f} ms",

@@ -12,12 +12,12 @@ from langgraph.types import Send
 LIBRARY = SimpleNamespace(StateGraph=StateGraph, Send=Send)
 
 
-def _saver(folder: Path) -> Any:
+def _saver(folder: Path, synchronous: str) -> Any:
     from langgraph.checkpoint.sqlite import SqliteSaver
 
     connection = sqlite3.connect(folder / "threads.db", check_same_thread=False)
     connection.execute("PRAGMA journal_mode = WAL")
-    connection.execute("PRAGMA synchronous = NORMAL")
+    connection.execute(f"PRAGMA synchronous = {synchronous}")
     return SqliteSaver(connection)
 
 
@@ -26,7 +26,7 @@ def plain_loop(folder: Path) -> Work:
 
 
 def stored_loop(folder: Path) -> Work:
-    return loop(LIBRARY, _saver(folder), {"durability": "sync"})
+    return loop(LIBRARY, _saver(folder, "NORMAL"), {"durability": "sync"})
 
 
 def wide_loop(folder: Path) -> Work:
@@ -41,7 +41,7 @@ def many_runs(folder: Path) -> Work:
     return concurrent(LIBRARY)
 
 
-def agent(folder: Path, turns: int = 100) -> Work:
+def agent(folder: Path, turns: int = 100, synchronous: str = "FULL") -> Work:
     from langchain.agents import create_agent
     from langchain_core.language_models import BaseChatModel
     from langchain_core.messages import AIMessage
@@ -63,13 +63,17 @@ def agent(folder: Path, turns: int = 100) -> Work:
         """Read a page."""
         return RESULT
 
-    reader = create_agent(Scripted(), [look_up], checkpointer=_saver(folder))
+    reader = create_agent(Scripted(), [look_up], checkpointer=_saver(folder, synchronous))
 
     def work(thread: str) -> None:
         config = {"configurable": {"thread_id": thread}, "recursion_limit": 3 * turns}
         assert len(reader.invoke({"messages": ["Read every page"]}, config)["messages"]) == 2 * turns + 2
 
     return work
+
+
+def unsynced_agent(folder: Path) -> Work:
+    return agent(folder, synchronous="NORMAL")
 
 
 def long_agent(folder: Path) -> Work:

@@ -47,5 +47,8 @@ def agent(folder: Path, turns: int = 100) -> Work:
     return work
 
 
+unsynced_agent = agent
+
+
 def long_agent(folder: Path) -> Work:
     return agent(folder, 1000)

@@ -62,6 +62,8 @@ class _ToolOperation(Operation):
         except Overdue:
             account.seconds_left()
             raise ToolTimeout(f"{self.name} timed out after {timeout:g} seconds.") from None
+        if type(value) is str:
+            return value
         # A wrapper can hand back work that has yet to be done. That too belongs inside the gate.
         if inspect.iscoroutine(value):
             return await self._bounded(lambda: value, True, scope, driver)
@@ -74,11 +76,11 @@ class _ToolOperation(Operation):
 
     def _labelled(self, value: object) -> tuple[Any, Labels]:
         """A result without its `Untrusted` wrappers, and its labels."""
-        intake = Intake()
-        value = intake.unwrap(value)
-        taints = not self.tool.trusted and has_free_text(value)
+        intake = None if type(value) is str else Intake()
+        value = intake.unwrap(value) if intake else value
+        taints = not self.tool.trusted and (intake is None or has_free_text(value))
         own = Labels((self.name,) if taints else (), (self.name,) if self.tool.private else ())
-        return value, own.union(intake.labels)
+        return value, own.union(intake.labels) if intake else own
 
     def _accept(self, given: Mapping[str, Any], text: str | None = None) -> None:
         try:

@@ -210,7 +210,9 @@ class _Checker(ABC):
 
 class _ModelChecker(_Checker):
     def __init__(self, model: Any, names: Mapping[str, str]) -> None:
-        self._model, self._names = model, names
+        from pydantic import ValidationError
+
+        self._model, self._names, self._invalid = model, names, ValidationError
 
     def schema(self) -> dict[str, Any]:
         schema: dict[str, Any] = self._model.model_json_schema()
@@ -219,11 +221,9 @@ class _ModelChecker(_Checker):
         return schema
 
     def check(self, given: dict[str, Any], text: str | None) -> Arguments | list[str]:
-        from pydantic import ValidationError
-
         try:
             valid = self._model.model_validate_json(text) if text else self._model.model_validate(given)
-        except ValidationError as error:
+        except self._invalid as error:
             return [_problem(e["loc"], e["msg"]) for e in error.errors(include_input=False)]
         values = {name: getattr(valid, field) for field, name in self._names.items()}
         # An `Iterable` is validated lazily, and can be read only once.
@@ -280,6 +280,8 @@ def _problem(path: Iterable[object], message: str) -> str:
 
 
 def _is_lazy(value: object) -> bool:
+    if type(value) in (str, int):
+        return False
     if isinstance(value, Iterator):
         return True
     if is_model(type(value)) or is_dataclass(value):

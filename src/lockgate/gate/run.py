@@ -106,6 +106,8 @@ class RunContext:
 
     def ensure_recorded(self) -> None:
         """Give the run a stored thread, if it has none yet."""
+        if self.resumable:
+            return
         with self.log.lock:
             if self.log.thread is None:
                 self.halt.check()

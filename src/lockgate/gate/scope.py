@@ -93,6 +93,8 @@ class Scope(ABC):
 
     def read(self, labels: Labels) -> None:
         """Note that this scope has seen something that the thread's labels already cover."""
+        if labels == CLEAN:
+            return
         with _reporting:
             self.labels = self.labels.union(labels)
             if self.parent is not None:

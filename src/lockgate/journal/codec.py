@@ -28,6 +28,7 @@ from lockgate.journal.instances import Unfit
 
 # MessagePack reads each level of tuples, sets and instances with 40 kB of the C stack, and does not count them.
 _MAX_NESTING = 64
+_SMALL = 1 << 16
 
 # The buffer grows as needed. At its default size, 256 kB, getting it from the system costs more than the packing.
 _packer = partial(msgpack.Packer, unicode_errors="surrogatepass", buf_size=512)
@@ -54,6 +55,8 @@ class Codec:
     def __init__(self, hints: Iterable[object] = ()) -> None:
         self.classes = catalog.classes_in(hints)
         self._lenient = False
+        # Making a packer costs more than using one. Each is taken out while in use, so threads can share these.
+        self._packers: list[Callable[[object], bytes]] = []
 
     def __or__(self, other: Codec) -> Codec:
         """A codec that knows the classes of both."""
@@ -92,12 +95,21 @@ class Codec:
     def _pack(self, value: object, depth: int = 0) -> bytes:
         if depth > _MAX_NESTING:
             raise RecursionError
-        extend = partial(self._extend, depth=depth) if depth else self._extend
-        data: bytes = _packer(default=extend, strict_types=True).pack(value)
+        try:
+            pack = self._packers.pop() if not depth else self._new_packer(partial(self._extend, depth=depth))
+        except IndexError:
+            pack = self._new_packer(self._extend)
+        data = pack(value)
+        if not depth and len(data) < _SMALL:
+            self._packers.append(pack)
         # MessagePack writes any buffer as bytes without asking. These are its markers for them.
         if 0xC4 in data or 0xC5 in data or 0xC6 in data:
             _refuse_buffers(value)
         return data
+
+    @staticmethod
+    def _new_packer(extend: Callable[[Any], Any]) -> Callable[[object], bytes]:
+        return _packer(default=extend, strict_types=True).pack  # type: ignore[no-any-return]
 
     def _unpack(self, data: bytes | bytearray) -> Any:
         return msgpack.unpackb(data, ext_hook=self._restore, strict_map_key=False, unicode_errors="surrogatepass")
@@ -105,7 +117,7 @@ class Codec:
     def _extend(self, value: Any, depth: int = 0) -> Any:
         cls = type(value)
         if cls is Message:
-            return msgpack.ExtType(_MESSAGE, self._pack(_flatten_message(value)))
+            return msgpack.ExtType._make((_MESSAGE, self._pack(_flatten_message(value))))
         if cls in _FLATTEN:
             code, flatten = _FLATTEN[cls]
             return msgpack.ExtType(code, self._pack(flatten(value), depth + 1))
