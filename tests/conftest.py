@@ -1,6 +1,7 @@
 import pytest
 
 from support.drivers import DRIVERS
+from support.postgres import running_server
 
 
 @pytest.fixture(autouse=True)
@@ -9,6 +10,18 @@ def journal(lockgate_journal, monkeypatch):
     for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL", "OLLAMA_HOST"):
         monkeypatch.delenv(name, raising=False)
     return lockgate_journal
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    with running_server() as server:
+        yield server
+
+
+@pytest.fixture
+def postgres(postgres_server):
+    """The URL of an empty database. A test that uses it is marked `postgres`."""
+    return postgres_server.new_database()
 
 
 @pytest.fixture(params=DRIVERS.values(), ids=DRIVERS)

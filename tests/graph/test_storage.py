@@ -12,7 +12,7 @@ import pytest
 from graph.kit import THREAD, Log, One, asks, inc, line, says
 
 from lockgate import CodecError, Command, StateGraph, UsageError, interrupt
-from lockgate.journal.sqlite import Database
+from lockgate.journal.database import Database
 
 from support.stored import count_to
 

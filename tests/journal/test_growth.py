@@ -1,7 +1,7 @@
 """What a long thread costs to keep and to open."""
 
 from lockgate import Agent, Journal, Limits, tool
-from lockgate.journal.sqlite import Database
+from lockgate.journal.database import Database
 from lockgate.journal.state import ThreadState
 from lockgate.testing import ScriptedModel, call
 

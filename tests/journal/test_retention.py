@@ -22,7 +22,7 @@ from lockgate import (
     interrupt,
     tool,
 )
-from lockgate.journal import connection, sqlite
+from lockgate.journal import connection, database
 from lockgate.testing import ScriptedModel, call
 
 from support.errand import ERRAND, World, history
@@ -180,18 +180,18 @@ def test_a_replay_starts_at_the_snapshot_and_ends_at_the_present_state(journal, 
 
 def test_readers_that_are_overtaken_by_pruning_or_erasing_do_not_cry_tampering(journal, agent, monkeypatch):
     def midway(act):
-        rows = sqlite.Database.rows
+        rows = database.Database.rows
 
         def overtaken(*args):
-            monkeypatch.setattr(sqlite.Database, "rows", rows)
+            monkeypatch.setattr(database.Database, "rows", rows)
             found = rows(*args)
             yield next(found)
             act("t")
             yield from found
 
-        monkeypatch.setattr(sqlite.Database, "rows", overtaken)
+        monkeypatch.setattr(database.Database, "rows", overtaken)
 
-    monkeypatch.setattr(sqlite, "_PAGE", 2)
+    monkeypatch.setattr(database, "_PAGE", 2)
     before = agent.get("t")
     midway(journal.prune)
     assert agent.get("t") == before
@@ -221,7 +221,7 @@ def test_a_failure_midway_undoes_all_of_it(journal, agent, act, monkeypatch):
 
     records = list(journal.records("t"))
     with monkeypatch.context() as patch:
-        patch.setattr(sqlite.Database, "release", fail)
+        patch.setattr(database.Database, "release", fail)
         with pytest.raises(JournalError, match="full"):
             act(journal, "t")
     assert list(journal.records("t")) == records

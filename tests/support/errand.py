@@ -8,7 +8,8 @@ import threading
 from collections import Counter
 from functools import partial
 
-from lockgate import Agent, Approve, Context, Happened, Journal, LockgateError, Retry, tool
+from lockgate import Agent, Approve, Context, Happened, Journal, LockgateError, Quota, Retry, tool
+from lockgate.journal.journal import resolve_user
 from lockgate.journal.witness import FileWitness
 from lockgate.testing import ScriptedModel, call
 
@@ -26,12 +27,16 @@ ONE_NOTE = [call("note", text="note"), "Noted."]
 
 
 class World:
-    """A folder with a journal, and a file that stands for everything outside. `hook` hears of each point passed."""
+    """A folder with a journal, and a file that stands for everything outside. `hook` hears of each point passed.
+
+    `WORLD_JOURNAL` names a journal that is elsewhere.
+    """
 
     def __init__(self, folder, hook=lambda point: None):
         folder.mkdir(exist_ok=True)
         self.hook, self._marks = hook, folder / "marks"
-        self.journal = Journal(f"sqlite:///{folder / 'journal.db'}", witness=FileWitness(folder / "witness.db"))
+        url = os.environ.get("WORLD_JOURNAL") or f"sqlite:///{folder / 'journal.db'}"
+        self.journal = Journal(url, witness=FileWitness(folder / "witness.db"), default_user=resolve_user(None))
 
     def __enter__(self):
         return self
@@ -96,6 +101,12 @@ def charge(ctx: Context[World], text: str) -> str:
 def look(text: str) -> str:
     """Look something up."""
     return f"saw {text}"
+
+
+@tool(effect="write", trusted=True, quota=Quota(5, per=None))
+def rationed(ctx: Context[World]) -> str:
+    """Take one of a few."""
+    return ctx.deps.act("ration")
 
 
 TOOLS = [note, mail, charge, look]
@@ -210,6 +221,17 @@ def send_input(parent, folder, text, on_busy):
         agent = Agent(ScriptedModel(reply), journal=world.journal)
         get_set(parent)
         return agent.run(text, thread="t", on_busy=on_busy).output
+
+
+def take_rations(parent, folder, name):
+    """Make the journal if it is first, and then three threads and three notes."""
+    get_set(parent)
+    with World(folder) as world:
+        agent = Agent(ScriptedModel([call("rationed"), "Done."]), tools=[rationed], journal=world.journal)
+        for number in range(3):
+            agent.run("Go", thread=f"{name}{number}", context=world)
+            world.journal.note("asked")
+    return "done"
 
 
 def tidy_until(parent, folder, act, fatal):

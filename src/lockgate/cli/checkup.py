@@ -19,7 +19,7 @@ from lockgate.core.redaction.known import redact, secrets_in
 from lockgate.gate.isolated import hiding, inside
 from lockgate.isolation.confinement import why_unconfined
 from lockgate.isolation.processes import Worker
-from lockgate.journal import keys
+from lockgate.journal import keys, urls
 from lockgate.journal.codec import unpack
 
 _ANYONE_ELSE, _OTHERS_WRITE = 0o077, 0o022
@@ -40,7 +40,7 @@ def examine(url: str) -> Iterator[Finding]:
     file = hiding.file_of(url)
     journal = Path(file) if file else None
     checks: dict[str, Callable[[str], Finding]] = {
-        "master key": partial(_master_key, journal),
+        "master key": partial(_master_key, url, journal),
         "key and data": partial(_key_and_data, journal),
         "journal": partial(_journal, url, journal),
         "settings": _settings,
@@ -67,7 +67,7 @@ def _key_file() -> Path | None:
     return file if _key_source() in (None, str(file)) else None
 
 
-def _master_key(journal: Path | None, name: str) -> Finding:
+def _master_key(url: str, journal: Path | None, name: str) -> Finding:
     source, file = _key_source(), _key_file()
     if file is None:
         return Finding(name, "ok", f"In {source}.")
@@ -75,6 +75,9 @@ def _master_key(journal: Path | None, name: str) -> Finding:
         return _exposure(name, _ANYONE_ELSE, file, *file.parent.glob("master-keys/*")) or Finding(
             name, "ok", f"In {file}, for its owner alone."
         )
+    if urls.is_postgres(url):
+        fix = f"Unless the application passes keys=, set LOCKGATE_KEY. {keys.HOW_TO_MAKE}"
+        return Finding(name, "fail", "There is none, and none is made for a journal in Postgres.", fix)
     if journal and journal.exists():
         fix = f"Unless the application passes keys=, set LOCKGATE_KEY or restore {file}."
         return Finding(name, "fail", "There is a journal, but no key.", fix)
@@ -98,8 +101,14 @@ def _journal(url: str, journal: Path | None, name: str) -> Finding:
         return Finding(
             name, "note", "In memory, so no record outlives its process.", "Name a file in LOCKGATE_JOURNAL."
         )
+    if urls.is_postgres(url):
+        from lockgate.journal.postgres_connection import parameters
+
+        parameters(url)
+        return Finding(name, "ok", f"At {urls.shown(url)}. `lockgate audit verify` connects, and checks what it holds.")
     if journal is None:  # The URL may hold a password, so it is not shown.
-        return Finding(name, "fail", "Its URL is not one that can be opened.", "Use sqlite:///path/to/file.db.")
+        fix = "Use sqlite:///path/to/file.db, or postgresql://user@host/database."
+        return Finding(name, "fail", "Its URL is not one that can be opened.", fix)
     if not journal.exists():
         return Finding(name, "ok", f"None yet. The first run makes {journal}.")
     return _exposure(name, _ANYONE_ELSE, *_database_files(journal)) or Finding(

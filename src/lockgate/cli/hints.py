@@ -11,9 +11,11 @@ from dataclasses import dataclass, field
 from lockgate.cli.documents import fields_of, to_json
 from lockgate.cli.screen import Channel
 from lockgate.core import settings
+from lockgate.core.errors import UsageError
 from lockgate.core.requests import Request, RequestKind
 from lockgate.core.text import show_call, show_value
 from lockgate.core.users import User
+from lockgate.journal import urls
 from lockgate.journal.journal import resolve_user
 
 VERBS: dict[RequestKind, tuple[str, ...]] = {
@@ -31,6 +33,13 @@ def _program() -> list[str]:
         return [sys.executable, "-m", "lockgate"]
     is_on_path = on_path is not None and os.path.realpath(on_path) == os.path.realpath(started)
     return [started if os.path.basename(started) == "lockgate" and not is_on_path else "lockgate"]
+
+
+def _usual_journal() -> str | None:
+    try:
+        return urls.shown(settings.journal_url())
+    except UsageError:
+        return None
 
 
 @dataclass(frozen=True)
@@ -86,7 +95,7 @@ class Hints:
         default, options = resolve_user(None), list(flags)
         for flag, value, usual in (
             ("--model", self.model, None),
-            ("--journal", self.journal_url, settings.journal_url()),
+            ("--journal", self.journal_url, _usual_journal()),
             ("--user", user.id, default.id),
             ("--tenant", user.tenant, default.tenant),
             *(("--role", role, None) for role in sorted(user.roles)),

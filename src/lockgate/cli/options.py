@@ -15,7 +15,7 @@ from lockgate.core import settings
 from lockgate.core.errors import JournalError, UsageError, did_you_mean
 from lockgate.core.limits import Limits
 from lockgate.core.users import User
-from lockgate.journal.journal import Journal
+from lockgate.journal.journal import Journal, resolve_user
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -36,13 +36,13 @@ class Options:
 
     def who(self, journal: Journal) -> User:
         """The user whom the command acts as."""
-        default = journal.user()
+        default = resolve_user(journal.default_user)
         user = default if self.user in (None, default.id) else journal.user(self.user)
         return User(user.id, user.roles | set(self.roles), default.tenant if self.tenant is None else self.tenant)
 
     def open_journal(self) -> Journal:
-        """The journal, which must exist."""
-        return Journal(self.journal, create=False)
+        """The journal, which must exist. Whoever types a command is the OS user, wherever the journal is."""
+        return Journal(self.journal, create=False, default_user=resolve_user(None))
 
     def open_for_listing(self, screen: Screen) -> Journal:
         """The journal or, if there is none yet, an empty one in memory. Looking creates no file and no key."""

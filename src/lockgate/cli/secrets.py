@@ -15,7 +15,7 @@ from lockgate.cli.options import Options, shared
 from lockgate.cli.screen import Screen
 from lockgate.core.errors import UsageError
 from lockgate.core.users import User
-from lockgate.journal.journal import Journal
+from lockgate.journal.journal import Journal, resolve_user
 from lockgate.journal.vault import MAX_LENGTH, Vault, checked_secret_name
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -50,7 +50,7 @@ def set_(
     options = _options(given, tenant_wide)
     checked_secret_name(name)
     value = _read_value(name, file)
-    with Journal(options.journal) as journal:
+    with Journal(options.journal, default_user=resolve_user(None)) as journal:
         user = options.who(journal)
         Vault(journal).set(name, value, user=user, tool=tool, tenant_wide=tenant_wide, by=journal.user())
     _confirm(screen, options, "Stored", name, tool, user, tenant_wide)

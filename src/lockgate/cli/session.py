@@ -24,6 +24,7 @@ from lockgate.core.limits import Limits
 from lockgate.core.text import show_call
 from lockgate.core.users import User
 from lockgate.gate.run import new_id
+from lockgate.journal import urls
 from lockgate.journal.journal import Journal
 
 
@@ -49,7 +50,7 @@ def _journal_for(agent: Agent, url: str | None, create: bool) -> Journal:
     try:
         return Journal(url, create=create)
     except WrongKey:
-        if agent.journal.url != url:
+        if agent.journal.url != urls.shown(url):
             raise
         return agent.journal  # The application holds its key.
 

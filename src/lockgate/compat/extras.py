@@ -4,11 +4,7 @@ from __future__ import annotations
 
 from importlib.util import find_spec
 
-from lockgate.core.errors import LockgateError
-
-
-class MissingExtra(LockgateError, ImportError):
-    """Something needs a package that is not installed."""
+from lockgate.core.errors import MissingExtra
 
 
 def has_langchain() -> bool:

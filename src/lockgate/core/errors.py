@@ -131,6 +131,10 @@ class Unsupported(LockgateError):
     """Lockgate leaves this feature out on purpose."""
 
 
+class MissingExtra(LockgateError, ImportError):
+    """Something needs a package that is not installed."""
+
+
 class InvalidUpdateError(LockgateError):
     """A node's return value cannot be applied to the state."""
 

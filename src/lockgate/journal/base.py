@@ -7,19 +7,19 @@ import os
 import secrets
 import time
 from collections.abc import Callable, Iterator, Mapping
-from pathlib import Path
 from typing import Any, Self
 
 from lockgate.core import settings
 from lockgate.core.errors import JournalError, Tampered, UsageError, WrongType
 from lockgate.core.users import User
 from lockgate.journal import keys as keystore
-from lockgate.journal import rollbacks
+from lockgate.journal import rollbacks, urls
+from lockgate.journal.database import OWN_LOG, Database
 from lockgate.journal.notes import Notes
 from lockgate.journal.records import FORMAT_VERSION, Record
 from lockgate.journal.rotation import CHAIN_CONTEXT, Master
 from lockgate.journal.sealing import Chain, MasterKey
-from lockgate.journal.sqlite import OWN_LOG, Database
+from lockgate.journal.sqlite import SqliteDatabase
 from lockgate.journal.verify import ACCEPTED, Audit, Problem, audit, missing_threads
 from lockgate.journal.witness import Head, Witness, configured
 from lockgate.journal.witnessing import OWN_SLOT, Witnessing, or_warn
@@ -46,23 +46,21 @@ class JournalBase:
     ) -> None:
         if not isinstance(witness, Witness | None):
             raise WrongType(f"witness= takes a Witness, not a {type(witness).__name__}. Try HttpWitness(url).")
-        self.url = url or settings.journal_url()
+        url = url or settings.journal_url()
+        self.url = urls.shown(url)
         self.clock = clock
-        self._default_user, self._named_witness = default_user, witness
+        self.default_user, self._named_witness = default_user, witness
         self._under: tuple[settings.Settings, Witnessing] | None = None
         self._recorded: settings.Settings | None = None
-        path = _path_of(self.url)
-        if not create and not (path and os.path.isfile(path) and os.path.getsize(path)):
-            raise JournalError(
-                f"There is no journal at {path or self.url}. Run an agent first, or check the journal's URL."
-            )
-        self._database = Database(path)
+        database = self._database = _database_at(url, create)
         try:
-            meta = self._database.meta()
+            meta, is_stored = database.meta(), database.place is not None
+            if meta is None and not create and database.is_networked:
+                raise _no_journal(self.url)
             self._master, self._chain = self._unlock(
-                meta, secrets.token_bytes(32) if not path and keys is None else keys
+                meta, secrets.token_bytes(32) if not is_stored and keys is None else keys
             )
-            if path and meta is None:
+            if is_stored and meta is None:
                 self._settle()
         except BaseException:
             self.close()
@@ -78,14 +76,19 @@ class JournalBase:
         self.close()
 
     def close(self) -> None:
-        """Let go of the database file and the witness. Using the journal again reopens them."""
+        """Let go of the database and the witness. Using the journal again reopens them."""
         self._database.close()
         if self._under and (witness := self._under[1].witness):
             witness.close()
 
     def user(self, user: User | str | None = None) -> User:
-        """`user` as a `User`. Left out, it is the journal's default user, else the OS user."""
-        return resolve_user(self._default_user if user is None else user)
+        """`user` as a `User`. Left out, it is the journal's default user, else on a local journal the OS user."""
+        if user is None and self.default_user is None and self._database.is_networked:
+            raise UsageError(
+                f"The journal at {self.url} serves many machines, so it does not take the OS user for the caller. "
+                "Pass user= (or by=), or give the journal a default_user."
+            )
+        return resolve_user(self.default_user if user is None else user)
 
     @property
     def witness(self) -> Witness | None:
@@ -144,12 +147,12 @@ class JournalBase:
         """Wrap the journal's keys with a new master key, and say where that key is.
 
         A stored key's successor is made, unless it is given, and stored in the same way. The successor of one
-        from `keys=` or `LOCKGATE_KEY` must be given, here or in `LOCKGATE_NEW_KEY`.
+        from `keys=` or `LOCKGATE_KEY` must be given, here or in `LOCKGATE_NEW_KEY`, and so must any on Postgres.
         """
         database = self._database
         with database.transaction(durable=True):
             old = self._master.current()
-            new = keystore.successor(old, new_key)
+            new = keystore.successor(old, new_key, may_make=not database.is_networked)
             if new.fingerprint != old.fingerprint:
                 self._master.rewrap(new, self._chain)
                 self.note("key rotated", by, old=old.fingerprint.hex(), new=new.fingerprint.hex())
@@ -164,7 +167,7 @@ class JournalBase:
         now, under = settings.current(), self._under
         if under is None or under[0] is not now:
             witness = under[1].witness if under and under[0].witness == now.witness else None
-            witness = self._named_witness or witness or (configured() if self._database.path else None)
+            witness = self._named_witness or witness or (configured() if self._database.place else None)
             if under and under[1].witness and under[1].witness is not witness:
                 under[1].witness.close()
             under = self._under = now, Witnessing(self._database, self._chain, witness)
@@ -215,7 +218,7 @@ class JournalBase:
 
     def _unlock(self, meta: Mapping[str, Any] | None, keys: keystore.Keys | None) -> tuple[Master, Chain]:
         database = self._database
-        meta = meta or self._create(keystore.for_new_journal(keys))
+        meta = meta or self._create(keystore.for_new_journal(keys, may_make=not database.is_networked))
         if (version := meta["format"]) != FORMAT_VERSION:
             raise JournalError(
                 f"The journal at {database.where} has format {version}, and this Lockgate reads format "
@@ -249,11 +252,16 @@ def resolve_user(user: User | str | None) -> User:
     return user if isinstance(user, User) else User(user)
 
 
-def _path_of(url: object) -> Path | None:
-    if url in ("memory://", "sqlite:///:memory:"):
-        return None
-    if isinstance(url, str) and url.startswith("sqlite:///") and (path := url.removeprefix("sqlite:///")):
-        return Path(path).expanduser().absolute()
-    scheme, separator, _ = str(url).partition("://")
-    shown = f"{scheme}://..." if separator else str(url)  # The rest of a URL may hold a password.
-    raise UsageError(f"Cannot open a journal at {shown!r}. Use 'sqlite:///path/to/file.db' or 'memory://'.")
+def _database_at(url: str, create: bool) -> Database:
+    if urls.is_postgres(url):
+        from lockgate.journal.postgres import PostgresDatabase
+
+        return PostgresDatabase(url)
+    path = urls.path_of(url)
+    if not create and not (path and os.path.isfile(path) and os.path.getsize(path)):
+        raise _no_journal(path or url)
+    return SqliteDatabase(path)
+
+
+def _no_journal(where: object) -> JournalError:
+    return JournalError(f"There is no journal at {where}. Run an agent first, or check the journal's URL.")

@@ -1,4 +1,4 @@
-"""A SQLite connection that threads can share and forks leave alone, and whose errors say what to do."""
+"""What a journal needs of a connection, and a SQLite one that threads can share and forks leave alone."""
 
 from __future__ import annotations
 
@@ -7,8 +7,9 @@ import sqlite3
 import threading
 import time
 import weakref
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -27,23 +28,60 @@ _ADVICE = {
 }
 
 
-class Connection:
-    """One connection, shared by threads. With no `path` the database is in memory."""
+class BaseConnection(ABC):
+    """One connection, shared by threads. It takes queries in SQLite's dialect, and its errors say what to do."""
+
+    skew = 0.0
+    """How far the database's clock is ahead of this machine's, in seconds."""
+
+    def __init__(self, where: str) -> None:
+        self.where = where
+        self._lock = threading.RLock()
+        self._on_commit: list[Callable[[], None]] | None = None
+
+    @abstractmethod
+    def close(self) -> None:
+        """Let go of the database. The next use opens it again."""
+
+    @abstractmethod
+    def transaction(self, *, durable: bool = False) -> AbstractContextManager[None]:
+        """Make the enclosed calls one write, while no other transaction runs in any process.
+
+        A `durable` one survives a power cut, as do all before it. Within another it is simply a part of that one.
+        """
+
+    def after_commit(self, act: Callable[[], None]) -> None:
+        """Call `act` once the present transaction is committed, and never if it is not."""
+        assert self._on_commit is not None
+        self._on_commit.append(act)
+
+    @abstractmethod
+    def empty_log(self, *, wait: bool) -> bool:
+        """Drop what old pages can be dropped. False if another program's reading prevents that."""
+
+    @abstractmethod
+    def _run(self, query: str, values: Sequence[object] = ()) -> Any:
+        """Write, and give a cursor that has the `rowcount`."""
+
+    @abstractmethod
+    def _all(self, query: str, values: Sequence[object] = ()) -> list[Any]:
+        """Read."""
+
+
+class Connection(BaseConnection):
+    """A connection to SQLite. With no `path` the database is in memory."""
 
     noun = "journal"
 
     def __init__(self, path: Path | None) -> None:
+        super().__init__(str(path) if path else "memory://")
         self.path = path
-        self.where = str(path) if path else "memory://"
-        self._lock = threading.RLock()
         self._connection: sqlite3.Connection | None = None
         self._closer: weakref.finalize[[], Connection] | None = None
-        self._on_commit: list[Callable[[], None]] | None = None
         if path:
-            _files.add(self)
+            close_before_forks(self)
 
     def close(self) -> None:
-        """Let go of the file. The next use opens it again."""
         with self._lock:
             if self.path and self._closer:
                 self._closer()
@@ -51,10 +89,6 @@ class Connection:
 
     @contextmanager
     def transaction(self, *, durable: bool = False) -> Iterator[None]:
-        """Make the enclosed calls one write. A `durable` one survives a power cut, as do all before it.
-
-        Within another transaction it is simply a part of that one.
-        """
         with self._lock:
             if self._on_commit is not None:
                 yield
@@ -76,11 +110,6 @@ class Connection:
                     self._run("PRAGMA synchronous = NORMAL")
         for act in waiting:
             act()
-
-    def after_commit(self, act: Callable[[], None]) -> None:
-        """Call `act` once the present transaction is committed, and never if it is not."""
-        assert self._on_commit is not None
-        self._on_commit.append(act)
 
     def empty_log(self, *, wait: bool) -> bool:
         """Write the log into the file, and cut it to nothing. False if another program's reading prevents that."""
@@ -161,16 +190,20 @@ def _use_wal(connection: sqlite3.Connection) -> None:
             time.sleep(0.01)
 
 
-# A SQLite connection must not cross a fork. Each is closed before one, and reopens on its next use.
-_files: weakref.WeakSet[Connection] = weakref.WeakSet()
-_held_for_fork: list[Connection] = []
+_open: weakref.WeakSet[BaseConnection] = weakref.WeakSet()
+_held_for_fork: list[BaseConnection] = []
+
+
+def close_before_forks(connection: BaseConnection) -> None:
+    """A connection must not cross a fork. So it is closed before each, and reopens on its next use."""
+    _open.add(connection)
 
 
 def _before_fork() -> None:
-    for file in list(_files):
-        file._lock.acquire()
-        _held_for_fork.append(file)
-        file.close()
+    for connection in list(_open):
+        connection._lock.acquire()
+        _held_for_fork.append(connection)
+        connection.close()
 
 
 def _after_fork() -> None:

@@ -19,6 +19,7 @@ from lockgate.journal import inbox, leases, retention
 from lockgate.journal.base import SYSTEM, JournalBase
 from lockgate.journal.base import resolve_user as resolve_user
 from lockgate.journal.codec import PLAIN, pack
+from lockgate.journal.database import ShelfName, ThreadRow
 from lockgate.journal.export import export
 from lockgate.journal.log import ThreadLog
 from lockgate.journal.records import Record, Status
@@ -26,7 +27,6 @@ from lockgate.journal.retention import Retained
 from lockgate.journal.rotation import genesis
 from lockgate.journal.shelf import Shelf
 from lockgate.journal.spans import Span, spans
-from lockgate.journal.sqlite import ShelfName, ThreadRow
 from lockgate.journal.state import ThreadState
 from lockgate.journal.thread import Thread, sign_head
 from lockgate.journal.trail import Deed, Story, told
@@ -64,7 +64,7 @@ class RunInfo:
 
 
 class Journal(JournalBase):
-    """Where threads are stored: `sqlite:///path` or `memory://`.
+    """Where threads are stored: `sqlite:///path`, `postgresql://...` or `memory://`.
 
     With no URL it is `LOCKGATE_JOURNAL`, else SQLite in the user's state folder. `keys` is the master
     key, or several of which the fitting one is used. `default_user` acts when a call names no user.
@@ -169,7 +169,8 @@ class Journal(JournalBase):
         owner = self.user(user)
         actor = f"user:{(owner if by is None else self.user(by)).id}"
         while True:
-            if not leases.is_held(self._row(thread, owner)):  # Stopping a live run must not depend on the witness.
+            # Stopping a live run must not depend on the witness.
+            if not leases.is_held(self._database, self._row(thread, owner)):
                 with suppress(ThreadBusy), closing(self.open(thread, owner)) as log:
                     log.abandon("stopped", "the run was stopped", actor)
                     log.flush()
@@ -177,7 +178,7 @@ class Journal(JournalBase):
             with self._database.transaction():
                 held = self._open(self._row(thread, owner))
                 subject = leases.stop_subject(held.row)
-                if is_held := leases.is_held(held.row):
+                if is_held := leases.is_held(self._database, held.row):
                     self._database.post(held.row.id, subject, held.cipher.seal(pack(actor), subject.encode()))
             if is_held:
                 return leases.notify_stop(held.row)
@@ -354,7 +355,7 @@ class Journal(JournalBase):
             states = [thread.load()] if latest_only else (state for _, state in thread.replay(with_pruned=True))
             runs = {state.run.id: (state.run, state.graph or "", state.status) for state in states if state.run}
         for run, graph, of_thread in runs.values():
-            orphaned = run.status == "running" and not leases.is_held(row)
+            orphaned = run.status == "running" and not leases.is_held(self._database, row)
             status = of_thread if latest_only and of_thread else run.status  # Staff may have yet to answer.
             yield RunInfo(run.id, row.name, thread.owner, graph, status, run.reason, run.usage, orphaned)
 

@@ -23,6 +23,8 @@ _KEYCHAIN = "the OS keychain"
 _NEW_KEY = "LOCKGATE_NEW_KEY"
 _GIVEN = "new_key="
 
+HOW_TO_MAKE = "Make one with: python -c 'import secrets; print(secrets.token_urlsafe(32))'"
+
 
 def candidates(keys: Keys | None) -> Iterator[MasterKey]:
     """The master keys on offer, best first. A key that was named outright rules out the stored ones."""
@@ -40,9 +42,14 @@ def candidates(keys: Keys | None) -> Iterator[MasterKey]:
             yield _master(saved, str(_key_file()))
 
 
-def for_new_journal(keys: Keys | None) -> MasterKey:
-    """The best key on offer. If there is none, one is made and stored."""
+def for_new_journal(keys: Keys | None, *, may_make: bool = True) -> MasterKey:
+    """The best key on offer. If there is none, one is made and stored, if it `may_make` one."""
     if keys is None and not any(candidates(None)):
+        if not may_make:
+            raise WrongKey(
+                "A journal in Postgres needs a master key, the same on every machine, in LOCKGATE_KEY or keys=. "
+                f"Keep a copy, since nothing can be read without it. {HOW_TO_MAKE}"
+            )
         secret = secrets.token_urlsafe(32)
         if not _write_keychain(secret):
             _write_file(_key_file(), secret.encode())
@@ -68,7 +75,7 @@ def for_journal(keys: Keys | None, fingerprint: bytes, where: str) -> MasterKey:
     )
 
 
-def successor(old: MasterKey, given: str | bytes | None) -> MasterKey:
+def successor(old: MasterKey, given: str | bytes | None, *, may_make: bool = True) -> MasterKey:
     """The key to rotate to. If `old` is a stored key, the new one is stored when this returns.
 
     Other journals and backups may need the key that it displaces, and so may this journal if the rotation is cut
@@ -83,6 +90,8 @@ def successor(old: MasterKey, given: str | bytes | None) -> MasterKey:
             f"The master key comes from {old.source}, so Lockgate has nowhere to store a new one. "
             f"Make one, keep it safe, and give it in {_NEW_KEY}."
         )
+    if given is None and not may_make:
+        raise WrongKey(f"Every machine needs the new key, so give it as {_GIVEN} or --new-key-file. {HOW_TO_MAKE}")
     place = _KEYCHAIN if old.source == _KEYCHAIN else str(_key_file())
     new = _master(secrets.token_urlsafe(32) if given is None else given, _GIVEN)
     new.source = place
@@ -134,10 +143,7 @@ def _master(secret: object, source: str) -> MasterKey:
         raise WrongKey(f"The master key in {source} is a {type(secret).__name__}. Give the key itself, as text.")
     raw = _as_typed(secret)
     if len(raw) < _MIN_LENGTH:
-        raise WrongKey(
-            f"The master key in {source} is shorter than {_MIN_LENGTH} characters. "
-            "Make one with: python -c 'import secrets; print(secrets.token_urlsafe(32))'"
-        )
+        raise WrongKey(f"The master key in {source} is shorter than {_MIN_LENGTH} characters. {HOW_TO_MAKE}")
     return MasterKey(raw, source)
 
 

@@ -17,7 +17,7 @@ from functools import cache
 from pathlib import Path
 
 from lockgate.core.errors import JournalError, ThreadBusy
-from lockgate.journal.sqlite import Database, ThreadRow
+from lockgate.journal.database import Database, ThreadRow
 
 LEASE_SECONDS = 15.0
 _POLL_SECONDS = 0.1
@@ -29,11 +29,11 @@ class Lease:
 
     def __init__(self, database: Database, row: ThreadRow) -> None:
         """Take the lease, or raise `ThreadBusy`. Call it in the transaction that read `row`."""
-        if is_held(row):
+        if is_held(database, row):
             raise ThreadBusy(f"Thread {row.name!r} is busy with another run. Wait for it to end, or stop it.")
         holder = f"{_machine()} {os.getpid()} {_own_birth(os.getpid())} {secrets.token_hex(4)}"
         self.database = database
-        self.row = row._replace(holder=holder, fence=row.fence + 1, expires=time.time() + LEASE_SECONDS)
+        self.row = row._replace(holder=holder, fence=row.fence + 1, expires=_now(database) + LEASE_SECONDS)
         self.on_stop: Callable[[], None] = lambda: None
         database.take(self.row)
         _keeper.add(self)
@@ -54,9 +54,9 @@ def notify_stop(row: ThreadRow) -> None:
         lease.on_stop()
 
 
-def is_held(row: ThreadRow) -> bool:
+def is_held(database: Database, row: ThreadRow) -> bool:
     """Whether the thread has a writer that may still be alive."""
-    if row.holder is None or row.expires < time.time():
+    if row.holder is None or row.expires < _now(database):
         return False
     machine, pid, birth, _ = row.holder.rsplit(" ", 3)
     if machine != _machine():
@@ -65,6 +65,11 @@ def is_held(row: ThreadRow) -> bool:
         return row.holder in _keeper.leases
     # Where the system hides when a process started, being alive has to do.
     return (found := _birth(int(pid))) is not None and found in (birth, "-")
+
+
+def _now(database: Database) -> float:
+    """The time by the database's clock, on which all machines agree."""
+    return time.time() + database.skew
 
 
 @cache
@@ -134,7 +139,7 @@ class _Keeper:
                     unread[database] = database.unread_subjects()
                 if (row.id, stop_subject(row)) in unread[database]:
                     lease.on_stop()
-                expires = time.time() + LEASE_SECONDS
+                expires = _now(database) + LEASE_SECONDS
                 if expires - row.expires > LEASE_SECONDS / 3 and database.renew(row, expires):
                     lease.row = row._replace(expires=expires)
 

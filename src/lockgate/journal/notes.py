@@ -12,9 +12,9 @@ from typing import Any
 from lockgate.core.errors import Tampered, UsageError
 from lockgate.core.users import checked_name
 from lockgate.journal.codec import pack, unpack
+from lockgate.journal.database import OWN_LOG, Database
 from lockgate.journal.records import Actor, Noted, Record
 from lockgate.journal.sealing import Chain, Cipher, Row
-from lockgate.journal.sqlite import OWN_LOG, Database
 
 
 class Notes:

@@ -16,9 +16,9 @@ from lockgate.core.errors import Tampered, ThreadBusy, ThreadNotFound
 from lockgate.core.settings import Settings
 from lockgate.core.users import User
 from lockgate.journal import inbox
+from lockgate.journal.database import Database, ThreadRow
 from lockgate.journal.records import Actor, Body, Erased, Pruned, Record
 from lockgate.journal.sealing import STATE_KINDS, Chain, Row
-from lockgate.journal.sqlite import Database, ThreadRow
 from lockgate.journal.state import ThreadState
 from lockgate.journal.thread import Thread
 

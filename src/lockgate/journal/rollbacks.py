@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from lockgate.core.errors import UsageError
-from lockgate.journal.sqlite import OWN_LOG, Database, ThreadRow
+from lockgate.journal.database import OWN_LOG, Database, ThreadRow
 from lockgate.journal.verify import Problem
 from lockgate.journal.witness import Head
 from lockgate.journal.witnessing import OWN_SLOT, Witnessing

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from lockgate.core.errors import Tampered
 from lockgate.journal import keys as keystore
+from lockgate.journal.database import Database, ThreadRow
 from lockgate.journal.sealing import Chain, MasterKey
-from lockgate.journal.sqlite import Database, ThreadRow
 
 CHAIN_CONTEXT = b"chain"
 

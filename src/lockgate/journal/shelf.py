@@ -8,8 +8,8 @@ from typing import Any
 
 from lockgate.core.errors import Tampered
 from lockgate.journal.codec import pack, unpack
+from lockgate.journal.database import Database, ShelfName
 from lockgate.journal.sealing import Chain, Cipher
-from lockgate.journal.sqlite import Database, ShelfName
 
 Key = Sequence[str | None]
 

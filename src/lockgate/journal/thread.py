@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from lockgate.core.errors import JournalError, Tampered, ThreadNotFound
 from lockgate.core.users import User
 from lockgate.journal.codec import packer, unpack
+from lockgate.journal.database import Database, ThreadRow
 from lockgate.journal.records import BODIES, KINDS, Actor, Body, Record, Snapshot
 from lockgate.journal.rotation import Master, genesis
 from lockgate.journal.sealing import STATE_KINDS, Chain, Cipher, Row
-from lockgate.journal.sqlite import Database, ThreadRow
 from lockgate.journal.state import ThreadState
 
 _ROW_OVERHEAD = 64

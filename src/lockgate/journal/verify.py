@@ -7,11 +7,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from lockgate.core.errors import Tampered
+from lockgate.journal.database import Database, ThreadRow
 from lockgate.journal.notes import Notes
 from lockgate.journal.records import Noted
 from lockgate.journal.rotation import Master, genesis
 from lockgate.journal.sealing import STATE_KINDS, Chain
-from lockgate.journal.sqlite import Database, ThreadRow
 from lockgate.journal.thread import sign_head
 
 ACCEPTED = "rollback accepted"

@@ -13,8 +13,8 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from lockgate.core.errors import JournalError, LockgateWarning, Tampered, describe
+from lockgate.journal.database import OWN_LOG, Database, ThreadRow
 from lockgate.journal.sealing import Chain
-from lockgate.journal.sqlite import OWN_LOG, Database, ThreadRow
 from lockgate.journal.witness import Head, Witness
 
 OWN_SLOT = "journal"
@@ -94,9 +94,8 @@ class Witnessing:
     @property
     def place(self) -> str | None:
         """Stands for the journal's path. A local witness files under it the id of each journal that was there."""
-        if self._database.path is None or not (self.witness and self.witness.shares_power):
-            return None
-        return f"at {self._database.path.resolve()}"
+        place = self._database.place
+        return f"at {place}" if place and self.witness and self.witness.shares_power else None
 
     def _was_erased(self, thread: int) -> bool:
         seq = self._database.length(thread)

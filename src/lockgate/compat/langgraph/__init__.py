@@ -6,7 +6,6 @@ from lockgate.compat.extras import has_langchain, missing_langchain
 from lockgate.compat.langgraph.absent import (
     AgentMiddleware,
     AnyValue,
-    AsyncPostgresSaver,
     AsyncPostgresStore,
     AsyncSqliteStore,
     BaseChannel,
@@ -21,7 +20,6 @@ from lockgate.compat.langgraph.absent import (
     NamedBarrierValue,
     NamedBarrierValueAfterFinish,
     NodeBuilder,
-    PostgresSaver,
     PostgresStore,
     Pregel,
     RemoteGraph,
@@ -84,6 +82,7 @@ from lockgate.compat.langgraph.names import (
     UpdatesStreamPart,
     ValuesStreamPart,
 )
+from lockgate.compat.langgraph.postgres import AsyncPostgresSaver, PostgresSaver
 from lockgate.compat.langgraph.questions import interrupt
 from lockgate.compat.langgraph.routing import tools_condition
 from lockgate.compat.langgraph.savers import (

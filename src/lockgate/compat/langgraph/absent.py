@@ -40,7 +40,6 @@ def _left_out(name: str, advice: str) -> Any:
 _BUILD = "Build the graph with StateGraph, or with @entrypoint."
 _PLAIN_KEY = "Use a plain state key, or one with a reducer, as in Annotated[list, operator.add]."
 _JOIN = "Join nodes with add_edge([...], node), or add the node with defer=True."
-_SQLITE = "Use SqliteSaver, which several processes on one machine can share."
 _CODEC = "The journal encodes and encrypts by itself, so leave serde= out. Name your classes with register_type."
 _HOOKS = "Use effects=, limits=, or the prompt, pre_model_hook and post_model_hook of create_react_agent."
 _CUSTOM = "Send the data with get_stream_writer(), and read it with stream_mode='custom'."
@@ -59,8 +58,6 @@ NamedBarrierValue = _left_out("NamedBarrierValue", _JOIN)
 NamedBarrierValueAfterFinish = _left_out("NamedBarrierValueAfterFinish", _JOIN)
 Topic = _left_out("Topic", _PLAIN_KEY)
 RemoteGraph = _left_out("RemoteGraph", "Import the graph and call it, or call its server with langgraph-sdk in a tool.")
-PostgresSaver = _left_out("PostgresSaver", _SQLITE)
-AsyncPostgresSaver = _left_out("AsyncPostgresSaver", _SQLITE)
 PostgresStore = _left_out("PostgresStore", "Use InMemoryStore, or subclass BaseStore.")
 AsyncPostgresStore = _left_out("AsyncPostgresStore", "Use InMemoryStore, or subclass BaseStore.")
 SqliteStore = _left_out("SqliteStore", "Use InMemoryStore, or subclass BaseStore.")

@@ -31,7 +31,7 @@ Who = User | str | None
 
 _NO_RAW_WRITES = (
     "A journal is written only by runs, so a saver has no put, put_writes or copy_thread, and cannot have a backend "
-    "of its own. Use graph.update_state to write, and SqliteSaver to store."
+    "of its own. Use graph.update_state to write, and SqliteSaver or PostgresSaver to store."
 )
 _HAS_THEIR_TABLE = "SELECT 1 FROM pragma_table_info('checkpoints') WHERE name = 'checkpoint_ns'"
 _THEIR_THREAD = "SELECT 1 FROM checkpoints WHERE thread_id = ? LIMIT 1"
@@ -157,11 +157,38 @@ class InMemorySaver(BaseCheckpointSaver):
         super().__init__("memory://", **options)
 
 
-class SqliteSaver(BaseCheckpointSaver):
+class SharingSaver(BaseCheckpointSaver):
+    """A saver whose database may hold LangGraph's tables too. It refuses a thread that only those have."""
+
+    _has_their_table: str
+
+    def read(self, name: str, user: User) -> tuple[Thread, ThreadState]:
+        self._refuse_if_not_imported(name)
+        return super().read(name, user)
+
+    def open(self, name: str, user: User, *, create: bool = False, log: ThreadLog | None = None) -> ThreadLog:
+        self._refuse_if_not_imported(name)
+        return super().open(name, user, create=create, log=log)
+
+    def _refuse_if_not_imported(self, name: str) -> None:
+        if self._is_theirs(name) and not self._database._all(_OUR_THREAD, (name,)):
+            raise ThreadNotImported(
+                f"Thread {name!r} is only in LangGraph's tables of {self._database.where}, and would start empty. "
+                "Bring it along with lockgate.compat.langgraph.import_threads(old_saver, graph), or use another id."
+            )
+
+    def _is_theirs(self, name: str) -> bool:
+        rows = self._database._all
+        return bool(rows(self._has_their_table) and rows(_THEIR_THREAD, (name,)))
+
+
+class SqliteSaver(SharingSaver):
     """Threads in the database that `conn` is connected to, in tables of Lockgate's own.
 
     The journal makes its own connection. It refuses a thread that only LangGraph's tables there have.
     """
+
+    _has_their_table = _HAS_THEIR_TABLE
 
     def __init__(self, conn: sqlite3.Connection, **options: Any) -> None:
         self.conn: Any = conn
@@ -181,25 +208,8 @@ class SqliteSaver(BaseCheckpointSaver):
         with _opened(cls, conn_string, options) as saver:
             yield saver
 
-    def read(self, name: str, user: User) -> tuple[Thread, ThreadState]:
-        self._refuse_if_not_imported(name)
-        return super().read(name, user)
-
-    def open(self, name: str, user: User, *, create: bool = False, log: ThreadLog | None = None) -> ThreadLog:
-        self._refuse_if_not_imported(name)
-        return super().open(name, user, create=create, log=log)
-
-    def _refuse_if_not_imported(self, name: str) -> None:
-        rows = self._database._all
-        if self._theirs is None:
-            is_theirs = bool(rows(_HAS_THEIR_TABLE) and rows(_THEIR_THREAD, (name,)))
-        else:
-            is_theirs = name in self._theirs
-        if is_theirs and not rows(_OUR_THREAD, (name,)):
-            raise ThreadNotImported(
-                f"Thread {name!r} is only in LangGraph's tables of {self._database.where}, and would start empty. "
-                "Bring it along with lockgate.compat.langgraph.import_threads(old_saver, graph), or use another id."
-            )
+    def _is_theirs(self, name: str) -> bool:
+        return super()._is_theirs(name) if self._theirs is None else name in self._theirs
 
     def _query(self, sql: str) -> builtins.list[Any]:
         if not isinstance(self.conn, sqlite3.Connection):

@@ -1,0 +1,320 @@
+"""The journal's tables and queries, for every backend. Everything here is already sealed."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+from lockgate.core.errors import JournalError
+from lockgate.journal.connection import BaseConnection
+from lockgate.journal.sealing import Row
+
+ShelfName: TypeAlias = Literal["secrets", "quotas"]
+
+OWN_LOG = 0
+"""Stands for the journal's own log, where a thread's id is expected."""
+
+_PAGE = 500
+
+_UNFINISHED = "(status IS NOT 'done' OR holder IS NOT NULL) AND erased = 0"
+
+_SCHEMA = (
+    "CREATE TABLE lockgate_meta (name TEXT PRIMARY KEY, value NOT NULL) WITHOUT ROWID",
+    """CREATE TABLE lockgate_threads (
+        id INTEGER PRIMARY KEY, tenant TEXT NOT NULL, owner TEXT NOT NULL, name TEXT NOT NULL,
+        head INTEGER NOT NULL, graph TEXT, status TEXT, updated REAL NOT NULL, signature BLOB NOT NULL,
+        holder TEXT, fence INTEGER NOT NULL, expires REAL NOT NULL, erased INTEGER NOT NULL DEFAULT 0)""",
+    # `erased` is 0 or the thread's own id, so that a name has one live thread and any number of erased ones.
+    "CREATE UNIQUE INDEX lockgate_named ON lockgate_threads (tenant, owner, name, erased)",
+    f"CREATE INDEX lockgate_unfinished ON lockgate_threads (tenant) WHERE {_UNFINISHED}",
+    # SQLite may leave stale copies of a row that it moves. Rows that are only ever added at the end, and
+    # overwritten at the same size, never move: so each key is in one place, and can be destroyed there.
+    "CREATE TABLE lockgate_keys (thread INTEGER PRIMARY KEY, key BLOB NOT NULL)",
+    # `id` is the thread's id times 2**32, plus the record's number. SQLite appends far more cheaply by one integer.
+    """CREATE TABLE lockgate_records (
+        id INTEGER PRIMARY KEY, kind TEXT NOT NULL, run TEXT NOT NULL, parent_run TEXT,
+        actor TEXT NOT NULL, time INTEGER NOT NULL, body BLOB NOT NULL, link BLOB NOT NULL)""",
+    """CREATE TABLE lockgate_notes (
+        seq INTEGER PRIMARY KEY, event TEXT NOT NULL, actor TEXT NOT NULL, time INTEGER NOT NULL,
+        body BLOB NOT NULL, link BLOB NOT NULL)""",
+    """CREATE TABLE lockgate_inbox (
+        thread INTEGER NOT NULL, subject TEXT NOT NULL, body BLOB, PRIMARY KEY (thread, subject)) WITHOUT ROWID""",
+    # In these two, `scope` is a keyed hash of what an entry is filed under, and `body` is sealed.
+    "CREATE TABLE lockgate_secrets (scope BLOB PRIMARY KEY, body BLOB NOT NULL) WITHOUT ROWID",
+    "CREATE TABLE lockgate_quotas (scope BLOB PRIMARY KEY, body BLOB NOT NULL) WITHOUT ROWID",
+    "CREATE INDEX lockgate_unread ON lockgate_inbox (thread) WHERE body IS NOT NULL",
+)
+
+_ROWS_AT_ONCE = 8
+_LAST_SEQ = (1 << 32) - 1
+_SEQ = f"id & {_LAST_SEQ}"
+_BETWEEN = "id BETWEEN (?1 << 32) + ?2 AND (?1 << 32) + ?3"
+"""Selects the records of a thread, from one number to another."""
+_NOTES = "SELECT seq, 'noted', event, NULL, actor, time, body, link FROM lockgate_notes"
+_THREADS = """SELECT id, tenant, owner, name, (SELECT key FROM lockgate_keys WHERE thread = id),
+              head, graph, status, updated, signature, holder, fence, expires, erased FROM lockgate_threads"""
+
+
+@cache
+def _append(count: int) -> str:
+    """The statement that adds this many records, if their writer still has the lease."""
+    one = """SELECT (id << 32) + ?, ?, ?, ?, ?, ?, ?, ? FROM lockgate_threads
+             WHERE id = ? AND fence = ? AND holder IS NOT NULL"""
+    return "INSERT INTO lockgate_records " + " UNION ALL ".join([one] * count)
+
+
+class ThreadRow(NamedTuple):
+    """A thread's row: who owns it, its wrapped key, how its last writer left it, and its lease."""
+
+    id: int
+    tenant: str
+    owner: str
+    name: str
+    key: bytes
+    head: int
+    graph: str | None
+    status: str | None
+    updated: float
+    signature: bytes
+    holder: str | None = None
+    fence: int = 0
+    expires: float = 0.0
+    erased: int = 0
+
+
+class Database(BaseConnection):
+    """The journal's queries. A backend adds the connection."""
+
+    is_networked = False
+
+    @property
+    @abstractmethod
+    def place(self) -> str | None:
+        """Where the database is, by whichever path it was reached. None if it is in memory."""
+
+    @abstractmethod
+    def _tables(self) -> set[str]:
+        """The names of all tables, the application's too."""
+
+    def _meta(self) -> dict[str, Any]:
+        return {row[0]: row[-1] for row in self._all("SELECT * FROM lockgate_meta")}
+
+    def meta(self) -> dict[str, Any] | None:
+        """The journal's own settings, or None if the database has no journal yet. Other tables may share it."""
+        tables = self._tables()
+        if "lockgate_meta" in tables:
+            meta = self._meta()
+            if isinstance(meta.get("format"), int):
+                return meta
+        if any(name.startswith("lockgate_") for name in tables):
+            raise JournalError(f"The database at {self.where} is not a Lockgate journal. Use another path.")
+        return None
+
+    def create(self, meta: Mapping[str, object]) -> None:
+        """Make the tables."""
+        for statement in _SCHEMA:
+            self._run(statement)
+        for item in meta.items():
+            self._run("INSERT INTO lockgate_meta VALUES (?, ?)", item)
+
+    def thread(self, tenant: str, owner: str, name: str) -> ThreadRow | None:
+        """One user's thread of this name, unless it was erased."""
+        query = f"{_THREADS} WHERE tenant = ? AND owner = ? AND name = ? AND erased = 0"
+        rows = self._all(query, (tenant, owner, name))
+        return ThreadRow(*rows[0]) if rows else None
+
+    def numbered(self, id: int) -> ThreadRow | None:
+        """The thread with this id."""
+        rows = self._all(f"{_THREADS} WHERE id = ?", (id,))
+        return ThreadRow(*rows[0]) if rows else None
+
+    def threads_of(self, tenant: str, owner: str, *, erased: bool = False) -> list[ThreadRow]:
+        """One user's live threads, or the erased ones, the most recent first."""
+        query = f"{_THREADS} WHERE tenant = ? AND owner = ? AND (erased != 0) = ? ORDER BY updated DESC, id DESC"
+        return [ThreadRow(*row) for row in self._all(query, (tenant, owner, erased))]
+
+    def threads(self, *, unfinished: bool = False) -> Iterator[ThreadRow]:
+        """Everyone's threads, the oldest first."""
+        if unfinished:
+            query = f"{_THREADS} INDEXED BY lockgate_unfinished WHERE {_UNFINISHED}"
+            yield from sorted(ThreadRow(*row) for row in self._all(query))
+            return
+        after = -(1 << 63)
+        while rows := self._all(f"{_THREADS} WHERE id > ? ORDER BY id LIMIT ?", (after, _PAGE)):
+            yield from (ThreadRow(*row) for row in rows)
+            after = rows[-1][0]
+
+    def next_thread_id(self) -> int:
+        """The id for a new thread. Ids have no gaps, so that a missing thread shows."""
+        return int(self._all("SELECT coalesce(max(id), 0) + 1 FROM lockgate_threads")[0][0])
+
+    def add_thread(self, row: ThreadRow) -> None:
+        """Store a new thread."""
+        self._run("INSERT INTO lockgate_threads VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row[:4] + row[5:])
+        self._run("INSERT INTO lockgate_keys VALUES (?, ?)", (row.id, row.key))
+
+    def wrapping(self, thread: int = OWN_LOG) -> tuple[bytes, bytes]:
+        """The master key's fingerprint and, as of the same moment, a thread's wrapped key."""
+        query = """SELECT value, (SELECT key FROM lockgate_keys WHERE thread = ?)
+                   FROM lockgate_meta WHERE name = 'fingerprint'"""
+        return next(iter(self._all(query, (thread,))), (b"", b""))
+
+    def set_key(self, thread: int, key: bytes) -> None:
+        """Overwrite a thread's wrapped key."""
+        self._run("UPDATE lockgate_keys SET key = ? WHERE thread = ?", (key, thread))
+
+    def set_meta(self, name: str, value: bytes) -> None:
+        """Overwrite one of the journal's own settings."""
+        self._run("UPDATE lockgate_meta SET value = ? WHERE name = ?", (value, name))
+
+    def idle_since(self, time: float, *, unpruned: bool) -> list[ThreadRow]:
+        """The live threads that were last used before `time`, or only those of them with something to prune."""
+        last_kind = "SELECT kind FROM lockgate_records WHERE lockgate_records.id = (lockgate_threads.id << 32) + head"
+        query = f"""{_THREADS} WHERE erased = 0 AND updated < ? AND status != 'running'
+                    AND NOT (? AND coalesce(({last_kind}), '') = 'pruned') ORDER BY updated"""
+        return [ThreadRow(*row) for row in self._all(query, (time, unpruned))]
+
+    def destroy_key(self, thread: int) -> None:
+        """Overwrite a thread's key, drop its notes and free its name. Old pages last until `empty_log`."""
+        self.set_key(thread, bytes(len(self.wrapping(thread)[1])))
+        self._run("UPDATE lockgate_threads SET erased = id WHERE id = ?", (thread,))
+        self._run("DELETE FROM lockgate_inbox WHERE thread = ?", (thread,))
+
+    def take(self, row: ThreadRow) -> None:
+        """Store the row's lease."""
+        query = "UPDATE lockgate_threads SET holder = ?, fence = ?, expires = ? WHERE id = ?"
+        self._run(query, (row.holder, row.fence, row.expires, row.id))
+
+    def renew(self, row: ThreadRow, expires: float) -> bool:
+        """Extend the row's lease, unless another writer has taken it."""
+        query = "UPDATE lockgate_threads SET expires = ? WHERE id = ? AND fence = ?"
+        return bool(self._run(query, (expires, row.id, row.fence)).rowcount)
+
+    def release(self, row: ThreadRow) -> None:
+        """End the row's lease and store how it leaves the thread, unless another writer has taken it."""
+        self._run(
+            """UPDATE lockgate_threads SET holder = NULL, head = ?, graph = ?, status = ?, updated = ?, signature = ?
+               WHERE id = ? AND fence = ?""",
+            (row.head, row.graph, row.status, row.updated, row.signature, row.id, row.fence),
+        )
+
+    def append(self, thread: ThreadRow, rows: Sequence[Row], *, durable: bool) -> bool:
+        """Add all of the rows, or none and return False if the thread has another writer."""
+        if len(rows) <= _ROWS_AT_ONCE and not durable:
+            return self._insert(thread, rows)
+        with self.transaction(durable=durable):
+            return self._insert_all(thread, rows)
+
+    def _insert_all(self, thread: ThreadRow, rows: Sequence[Row]) -> bool:
+        """Call it while other writers are kept out, so that only the first rows can be turned away."""
+        return all(self._insert(thread, rows[i : i + _ROWS_AT_ONCE]) for i in range(0, len(rows), _ROWS_AT_ONCE))
+
+    def _insert(self, thread: ThreadRow, rows: Sequence[Row]) -> bool:
+        values: tuple[object, ...] = ()
+        for row in rows:
+            values += (*row, thread.id, thread.fence)
+        return bool(self._run(_append(len(rows)), values).rowcount)
+
+    def rows(self, thread: int, first: int = 1) -> Iterator[Row]:
+        """A thread's records from `first` on."""
+        while page := self._page(thread, first):
+            yield from page
+            if len(page) < _PAGE:
+                return
+            first = page[-1].seq + 1
+
+    def rewrite(self, thread: int, first: int, shrink: Callable[[Row], Row]) -> None:
+        """Replace a thread's records from `first` on. Updating them in place would leave their pages half empty."""
+        while page := [shrink(row) for row in self._page(thread, first)]:
+            self._run(f"DELETE FROM lockgate_records WHERE {_BETWEEN}", (thread, first, page[-1].seq))
+            for row in page:
+                self._run("INSERT INTO lockgate_records VALUES ((? << 32) + ?, ?, ?, ?, ?, ?, ?, ?)", (thread, *row))
+            first = page[-1].seq + 1
+
+    def _page(self, thread: int, first: int) -> list[Row]:
+        query = f"SELECT {_SEQ}, kind, run, parent_run, actor, time, body, link FROM lockgate_records WHERE {_BETWEEN}"
+        return list(map(Row._make, self._all(f"{query} ORDER BY id LIMIT {_PAGE}", (thread, first, _LAST_SEQ))))
+
+    def link(self, thread: int, seq: int) -> bytes | None:
+        """The link of one record."""
+        if thread == OWN_LOG:
+            rows = self._all("SELECT link FROM lockgate_notes WHERE seq = ?", (seq,))
+        else:
+            rows = self._all(f"SELECT link FROM lockgate_records WHERE {_BETWEEN}", (thread, seq, seq))
+        return rows[0][0] if rows else None
+
+    def length(self, thread: int) -> int:
+        """The number of a thread's last record, or 0."""
+        if thread == OWN_LOG:
+            return int(self._all("SELECT coalesce(max(seq), 0) FROM lockgate_notes")[0][0])
+        query = f"SELECT {_SEQ} FROM lockgate_records WHERE {_BETWEEN} ORDER BY id DESC LIMIT 1"
+        rows = self._all(query, (thread, 1, _LAST_SEQ))
+        return rows[0][0] if rows else 0
+
+    def add_note(self, row: Row) -> None:
+        """Add a record to the journal's own log."""
+        self._run("INSERT INTO lockgate_notes VALUES (?, ?, ?, ?, ?, ?)", (row.seq, row.run, *row[4:]))
+
+    def notes(self) -> Iterator[Row]:
+        """The records of the journal's own log."""
+        after = -(1 << 63)
+        while rows := self._all(f"{_NOTES} WHERE seq > ? ORDER BY seq LIMIT ?", (after, _PAGE)):
+            yield from map(Row._make, rows)
+            after = rows[-1][0]
+
+    def last_note(self, event: str) -> Row | None:
+        """The last record of an event in the journal's own log."""
+        rows = self._all(f"{_NOTES} WHERE event = ? ORDER BY seq DESC LIMIT 1", (event,))
+        return Row(*rows[0]) if rows else None
+
+    def last(self, thread: int, kind: str, until: int | None = None) -> int | None:
+        """The number of a thread's last record of a kind, up to `until`."""
+        query = f"SELECT {_SEQ} FROM lockgate_records WHERE {_BETWEEN} AND kind = ?4 ORDER BY id DESC LIMIT 1"
+        rows = self._all(query, (thread, 1, _LAST_SEQ if until is None else until, kind))
+        return rows[0][0] if rows else None
+
+    def starts(self, thread: int) -> list[tuple[int, str]]:
+        """The number and run of each record that starts a run."""
+        query = f"SELECT {_SEQ}, run FROM lockgate_records WHERE {_BETWEEN} AND kind = 'start' ORDER BY id"
+        return self._all(query, (thread, 1, _LAST_SEQ))
+
+    def strays(self) -> list[tuple[int, int]]:
+        """The thread and number of records that no thread accounts for."""
+        return self._all(
+            f"""SELECT id >> 32, min({_SEQ}) FROM lockgate_records
+                WHERE {_SEQ} = 0 OR id >> 32 NOT IN (SELECT id FROM lockgate_threads) GROUP BY id >> 32"""
+        )
+
+    def shelved(self, table: ShelfName, scope: bytes | None = None) -> list[tuple[bytes, bytes]]:
+        """The scope and body of one entry of a table, or of all."""
+        query = f"SELECT scope, body FROM lockgate_{table}"
+        return self._all(query) if scope is None else self._all(f"{query} WHERE scope = ?", (scope,))
+
+    def shelve(self, table: ShelfName, scope: bytes, body: bytes | None) -> None:
+        """Store an entry, or with None remove it."""
+        if body is None:
+            self._run(f"DELETE FROM lockgate_{table} WHERE scope = ?", (scope,))
+        else:
+            query = f"INSERT INTO lockgate_{table} VALUES (?1, ?2) ON CONFLICT (scope) DO UPDATE SET body = ?2"
+            self._run(query, (scope, body))
+
+    def post(self, thread: int, subject: str, body: bytes) -> bool:
+        """Leave a note for a thread's writer. Only the first on a subject is ever accepted."""
+        query = "INSERT INTO lockgate_inbox VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
+        return bool(self._run(query, (thread, subject, body)).rowcount)
+
+    def unread(self, thread: int) -> list[tuple[str, bytes]]:
+        """The subject and body of each note that the thread's writer has yet to take in."""
+        return self._all("SELECT subject, body FROM lockgate_inbox WHERE thread = ? AND body IS NOT NULL", (thread,))
+
+    def unread_subjects(self) -> set[tuple[int, str]]:
+        """The thread and subject of every unread note."""
+        return set(
+            self._all("SELECT thread, subject FROM lockgate_inbox INDEXED BY lockgate_unread WHERE body IS NOT NULL")
+        )
+
+    def mark_read(self, thread: int, subject: str) -> None:
+        """Drop a note's body. Its subject stays taken."""
+        self._run("UPDATE lockgate_inbox SET body = NULL WHERE thread = ? AND subject = ?", (thread, subject))
