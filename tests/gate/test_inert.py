@@ -11,6 +11,7 @@ from markdown_it import MarkdownIt
 from lockgate import UsageError
 from lockgate.gate.links.addresses import Allowance, checked_hosts
 from lockgate.gate.links.inert import InertPieces, inert
+from lockgate.gate.replies import is_bare_prose
 
 CITED = "https://cited.test/page"
 ALLOWED = Allowance((frozenset({"cdn.test", "*.img.test"}),), {CITED, "mailto:bob@cited.test"})
@@ -145,3 +146,11 @@ def test_only_the_last_word_and_open_markup_are_held_back():
 def test_a_trusted_host_is_a_bare_name(hosts):
     with pytest.raises(UsageError, match=r"cdn\.example\.com"):
         checked_hosts(hosts)
+
+
+def test_bare_prose_needs_no_scan():
+    rng, parts = random.Random(1), [*"aw_1é.,;!?'\"%$- \n", "www", "com", "url", "http", "data"]
+    samples = ["".join(rng.choices(parts, k=rng.randint(1, 12))) for _ in range(5000)]
+    prose = list(filter(is_bare_prose, samples))
+    assert 1000 < len(prose) < len(samples)
+    assert [text for text in prose if inert(text, Allowance((), set(), set(), False)) != text] == []

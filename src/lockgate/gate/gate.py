@@ -16,7 +16,7 @@ from lockgate.core.errors import CallRefused, JournalError, ToolError, describe
 from lockgate.core.labels import CLEAN, Labels
 from lockgate.core.requests import Approve, Happened, Reject
 from lockgate.gate.clearance import Clearance
-from lockgate.gate.decision import Decision
+from lockgate.gate.decision import RUNS, Decision
 from lockgate.gate.links.citing import cited_in
 from lockgate.gate.operation import Kept, Operation
 from lockgate.gate.scope import Pause, Scope, SubScope
@@ -129,7 +129,7 @@ class Passage(Standing):
         except CallRefused as refusal:
             self._refuse(str(refusal))
         decision = self.decision = self.clearance.decide()
-        is_new = entry.status in ("new", "error")
+        is_new, asks = entry.status in ("new", "error"), decision.asks
         if decision.verdict == "deny":
             await self.turn_back(decision)
         if missing := why_unprovided(op, self.scope):
@@ -140,14 +140,14 @@ class Passage(Standing):
             return False
         if self._is_not_as_approved():
             await self._ask_approval("The arguments no longer come to the values that were approved.")
-        if entry.status == "answered" and decision.asks and entry.ask and entry.ask.kind == "approval":
+        if entry.status == "answered" and asks and entry.ask and entry.ask.kind == "approval":
             await self._check_approver(entry.ask)
         if is_new and self.displaced is not None and op.args is not None:
             await self._ask_approval(self._take_place_of(self.displaced))
         if is_new and op.call in self.run.log.state.overtaken:
             await self._ask_approval("This call was made before the state was edited, and may have taken effect.")
-        self.may_ask = is_new and not (decision.asks and is_observing())
-        if self.may_ask and decision.asks:
+        self.may_ask = is_new and not (asks and is_observing())
+        if self.may_ask and asks:
             await self.turn_back(decision)
         if is_new and self.scope.unwinding is not None:  # Code that caught a pause is going on as if it had its answer.
             raise self.scope.unwinding
@@ -237,8 +237,10 @@ class Passage(Standing):
             uncounted = op.args is not None and self.entry.category is None
             account.reserve(log.state.run, op.category, op.call if uncounted else None)
             args = None if op.args is None else self.recorded_args
-            would_ask, grant = self._claim() if self.entry.category is None else (None, None)
+            is_plain = self.decision is RUNS and self.entry.ask is None and not self.clearance.can_change
+            would_ask, grant = (None, None) if is_plain or self.entry.category else self._claim()
             self.scope.record(Intent(self.ns, self.key, op.call, op.category, op.name, args, would_ask, grant))
+            self.look_up()
             log.flush(durable=op.category == "action")
 
     def _claim(self) -> tuple[str | None, str | None]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict
 
 from lockgate.core import settings
@@ -103,12 +103,9 @@ class Account:
         """Whether asking for a higher limit would not help."""
         return limit in self.ceilings and self.caps.get(limit, _NEVER) >= self.ceilings[limit]
 
-    def chain(self) -> Iterator[Account]:
+    def chain(self) -> list[Account]:
         """This account, then each one above it."""
-        account: Account | None = self
-        while account is not None:
-            yield account
-            account = account.parent
+        return [self, *self.parent.chain()] if self.parent else [self]
 
     def cap(self, limit: str) -> float:
         """The tightest value that any account in the chain gives a limit."""

@@ -110,6 +110,8 @@ def _is_well_formed(reply: object) -> bool:
         message.role == "assistant"
         and isinstance(message.content, str)
         and all(isinstance(c, ToolCall) and type(c.name) is type(c.arguments) is str for c in message.tool_calls)
-        and all(isinstance(count, int) and count >= 0 for count in (reply.input_tokens, reply.output_tokens))
+        and isinstance(reply.input_tokens, int)
+        and isinstance(reply.output_tokens, int)
+        and min(reply.input_tokens, reply.output_tokens) >= 0
         and (cost is None or (isinstance(cost, Decimal | float | int) and math.isfinite(cost) and cost >= 0))
     )

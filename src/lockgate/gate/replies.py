@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING
 
 from lockgate.core.redaction.pieces import RedactedPieces
@@ -11,6 +12,13 @@ from lockgate.gate.secrets.shield import current_shield
 
 if TYPE_CHECKING:
     from lockgate.gate.links.inert import InertPieces
+
+_NOT_PROSE = re.compile(r"[^\w\s.,;!?'\"%$-]|\.\S")
+
+
+def is_bare_prose(text: str) -> bool:
+    """Whether a text is only words and sentence marks, and so holds no link or markup."""
+    return _NOT_PROSE.search(text) is None
 
 
 class ReplyFilter:
@@ -27,7 +35,7 @@ class ReplyFilter:
         if not text:
             return text
         safe = self._shield()(text)
-        if links := self._links():
+        if not is_bare_prose(safe) and (links := self._links()):
             safe = links.end(safe)
         return text if safe == text else safe
 

@@ -120,10 +120,11 @@ class Scope(ABC):
     def check(self) -> None:
         """Raise if this scope may start nothing more."""
         self.run.halt.check()
-        if isinstance(self.unwinding, Halted):
-            raise self.unwinding
-        if self.parent is not None:
-            self.parent.check()
+        scope: Scope | None = self
+        while scope is not None:
+            if isinstance(scope.unwinding, Halted):
+                raise scope.unwinding
+            scope = scope.parent
 
 
 class SubScope(Scope):

@@ -23,6 +23,7 @@ from lockgate.journal.state import Entry
 
 APPROVAL_SECONDS = 24 * 3600
 
+_NEW = Entry(b"")
 _as_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
@@ -39,19 +40,17 @@ class Standing:
         with self.run.log.lock:
             self.key = effect_key(key, scope.effects)
             scope.effects += 1
-        self._entries, self._blank = self.run.log.state.entries, Entry(op.call)
         self.displaced: Entry | None = None
+        self.look_up()
         if op.category == "action":
             self._follow_shift(key)
-        elif self.entry.call != op.call:
+        elif self.entry is not _NEW and self.entry.call != op.call:
             self._displace()
-        op.edited = edited_arguments(entry, scope.codec) if (entry := self.entry).edit else None
+        op.edited = edited_arguments(self.entry, scope.codec) if self.entry.edit else None
 
-    @property
-    def entry(self) -> Entry:
-        """What the journal knows of this effect."""
-        entries = self._entries.get(self.ns)
-        return (entries and entries.get(self.key)) or self._blank
+    def look_up(self) -> None:
+        """Find `entry`, which is what the journal knows of this effect. Once there is one, it keeps up by itself."""
+        self.entry = self.run.log.state.entry(self.ns, self.key) or _NEW
 
     @property
     def recorded_args(self) -> str:
@@ -67,6 +66,7 @@ class Standing:
             own = (key for key, e in entries.items() if e.call == self.op.call and key.rpartition("|")[0] == scope_key)
             if earlier := [key for key in own if key not in met]:
                 self.key = self.key if self.key in earlier else earlier[0]
+                self.look_up()
             elif self.key in entries:
                 self._displace()
             met.add(self.key)
@@ -74,6 +74,7 @@ class Standing:
     def _displace(self) -> None:
         self.displaced = self.entry
         self.key += f"~{self.op.call.hex()}"
+        self.look_up()
 
     @property
     def _approvers(self) -> Sequence[str]:
@@ -139,6 +140,7 @@ class Standing:
 
     def _record(self, body: Ask | Refused | Result | Skipped) -> None:
         self.scope.record(body)
+        self.look_up()
         self.run.log.flush()
 
 

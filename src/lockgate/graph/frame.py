@@ -117,7 +117,7 @@ class Frame:
     @property
     def may_share_commits(self) -> bool:
         """Whether records that follow one another at once can be committed together, with nobody the wiser."""
-        return len(self.tasks) == 1 and not self.reporter and bool(self.saver) and self.settings.durability != "exit"
+        return len(self.tasks) == 1 and self.reporter is None and self.saver is not None and not self.saver.is_lazy
 
     def reopen_joins(self) -> None:
         """The present tasks are over, or dropped, so the joins that set them off start afresh."""
@@ -222,10 +222,11 @@ class Task(Scope):
 
     @property
     def place(self) -> Place:
-        frame, key = self.frame, self.key
+        frame = self.frame
         outer = None if frame.caller is None else frame.caller.place
-        if frame.saver is not None:
+        if frame.saver is not None and frame.saver.is_lazy:
             frame.saver.catch_up()  # Whoever asks is about to record something here.
+        key = self.key
         if outer is None:
             return Place(frame.ns, key, ((frame.ns, key),))
         if frame.saver is None:

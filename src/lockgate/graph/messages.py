@@ -28,6 +28,8 @@ def add_messages(left: Any, right: Any) -> list[Message]:
 
 def merge_messages(left: list[Message], right: Any) -> list[Message]:
     """`add_messages` for a `left` that it produced itself. Plain appending does not look through `left`."""
+    if type(right) is list and len(right) == 1 and type(only := right[0]) is Message and not only.id:
+        return [*left, _with_id(only)]
     items = [item if type(item) is Message else _read(item) for item in (right if isinstance(right, list) else [right])]
     if not any(item.id for item in items):
         return left + [_with_id(item) for item in items if isinstance(item, Message)]

@@ -39,7 +39,7 @@ class Saver:
 
     def __init__(self, frame: Frame, log: ThreadLog, origin: Mapping[str, Any]) -> None:
         self._frame, self._log, self._codec, self._origin = frame, log, frame.plan.codec, origin
-        self._lazy = frame.settings.durability == "exit"
+        self.is_lazy = frame.settings.durability == "exit"
         self._origin_is_stored = self._rebased = False
         self._parent: int | None = None
         self._owed: _Owed | None = None
@@ -75,7 +75,7 @@ class Saver:
 
         `after` is the task that led here, if there was only one. Raises `CodecError` if a value cannot be stored.
         """
-        if not self._lazy:
+        if not self.is_lazy:
             return self._write(written, source, after)
         if self._owed is None:
             if self._parent is None:
@@ -96,12 +96,12 @@ class Saver:
 
     def flush(self) -> None:
         """Commit what was saved, unless that is left for the next effect or the end."""
-        if not self._lazy:
+        if not self.is_lazy:
             self._log.flush()
 
     def catch_up(self) -> None:
         """Store the present checkpoint, if that was put off. Those of the frames above must be stored already."""
-        if self._lazy:
+        if self.is_lazy:
             with self._log.lock:
                 if (owed := self._owed) is not None:
                     self._write(owed.keys, owed.source, None)

@@ -30,7 +30,8 @@ from lockgate.isolation.interrupts import Errand
 
 T = TypeVar("T")
 
-_LONGEST_WAIT = 3600
+# A signal that comes just as a thread starts to wait is only handled once that wait is over.
+_LONGEST_WAIT = 0.25
 
 
 async def relayed(work: Work[T], driver: Driver) -> T:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import TypeGuard
 
 from lockgate.core.errors import JournalError
@@ -23,6 +24,8 @@ _SNAPSHOT_RATIO = 5
 _SNAPSHOT_MIN_RECORDS = 400
 
 _END_UNWITNESSED = "The end of a run is recorded, but not witnessed."
+
+_new_record = partial(tuple.__new__, Record)  # `Record._make`, at a third of the cost.
 
 
 class ThreadLog:
@@ -57,7 +60,7 @@ class ThreadLog:
         with self.lock:
             if self._refusal is not None:
                 raise JournalError(self._refusal)
-            record = Record(self.state.seq + 1, actor, self.clock(), body)
+            record = _new_record((self.state.seq + 1, actor, self.clock(), body))
             self.state.apply(record)
             self._unwritten.append(record)
             if type(body) is End:

@@ -6,7 +6,7 @@ Snapshots store these classes by name and field: a field may be added with a def
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from typing import Any, Literal, TypeAlias
@@ -74,13 +74,12 @@ class RunState:
     grant_uses: dict[str, int] = field(default_factory=dict)
     skipped: list[r.Skipped] = field(default_factory=list)
 
-    def accounts(self, actor: r.Actor) -> Iterator[Ledger]:
+    def accounts(self, actor: r.Actor) -> list[Ledger]:
         """The actor's ledger, then that of each run above it."""
-        ledger = self.ledgers.get(actor.run) or self.ledgers.setdefault(actor.run, Ledger(actor.parent_run))
-        yield ledger
-        while ledger.parent is not None:
-            ledger = self.ledgers[ledger.parent]
-            yield ledger
+        chain = [self.ledgers.get(actor.run) or self.ledgers.setdefault(actor.run, Ledger(actor.parent_run))]
+        while (parent := chain[-1].parent) is not None:
+            chain.append(self.ledgers[parent])
+        return chain
 
     @property
     def active_seconds(self) -> float:

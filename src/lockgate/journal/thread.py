@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from lockgate.core.errors import JournalError, Tampered, ThreadNotFound
 from lockgate.core.users import User
@@ -14,6 +15,7 @@ from lockgate.journal.sqlite import Database, ThreadRow
 from lockgate.journal.state import ThreadState
 
 _ROW_OVERHEAD = 64
+_new_row = partial(tuple.__new__, Row)  # `Row._make`, at a third of the cost.
 
 
 def sign_head(chain: Chain, row: ThreadRow, link: bytes) -> bytes:
@@ -84,7 +86,7 @@ class Thread:
                 state = ThreadState.restore(record.body)
             state.apply(record)
             if until is None:
-                self._passed(row)
+                self._passed([row])
         head = self.database.link(self.row.id, self.row.head) if self.row.head else self.genesis
         if head is None or sign_head(self.chain, self.row, head) != self.row.signature:
             raise self._tampered("it does not end as its last writer left it")
@@ -105,27 +107,27 @@ class Thread:
             header = (seq, KINDS[type(body)], run, parent, name, int(time * 1e6))
             sealed = seal(pack(body))
             link = chain(link, pack(header), sealed)
-            rows.append(Row._make((*header, sealed, link)))
+            rows.append(_new_row((*header, sealed, link)))
         if not self.database.append(self.row, rows, durable=durable):
             raise JournalError(
                 f"This run stalled past its lease on thread {self.name!r}, and another has taken over. "
                 "Leave the thread to that one."
             )
-        for row in rows:
-            self._passed(row)
+        self._passed(rows)
 
     def release(self, graph: str | None, status: str | None, now: float) -> None:
         """End the lease, and sign where the thread ends so that nothing can be cut off it unnoticed."""
         row = self.row._replace(head=self.seq, graph=graph, status=status, updated=float(now))
         self.database.release(row._replace(signature=sign_head(self.chain, row, self.link)))
 
-    def _passed(self, row: Row) -> None:
-        self.seq, self.link = row.seq, row.link
-        if row.kind == "snapshot":
-            self.snapshot_bytes, self.tail_bytes, self.tail_records = len(row.body), 0, 0
-        else:
-            self.tail_bytes += len(row.body) + _ROW_OVERHEAD
-            self.tail_records += 1
+    def _passed(self, rows: Sequence[Row]) -> None:
+        self.seq, self.link = rows[-1].seq, rows[-1].link
+        for row in rows:
+            if row.kind == "snapshot":
+                self.snapshot_bytes, self.tail_bytes, self.tail_records = len(row.body), 0, 0
+            else:
+                self.tail_bytes += len(row.body) + _ROW_OVERHEAD
+                self.tail_records += 1
 
     def _read(self, first: int, *, skip_pruned: bool = False) -> Iterator[tuple[Record, Row]]:
         link, horizon = self._link_before(first), 1

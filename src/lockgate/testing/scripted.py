@@ -58,7 +58,7 @@ class ScriptedModel(Model):
         seen, count = self._counted
         if messages is seen or messages[: len(seen)] != seen:  # The same list may have been changed in place.
             seen, count = (), 0
-        count += sum(message.role == "assistant" for message in messages[len(seen) :])
+        count += [message.role for message in messages[len(seen) :]].count("assistant")
         self._counted = messages, count
         return count
 
@@ -66,14 +66,15 @@ class ScriptedModel(Model):
 def _reply(scripted: Any, turn: int, newest: Message) -> ModelReply:
     if not isinstance(scripted, Message):
         parts = scripted if isinstance(scripted, list | tuple) else [scripted]
-        if not all(isinstance(part, str | ToolCall) for part in parts):
-            raise ModelError(f"The script gave {scripted!r}. Give text, call(...), or a list of those.")
-        calls = [part for part in parts if isinstance(part, ToolCall)]
-        calls = [part if part.id else _named(part, f"call_{turn}_{n}") for n, part in enumerate(calls)]
-        scripted = Message("assistant", "".join(part for part in parts if isinstance(part, str)), tuple(calls))
-    written = len(scripted.content) + sum(len(c.name) + len(c.arguments) for c in scripted.tool_calls)
+        text, calls = "", list[ToolCall]()
+        for part in parts:
+            if isinstance(part, ToolCall):
+                id = part.id or f"call_{turn}_{len(calls)}"
+                calls.append(ToolCall(part.name, part.arguments, id, part.extra))
+            elif isinstance(part, str):
+                text += part
+            else:
+                raise ModelError(f"The script gave {scripted!r}. Give text, call(...), or a list of those.")
+        scripted = Message("assistant", text, tuple(calls))
+    written = len(scripted.content) + sum([len(c.name) + len(c.arguments) for c in scripted.tool_calls])
     return ModelReply(scripted, len(newest.content) // _CHARS_PER_TOKEN + 1, written // _CHARS_PER_TOKEN + 1)
-
-
-def _named(call: ToolCall, id: str) -> ToolCall:
-    return ToolCall(call.name, call.arguments, id, call.extra)
