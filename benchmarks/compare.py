@@ -37,7 +37,7 @@ ROWS = {
 LIBRARIES = ("lockgate", "langgraph")
 IMPORTS = {"lockgate": "from lockgate import Agent", "langgraph": "from langchain.agents import create_agent"}
 ENOUGH_SECONDS = 1.0
-"""A process repeats its work until it has spent this long. A run that takes ten times as long needs no warm-up."""
+"""A process repeats its work until it has spent this long. A run that takes ten times as long is measured only once."""
 
 
 class Figures(NamedTuple):
@@ -76,8 +76,12 @@ def measure(library: str, row: str) -> Figures:
 
 def compare(row: str, rounds: int) -> str:
     """A line of the table: for each library, the best of the rounds, since other load only ever adds."""
-    taken = [[measure(library, row) for library in LIBRARIES] for _ in range(1 if row == "long_agent" else rounds)]
-    ours, theirs = (Figures(*map(min, zip(*column, strict=True))) for column in zip(*taken, strict=True))
+    taken: dict[str, list[Figures]] = {library: [] for library in LIBRARIES}
+    for _ in range(rounds):
+        for library, figures in taken.items():
+            if not figures or figures[0].seconds < 10 * ENOUGH_SECONDS:
+                figures.append(measure(library, row))
+    ours, theirs = (Figures(*map(min, zip(*figures, strict=True))) for figures in taken.values())
     cells = [
         ROWS[row],
         f"{ours.seconds * 1e3:,.1f} ms",
