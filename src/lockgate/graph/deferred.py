@@ -171,7 +171,7 @@ def _tell(call: Deferred, outcome: Entry) -> str:
 
 
 def _entry(state: ThreadState, call: Deferred) -> Entry:
-    return state.entry(APART, f"{call.id}|0") or Entry(b"")
+    return state.entry(APART, call.key) or Entry(b"")
 
 
 def _conversation(plan: Plan) -> str | None:

@@ -37,8 +37,8 @@ def actions_in(thread: Thread, plan: Plan | None) -> list[tuple[Action, Deferred
     undoings: dict[tuple[str, str], int] = {}
     for record in thread.records():
         match record.body:
-            case Deferred(id=id, undoes=int(seq)):
-                undoings[APART, f"{id}|0"] = seq
+            case Deferred(key=key, undoes=int(seq)):
+                undoings[APART, key] = seq
             case Intent(ns=ns, key=key, category="action", name=name, args=args) if not (
                 ns == APART and key.startswith(_PREFIX)
             ):

@@ -158,7 +158,7 @@ class ThreadLog:
                 reason_given = f"The call was approved, but then {why}. It did not run."
                 self.append(Refused(asked.ns, asked.key, asked.call, asked.tool, reason_given), self.actor(actor))
         for call in list(self.state.deferred.values()):
-            if self.state.entry(APART, f"{call.id}|0") is None:  # An undoing whose turn has not come.
+            if self.state.entry(APART, call.key) is None:  # An undoing whose turn has not come.
                 self.append(Joined(call.id), self.actor(actor))
         if run.status in ("running", "paused"):
             self.append(End("stopped", reason, run.steps, run.active_seconds), self.actor(actor))

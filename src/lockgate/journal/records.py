@@ -216,7 +216,7 @@ class Skipped(NamedTuple):
 
 
 class Deferred(NamedTuple):
-    """A call goes on apart from any step, as the effect `{id}|0` of the namespace `APART`.
+    """A call goes on apart from any step, as the effect `key` of the namespace `APART`.
 
     Either it was `moved` from a `[ns, key]` that new input overtook, or it `undoes` the intent of that
     number, which had this `result`.
@@ -229,6 +229,11 @@ class Deferred(NamedTuple):
     moved: Sequence[str] | None = None
     undoes: int | None = None
     result: bytes | None = None
+
+    @property
+    def key(self) -> str:
+        """The key of its effect, which is the first of a scope named by `id`."""
+        return f"{self.id}|0"
 
 
 class Joined(NamedTuple):

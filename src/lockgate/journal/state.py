@@ -352,7 +352,7 @@ class ThreadState:
     def _deferred(self, body: r.Deferred, record: r.Record) -> None:
         self.deferred[body.id] = body
         if body.moved:
-            old, key = self.entries[body.moved[0]][body.moved[1]], f"{body.id}|0"
+            old, key = self.entries[body.moved[0]][body.moved[1]], body.key
             assert old.ask is not None
             moved = replace(old, ask=old.ask._replace(ns=r.APART, key=key, path=()))
             self.entries.setdefault(r.APART, {})[key], old.status = moved, "moved"

@@ -160,7 +160,7 @@ class _Cast:
                     approvers[place] = approvers[body.grant]
                 self._new_grant = None
             case r.Deferred(moved=[*moved]) if asked := self._subjects.get(tuple(moved)):
-                apart = (r.APART, f"{body.id}|0")
+                apart = (r.APART, body.key)
                 self._subjects[apart] = self._origins[apart] = asked
                 if tuple(moved) in approvers:
                     approvers[apart] = approvers[tuple(moved)]
