@@ -1,5 +1,6 @@
 """An interruption lands in the application's code, and nowhere else."""
 
+import gc
 import random
 import socket
 import subprocess
@@ -87,6 +88,14 @@ def test_lockgates_own_code_and_what_it_calls_are_never_cut_short(eager, careful
         errand.interrupt()
         assert isinstance(running.exception(PATIENCE), Interrupted)
         assert ledger[-1] == "ended"
+
+
+def test_no_garbage_is_collected_between_the_check_and_the_sending(monkeypatch):
+    collecting = []
+    monkeypatch.setattr(sys, "_current_frames", lambda: collecting.append(gc.isenabled()) or {})
+    assert not interrupts._send(threading.get_ident(), sys._getframe())
+    assert collecting == [False]
+    assert gc.isenabled()
 
 
 def test_an_interruption_that_races_with_a_calls_end_never_reaches_the_threads_next_job(eager):

@@ -10,13 +10,14 @@ CPython can raise an exception in another thread, wherever that thread happens t
 
 from __future__ import annotations
 
+import gc
 import operator
 import sys
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from itertools import compress, starmap
-from threading import get_ident
+from threading import Lock, get_ident
 from types import FrameType
 from typing import Any
 
@@ -26,6 +27,7 @@ from lockgate.isolation.halt import Halt, Halted
 _GRACE_SECONDS = 0.05  # Code that is about to return, perhaps from having stopped its own run, may do so.
 _LOOK_SECONDS = 0.01
 _REPEAT_SECONDS = 1.0  # Time for `finally` blocks. Code that catches the interruption gets another.
+_COLLECTOR = Lock()
 
 # Functions of ours that only pass a call on to the application, and hold nothing while it runs.
 _WRAPPERS = {
@@ -101,7 +103,8 @@ class Errand:
 
     def _pursue(self) -> None:
         while (thread := self._thread) is not None:
-            top = sys._current_frames().get(thread)
+            with _no_collection():
+                top = sys._current_frames().get(thread)
             # Asked again, since `top` is this errand's only if the errand was still running after it was taken.
             sent = self._thread is not None and _is_applications(top) and _send(thread, top)
             del top
@@ -132,12 +135,26 @@ def _send(thread: int, top: FrameType | None) -> bool:
     send, signal = ctypes.pythonapi.PyThreadState_SetAsyncExc, ctypes.py_object(Interrupted)
     # A chain of built-in iterators runs no bytecode, so the GIL cannot pass to the thread halfway through it.
     now = map(operator.methodcaller("get", thread), starmap(sys._current_frames, [()]))
-    is_sent = any(starmap(send, compress([(ctypes.c_ulong(thread), signal)], map(operator.is_, now, [top]))))
+    with _no_collection():
+        is_sent = any(starmap(send, compress([(ctypes.c_ulong(thread), signal)], map(operator.is_, now, [top]))))
     # Until some thread takes such an exception, Python 3.11 slows all threads, and stalls those under a debugger.
     with suppress(Interrupted):
         send(ctypes.c_ulong(get_ident()), signal)
         _take_delivery()
     return is_sent
+
+
+@contextmanager
+def _no_collection() -> Iterator[None]:
+    """Python 3.11 may collect garbage at any allocation, and a finalizer or callback then lets other threads run."""
+    with _COLLECTOR:
+        was_on = gc.isenabled()
+        gc.disable()
+        try:
+            yield
+        finally:
+            if was_on:
+                gc.enable()
 
 
 def _take_delivery() -> None:
