@@ -17,6 +17,7 @@ from lockgate.gate.replies import ReplyFilter
 from lockgate.gate.scope import Scope, SubScope
 from lockgate.gate.secrets.models import learn_keys
 from lockgate.gate.secrets.shield import current_shield
+from lockgate.gate.stand_ins import model_for
 from lockgate.isolation.drivers import Driver, Overdue
 from lockgate.journal.codec import PLAIN
 
@@ -48,6 +49,7 @@ class ModelCall(Operation):
         model, on_text, timeout = self._model, self._on_text, body.account.cap("model_timeout")
 
         learn_keys(model)
+        model = model_for(model)
         make_safe = ReplyFilter(body, self._hosts)
         pieces = make_safe.pieces() if on_text else None
 
