@@ -11,13 +11,14 @@ from typing import Any, Self
 
 from lockgate.core import settings
 from lockgate.core.errors import JournalError, Tampered, UsageError, WrongType
-from lockgate.core.users import User
+from lockgate.core.users import User, checked_name
 from lockgate.journal import keys as keystore
 from lockgate.journal import rollbacks, urls
 from lockgate.journal.database import OWN_LOG, Database
 from lockgate.journal.notes import Notes
 from lockgate.journal.records import FORMAT_VERSION, Record
 from lockgate.journal.rotation import CHAIN_CONTEXT, Master
+from lockgate.journal.rows import WHOLE_TENANT, Rows, reopen
 from lockgate.journal.sealing import Chain, MasterKey
 from lockgate.journal.sqlite import SqliteDatabase
 from lockgate.journal.verify import ACCEPTED, Audit, Problem, audit, missing_threads
@@ -103,6 +104,16 @@ class JournalBase:
         """The journal's own log, oldest first, checked and decrypted. Each body is a `Noted`."""
         return iter(Notes(self._database, self._chain))
 
+    def rows(self, collection: str, *, user: User | str | None = None, tenant_wide: bool = False) -> Rows:
+        """A user's sealed rows of this name or, with `tenant_wide`, those of the user's whole tenant."""
+        name = checked_name(collection, "collection's name")
+        return Rows(self._database, self._master, self._chain, *self._owner(user, tenant_wide), name)
+
+    def collections(self, *, user: User | str | None = None, tenant_wide: bool = False) -> list[Rows]:
+        """All the collections of rows that a user, or a tenant, has. The oldest comes first."""
+        listed = self._database.collections(self._owner(user, tenant_wide))
+        return [rows for row in listed if (rows := reopen(self._database, self._master, self._chain, row))]
+
     def head(self) -> str:
         """Where every chain ends now, signed, as text to keep elsewhere and give to `verify` later."""
         return rollbacks.write_heads(self._database, self._witnessing())
@@ -162,6 +173,12 @@ class JournalBase:
                 "while another program is reading that. Close the program, and rotate again."
             )
         return new.source
+
+    def _owner(self, user: User | str | None, tenant_wide: object) -> tuple[str, str]:
+        if not isinstance(tenant_wide, bool):
+            raise UsageError(f"tenant_wide must be True or False, not {tenant_wide!r}.")
+        who = self.user(user)
+        return who.tenant, WHOLE_TENANT if tenant_wide else who.id
 
     def _witnessing(self) -> Witnessing:
         now, under = settings.current(), self._under

@@ -39,6 +39,11 @@ class BaseConnection(ABC):
         self._lock = threading.RLock()
         self._on_commit: list[Callable[[], None]] | None = None
 
+    @property
+    def lock(self) -> AbstractContextManager[object]:
+        """Keeps this process's other threads off the connection."""
+        return self._lock
+
     @abstractmethod
     def close(self) -> None:
         """Let go of the database. The next use opens it again."""

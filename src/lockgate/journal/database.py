@@ -8,7 +8,7 @@ from functools import cache
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from lockgate.core.errors import JournalError
-from lockgate.journal.connection import BaseConnection
+from lockgate.journal import row_tables
 from lockgate.journal.sealing import Row
 
 ShelfName: TypeAlias = Literal["secrets", "quotas"]
@@ -45,6 +45,7 @@ _SCHEMA = (
     "CREATE TABLE lockgate_secrets (scope BLOB PRIMARY KEY, body BLOB NOT NULL) WITHOUT ROWID",
     "CREATE TABLE lockgate_quotas (scope BLOB PRIMARY KEY, body BLOB NOT NULL) WITHOUT ROWID",
     "CREATE INDEX lockgate_unread ON lockgate_inbox (thread) WHERE body IS NOT NULL",
+    *row_tables.SCHEMA,
 )
 
 _ROWS_AT_ONCE = 8
@@ -84,7 +85,7 @@ class ThreadRow(NamedTuple):
     erased: int = 0
 
 
-class Database(BaseConnection):
+class Database(row_tables.RowTables):
     """The journal's queries. A backend adds the connection."""
 
     is_networked = False

@@ -5,6 +5,7 @@ from __future__ import annotations
 from lockgate.core.errors import Tampered
 from lockgate.journal import keys as keystore
 from lockgate.journal.database import Database, ThreadRow
+from lockgate.journal.row_tables import CollectionRow
 from lockgate.journal.sealing import Chain, MasterKey
 
 CHAIN_CONTEXT = b"chain"
@@ -30,7 +31,7 @@ class Master:
         return self._find(fingerprint).open(wrapped, context)
 
     def rewrap(self, new: MasterKey, chain: Chain) -> None:
-        """Wrap the chain key and every thread's key with `new`. Call it in a transaction."""
+        """Wrap the chain key, and that of every thread and collection, with `new`. Call it in a transaction."""
         database, old = self._database, self.current()
         if (chain_key := old.open((database.meta() or {}).get("chain_key", b""), CHAIN_CONTEXT)) is None:
             raise Tampered(f"The chain key of the journal at {database.where} was changed. Restore a backup.")
@@ -39,6 +40,9 @@ class Master:
         for row in database.threads():
             if (key := old.open(row.key, context := genesis(chain, row))) is not None:
                 database.set_key(row.id, new.seal(key, context))
+        for collection in database.collections():
+            if (key := old.open(collection.key, context := collection_context(chain, collection))) is not None:
+                database.set_collection_key(collection.id, new.seal(key, context))
         self._next = new
 
     def _find(self, fingerprint: bytes) -> MasterKey:
@@ -47,6 +51,11 @@ class Master:
             known = self._next if self._next and self._next.fingerprint == fingerprint else None
             key = self.key = known or keystore.for_journal(self._keys, fingerprint, self._database.where)
         return key
+
+
+def collection_context(chain: Chain, row: CollectionRow) -> bytes:
+    """Binds a collection's key to its owner and name."""
+    return chain.sign("collection key", row.id, row.tenant, row.owner, row.label)
 
 
 def genesis(chain: Chain, row: ThreadRow) -> bytes:

@@ -11,6 +11,7 @@ from lockgate.journal.database import Database, ThreadRow
 from lockgate.journal.notes import Notes
 from lockgate.journal.records import Noted
 from lockgate.journal.rotation import Master, genesis
+from lockgate.journal.rows import reopen
 from lockgate.journal.sealing import STATE_KINDS, Chain
 from lockgate.journal.thread import sign_head
 
@@ -77,7 +78,7 @@ def missing_threads(database: Database, chain: Chain) -> Iterator[tuple[int, int
 
 
 def audit(database: Database, master: Master, chain: Chain) -> Audit:
-    """Check all threads, and the journal's own log. Safe while others write."""
+    """Check all threads and rows, and the journal's own log. Safe while others write."""
     report = Audit(problems=[Problem(f"thread number {n} is missing") for n, _ in missing_threads(database, chain)])
     try:
         for _ in Notes(database, chain):
@@ -95,6 +96,12 @@ def audit(database: Database, master: Master, chain: Chain) -> Audit:
             report.problems.append(Problem(what, str(row.name), str(row.owner), str(row.tenant), seq))
     for thread, seq in database.strays():
         report.problems.append(Problem(f"record {seq} of thread number {thread} has no place in any thread"))
+    for collection in database.collections():
+        try:
+            if rows := reopen(database, master, chain, collection):
+                rows.all()
+        except Tampered as error:
+            report.problems.append(Problem(str(error), owner=str(collection.owner), tenant=str(collection.tenant)))
     return report
 
 
