@@ -30,6 +30,7 @@ from lockgate.gate.policy import Policy
 from lockgate.gate.run import new_id
 from lockgate.gate.scope import Scope, current
 from lockgate.gate.secrets.models import learn_keys
+from lockgate.gate.stand_ins import journal_for
 from lockgate.gate.tools import Effects, Tool
 from lockgate.graph import feed as feeds
 from lockgate.graph.feed import Feed
@@ -39,7 +40,7 @@ from lockgate.graph.session import Invocation, check_graph
 from lockgate.graph.types import Command
 from lockgate.graph.undo import UNDO, Action, actions_in
 from lockgate.isolation.drivers import ASYNC, SYNC, Driver, Work, finish
-from lockgate.journal.journal import Journal, default_journal
+from lockgate.journal.journal import Journal
 from lockgate.models import resolve_model
 
 Prompt: TypeAlias = MessageLike | Sequence[MessageLike]
@@ -129,7 +130,7 @@ class Agent(NativeNode):
     @property
     def journal(self) -> Journal:
         """Where the agent's threads are stored."""
-        return self._journal or default_journal()
+        return journal_for(self._journal)
 
     def run(self, prompt: Prompt, **options: Unpack[RunOptions]) -> Run:
         """Give the agent a message, and run until it has answered, has to wait, or is stopped.
@@ -331,7 +332,7 @@ class Agent(NativeNode):
     async def _delegate(
         self, scope: Scope, messages: list[Message], options: _Options, feed: Feed | None, driver: Driver
     ) -> Frame:
-        scope.run.journal = scope.run.journal or self._journal
+        scope.run.journal = scope.run.journal or (self._journal and self.journal)
         limits = self.limits.named() | (options.get("limits") or Limits()).named()
         delegation = Delegation(self._plan, messages, limits, options.get("context"), feed)
         frame: Frame = await perform(delegation, scope, driver)

@@ -14,9 +14,10 @@ from lockgate.core.users import User
 from lockgate.gate.authority import NO_TERMS, Terms, new_grants
 from lockgate.gate.grants import Grant
 from lockgate.gate.ledger import ROOT_CAPS, Account, ceiling_advice
+from lockgate.gate.stand_ins import journal_for
 from lockgate.isolation.drivers import Driver
 from lockgate.isolation.halt import Halt, Halted
-from lockgate.journal.journal import Journal, default_journal
+from lockgate.journal.journal import Journal
 from lockgate.journal.log import ThreadLog
 from lockgate.journal.records import Actor, End, Noted, Resume, Start, Status
 
@@ -111,7 +112,7 @@ class RunContext:
         with self.log.lock:
             if self.log.thread is None:
                 self.halt.check()
-                self.journal = self.journal or default_journal()
+                self.journal = journal_for(self.journal)
                 self.journal.open(self.thread, self.user, create=True, log=self.log)
                 self._heed_stops()
 

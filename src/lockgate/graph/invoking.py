@@ -27,6 +27,7 @@ from lockgate.gate.ledger import DEFAULTS, Account, OverLimit
 from lockgate.gate.run import new_id
 from lockgate.gate.scope import Pause, Scope, SubScope, current
 from lockgate.gate.secrets.shield import Shield
+from lockgate.gate.stand_ins import journal_for
 from lockgate.gate.tools import Tool
 from lockgate.graph import feed as feeds
 from lockgate.graph.chunks import Chunks, Form, Modes, Version
@@ -289,7 +290,7 @@ class Invocable(NativeNode):
             raise OutsideRun("checkpointer=True cannot be used for root graphs, only for subgraphs. Pass a Journal.")
         if not isinstance(self.plan.checkpointer, Journal):
             raise UsageError(f"No checkpointer set on {self.plan.name!r}. Compile it with checkpointer=Journal().")
-        return self.plan.checkpointer
+        return journal_for(self.plan.checkpointer)
 
 
 _DURABILITIES = get_args(Durability)
