@@ -42,7 +42,7 @@ def test_a_call_may_be_spelled_as_openai_or_langchain_do(spelled):
         (42, "is not a message"),
         (("robot", "Hi"), "is not a message role"),
         ({"content": "Hi"}, "is not a message role"),
-        ({"role": "user", "content": [{"type": "image_url"}]}, "must be text"),
+        ({"role": "user", "content": [{"type": "image_url"}]}, "holds no data"),
         ({"role": "user", "content": [{"type": "text"}]}, "must be text"),
         ({"role": "assistant", "tool_calls": [{"id": "c"}]}, "needs a name"),
         ({"role": "assistant", "tool_calls": [{"function": None}]}, "needs a name"),

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any, Literal, NoReturn, TypeAlias
 
 from lockgate.core.adapters import adapter
+from lockgate.core.attachments import PART_TYPES, Attachment, from_part
 from lockgate.core.errors import UsageError
 
 Role: TypeAlias = Literal["system", "user", "assistant", "tool"]
@@ -21,6 +23,7 @@ _ROLES: dict[str, Role] = {
     "ai": "assistant",
     "tool": "tool",
 }
+_TEXT_TYPES = ("text", "input_text", "output_text")
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,6 +76,7 @@ class Message:
 
     A tool's result names the call that it answers in `tool_call_id`, and sets `error` if the call
     failed or did not run. `incomplete` marks a reply that was cut off. `extra` is as on `ToolCall`.
+    `reasoning` is what the model showed of its thinking. It is for people: what goes back is in `extra`.
     """
 
     role: Role
@@ -84,10 +88,14 @@ class Message:
     error: bool = False
     incomplete: bool = False
     extra: str | None = None
+    attachments: tuple[Attachment, ...] = ()
+    reasoning: str = ""
 
     def __post_init__(self) -> None:
         if type(self.tool_calls) is not tuple:
             object.__setattr__(self, "tool_calls", tuple(self.tool_calls))
+        if self.attachments != ():
+            object.__setattr__(self, "attachments", _checked_attachments(self.attachments))
 
     def __repr__(self) -> str:
         optional = (name for name in self.__slots__[2:] if name != "id" and getattr(self, name))
@@ -95,7 +103,13 @@ class Message:
         return f"Message({self.role!r}, {self.content!r}{rest})"
 
 
-MessageLike: TypeAlias = Message | str | tuple[str, str] | Mapping[str, Any]
+def _checked_attachments(given: object) -> tuple[Attachment, ...]:
+    if isinstance(given, list | tuple) and all(type(item) is Attachment for item in given):
+        return tuple(given)
+    raise UsageError("A message's attachments must be a list of Attachment objects. See Attachment.from_path.")
+
+
+MessageLike: TypeAlias = Message | str | Attachment | tuple[str, Any] | Mapping[str, Any]
 
 
 def to_message(value: object) -> Message:
@@ -104,16 +118,21 @@ def to_message(value: object) -> Message:
         return value
     if isinstance(value, str):
         return Message("user", value)
+    if _is_attached(value):
+        return to_message(("user", [value]))
     if isinstance(value, tuple | list) and len(value) == 2:
-        return Message(_role(value[0]), _text(value[1]))
+        role, (text, attachments) = _role(value[0]), _content(value[1])
+        return Message(role, text, attachments=attachments)
     if isinstance(value, Mapping):
+        role, (text, attachments) = _role(value.get("role", value.get("type"))), _content(value.get("content"))
         return Message(
-            _role(value.get("role", value.get("type"))),
-            _text(value.get("content")),
+            role,
+            text,
             tuple(map(_tool_call, value.get("tool_calls") or ())),
             value.get("tool_call_id"),
             value.get("name"),
             value.get("id"),
+            attachments=attachments,
         )
     if convert := adapter("message", type(value)):
         message: Message = convert(value)
@@ -125,11 +144,30 @@ def to_message(value: object) -> Message:
 
 
 def to_messages(value: object) -> list[Message]:
-    """Read one message, or a list of them."""
-    is_pair = isinstance(value, tuple) and len(value) == 2 and all(isinstance(v, str) for v in value)
-    if isinstance(value, list | tuple) and not is_pair:
-        return [to_message(item) for item in value]
+    """Read one message, or a list of them. Attachments and the text beside them are one message of the user's."""
+    if isinstance(value, list | tuple) and not _is_pair(value):
+        return [to_message(item) for item in with_parts_joined(value)]
     return [to_message(value)]
+
+
+def with_parts_joined(items: Sequence[Any]) -> Sequence[Any]:
+    """`items`, with each run of content parts, or of attachments and strings, as one message."""
+    if not any(map(_is_part, items)):
+        return items
+    joined: list[Any] = []
+    for _, group in groupby(items, lambda item: isinstance(item, str) or _is_part(item)):
+        if any(map(_is_part, run := list(group))):
+            texts = [text for part in run if (text := _text_in(part))]
+            joined.append(to_message(("user", ["\n\n".join(texts), *(p for p in run if _text_in(p) is None)])))
+        else:
+            joined += run
+    return joined
+
+
+def _is_pair(value: object) -> bool:
+    if not (isinstance(value, tuple) and len(value) == 2 and isinstance(value[0], str)):
+        return False
+    return isinstance(value[1], str) or (value[0] in _ROLES and isinstance(value[1], list | Attachment))
 
 
 def _role(name: object) -> Role:
@@ -138,16 +176,35 @@ def _role(name: object) -> Role:
     raise UsageError(f"{name!r} is not a message role. Use 'system', 'user', 'assistant' or 'tool'.")
 
 
-def _text(content: object) -> str:
+def _content(content: object) -> tuple[str, tuple[Attachment, ...]]:
     if content is None or isinstance(content, str):
-        return content or ""
-    if isinstance(content, list) and all(map(_is_text_part, content)):
-        return "".join(part["text"] for part in content)
-    raise UsageError("A message's content must be text. Give a string, or a list of text parts.")
+        return content or "", ()
+    text, attachments = "", []
+    parts: list[Any] = content if isinstance(content, list) else [content]
+    for part in parts:
+        if (words := _text_in(part)) is not None:
+            text += words
+        elif _is_attached(part):
+            attachments.append(part if isinstance(part, Attachment) else from_part(part))
+        else:
+            raise UsageError(
+                "A message's content must be text, images or files. "
+                "Give a string, or a list of strings, Attachment objects and content parts."
+            )
+    return text, tuple(attachments)
 
 
-def _is_text_part(part: object) -> bool:
-    return isinstance(part, Mapping) and part.get("type") == "text" and isinstance(part.get("text"), str)
+def _text_in(part: object) -> str | None:
+    text = part.get("text") if isinstance(part, Mapping) and part.get("type") in _TEXT_TYPES else part
+    return text if isinstance(text, str) else None
+
+
+def _is_attached(part: object) -> bool:
+    return isinstance(part, Attachment) or (isinstance(part, dict) and part.get("type") in PART_TYPES)
+
+
+def _is_part(item: object) -> bool:
+    return _is_attached(item) or (isinstance(item, dict) and item.get("type") in _TEXT_TYPES)
 
 
 def _tool_call(value: object) -> ToolCall:

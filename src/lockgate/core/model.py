@@ -25,23 +25,31 @@ class ModelRequest:
     """One call to a model. `messages` starts with the instructions, if there are any.
 
     When `on_text` is set the model should stream, and pass it each piece of text. It raises once
-    the run no longer wants the reply; let that exception through.
+    the run no longer wants the reply; let that exception through. `on_reasoning` is the same, for
+    what the model shows of its thinking. `must_call` asks for a tool call, not text; a model may ignore it.
     """
 
     messages: Sequence[Message]
     tools: Sequence[ToolSpec] = ()
     timeout: float = 120.0
     on_text: Callable[[str], None] | None = None
+    on_reasoning: Callable[[str], None] | None = None
+    must_call: bool = False
 
 
 @dataclass(frozen=True, slots=True)
 class ModelReply:
-    """A model's message and what it used. `cost` is in US dollars, or None if the price is unknown."""
+    """A model's message and what it used. `cost` is in US dollars, or None if the price is unknown.
+
+    `input_tokens` includes those read from a prompt cache and those written to it.
+    """
 
     message: Message
     input_tokens: int = 0
     output_tokens: int = 0
     cost: Decimal | None = None
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
 
 
 class Model(ABC):

@@ -12,6 +12,7 @@ from typing import Any, TypeVar, cast
 from uuid import UUID
 
 from lockgate.core.adapters import adapter
+from lockgate.core.attachments import Attachment
 from lockgate.core.errors import UsageError
 from lockgate.core.labels import Labels
 from lockgate.core.messages import Message, to_message
@@ -25,6 +26,10 @@ T = TypeVar("T")
 _WORDLESS = (type(None), bool, int, float, Decimal, Enum, date, time, timedelta, UUID)
 _URL = re.compile(r"""https?://[^\s<>"`]+""", re.IGNORECASE)
 _MAX_DEPTH = 64
+_ATTACHMENT = "an attachment"
+
+ATTACHED = Labels((_ATTACHMENT,), (_ATTACHMENT,))
+"""The labels of an image or a file. The user chose it, but anyone may have written it."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -100,11 +105,12 @@ class Intake:
         self._private: dict[str, None] = {}
         self._links: dict[str, None] = {}
         self._addresses: list[str] = []
+        self._has_marks = False
 
     def unwrap(self, value: Any, depth: int = 0) -> Any:
         """`value` with each `Untrusted` wrapper noted and taken off. The rest is not copied."""
         if isinstance(value, _Marked):
-            self._tainted[value.source] = None
+            self._tainted[value.source], self._has_marks = None, True
             if value.private:
                 self._private[value.source] = None
             return self.unwrap(value.value, depth + 1)
@@ -116,6 +122,8 @@ class Intake:
         if type(value) in (list, tuple):
             inner = self._unwrap_all(value, depth)
             return value if inner is None else type(value)(inner)
+        if type(value) is Attachment or (isinstance(value, Message) and value.attachments):
+            self._note(_ATTACHMENT)
         if isinstance(value, Message) and isinstance(value.content, _Marked):
             return dataclasses.replace(value, content=self.unwrap(value.content, depth + 1))
         return value
@@ -123,6 +131,9 @@ class Intake:
     def _unwrap_all(self, items: Any, depth: int) -> list[Any] | None:
         inner = [self.unwrap(item, depth + 1) for item in items]
         return None if all(new is old for new, old in zip(inner, items, strict=True)) else inner
+
+    def _note(self, source: str) -> None:
+        self._tainted[source] = self._private[source] = None
 
     def words(self, text: str) -> None:
         """Note text that the user wrote."""
@@ -145,14 +156,16 @@ class Intake:
         """Note messages. A last one from the user is their words; all others are history, resent."""
         try:
             last = to_message(messages[-1]) if messages else None
-        except UsageError:  # Another library's message can hold more than text.
+        except UsageError:  # Another library's message can hold what ours cannot.
             last = Message("user")
-            self._tainted["an attachment"] = self._private["an attachment"] = None
+            self._note(_ATTACHMENT)
+        if last and last.attachments:
+            self._note(_ATTACHMENT)
         own = last is not None and last.role == "user"
         if last and own:
             self.words(last.content)
         if len(messages) > own:
-            self._tainted["resent history"] = self._private["resent history"] = None
+            self._note("resent history")
 
     @property
     def labels(self) -> Labels:
@@ -162,7 +175,7 @@ class Intake:
     def label(self) -> Label | None:
         """The record of what was noted, if anything was."""
         # Once unwrapped, marked text cannot be told from the rest, so none of it counts as the user's.
-        marked = any(source != "resent history" for source in self._tainted)
+        marked = self._has_marks
         links = () if marked else tuple(self._links)
         cited = None if marked else digests(address for address in self._addresses if address not in self._links)
         return Label(*self.labels, links, cited) if links or cited or self._tainted else None

@@ -8,25 +8,30 @@ from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
-from lockgate.core.errors import ModelError
+from lockgate.core.errors import CallRefused, ModelError, describe
 from lockgate.core.labels import CLEAN
 from lockgate.core.messages import Message, ToolCall
 from lockgate.core.model import AsyncModel, Model, ModelReply, ModelRequest, ToolSpec
+from lockgate.gate.labels import ATTACHED
 from lockgate.gate.operation import Kept, Operation
-from lockgate.gate.replies import ReplyFilter
-from lockgate.gate.scope import Scope, SubScope
+from lockgate.gate.replies import ReplyFilter, ReplyStream
+from lockgate.gate.scope import Scope, SubScope, current
 from lockgate.gate.secrets.models import learn_keys
 from lockgate.gate.secrets.shield import current_shield
 from lockgate.gate.stand_ins import model_for
 from lockgate.isolation.drivers import Driver, Overdue
 from lockgate.journal.codec import PLAIN
+from lockgate.journal.records import Noted
 
 # The model times itself out first, since it can say better what it was waiting for.
 _GRACE_SECONDS = 1.0
 
 
 class ModelCall(Operation):
-    """Asks `model` for its next message. With `on_text` the reply is streamed. `hosts` are the trusted ones."""
+    """Asks `model` for its next message. `hosts` are the trusted ones.
+
+    With `on_text` the reply is streamed, and with `on_reasoning` so is the thinking. `must_call` asks for a tool call.
+    """
 
     category = "model"
     # Hashing the conversation would make every turn cost as much as the whole thread.
@@ -39,36 +44,30 @@ class ModelCall(Operation):
         tools: Sequence[ToolSpec],
         on_text: Callable[[str], None] | None,
         hosts: tuple[frozenset[str], ...] = (),
+        *,
+        on_reasoning: Callable[[str], None] | None = None,
+        must_call: bool = False,
     ) -> None:
-        self._hosts = hosts
+        self._hosts, self._must_call = hosts, must_call
         self.name, self._model = model.name, model
-        self._messages, self._tools, self._on_text = messages, tools, on_text
-        self._streamed: list[str] = []
+        self._messages, self._tools = messages, tools
+        self._on_text, self._on_reasoning = on_text, on_reasoning
+        self._stream: ReplyStream | None = None
 
     async def execute(self, body: SubScope, driver: Driver) -> Any:
-        model, on_text, timeout = self._model, self._on_text, body.account.cap("model_timeout")
-
-        learn_keys(model)
-        model = model_for(model)
+        learn_keys(self._model)
+        model, shield = model_for(self._model), current_shield()
+        messages = shield.for_model(body.place.ns, self._messages)
+        if shield.has_attachments:  # One that a node added has passed no entry point.
+            body.mark(ATTACHED)
+            _check_policy(self.name, body)
         make_safe = ReplyFilter(body, self._hosts)
-        pieces = make_safe.pieces() if on_text else None
-
-        def show(texts: list[str]) -> None:
-            for text in texts:
-                assert on_text is not None
-                self._streamed.append(text)
-                on_text(text)
-
-        def pass_on(text: str) -> None:
-            body.check()
-            show(pieces.feed(text) if pieces else [])
-
-        request = ModelRequest(
-            current_shield().for_model(body.place.ns, self._messages),
-            self._tools,
-            timeout,
-            pass_on if on_text else None,
-        )
+        on_text = on_reasoning = None
+        if self._on_text or self._on_reasoning:
+            stream = self._stream = ReplyStream(make_safe, body.check, self._on_text, self._on_reasoning)
+            on_text, on_reasoning = stream.text, stream.reasoning
+        timeout = body.account.cap("model_timeout")
+        request = ModelRequest(messages, self._tools, timeout, on_text, on_reasoning, self._must_call)
         complete = model.acomplete if isinstance(model, AsyncModel) else model.complete
         reply = await reply_in_time(self.name, lambda: complete(request), isinstance(model, AsyncModel), body, driver)
         if not _is_well_formed(reply):
@@ -76,13 +75,12 @@ class ModelCall(Operation):
                 f"{self.name} returned {reply!r}. "
                 "Return a ModelReply with an assistant Message, and with tokens and a cost of 0 or more."
             )
-        show(pieces.end() if pieces else [])
-        if (text := make_safe(reply.message.content)) is reply.message.content:
-            return reply
-        return replace(reply, message=replace(reply.message, content=text))
+        if self._stream:
+            self._stream.end()
+        return _made_safe(reply, make_safe)
 
     def unfinished(self) -> bytes | None:
-        text = "".join(self._streamed)
+        text = "".join(self._stream.shown) if self._stream else ""
         return PLAIN.encode(Message("assistant", text, incomplete=True), "half a reply") if text.strip() else None
 
     def keep(self, value: ModelReply, scope: Scope) -> Kept:
@@ -103,6 +101,33 @@ async def reply_in_time(name: str, ask: Callable[[], Any], is_async: bool, body:
         ) from None
 
 
+def clear_fallback(name: str, failure: ModelError) -> None:
+    """Let the model call that is under way go on with the model `name`, and record that. Raises `CallRefused`.
+
+    The gate decided on the first model's name only, and a policy may keep this thread from another.
+    """
+    if (scope := current.get()) is not None:
+        scope.check()
+        _check_policy(name, scope)
+        scope.record(Noted("fell back", {"model": name, "after": describe(failure)}))
+        scope.run.log.flush()
+
+
+def _check_policy(name: str, scope: Scope) -> None:
+    agent = scope.account.actor.name.partition(":")[2]
+    for policy in filter(None, scope.authority.policies):
+        if (ruling := policy.decide_model(scope.run.user, name, scope.labels, agent)).verdict == "deny":
+            raise CallRefused(ruling.why)
+
+
+def _made_safe(reply: ModelReply, make_safe: ReplyFilter) -> ModelReply:
+    message = reply.message
+    text, reasoning = make_safe(message.content), message.reasoning and make_safe(message.reasoning)
+    if text is message.content and reasoning is message.reasoning:
+        return reply
+    return replace(reply, message=replace(message, content=text, reasoning=reasoning))
+
+
 def _is_well_formed(reply: object) -> bool:
     """Whether a reply is fit to record. A bad one would be replayed for good, or put the ledger out of order."""
     if not isinstance(reply, ModelReply) or not isinstance(message := reply.message, Message):
@@ -111,6 +136,7 @@ def _is_well_formed(reply: object) -> bool:
     return (
         message.role == "assistant"
         and isinstance(message.content, str)
+        and isinstance(message.reasoning, str)
         and all(isinstance(c, ToolCall) and type(c.name) is type(c.arguments) is str for c in message.tool_calls)
         and isinstance(reply.input_tokens, int)
         and isinstance(reply.output_tokens, int)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from lockgate.core.redaction.pieces import RedactedPieces
@@ -68,3 +69,56 @@ class ReplyPieces:
 
     def _without_links(self, pieces: list[str]) -> list[str]:
         return list(filter(None, map(self._links.feed, pieces))) if self._links else pieces
+
+
+class ReplyStream:
+    """Takes the pieces of one reply from a model, and passes on what is safe. `shown` is the text that went out.
+
+    `check` raises once the run no longer wants the reply.
+    """
+
+    def __init__(
+        self,
+        make_safe: ReplyFilter,
+        check: Callable[[], None],
+        on_text: Callable[[str], None] | None,
+        on_reasoning: Callable[[str], None] | None,
+    ) -> None:
+        self.shown: list[str] = []
+        self._make_safe, self._check = make_safe, check
+        self._on_text, self._on_reasoning = on_text, on_reasoning
+        self._text = make_safe.pieces()
+        self._thought: ReplyPieces | None = None
+
+    def text(self, piece: str) -> None:
+        """Take more of the answer."""
+        self._check()
+        if piece:
+            self._end_thought()
+        self._show(self._text.feed(piece))
+
+    def reasoning(self, piece: str) -> None:
+        """Take more of the thinking."""
+        self._check()
+        if self._on_reasoning:
+            self._thought = self._thought or self._make_safe.pieces()
+            for safe in self._thought.feed(piece):
+                self._on_reasoning(safe)
+
+    def end(self) -> None:
+        """Pass on what was held back."""
+        self._end_thought()
+        self._show(self._text.end())
+
+    def _end_thought(self) -> None:
+        """The last words of a thought must not wait behind the answer."""
+        if self._thought and self._on_reasoning:
+            thought, self._thought = self._thought, None
+            for safe in thought.end():
+                self._on_reasoning(safe)
+
+    def _show(self, pieces: list[str]) -> None:
+        if self._on_text:
+            for piece in pieces:
+                self.shown.append(piece)
+                self._on_text(piece)

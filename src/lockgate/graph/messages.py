@@ -8,7 +8,7 @@ from functools import partial
 from typing import Annotated, Any, Final, TypedDict
 
 from lockgate.core.errors import InvalidUpdateError
-from lockgate.core.messages import Message, to_message
+from lockgate.core.messages import Message, to_message, with_parts_joined
 from lockgate.gate.run import new_id
 
 REMOVE_ALL_MESSAGES: Final = "__remove_all__"
@@ -30,7 +30,8 @@ def merge_messages(left: list[Message], right: Any) -> list[Message]:
     """`add_messages` for a `left` that it produced itself. Plain appending does not look through `left`."""
     if type(right) is list and len(right) == 1 and type(only := right[0]) is Message and not only.id:
         return [*left, _with_id(only)]
-    items = [item if type(item) is Message else _read(item) for item in (right if isinstance(right, list) else [right])]
+    given = with_parts_joined(right) if isinstance(right, list) else [right]
+    items = [item if type(item) is Message else _read(item) for item in given]
     if not any(item.id for item in items):
         return left + [_with_id(item) for item in items if isinstance(item, Message)]
     by_id = {message.id: message for message in left}
@@ -69,7 +70,8 @@ def _read(item: Any) -> Message | RemoveMessage:
 
 
 def _with_id(m: Message) -> Message:
-    return Message(m.role, m.content, m.tool_calls, m.tool_call_id, m.name, new_id(), m.error, m.incomplete, m.extra)
+    rest = m.error, m.incomplete, m.extra, m.attachments, m.reasoning
+    return Message(m.role, m.content, m.tool_calls, m.tool_call_id, m.name, new_id(), *rest)
 
 
 class MessagesState(TypedDict):

@@ -21,6 +21,7 @@ from zoneinfo import ZoneInfo
 import msgpack
 
 from lockgate.core import adapters
+from lockgate.core.attachments import Attachment
 from lockgate.core.errors import CodecError, describe
 from lockgate.core.messages import Message, ToolCall
 from lockgate.journal import catalog, instances
@@ -179,7 +180,8 @@ def _refuse_buffers(value: object) -> None:
 
 def _flatten_message(m: Message) -> list[Any]:
     calls = [[call.name, call.arguments, call.id, call.extra] for call in m.tool_calls]
-    return [m.role, m.content, calls, m.tool_call_id, m.name, m.id, m.error, m.incomplete, m.extra]
+    flat: list[Any] = [m.role, m.content, calls, m.tool_call_id, m.name, m.id, m.error, m.incomplete, m.extra]
+    return [*flat, list(m.attachments), m.reasoning] if m.attachments or m.reasoning else flat
 
 
 def _rebuild_message(flat: list[Any]) -> Message:
@@ -245,6 +247,7 @@ _BUILT_IN: dict[int, tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = 
     20: (deque, lambda d: [list(d), d.maxlen], lambda flat: deque(*flat)),
     21: (range, lambda r: [r.start, r.stop, r.step], lambda flat: range(*flat)),
     22: (instances.Fields, dict, instances.Fields),
+    23: (Attachment, lambda a: [a.data, a.name], lambda flat: Attachment(*flat)),
 }
 _FLATTEN = {cls: (code, flatten) for code, (cls, flatten, _) in _BUILT_IN.items()}
 _REBUILD = {code: rebuild for code, (_, _, rebuild) in _BUILT_IN.items()}

@@ -48,9 +48,10 @@ class ScriptedModel(Model):
         else:
             raise ModelError(f"The script has {len(self._script)} replies, and reply {turn + 1} is wanted. Add one.")
         reply = scripted if isinstance(scripted, ModelReply) else _reply(scripted, turn, messages[-1])
+        if request.on_reasoning:
+            _say(reply.message.reasoning, request.on_reasoning)
         if request.on_text:
-            for word in re.findall(r"\s*\S+|\s+", reply.message.content):
-                request.on_text(word)
+            _say(reply.message.content, request.on_text)
         return reply
 
     def _turn(self, messages: Sequence[Message]) -> int:
@@ -61,6 +62,11 @@ class ScriptedModel(Model):
         count += [message.role for message in messages[len(seen) :]].count("assistant")
         self._counted = messages, count
         return count
+
+
+def _say(text: str, listener: Callable[[str], None]) -> None:
+    for word in re.findall(r"\s*\S+|\s+", text):
+        listener(word)
 
 
 def _reply(scripted: Any, turn: int, newest: Message) -> ModelReply:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any, Literal
 from uuid import uuid4
@@ -26,6 +27,7 @@ from typing_extensions import (
 )  # Pydantic refuses the standard one in a tool's annotations, before Python 3.12.
 
 from lockgate.compat.langchain.text import with_text
+from lockgate.core.attachments import Attachment
 from lockgate.core.errors import UsageError
 from lockgate.core.messages import Message, ToolCall, to_message
 from lockgate.gate.reveal import reveal
@@ -43,19 +45,37 @@ def from_langchain(message: BaseMessage) -> Message:
         more = {key: value for key, value in message.additional_kwargs.items() if value is not None}
         kept = opaque | ({"additional_kwargs": more} if more else {})
         extra = json.dumps({_EXTRA: reveal(kept)}) if kept else None
-        return Message("assistant", str(message.text), tuple(calls), name=message.name, id=message.id, extra=extra)
+        text, reasoning = str(message.text), reasoning_in(message) if kept else ""
+        return Message(
+            "assistant", text, tuple(calls), None, message.name, message.id, extra=extra, reasoning=reasoning
+        )
     role = getattr(message, "role", None) or message.type.removesuffix("MessageChunk").lower()
-    parts = message.content
-    content = parts if isinstance(parts, str) else [{"type": "text", "text": p} if type(p) is str else p for p in parts]
-    plain = to_message(("tool" if role == "function" else role, content))
+    plain = to_message(("tool" if role == "function" else role, message.content))
     failed = isinstance(message, ToolMessage) and message.status == "error"
     call_id = getattr(message, "tool_call_id", None)
-    return Message(plain.role, plain.content, (), call_id, message.name, message.id, failed)
+    return replace(plain, tool_call_id=call_id, name=message.name, id=message.id, error=failed)
+
+
+def reasoning_in(message: BaseMessage) -> str:
+    """What a reply, or a chunk of one, shows of the model's thinking."""
+    thoughts = (block.get("reasoning") for block in message.content_blocks if block["type"] == "reasoning")
+    return "\n\n".join(thought for thought in thoughts if thought and isinstance(thought, str))
+
+
+def _block(file: Attachment) -> dict[str, Any]:
+    if file.text is not None:
+        return {"type": "text", "text": file.as_text()}
+    if file.is_image:
+        return {"type": "image", "base64": file.base64, "mime_type": file.media_type}
+    return {"type": "file", "base64": file.base64, "mime_type": file.media_type, "filename": file.name or "file.pdf"}
 
 
 def to_langchain(message: Message) -> BaseMessage:
     """The reverse of `from_langchain`."""
     fields: dict[str, Any] = {"content": message.content, "name": message.name, "id": message.id}
+    if message.attachments and message.role != "assistant":
+        words = [{"type": "text", "text": message.content}] if message.content else []
+        fields["content"] = [*words, *map(_block, message.attachments)]
     if message.role == "tool":
         status = "error" if message.error else "success"
         return ToolMessage(tool_call_id=message.tool_call_id or "", status=status, **fields)

@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Self
 
+from lockgate.core.attachments import Attachment
 from lockgate.core.errors import JournalError, OutsideRun
 from lockgate.core.messages import Message
 from lockgate.core.redaction.data import map_text
@@ -27,14 +28,15 @@ _BLIND = Redactor({}, patterns=False)
 class Shield:
     """Within its `with` block, `redact` also knows the user's secrets and what is minted. Calling it gives a redactor.
 
-    Its `opt_outs` are those at the run's start, so nothing in the run can add to them.
+    Its `opt_outs` are those at the run's start, so nothing in the run can add to them. `has_attachments` says
+    whether any message that it has passed to a model had one.
     """
 
     def __init__(self, user: User, journal: Journal | None) -> None:
         self.opt_outs = opt_outs()
         self._user, self._journal = user, journal
         self._lock = threading.Lock()
-        self._is_vault_read = self._is_noted = False
+        self._is_vault_read = self._is_noted = self.has_attachments = False
         self._own: dict[str, str] = {}
         self._built: tuple[Redactor | None, Redactor] = (None, _BLIND)
         self._sent: dict[str, tuple[list[Message], list[Message]]] = {}
@@ -92,7 +94,11 @@ class Shield:
         seen += new
         if seen != messages:
             seen, clean, new = list(messages), [], messages
-        clean += [_redacted(message, redactor) for message in new]
+        for message in new:
+            if message.attachments:
+                self.has_attachments = True
+                message = replace(message, attachments=tuple(_redacted_file(a, redactor) for a in message.attachments))
+            clean.append(_redacted(message, redactor))
         self._sent[conversation] = seen, clean
         return clean.copy()
 
@@ -110,6 +116,13 @@ def _redacted(message: Message, redactor: Redactor) -> Message:
         else:
             return message
     return replace(message, content=redactor(message.content), tool_calls=map_text(message.tool_calls, redactor))
+
+
+def _redacted_file(file: Attachment, redactor: Redactor) -> Attachment:
+    text, name = file.text, file.name and redactor(file.name)
+    if text is not None and (clean := redactor(text)) is not text:
+        return Attachment(clean.encode(), name)
+    return file if name is file.name else Attachment(file.data, name)
 
 
 def current_shield() -> Shield:
