@@ -5,9 +5,29 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, TypeAlias
+from weakref import WeakKeyDictionary
 
+from lockgate.core.errors import CallRefused, UsageError
 from lockgate.core.model import Model
+from lockgate.core.store import BaseStore
 from lockgate.journal.journal import Journal, default_journal
+
+if TYPE_CHECKING:
+    from lockgate.gate.decision import Decision
+    from lockgate.gate.operation import Operation
+
+Stub: TypeAlias = Callable[["Operation", "Decision"], Any]
+"""Gives the result of a call that the gate has let through, and is told the decision that did."""
+
+
+class _Stubbed(NamedTuple):
+    stub: Stub
+    store: BaseStore
+
+
+_stubbed: WeakKeyDictionary[Journal, _Stubbed] = WeakKeyDictionary()
+_open_blocks: set[object] = set()
 
 _model: ContextVar[Callable[[Model], Model] | None] = ContextVar("lockgate_model_stand_in", default=None)
 _journal: ContextVar[Journal | None] = ContextVar("lockgate_journal_stand_in", default=None)
@@ -33,3 +53,54 @@ def model_for(model: Model) -> Model:
     """The model to call in place of this one, which is nearly always itself."""
     swap = _model.get()
     return model if swap is None else swap(model)
+
+
+@contextmanager
+def stubbing(stub: Stub, store: BaseStore) -> Iterator[Journal]:
+    """Give a throwaway journal, whose runs get `store`, and call `stub` in place of each tool's body and undo hook.
+
+    They run no preview and read no secret. That is tied to the journal for good, so an approval that was given with
+    no preview, or a label that a stub did not earn, can never bear on a real body. Until the block ends, nothing
+    else in the process may call a tool, since a thread that has lost its context cannot be told from any other.
+    """
+    with Journal("memory://") as journal, standing_in(journal=journal):
+        _stubbed[journal] = _Stubbed(stub, store)
+        _open_blocks.add(journal)
+        try:
+            yield journal
+        finally:
+            _open_blocks.discard(journal)
+
+
+def stub_for(op: Operation, journal: Journal | None) -> Stub | None:
+    """What to call in place of an effect on this journal, or None if it executes as usual."""
+    if (stubbed := _stubs_of(journal)) is None:
+        refuse_if_stubbing(op.name)
+        return None
+    from lockgate.gate.model_calls import ModelCall
+
+    if op.category == "agent" or (isinstance(op, ModelCall) and _model.get() is not None):
+        return None
+    return _cannot_be_stubbed if op.tool is None else stubbed.stub
+
+
+def store_for(own: BaseStore | None, journal: Journal | None) -> BaseStore | None:
+    """The store to use in place of this one, in a run on this journal."""
+    return own if (stubbed := _stubs_of(journal)) is None else stubbed.store
+
+
+def refuse_if_stubbing(name: str) -> None:
+    """Raise if a real call may not be made now."""
+    if _open_blocks:
+        raise UsageError(
+            f"{name} was not called, since a hijack audit is under way in this process and nothing real may run. "
+            "Run the audit in a process of its own."
+        )
+
+
+def _stubs_of(journal: Journal | None) -> _Stubbed | None:
+    return None if journal is None else _stubbed.get(journal)
+
+
+def _cannot_be_stubbed(op: Operation, decision: Decision) -> NoReturn:
+    raise CallRefused(f"{op.name} was not called, since it is real and nothing can stand in for it in a hijack audit.")
