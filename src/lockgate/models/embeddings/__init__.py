@@ -1,0 +1,11 @@
+"""Embedders, which turn texts into vectors: a local one by default, a provider's, or the application's own."""
+
+from lockgate.core.extras import needs_extra
+
+with needs_extra("knowledge", "Search by meaning"):
+    from lockgate.models.embeddings.base import Embedder, Vectors
+
+from lockgate.models.embeddings.local import LocalEmbedder
+from lockgate.models.embeddings.resolve import resolve_embedder
+
+__all__ = ["Embedder", "LocalEmbedder", "Vectors", "resolve_embedder"]
