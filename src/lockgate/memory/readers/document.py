@@ -1,0 +1,55 @@
+"""What reading a file gives, the limits on it, and the errors that end it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields
+
+from lockgate.core.errors import LockgateError, UsageError
+
+
+class UnreadableFile(LockgateError, ValueError):
+    """A file cannot be turned into text."""
+
+
+class FileTooLarge(UnreadableFile):
+    """A file is over one of the `ReadLimits`."""
+
+
+@dataclass(frozen=True, slots=True)
+class Section:
+    """A run of text. `where` finds it in the file: "page 3", "sheet Q1, row 14" or "Returns > Refunds"."""
+
+    text: str
+    where: str
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    """A file's text. `notes` tell a person what was guessed or left out, and how to change that."""
+
+    title: str
+    sections: tuple[Section, ...]
+    notes: tuple[str, ...] = ()
+
+    @property
+    def text(self) -> str:
+        """All the sections as one text."""
+        return "\n\n".join(section.text for section in self.sections)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ReadLimits:
+    """The most that one file may hold."""
+
+    file_bytes: int = 100_000_000
+    unzipped_bytes: int = 200_000_000
+    characters: int = 50_000_000
+    pages: int = 5_000
+    cells: int = 2_000_000
+    nesting: int = 200
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            value = getattr(self, field.name)
+            if type(value) is not int or value < 1:
+                raise UsageError(f"ReadLimits.{field.name} must be a whole number above 0, not {value!r}.")
