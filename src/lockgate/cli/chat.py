@@ -17,9 +17,16 @@ from lockgate.cli.options import RUNNING, Options, shared
 from lockgate.cli.screen import Screen
 from lockgate.cli.session import Session, open_session
 from lockgate.core.errors import UsageError
-from lockgate.models import model_from_environment
+from lockgate.core.limits import Limits
+from lockgate.core.progress import show_size
+from lockgate.models import model_from_environment, resolve_model
+from lockgate.models.hub import is_installed
+from lockgate.models.hub.pins import CHAT_MODELS, DEFAULT_CHAT_MODEL
+from lockgate.models.hub.source import Source
+from lockgate.models.local import HuggingFaceChat
 
 _PROMPT = "you> "
+_OTHER_WAYS = "set a provider's key, such as OPENAI_API_KEY, give --model, or name an agent: app.py:agent."
 
 
 @click.command()
@@ -28,22 +35,39 @@ _PROMPT = "you> "
 @shared(*RUNNING)
 @click.pass_obj
 def chat(screen: Screen, /, target: str | None, thread: str | None, **given: Any) -> Exit:
-    """Talk to an agent, or with no TARGET to a plain model.
+    """Talk to an agent, or with no TARGET to a plain model, which is a local one if no key is set.
 
     TARGET is app.py:agent or package.module:agent. Piped input is one message a line. Ctrl-C ends a turn,
     and Ctrl-D the chat.
     """
     options = Options(**given)
-    with open_session(screen, _plain_agent(options) if target is None else target, thread, options) as session:
+    with open_session(screen, _plain_agent(screen, options) if target is None else target, thread, options) as session:
+        if isinstance(session.agent.model, HuggingFaceChat):
+            session.agent.model.load()  # Now, so that no limit of the first turn cuts a download short.
         return _at_terminal(session) if has_terminal() else _from_pipe(session)
 
 
-def _plain_agent(options: Options) -> Agent:
-    if model := options.model or model_from_environment():
-        return Agent(model, name="chat")
-    raise UsageError(
-        "There is no model to chat with. Set OPENAI_API_KEY, give --model, or name an agent: app.py:agent."
-    )
+def _plain_agent(screen: Screen, options: Options) -> Agent:
+    model = resolve_model(options.model or model_from_environment() or _keyless_model(screen))
+    # On a CPU, a long reply takes more than the two minutes that a provider gets.
+    return Agent(model, name="chat", limits=Limits(model_timeout=600) if isinstance(model, HuggingFaceChat) else None)
+
+
+def _keyless_model(screen: Screen) -> HuggingFaceChat:
+    if not is_installed("local"):
+        raise UsageError(
+            "There is no model to chat with. To run one on this machine, with no key: pip install 'lockgate[local]'. "
+            f"Or {_OTHER_WAYS}"
+        )
+    from lockgate.models.hub.files import presence
+
+    screen.err.line((f"No provider's key is set, so this uses {DEFAULT_CHAT_MODEL} on this machine.", "dim"))
+    found = presence(Source(DEFAULT_CHAT_MODEL), CHAT_MODELS)
+    if found and found.missing and has_terminal():
+        question = f"Download it from Hugging Face ({show_size(found.missing)}, once)?"
+        if not click.confirm(question, default=True, err=True):
+            raise UsageError(f"Nothing was downloaded. To chat with another model, {_OTHER_WAYS}")
+    return HuggingFaceChat(DEFAULT_CHAT_MODEL)
 
 
 def _at_terminal(session: Session) -> Exit:

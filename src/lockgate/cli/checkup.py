@@ -13,14 +13,17 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from lockgate.core import settings
+from lockgate.core import lock, settings
 from lockgate.core.errors import LockgateError
+from lockgate.core.progress import show_size
 from lockgate.core.redaction.known import redact, secrets_in
 from lockgate.gate.isolated import hiding, inside
 from lockgate.isolation.confinement import why_unconfined
 from lockgate.isolation.processes import Worker
 from lockgate.journal import keys, urls
 from lockgate.journal.codec import unpack
+from lockgate.models.hub import is_installed, pins
+from lockgate.models.hub.source import Source
 
 _ANYONE_ELSE, _OTHERS_WRITE = 0o077, 0o022
 
@@ -49,6 +52,9 @@ def examine(url: str) -> Iterator[Finding]:
         "retention": _retention,
         "isolation": partial(_isolation, url),
         "redaction": _redaction,
+        "lock": _lock,
+        "local chat": partial(_local_model, "local", pins.CHAT_MODELS, pins.DEFAULT_CHAT_MODEL),
+        "embeddings": partial(_local_model, "knowledge", pins.EMBEDDERS, pins.DEFAULT_EMBEDDER),
     }
     for name, check in checks.items():
         try:
@@ -188,6 +194,29 @@ def _redaction(name: str) -> Finding:
     known = ", ".join(variable for variable, values in secrets.items() if values)
     variables = f"So are the values of {known}." if known else "No variable here looks like a secret."
     return Finding(name, "ok", f"The vault's secrets and well-known key patterns are redacted. {variables}")
+
+
+def _lock(name: str) -> Finding:
+    file = lock.file()
+    pinned = [model for section in (pins.CHAT_MODELS, pins.EMBEDDERS) for model in lock.read(section)]
+    found = f"{file} pins {', '.join(pinned)}." if pinned else f"Nothing is pinned in {file} yet."
+    return _exposure(name, _OTHERS_WRITE, file) or Finding(name, "ok", found)
+
+
+def _local_model(extra: str, section: str, default: str, name: str) -> Finding:
+    if not is_installed(extra):
+        return Finding(name, "ok", f"Not installed. To run {default} with no key: pip install 'lockgate[{extra}]'")
+    from lockgate.models.hub.download import cache_folder
+    from lockgate.models.hub.files import presence
+
+    found = presence(Source(default), section)
+    assert found is not None
+    if found.damaged:
+        fix = f"To have it downloaded again: {found.damaged}"
+        return Finding(name, "fail", f"A file of {default} in the cache is not of its pinned size.", fix)
+    if found.missing:
+        return Finding(name, "ok", f"The first use of {default} downloads {show_size(found.missing)}.")
+    return Finding(name, "ok", f"{default} is in {cache_folder()}, and is checked against its pin at each load.")
 
 
 def _exposure(name: str, forbidden: int, *paths: Path) -> Finding | None:

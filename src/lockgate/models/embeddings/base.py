@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from lockgate.core.errors import ModelError, WrongType
 from lockgate.isolation.drivers import ASYNC, SYNC, Driver, finish
+from lockgate.models.pricing import estimate_tokens
 
 Vectors: TypeAlias = NDArray[np.float32]
 
@@ -46,6 +47,14 @@ class Embedder(ABC):
         lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
         units: Vectors = (vectors / np.where(lengths > 0, lengths, 1)).astype(np.float32)
         return units if len(rows) == len(given) else units[[rows[text] for text in given]]
+
+    def token_limit(self) -> int | None:
+        """How many tokens of a document are embedded, if that is known. The rest are cut off."""
+        return None
+
+    def count_tokens(self, text: str) -> int:
+        """The length of a text to this embedder, or an estimate of it."""
+        return estimate_tokens(text)
 
     @abstractmethod
     async def compute(self, texts: list[str], query: bool, driver: Driver) -> Any:

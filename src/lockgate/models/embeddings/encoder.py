@@ -71,12 +71,20 @@ class Encoder:
         names = ("query",) if query else ("document", "passage")
         return next((str(self._prompts[name]) for name in names if self._prompts.get(name)), "")
 
+    def room(self, max_tokens: int | None) -> int:
+        """How many of a text's own tokens fit beside the special ones."""
+        return max(int(max_tokens or self._max_tokens) - self._tokenizer.num_special_tokens_to_add(False), 1)
+
+    def count(self, text: str) -> int:
+        """How many tokens a text has."""
+        return len(self._tokenizer.encode(text.encode(errors="replace").decode(), add_special_tokens=False))
+
     def encode(self, texts: Sequence[str], pooling: str | None, max_tokens: int | None) -> Vectors:
         """One row for each text, in their order. If the calling run ends, so does this, at the next batch."""
         pooling, halt = pooling or self._own_pooling(), present.get(None)
         rows: dict[int, Vectors] = {}
         for start in range(0, len(texts), _TEXTS_AT_ONCE):
-            tokens = self._tokenize(texts[start : start + _TEXTS_AT_ONCE], max_tokens or self._max_tokens)
+            tokens = self._tokenize(texts[start : start + _TEXTS_AT_ONCE], self.room(max_tokens))
             for batch in batches([len(ids) for ids in tokens]):
                 if halt is not None:
                     halt.check()
@@ -89,9 +97,8 @@ class Encoder:
             raise self._files.unusable(f"it pools by {' and '.join(self._modes)}, and only mean and cls are supported")
         return _POOLING_MODES[self._modes[0]] if self._modes else "mean"
 
-    def _tokenize(self, texts: Sequence[str], most: int) -> list[list[int]]:
-        tokenizer, room = self._tokenizer, max(most - self._tokenizer.num_special_tokens_to_add(False), 1)
-        heads = [text.lstrip()[: most * _LONGEST_TOKEN] for text in texts]
+    def _tokenize(self, texts: Sequence[str], room: int) -> list[list[int]]:
+        tokenizer, heads = self._tokenizer, [text.lstrip()[: room * _LONGEST_TOKEN] for text in texts]
         # The tokenizer's own truncation is a setting, which embedders that share it would fight over.
         encodings = [tokenizer.encode(head, add_special_tokens=False) for head in heads]
         for encoding in encodings:

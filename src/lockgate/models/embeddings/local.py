@@ -55,14 +55,22 @@ class LocalEmbedder(Embedder):
         """Download the model if need be, check it and load it, rather than at first use. A process does so once."""
         self._encoder()
 
+    def token_limit(self) -> int:
+        return self._encoder().room(self._max_tokens) - self.count_tokens(self._prefix(query=False))
+
+    def count_tokens(self, text: str) -> int:
+        return self._encoder().count(text)
+
     async def compute(self, texts: list[str], query: bool, driver: Driver) -> Any:
         return await driver.call(partial(self._encode, texts, query), False)
 
     def _encode(self, texts: list[str], query: bool) -> Vectors:
-        encoder = self._encoder()
-        prefix = self._query_prefix if query else self._document_prefix
-        prefix = encoder.prefix(query) if prefix is None else prefix
-        return encoder.encode([prefix + text for text in texts], self._pooling, self._max_tokens)
+        prefix = self._prefix(query)
+        return self._encoder().encode([prefix + text for text in texts], self._pooling, self._max_tokens)
+
+    def _prefix(self, query: bool) -> str:
+        given = self._query_prefix if query else self._document_prefix
+        return self._encoder().prefix(query) if given is None else given
 
     def _encoder(self) -> Encoder:
         if (encoder := _loaded.get(self._source)) is None:

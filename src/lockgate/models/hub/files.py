@@ -30,10 +30,10 @@ class Kind(NamedTuple):
 
 
 class Presence(NamedTuple):
-    """How many bytes a pinned model has, and how many of them are yet to be downloaded."""
+    """How many bytes are yet to be downloaded, and the command that removes any files of the wrong size."""
 
-    size: int
     missing: int
+    damaged: str | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,12 +79,14 @@ def fetch(source: Source, kind: Kind) -> Files:
     return Files(source, {name: paths[name] for name in kind.choose(source, paths)})
 
 
-def presence(source: Source, kind: Kind) -> Presence | None:
-    """How much of a model is in the cache, or None if it has no pin. This reads no file and uses no network."""
-    if (pin := pins.find(source, kind.section)) is None:
+def presence(source: Source, section: str) -> Presence | None:
+    """How a model stands in the cache, or None if it has no pin. This reads none of it, and uses no network."""
+    if (pin := pins.find(source, section)) is None:
         return None
-    missing = sum(file.size for name, file in pin.files.items() if not hub.cached(source, pin.commit, name))
-    return Presence(sum(file.size for file in pin.files.values()), missing)
+    paths = {name: path for name in pin.files if (path := hub.cached(source, pin.commit, name))}
+    damaged = [path for name, path in paths.items() if path.stat().st_size != pin.files[name].size]
+    missing = sum(file.size for name, file in pin.files.items() if name not in paths)
+    return Presence(missing, _removal(*damaged) if damaged else None)
 
 
 def _pin_anew(source: Source, kind: Kind) -> dict[str, Path]:
@@ -130,11 +132,15 @@ def _measure_one(path: Path, bar: Bar) -> File:
 
 
 def _changed(source: Source, name: str, path: Path, expected: str) -> ModelError:
-    remove = shlex.join(["rm", *dict.fromkeys([str(path), str(path.resolve())])])
     return ModelError(
         f"{source} was not loaded: {name} does not match {expected}. It was damaged or altered, on this disk or on "
-        f"its way from the hub. To have it downloaded again: {remove}"
+        f"its way from the hub. To have it downloaded again: {_removal(path)}"
     )
+
+
+def _removal(*paths: Path) -> str:
+    """A file in the cache is a link, and the client would link to the same contents again."""
+    return shlex.join(["rm", *dict.fromkeys(str(each) for path in paths for each in (path, path.resolve()))])
 
 
 def _names_in(folder: Path) -> list[str]:

@@ -9,7 +9,6 @@ import time
 from collections.abc import Callable, Sequence
 from decimal import Decimal
 from functools import partial
-from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from lockgate.core.errors import ModelError, UsageError
@@ -27,16 +26,10 @@ from lockgate.models.prompted.turns import CALL, with_files
 if TYPE_CHECKING:
     from lockgate.models.local.engine import Engine
 
-_PACKAGES = ("torch", "transformers", "safetensors", "tokenizers", "huggingface_hub", "jinja2")
 _DTYPES = ("float32", "bfloat16", "float16")
 
 _loading: dict[object, threading.Lock] = {}
 _loaded: dict[object, Engine] = {}
-
-
-def is_installed() -> bool:
-    """Whether the packages that run local models are there. This imports none of them."""
-    return all(map(find_spec, _PACKAGES))
 
 
 class _Usage(NamedTuple):

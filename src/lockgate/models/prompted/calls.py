@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 
 from lockgate.core.messages import ToolCall
-from lockgate.models.prompted.turns import CALL, END_CALL, RESULT
+from lockgate.models.prompted.turns import CALL, END_CALL, RESULT, is_broken
 
 UNNAMED = "unnamed_tool"
 
@@ -89,11 +89,7 @@ def _broken(written: str, name: str | None = None) -> ToolCall:
     if name is None:
         name = found[1] or found[2] if (found := _NAME.search(written)) else UNNAMED
     call = ToolCall(name, written)
-    try:
-        call.parse()
-    except ValueError:
-        return call
-    return ToolCall(name, f"[{written}]")
+    return call if is_broken(call) else ToolCall(name, f"[{written}]")
 
 
 def _skip(text: str, at: int) -> int:

@@ -1,0 +1,1 @@
+from support.hub_server import hub  # noqa: F401
