@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 import time
+import weakref
 
 import pytest
 
@@ -88,6 +89,97 @@ def test_lockgates_own_code_and_what_it_calls_are_never_cut_short(eager, careful
         errand.interrupt()
         assert isinstance(running.exception(PATIENCE), Interrupted)
         assert ledger[-1] == "ended"
+
+
+@pytest.fixture
+def unraisable(monkeypatch):
+    """The types of the exceptions that Python could only report."""
+    reported = []
+    monkeypatch.setattr(sys, "unraisablehook", lambda report: reported.append(report.exc_type))
+    return reported
+
+
+class Thing:
+    def __init__(self, at_the_end=lambda: None):
+        self.at_the_end = at_the_end
+
+    def __del__(self):
+        self.at_the_end()
+
+
+def in_a_destructor(work):
+    Thing(work)
+
+
+def in_a_finalizer(work):
+    weakref.finalize(Thing(), work)
+
+
+def in_a_gc_callback(work):
+    ours = threading.get_ident()
+    gc.callbacks.append(callback := lambda phase, info: threading.get_ident() == ours and work())
+    try:
+        gc.collect(0)
+    finally:
+        gc.callbacks.remove(callback)
+
+
+def in_the_unraisable_hook(work):
+    usual, sys.unraisablehook = sys.unraisablehook, lambda report: work()
+    try:
+        Thing(lambda: 1 / 0)
+    finally:
+        sys.unraisablehook = usual
+
+
+def in_a_weakref_callback(work):
+    return weakref.ref(Thing(), lambda _: work())
+
+
+def in_a_dropped_generator(work):
+    def generator():
+        try:
+            yield
+        finally:
+            work()
+
+    next(generator())
+
+
+@pytest.mark.parametrize("place", [in_a_destructor, in_a_finalizer, in_a_gc_callback, in_the_unraisable_hook])
+def test_an_interruption_waits_for_a_finalizer_to_end(eager, unraisable, monkeypatch, place):
+    looks, ledger, look = [], [], interrupts._is_applications
+    monkeypatch.setattr(interrupts, "_is_applications", lambda top: looks.append(None) or look(top))
+
+    def tidy():
+        errand.interrupt()
+        while len(looks) < 3:
+            pass
+        ledger.append("tidied")
+
+    def application():
+        place(lambda: ledger or tidy())
+        Stuck().spins()
+
+    errand = Errand(application)
+    assert isinstance(beside(errand.run).exception(PATIENCE), Interrupted)
+    assert (ledger, unraisable) == (["tidied"], [])
+
+
+@pytest.mark.parametrize("place", [in_a_weakref_callback, in_a_dropped_generator])
+def test_an_interruption_that_python_has_to_drop_is_not_reported_and_is_sent_again(eager, unraisable, place):
+    stuck = Stuck()
+
+    def application():
+        place(stuck.spins)
+        Stuck().spins()
+
+    running = beside((errand := Errand(application)).run)
+    stuck.wait()
+    errand.interrupt()
+    assert isinstance(running.exception(PATIENCE), Interrupted)
+    in_a_destructor(lambda: 1 / 0)
+    assert unraisable == [ZeroDivisionError]
 
 
 def test_no_garbage_is_collected_between_the_check_and_the_sending(monkeypatch):

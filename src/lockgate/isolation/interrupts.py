@@ -1,11 +1,13 @@
 """Interrupts application code on a thread, and nothing else that the thread may be doing.
 
-CPython can raise an exception in another thread, wherever that thread happens to be. Three rules make that safe:
+CPython can raise an exception in another thread, wherever that thread happens to be. Four rules make that safe:
 
 1. It is sent only while the thread's stack, from its top down to an `Errand`, is all the application's.
 2. That check and the sending are one act under the GIL, so the thread cannot have moved on in between.
 3. A thread that was in a system call gets it a moment later. If it leaves the application's code first, the
    errand takes delivery on the way out, so nothing is pending once an errand has returned.
+4. It is not sent into a finalizer, which cannot pass an exception on. Not every finalizer can be told from other
+   code, so an interruption that Python had to drop is kept from `sys.unraisablehook`, and another follows.
 """
 
 from __future__ import annotations
@@ -16,6 +18,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import compress, starmap
 from threading import Lock, get_ident
 from types import FrameType
@@ -42,7 +45,6 @@ _WRAPPERS = {
 
 # An exception at the edge of one of these would leave a lock taken, such as that of a shared logging handler.
 _LOCKING = {
-    "__del__",
     "__enter__",
     "__exit__",
     "_acquireLock",
@@ -115,13 +117,34 @@ def _is_applications(top: FrameType | None) -> bool:
     """Whether the code at `top` was called by an errand, with none of Lockgate's own in between."""
     if top is None or top.f_code.co_name in _LOCKING or _module_of(top).startswith(("lockgate.", "importlib.")):
         return False
-    frame = top.f_back
+    frame: FrameType | None = top
+    callbacks = _callbacks()
     while frame is not None and frame.f_code is not Errand.run.__code__:
-        module = _module_of(frame)
-        if module.startswith("lockgate.") and (module, frame.f_code.co_name) not in _WRAPPERS:
+        module, name = _module_of(frame), frame.f_code.co_name
+        if module.startswith("lockgate.") and (module, name) not in _WRAPPERS:
+            return False
+        if name == "__del__" or module in ("weakref", "_weakrefset") or frame.f_code in callbacks:
             return False
         frame = frame.f_back
     return frame is not None
+
+
+def _callbacks() -> list[object]:
+    """The code that Python itself calls around a collection, or with an exception that it cannot raise."""
+    hook: Any = sys.unraisablehook
+    known = (*gc.callbacks, hook.usual if isinstance(hook, _Unraisable) else hook)
+    return [getattr(fn.func if isinstance(fn, partial) else fn, "__code__", None) for fn in known]
+
+
+class _Unraisable:
+    """Passes on all reports but those of an interruption. As code of ours, it shields the hook that it calls."""
+
+    def __init__(self, usual: Callable[[Any], object]) -> None:
+        self.usual = usual
+
+    def __call__(self, report: Any) -> None:
+        if report.exc_type is not Interrupted:
+            self.usual(report)
 
 
 def _module_of(frame: FrameType) -> str:
@@ -132,6 +155,8 @@ def _send(thread: int, top: FrameType | None) -> bool:
     """Raise `Interrupted` in a thread, if `top` is still the frame that it is running."""
     import ctypes
 
+    if not isinstance(sys.unraisablehook, _Unraisable):
+        sys.unraisablehook = _Unraisable(sys.unraisablehook)
     send, signal = ctypes.pythonapi.PyThreadState_SetAsyncExc, ctypes.py_object(Interrupted)
     # A chain of built-in iterators runs no bytecode, so the GIL cannot pass to the thread halfway through it.
     now = map(operator.methodcaller("get", thread), starmap(sys._current_frames, [()]))
