@@ -8,10 +8,10 @@ import unicodedata
 from lockgate.core.extras import needs_extra
 from lockgate.memory.readers.reading import Reading
 
-_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+_CERTAIN = ("utf-8", "utf-8-sig", "utf-16", "utf-32")  # Told by a byte order mark, or by being valid.
+_UNICODE = (*_CERTAIN, "utf-16-le", "utf-16-be")
 # One code page for each script. Offered several Latin ones, the detector reads a price list's "£" as "Ł".
 _CODE_PAGES = ("cp1252", "cp1251", "cp1253", "cp1255", "cp1256", "cp874", "cp932", "gb18030", "cp949", "big5")
-_SURE = 0.75
 
 _COLOUR_CODE = r"\x1b\[[0-9;]*[A-Za-z]"
 _INVISIBLE = re.compile(_COLOUR_CODE + r"|[\x00-\x08\x0e-\x1f\x7f-\x9f\xad\u200b\u2060\ud800-\udfff\ufeff\ufffe\uffff]")
@@ -24,11 +24,12 @@ def decode(data: bytes, reading: Reading, *, markup: bool = False) -> str:
     with needs_extra("knowledge", "Reading a text file"):
         import chardet
 
-    encoding, confidence = reading.encoding, 1.0
+    encoding = reading.encoding
     if encoding is None:
         among = None if markup else _UNICODE + _CODE_PAGES
-        found = chardet.detect(data, max_bytes=len(data) or 1, prefer_superset=True, include_encodings=among)
-        encoding, confidence = found["encoding"], found["confidence"]
+        found = chardet.detect(data, max_bytes=len(data) or 1, prefer_superset=False, include_encodings=among)
+        # Pages that declare Latin-1 mean Windows-1252, and browsers read them so.
+        encoding = "Windows-1252" if found["encoding"] == "ISO-8859-1" else found["encoding"]
     if encoding is None:
         raise reading.refusal(
             "holds binary data, not text. Save it as PDF, DOCX, XLSX or text. "
@@ -40,7 +41,7 @@ def decode(data: bytes, reading: Reading, *, markup: bool = False) -> str:
         raise reading.refusal(
             f"is cut short, or is not {encoding} text ({error}). Save it as UTF-8, or pass the right encoding."
         ) from None
-    if confidence < _SURE and not text.isascii():
+    if not (reading.encoding or encoding.lower() in _CERTAIN or text.isascii()):
         reading.note(f"Its encoding was taken to be {encoding}. If letters look wrong, pass encoding.")
     return text
 

@@ -17,6 +17,7 @@ from lockgate.memory.readers.tables import Grid, sheet_sections
 # On a tie the earlier one wins: a comma in every row of a semicolon file is a decimal comma.
 _DELIMITERS = "\t;,|"
 _SEP_LINE = re.compile(r'"?sep=([^"\r\n])"?[,;\t ]*(\r\n?|\n)', re.IGNORECASE)
+_FENCE = re.compile(r"```\w*")  # Around a table that was copied from a chat.
 
 
 def read_delimited(text: str, reading: Reading) -> Iterator[Section]:
@@ -28,7 +29,8 @@ def read_delimited(text: str, reading: Reading) -> Iterator[Section]:
     for number, record in _records(lines, delimiter, reading):
         widths[number] = len(record)
         for column, cell in enumerate(record):
-            grid.put(number, column, cell)
+            if cell and not (len(record) == 1 and _FENCE.fullmatch(cell)):
+                grid.put(number, column, cell)
     _note_overflow(grid, widths, delimiter, reading)
     return sheet_sections(grid, reading)
 
@@ -43,7 +45,9 @@ def _likeliest_delimiter(lines: list[str]) -> str:
             widths.update(len(record) for record in islice(records, 200) if len(record) > 1)
         return max(widths.values(), default=0)
 
-    return max(_DELIMITERS, key=agreeing_rows)
+    best = max(_DELIMITERS, key=agreeing_rows)
+    is_one_column = agreeing_rows(best) == 1 and best not in next(filter(str.strip, lines))
+    return "\x1f" if is_one_column else best
 
 
 def _records(lines: list[str], delimiter: str, reading: Reading) -> Iterator[tuple[int, list[str]]]:
@@ -57,7 +61,7 @@ def _records(lines: list[str], delimiter: str, reading: Reading) -> Iterator[tup
             if records.line_num - start > 1:
                 spanned = lines[start : records.line_num]
                 list(csv.reader(spanned, delimiter=delimiter, skipinitialspace=delimiter != " ", strict=True))
-            if record:
+            if any(record):
                 yield number, record
             start, number = records.line_num, number + 1
     except csv.Error:

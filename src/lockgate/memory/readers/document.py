@@ -42,10 +42,11 @@ class ReadLimits:
     """The most that one file may hold."""
 
     file_bytes: int = 100_000_000
-    unzipped_bytes: int = 200_000_000
+    unzipped_bytes: int = 100_000_000
     characters: int = 50_000_000
     pages: int = 5_000
-    cells: int = 2_000_000
+    cells: int = 1_000_000
+    tags: int = 10_000_000
     nesting: int = 200
 
     def __post_init__(self) -> None:

@@ -12,6 +12,7 @@ _KINDS = re.compile(
     r"(?P<year>(19|20)\d\d)"
     r"|(?P<date>\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}([ T][\d:.+Z-]+)?|\d{4}-\d\d|\d{1,2}[ -][A-Za-z]{3}[ -]\d{2,4})"
     r"|(?P<number>[-+(\u2212]?[$€£¥]? ?[.,]?\d[\d.,' ]*([eE][-+]?\d+)?[%$€£¥]?\)?)"
+    r"|(?P<measure>[$€£¥]?\d[\d.,]* ?[A-Za-z/]{1,6})"
     r"|(?P<missing>(?i:n/?a|nan|null|tb[acd]|[-?\u2013\u2014]+|#[A-Z/0]+[!?]?|=.*))"
 )
 
@@ -40,13 +41,33 @@ def find_header(rows: list[Row]) -> range:
     return range(top, top + (2 if _continues(rows[top], rows[top + 1 :]) else 1))
 
 
-def starts_table(rows: list[Row]) -> bool:
-    """Whether rows that follow an empty one are plainly a new table: words only, over a column of figures."""
+def starts_table(rows: list[Row], above: list[Row]) -> bool:
+    """Whether rows that follow an empty one are plainly a new table, and not the rest of the one `above`."""
     header = find_header(rows)
     if not header or header.start > 2:
         return False
     names, figures = rows[header[-1]], _figures(rows[header.stop :])
-    return len(names.cells) > 1 and _all_labels(names) and bool(figures) and figures.keys() <= names.cells.keys()
+    if not (len(names.cells) > 1 and _all_labels(names) and figures and figures.keys() <= names.cells.keys()):
+        return False
+    # One word among figures, in a table of the same shape, may be a price of "ask us".
+    same_shape = figures.keys() == _figures(above).keys() and names.cells.keys() == above[-1].cells.keys()
+    return not same_shape or header.start > 0 or len(figures) > 1 or names.number > above[-1].number + 2
+
+
+def may_be_names(rows: list[Row]) -> bool:
+    """Whether the first row has words, and no figure, where the rows under it have figures."""
+    figures = _figures(rows[1:])
+    if not figures:
+        return False
+    kinds = {_kind(text) for column, text in rows[0].cells.items() if column in figures}
+    return bool(kinds & {"label", "year"}) and not _is_data(rows[0], rows[1:])
+
+
+def heads_pairs(rows: list[Row]) -> bool:
+    """Whether two columns have names. Unless all under one name is figures, they may as well be keys and values."""
+    first, *below = rows[:SAMPLE]
+    kinds = [{_kind(row.cells.get(column, "-")) for row in below} - {"missing"} for column in first.cells]
+    return len(first.cells) == 2 and _all_labels(first) and any(kind and "label" not in kind for kind in kinds)
 
 
 def column_names(header: list[Row]) -> dict[int, str]:
@@ -59,7 +80,7 @@ def column_names(header: list[Row]) -> dict[int, str]:
             name = row.cells.get(column, "")
             if row is not header[-1]:
                 name = group = name or group
-            if name and name not in parts.setdefault(column, []):
+            if name.strip("-") and name not in parts.setdefault(column, []):
                 parts[column].append(name)
     return {column: " / ".join(names) for column, names in parts.items()}
 
@@ -111,12 +132,10 @@ def _groups(above: Row, names: Row) -> bool:
 
 def _continues(first: Row, rest: list[Row]) -> bool:
     """Whether the next row is part of the header too: names under group names, or units under names."""
-    if len(rest) < 2 or rest[0].number != first.number + 1:
+    if not may_be_names(rest) or rest[0].number != first.number + 1:
         return False
     second, figures = rest[0], _figures(rest[1:])
-    if not figures.keys() & second.cells.keys() or _is_data(second, rest[1:]):
-        return False
-    if any(_kind(text) == "missing" for text in second.cells.values()):
-        return False
-    grouped = len(set(first.cells.values())) < len(first.cells) or bool(figures.keys() - first.cells.keys())
+    grouped = len(set(first.cells.values())) < len(first.cells) or any(
+        column not in first.cells for column in list(second.cells)[1:]
+    )
     return grouped or second.cells.keys() <= figures.keys() < first.cells.keys()

@@ -67,7 +67,7 @@ class Package:
         return root
 
     def stream(self, name: str, *tags: str) -> Iterator[Element]:
-        """Some elements of a part that may be too large to hold. Each is emptied once the next is asked for."""
+        """Some elements of a part whose tree may be too large to hold. Each is emptied once the next is asked for."""
         with self._faults(), self._open(name) as part:
             wanted = [f"{{*}}{tag}" for tag in tags]
             found = etree.iterparse(part, tag=wanted, resolve_entities=False, no_network=True, remove_comments=True)
@@ -89,7 +89,10 @@ class Package:
         if part.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             raise self._reading.damaged("it is compressed in a way that Office does not use")
         self._reading.spend("unzipped_bytes", part.file_size)
-        return io.BytesIO(self._zip.open(part).read(part.file_size + 1))
+        with self._zip.open(part) as packed:
+            xml = packed.read(part.file_size + 1)
+        self._reading.spend("tags", xml.count(b"<"))
+        return io.BytesIO(xml)
 
     def _refuse_entities(self, element: Element) -> None:
         if element.getroottree().docinfo.doctype:

@@ -19,6 +19,8 @@ from lockgate.memory.readers.reading import Reading
 _PDFIUM = threading.Lock()  # It is not thread-safe, even across documents.
 # PDFium puts one of these in place of a hyphen that ends a line.
 _BROKEN_WORD = re.compile(r"\b(\w+)[\x02\ufffe]\s*(?=(\w*))")
+_DIGITS_AT_BREAK = re.compile(r"\S{0,3}\d(\r\n|\Z)")
+_BULLET = "\uf0b7"  # Word's, in the Symbol font.
 _WORD = re.compile(r"\w+(?:-\w+)*")
 _NO_TITLE = re.compile(r"untitled.*|microsoft \w+ - .*|.*\.\w{3,4}", re.IGNORECASE)
 _OCR = "Run it through OCR first, with a tool such as ocrmypdf."
@@ -66,10 +68,33 @@ def _page(document: pdfium.PdfDocument, index: int, reading: Reading) -> str | N
     """A page's text. None if it shows something that cannot be read."""
     with closing(document[index]) as page, closing(page.get_textpage()) as letters:
         reading.spend("characters", letters.count_chars())
-        text: str = letters.get_text_range().strip()
+        text = _mark_raised_digits(letters.get_text_range(), letters).replace(_BULLET, "•").strip()
         if _is_garbled(text) or (not text and raw.FPDFPage_CountObjects(page) > 0):
             return None
         return "\n".join([text, *_form_fields(page, reading)]).strip()
+
+
+def _mark_raised_digits(text: str, letters: pdfium.PdfTextPage) -> str:
+    """PDFium runs an exponent or a footnote's number into the word before, and breaks the line after it."""
+
+    def box(at: int) -> tuple[float, float]:
+        edges = raw.FS_RECTF()
+        raw.FPDFText_GetLooseCharBox(letters, raw.FPDFText_GetCharIndexFromTextIndex(letters, at), edges)
+        return edges.bottom, edges.top - edges.bottom
+
+    def marked(match: re.Match[str]) -> str:
+        word, start = match[0].rstrip(), match.start()
+        for at in range(len(word) - 1, 0, -1):
+            if not word[at].isdigit():
+                break
+            (base, height), (bottom, own_height) = box(start + at - 1), box(start + at)
+            if own_height < 0.85 * height and bottom > base + 0.2 * height:
+                goes_on = match[1] == "\r\n" and abs(box(match.end())[0] - base) < height / 2
+                return f"{word[:at]}^{word[at:]}{'' if goes_on else match[1]}"
+        return match[0]
+
+    # Outside this plane, PDFium and Python count characters differently.
+    return _DIGITS_AT_BREAK.sub(marked, text) if max(text, default="") <= "\uffff" else text
 
 
 def _form_fields(page: pdfium.PdfPage, reading: Reading) -> Iterator[str]:

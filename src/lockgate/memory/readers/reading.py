@@ -10,7 +10,7 @@ from lockgate.core.errors import UsageError
 from lockgate.core.text import visible
 from lockgate.memory.readers.document import FileTooLarge, ReadLimits, UnreadableFile
 
-_Limit = Literal["file_bytes", "unzipped_bytes", "characters", "pages", "cells", "nesting"]
+_Limit = Literal["file_bytes", "unzipped_bytes", "characters", "pages", "cells", "tags", "nesting"]
 _UNITS = {"file_bytes": "bytes", "unzipped_bytes": "bytes once unzipped", "nesting": "levels of nesting"}
 _MOST_NOTES = 20
 

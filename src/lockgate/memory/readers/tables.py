@@ -7,7 +7,15 @@ from itertools import pairwise
 
 from lockgate.memory.readers.characters import one_line
 from lockgate.memory.readers.document import Section
-from lockgate.memory.readers.headers import SAMPLE, Row, column_names, find_header, starts_table
+from lockgate.memory.readers.headers import (
+    SAMPLE,
+    Row,
+    column_names,
+    find_header,
+    heads_pairs,
+    may_be_names,
+    starts_table,
+)
 from lockgate.memory.readers.reading import Reading
 
 
@@ -49,9 +57,10 @@ class Grid:
 def sheet_sections(grid: Grid, reading: Reading, sheet: str = "") -> Iterator[Section]:
     """A section for each row of a spreadsheet or CSV file."""
     place = f"sheet {sheet}, " if sheet else ""
-    rows = grid.rows()
-    for table in _stacked(rows) if reading.header_row is None else [rows]:
-        header = _header(table, reading, place, first=table[0] is rows[0]) if table else range(0)
+    if not (rows := grid.rows()):
+        return
+    for table in _stacked(rows, reading, place) if reading.header_row is None else [rows]:
+        header = _header(table, reading, place, first=table[0] is rows[0])
         for row, text in _lines(table, header, reading):
             yield Section(text, f"{place}row {row.number}")
 
@@ -66,25 +75,27 @@ def table_text(grid: Grid, reading: Reading, marked: int = 0) -> str:
     elif max(len(row.cells) for row in rows) > 2:
         header = find_header(rows)
     else:
-        # Two columns are as often keys and values as a table with names.
-        header = find_header(rows) if starts_table(rows) else range(0)
+        header = range(1 if heads_pairs(rows) else 0)
     return "\n".join(text for _, text in _lines(rows, header, reading))
 
 
-def _stacked(rows: list[Row]) -> list[list[Row]]:
+def _stacked(rows: list[Row], reading: Reading, place: str) -> list[list[Row]]:
     """The tables that stand one under another on a sheet."""
-    if not rows:
-        return []
     gaps = [index for index in range(1, len(rows)) if rows[index].number > rows[index - 1].number + 1]
     starts, body = [0], find_header(rows).stop
     for gap, next_gap in pairwise([*gaps, len(rows)]):
-        if gap > body and starts_table(rows[gap : min(next_gap, gap + SAMPLE)]):
+        if gap <= body:
+            continue
+        block = rows[gap : min(next_gap, gap + SAMPLE)]
+        if starts_table(block, rows[max(starts[-1], body, gap - SAMPLE) : gap]):
             starts.append(gap)
+        elif may_be_names(block):
+            reading.note(f"If {place}row {block[0].number} starts a new table, put two empty rows above it.")
     return [rows[start:stop] for start, stop in pairwise([*starts, len(rows)])]
 
 
 def _header(rows: list[Row], reading: Reading, place: str, *, first: bool) -> range:
-    """The header that the caller named, or else the one found, with a note if that is not simply the first row."""
+    """The header that the caller named, or else the one found, with a note unless that is plainly the first row."""
     if reading.header_row == 0:
         return range(0)
     if reading.header_row is not None:
@@ -95,7 +106,7 @@ def _header(rows: list[Row], reading: Reading, place: str, *, first: bool) -> ra
     header = find_header(rows)
     if not header:
         reading.note(f"No column names were found above {place}row {rows[header.start].number}. Pass header_row.")
-    elif header != range(1) or not first:
+    elif header != range(1) or not first or may_be_names(rows[1:SAMPLE]):
         numbers = " and ".join(str(rows[index].number) for index in header)
         reading.note(f"Column names were taken from {place}row {numbers}. If that is wrong, pass header_row.")
     return header

@@ -11,7 +11,7 @@ from lxml import etree
 from lxml.etree import _Element as Element
 
 from lockgate.memory.readers.characters import one_line, tidy
-from lockgate.memory.readers.markup import check_nesting, whole_number
+from lockgate.memory.readers.markup import LINK_SCHEMES, check_nesting, spell_number, whole_number
 from lockgate.memory.readers.outline import Block, Heading, first_heading
 from lockgate.memory.readers.reading import Reading
 from lockgate.memory.readers.tables import Grid, table_text
@@ -25,6 +25,7 @@ _BLOCKS = {
     *("fieldset", "figcaption", "figure", "footer", "form", "header", "hr", "legend", "li", "main", "ol", "p", "pre"),
     *("section", "summary", "table", "td", "th", "tr", "ul", *_HEADINGS),
 }
+_LIST_STYLES = {"a": "lowerLetter", "A": "upperLetter", "i": "lowerRoman", "I": "upperRoman"}
 # Browsers show what follows these tags, but the parser would drop it.
 _EARLY_END = re.compile(r"</(body|html)\s*>", re.IGNORECASE)
 _SPACE = re.compile(r"\s+")
@@ -32,6 +33,7 @@ _SPACE = re.compile(r"\s+")
 
 def html_blocks(text: str, reading: Reading, url: str | None = None) -> list[Block]:
     """A page's headings and paragraphs. Relative links are resolved against `url`."""
+    reading.spend("tags", text.count("<"))
     parser = etree.HTMLParser(encoding="utf-8", remove_comments=True, remove_pis=True, no_network=True, huge_tree=True)
     root = etree.fromstring(_EARLY_END.sub("", text).replace("\0", "").encode(errors="replace"), parser)
     if root is None:
@@ -44,9 +46,9 @@ def html_blocks(text: str, reading: Reading, url: str | None = None) -> list[Blo
         element.clear(keep_tail=True)
         element.tag = "span"
     # Old pages open these by the hundred and never close them.
-    etree.strip_tags(root, "span", "font", "b", "i", "u")
+    etree.strip_tags(root, "span", "font")
     check_nesting(root, reading)
-    mains = [main for main in root.xpath("//main | //*[@role='main']") if "".join(main.itertext()).strip()]
+    mains = [main for main in root.xpath("//main | //*[@role='main']") if _letters(main)]
     page = _Page(reading, url or "")
     if base is not None:
         page.base = page.address(base.get("href", "")) or page.base
@@ -70,11 +72,10 @@ class _Page:
     def address(self, href: str) -> str:
         """A link's whole address, if it leads to another page or a mailbox."""
         try:
-            address = urljoin(self.base, href.strip())
-            scheme = urlsplit(address).scheme
+            address = urlsplit(urljoin(self.base, href.strip())).geturl()
         except ValueError:
             return ""
-        if scheme not in ("http", "https", "mailto") or href.startswith("#"):
+        if not address.lower().startswith(LINK_SCHEMES) or href.startswith("#"):
             return ""
         return _SPACE.sub("%20", address).replace("(", "%28").replace(")", "%29")
 
@@ -105,7 +106,7 @@ class _Page:
             return [*(_text(self.blocks(caption)) for caption in element.iterfind("caption")), self._table(element)]
         blocks = self.blocks(element)
         if element.tag == "blockquote":
-            return [block if isinstance(block, Heading) else "> " + block.replace("\n", "\n> ") for block in blocks]
+            return [block if isinstance(block, Heading) else self._indented(block, "> ", "> ") for block in blocks]
         if element.tag == "a" and blocks and isinstance(blocks[-1], str):
             blocks.append(self._link(element, "link", otherwise=""))
         return blocks
@@ -130,18 +131,22 @@ class _Page:
         return f"[{words}]({address})" if address and address != words else otherwise
 
     def _items(self, element: Element) -> Iterator[str]:
-        number = whole_number(element.get("start"), 1)
+        number, style = whole_number(element.get("start"), 1), _LIST_STYLES.get(element.get("type", ""), "decimal")
         yield from filter(None, [one_line(element.text or "")])
         for child in element:
             if child.tag == "li":
                 number = whole_number(child.get("value"), number)
-                mark, number = f"{number}. " if element.tag == "ol" else "- ", number + 1
+                mark, number = f"{spell_number(number, style)}. " if element.tag == "ol" else "- ", number + 1
                 text = _text(self.blocks(child))
             else:
                 mark, text = "  ", _text(self._block(child))
             if text:
-                yield mark + text.replace("\n", "\n" + " " * len(mark))
+                yield self._indented(text, mark, " " * len(mark))
             yield from filter(None, [one_line(child.tail or "")])
+
+    def _indented(self, text: str, first: str, others: str) -> str:
+        self.reading.spend("characters", len(others) * text.count("\n"))
+        return first + text.replace("\n", "\n" + others)
 
     def _table(self, table: Element) -> str:
         grid, marked, rows = Grid(self.reading), 0, list(table.iter("tr"))
@@ -149,7 +154,7 @@ class _Page:
         for number, row in enumerate(rows, 1):
             cells, column = list(row.iter("td", "th")), 0
             in_head = next(row.iterancestors("thead"), None) is not None
-            if marked == number - 1 and (in_head or _names_columns(cells)):
+            if marked == number - 1 and (in_head or _names_columns(cells, first=number == 1)):
                 marked = number
             for cell in cells:
                 column = next(at for at in count(column) if held_until.get(at, 0) < number)
@@ -163,18 +168,26 @@ class _Page:
         return table_text(grid, self.reading, marked if marked < len(rows) else 0)
 
 
-def _names_columns(cells: list[Element]) -> bool:
-    """Whether a row is all header cells, but for an empty corner."""
-    return all(cell.tag == "th" or not (index or "".join(cell.itertext()).strip()) for index, cell in enumerate(cells))
+def _names_columns(cells: list[Element], *, first: bool) -> bool:
+    """Whether a row is all header cells, or all in bold, but for an empty corner."""
+    return all(
+        cell.tag == "th"
+        or not (index or _letters(cell))
+        or (first and 0 < _letters(cell) <= sum(map(_letters, cell.iter("b", "strong"))))
+        for index, cell in enumerate(cells)
+    )
+
+
+def _letters(element: Element) -> int:
+    return len("".join("".join(element.itertext()).split()))
 
 
 def _holds_data(table: Element) -> bool:
     """False for a table that only lays a page out, or has text outside its cells."""
     if table.get("role") in ("presentation", "none") or next(table.iterdescendants("table"), None) is not None:
         return False
-    if table.xpath(
-        "boolean(.//text()[normalize-space()][not(ancestor::*[self::td or self::th][parent::tr] or ancestor::caption)])"
-    ):
+    cells = [cell for row in table.iter("tr") for cell in row.iter("td", "th")]
+    if _letters(table) != sum(map(_letters, [*cells, *table.iterfind("caption")])):
         return False
     if table.find(".//th") is not None:
         return True

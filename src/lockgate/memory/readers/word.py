@@ -8,7 +8,7 @@ from lxml.etree import _Element as Element
 
 from lockgate.memory.readers.characters import one_line, tidy
 from lockgate.memory.readers.document import Section
-from lockgate.memory.readers.markup import whole_number
+from lockgate.memory.readers.markup import LINK_SCHEMES, whole_number
 from lockgate.memory.readers.office import Package, attribute, child, tag_of
 from lockgate.memory.readers.outline import Block, Heading, first_heading, outline
 from lockgate.memory.readers.reading import Reading
@@ -53,7 +53,8 @@ class _Body:
     def part(self, name: str) -> list[Block]:
         """The blocks of the main text, a header or a footer."""
         root = self._package.tree(name)
-        self._addresses = {key: link.target for key, link in self._package.links(name).items() if link.external}
+        links = self._package.links(name).items()
+        self._addresses = {key: link.target for key, link in links if link.target.lower().startswith(LINK_SCHEMES)}
         if next(root.iter("{*}ins", "{*}del", "{*}moveTo"), None) is not None:
             self._reading.note("It has tracked changes, and was read as if they were all accepted.")
         if next(root.iter("{*}altChunk"), None) is not None:
@@ -117,7 +118,7 @@ class _Body:
         # Without a mark, 10 to the 3rd would read as 103, and a struck-out price as today's.
         if tag == "r" and text.strip() and is_on(element, "rPr/strike"):
             return f"~~{text}~~"
-        if tag == "r" and text.isdigit() and value_at(element, "rPr/vertAlign") == "superscript":
+        if tag == "r" and text.isdigit() and _is_raised(element):
             return f"^{text}"
         return {"sup": "^", "den": "/"}.get(tag, "") + text if text else ""
 
@@ -145,12 +146,31 @@ class _Body:
             column = whole_number(value_at(row, "trPr/gridBefore"), 0)
             for cell in cells[number - 1]:
                 across = max(whole_number(value_at(cell, "tcPr/gridSpan"), 1), 1)
-                merged_up = attribute(child(cell, "tcPr/vMerge"), "val", "continue") == "continue"
-                merged_up = merged_up and child(cell, "tcPr/vMerge") is not None
+                merge = child(cell, "tcPr/vMerge")
+                merged_up = merge is not None and attribute(merge, "val") != "restart"
                 text = grid.get(number - 1, column) if merged_up else _text(self._blocks(cell))
                 grid.put(number, column, text, across=across)
                 column += across
+        if not marked and rows and self._opens_with_names(table, cells):
+            marked = 1
         return [table_text(grid, self._reading, marked if marked < len(rows) else 0)]
+
+    def _opens_with_names(self, table: Element, cells: list[list[Element]]) -> bool:
+        """Whether a plain first row is set off from the second: by the table's style, or in bold or a colour."""
+        if any(child(cell, "tcPr/gridSpan") is not None for cell in cells[0]):
+            return False
+        emphasised = all(map(_stands_out, cells[0])) and not all(map(_stands_out, cells[1]))
+        return emphasised or self._styles.sets_off_first_row(table)
+
+
+def _stands_out(cell: Element) -> bool:
+    runs = [run for run in cell.iter("{*}r") if child(run, "t") is not None]
+    shaded = attribute(child(cell, "tcPr/shd"), "fill", "auto") not in ("auto", "FFFFFF")
+    return shaded or (bool(runs) and all(is_on(run, "rPr/b") for run in runs))
+
+
+def _is_raised(run: Element) -> bool:
+    return value_at(run, "rPr/vertAlign") == "superscript" or whole_number(value_at(run, "rPr/position"), 0) > 0
 
 
 def _within(parent: Element, *tags: str) -> Iterator[Element]:

@@ -7,12 +7,10 @@ from collections.abc import Iterable
 
 from lxml.etree import _Element as Element
 
-from lockgate.memory.readers.markup import whole_number
+from lockgate.memory.readers.markup import spell_number, whole_number
 from lockgate.memory.readers.office import attribute, child
 
 _LEVELS = 9
-_ROMAN = {"m": 1000, "cm": 900, "d": 500, "cd": 400, "c": 100, "xc": 90, "l": 50, "xl": 40, "x": 10, "ix": 9, "v": 5}
-_ROMAN |= {"iv": 4, "i": 1}
 
 
 def value_at(element: Element | None, path: str) -> str:
@@ -27,7 +25,7 @@ def is_on(element: Element | None, path: str) -> bool:
 
 
 class Styles:
-    """A document's paragraph styles."""
+    """A document's styles."""
 
     def __init__(self, parts: Iterable[Element]) -> None:
         self._styles = {attribute(style, "styleId"): style for part in parts for style in part.iterfind("{*}style")}
@@ -52,6 +50,13 @@ class Styles:
             return int(named[1])
         level = whole_number(self.inherited(paragraph, "pPr/outlineLvl"), _LEVELS)
         return level + 1 if level < _LEVELS else 0
+
+    def sets_off_first_row(self, table: Element) -> bool:
+        """Whether a table has "Header Row" ticked, in a style that shows it. Word ticks it for every new table."""
+        style = self._styles.get(value_at(table, "tblPr/tblStyle"))
+        if style is None or attribute(child(table, "tblPr/tblLook"), "firstRow") not in ("1", "true"):
+            return False
+        return any(attribute(part, "type") == "firstRow" for part in style.iterfind("{*}tblStylePr"))
 
 
 class Numbering:
@@ -84,7 +89,7 @@ class Numbering:
         def number(match: re.Match[str]) -> str:
             at = int(match[1]) - 1
             style = "decimal" if is_on(levels.get(depth), "isLgl") else value_at(levels.get(at), "numFmt")
-            return _spell(counts.get(at, _start(levels.get(at))), style)
+            return spell_number(counts.get(at, _start(levels.get(at))), style)
 
         return re.sub(r"%([1-9])", number, value_at(levels.get(depth), "lvlText")[:100]).strip()
 
@@ -102,20 +107,3 @@ class Numbering:
 
 def _start(level: Element | None) -> int:
     return whole_number(value_at(level, "start"), 1)
-
-
-def _spell(number: int, style: str) -> str:
-    if style == "none":
-        return ""
-    if style == "decimalZero":
-        return f"{number:02}"
-    if not style.endswith(("Letter", "Roman")) or not 0 < number < 4000:
-        return str(number)
-    text = ""
-    if style.endswith("Letter"):
-        text = chr(ord("a") + (number - 1) % 26) * ((number - 1) // 26 + 1)
-    else:
-        for letters, worth in _ROMAN.items():
-            times, number = divmod(number, worth)
-            text += letters * times
-    return text.upper() if style.startswith("upper") else text

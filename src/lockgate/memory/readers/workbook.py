@@ -1,4 +1,4 @@
-"""Reads an XLSX file, one sheet at a time and without holding its XML."""
+"""Reads an XLSX file, one sheet at a time."""
 
 from __future__ import annotations
 
