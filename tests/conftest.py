@@ -1,13 +1,17 @@
+import os
+
 import pytest
 
 from support.drivers import DRIVERS
 from support.postgres import running_server
 
+PROVIDER_SETTINGS = ("OPENAI_", "AZURE_OPENAI_", "ANTHROPIC_", "GEMINI_", "GOOGLE_", "OLLAMA_")
+
 
 @pytest.fixture(autouse=True)
 def journal(lockgate_journal, monkeypatch):
     """Every test gets a throwaway default journal, and no provider's key."""
-    for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL", "OLLAMA_HOST"):
+    for name in [name for name in os.environ if name.startswith(PROVIDER_SETTINGS)]:
         monkeypatch.delenv(name, raising=False)
     return lockgate_journal
 

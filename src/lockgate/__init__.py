@@ -1,9 +1,14 @@
 """Lockgate: durable LLM agents and graphs that stay safe when the model is hijacked."""
 
 from lockgate.agent.agent import Agent
+from lockgate.agent.checks import Clarify, Confidence, ShouldAnswer
 from lockgate.agent.console import ask_in_console
-from lockgate.agent.results import Event, Finished, Run, Text, ToolCalled, ToolReturned
+from lockgate.agent.history import Summary, Window
+from lockgate.agent.hooks import HookContext, Hooks
+from lockgate.agent.human import human
+from lockgate.agent.results import Event, Finished, Reasoning, Run, Text, ToolCalled, ToolReturned
 from lockgate.agent.tool_node import ToolNode, tools_condition
+from lockgate.core.attachments import Attachment
 from lockgate.core.errors import (
     ApprovalNeeded,
     CallRefused,
@@ -90,13 +95,16 @@ __all__ = [
     "AsyncModel",
     "AtLeast",
     "AtMost",
+    "Attachment",
     "BaseCache",
     "BaseStore",
     "CachePolicy",
     "CallRefused",
+    "Clarify",
     "CodecError",
     "Command",
     "CompiledStateGraph",
+    "Confidence",
     "Context",
     "Domain",
     "Edit",
@@ -110,6 +118,8 @@ __all__ = [
     "GraphOutput",
     "GraphRecursionError",
     "Happened",
+    "HookContext",
+    "Hooks",
     "Host",
     "HttpWitness",
     "InMemoryCache",
@@ -141,6 +151,7 @@ __all__ = [
     "PolicyError",
     "PregelTask",
     "Quota",
+    "Reasoning",
     "Reject",
     "RemainingSteps",
     "RemoveMessage",
@@ -155,12 +166,14 @@ __all__ = [
     "Secret",
     "SecretNotFound",
     "Send",
+    "ShouldAnswer",
     "SkippedCall",
     "StateGraph",
     "StateSnapshot",
     "StateUpdate",
     "StepTimeoutError",
     "StreamWriter",
+    "Summary",
     "Tampered",
     "Text",
     "ThreadBusy",
@@ -181,6 +194,7 @@ __all__ = [
     "UsageError",
     "User",
     "Vault",
+    "Window",
     "Witness",
     "WrongKey",
     "add_messages",
@@ -190,6 +204,7 @@ __all__ = [
     "get_runtime",
     "get_store",
     "get_stream_writer",
+    "human",
     "interrupt",
     "register_type",
     "task",

@@ -86,3 +86,9 @@ def results(run):
             unanswered = [call.id for call in message.tool_calls]
     assert not unanswered
     return [message.content for message in run.messages if message.role == "tool"]
+
+
+def failure(tool, error):
+    """What a model reads when a tool that changes nothing raises."""
+    advice = "Correct the arguments if they were the cause. Otherwise try another way, or tell the user."
+    return f"{tool} failed ({error}). {advice}"

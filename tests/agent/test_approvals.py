@@ -6,7 +6,7 @@ from typing import Annotated
 
 import pydantic
 import pytest
-from agent.office import INBOX, MAIL, NOTE, PATIENCE, REFUND, approve_all, asked, results
+from agent.office import INBOX, MAIL, NOTE, PATIENCE, REFUND, approve_all, asked, failure, results
 
 from lockgate import (
     Answer,
@@ -125,7 +125,7 @@ def test_a_failed_read_is_not_run_again_while_another_call_waits(drive, office):
 
     agent = drive(office.agent([call("look"), MAIL], "Done.", tools=[look]))
     run = agent.run("Go")
-    assert results(agent.resume(run.thread, approve_all(run))) == ["OSError: gone", "sent"]
+    assert results(agent.resume(run.thread, approve_all(run))) == [failure("look", "OSError: gone"), "sent"]
     assert office.did == ["look", "mail ada"]
 
 
@@ -234,7 +234,7 @@ def test_a_tool_cannot_answer_requests(drive, office):
     inner = office.agent(MAIL)
     waiting = inner.run("Go")
     run = drive(office.agent(call("meddle"), "Done.", tools=[meddle])).run("Go")
-    assert (results(run)[0].startswith("A run cannot resume"), office.did) == (True, [])
+    assert ("A run cannot resume" in results(run)[0], office.did) == (True, [])
 
 
 @pytest.mark.parametrize(

@@ -122,7 +122,8 @@ def test_a_plain_failure_goes_to_the_model_and_is_not_repeated_on_resuming(drive
     bank = Bank(fault)
     agent = drive(office.agent([CHARGE, MAIL], "Done.", tools=[bank.charge]))
     run = agent.run("Go")
-    assert results(agent.resume(run.thread, approve_all(run))) == [f"{type(fault).__name__}: no funds", "sent"]
+    failed, sent = results(agent.resume(run.thread, approve_all(run)))
+    assert (failed.partition(" It may")[0], sent) == (f"charge failed ({type(fault).__name__}: no funds).", "sent")
     assert bank.amounts == [5]
 
 

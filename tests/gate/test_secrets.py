@@ -202,7 +202,8 @@ def test_errors_and_logs_hold_no_secret(drive, vault, caplog):
             logging.getLogger("app").exception("Failed with %s", key, extra={"key": key})
             raise OSError(2, "No such file", key) from error
 
-    assert drive(calling(login)).run("Go", user="ana").output == f"FileNotFoundError: [Errno 2] No such file: '{MARK}'"
+    told = drive(calling(login)).run("Go", user="ana").output
+    assert told.startswith(f"login failed (FileNotFoundError: [Errno 2] No such file: '{MARK}'). Correct")
     with pytest.raises(FileNotFoundError) as raised:
         drive(graph_of(lambda state: login())).invoke({"messages": []}, user="ana")
     assert (raised.value.filename, raised.value.__cause__.args) == (MARK, (MARK,))

@@ -6,16 +6,23 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterat
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from typing import Any, Literal, TypeAlias, TypedDict, Unpack, cast
+from typing import Any, Generic, TypeAlias, Unpack, cast
 
 from lockgate.agent import runs
-from lockgate.agent.delegation import Delegation, SubAgent
+from lockgate.agent.checks import Check
+from lockgate.agent.conduct import Conduct
+from lockgate.agent.delegation import Delegation, SubAgent, settled_values
+from lockgate.agent.events import EVENTS
+from lockgate.agent.handoffs import Handoff
+from lockgate.agent.history import History
+from lockgate.agent.hooks import Hooks
 from lockgate.agent.loop import build_loop
-from lockgate.agent.results import Event, Finished, Run
-from lockgate.agent.runs import Answers, Approver, OnAsk
-from lockgate.agent.tool_node import EVENTS, ToolNode
+from lockgate.agent.options import Options, ResumeOptions, RunOptions, check_options, expect
+from lockgate.agent.results import Event, Finished, Out, Run
+from lockgate.agent.runs import Answers, Approver
+from lockgate.agent.state import answer_in
 from lockgate.core.adapters import Foreign
-from lockgate.core.errors import ToolError, UsageError, did_you_mean
+from lockgate.core.errors import ToolError, UsageError
 from lockgate.core.limits import Limits
 from lockgate.core.messages import Message, MessageLike, to_messages
 from lockgate.core.model import Model
@@ -46,39 +53,19 @@ from lockgate.models import resolve_model
 Prompt: TypeAlias = MessageLike | Sequence[MessageLike]
 
 
-class _Options(TypedDict, total=False):
-    user: User | str | None
-    context: Any
-    limits: Limits | None
-    grants: Iterable[Grant]
-    on_ask: OnAsk
-    on_busy: Literal["raise", "wait"]
-
-
-class RunOptions(_Options, total=False):
-    """The keyword arguments of `Agent.run` and `Agent.stream`."""
-
-    thread: str | None
-    request_id: str | None
-    tools: Iterable[Tool[..., Any] | str] | None
-    dry_run: bool
-
-
-class ResumeOptions(_Options, total=False):
-    """The keyword arguments of `Agent.resume` and `Agent.stream_resume`."""
-
-    by: User | str | None
-
-
-class Agent(NativeNode):
+class Agent(NativeNode, Generic[Out]):
     """A model that can call tools, behind the gate and on a durable thread.
 
     Args:
         model: A `Model`, a name such as "openai:gpt-5.4-mini", or a LangChain chat model.
-        tools: What the model may call. See `tool`, and `as_tool` for sub-agents.
+        tools: What the model may call. See `tool`, and `as_tool`, `as_handoff` and `human`.
         effects: Declares, by name, tools that do not declare themselves, such as LangChain's.
         instructions: The system prompt.
         name: Its name in the audit trail and as a tool. A thread only ever continues with the same name.
+        output: The type of its answers, such as a Pydantic model or a dataclass. The default is text.
+        history: How much of a long conversation the model is shown: a `Window` or a `Summary`.
+        checks: Optional steps, each a model call: `ShouldAnswer`, `Clarify` and `Confidence`.
+        hooks: Code to run before and after each model and tool call. See `Hooks`.
         journal: Where its threads are stored. The default is `Journal()`, opened at the first run.
         store: What `get_store()` gives its tools. The default is that of the graph that it runs in.
         policy: Rules that allow, ask about or deny each call, also those of its sub-agents.
@@ -96,6 +83,10 @@ class Agent(NativeNode):
         effects: Effects | None = None,
         instructions: str = "",
         name: str | None = None,
+        output: type[Out] | None = None,
+        history: History | None = None,
+        checks: Iterable[Check] = (),
+        hooks: Iterable[Hooks] = (),
         journal: Journal | None = None,
         store: BaseStore | None = None,
         policy: Policy | None = None,
@@ -104,17 +95,17 @@ class Agent(NativeNode):
         approver: Approver | None = None,
         trusted_hosts: Iterable[str] | None = None,
     ) -> None:
-        _expect("instructions", instructions, str)
-        _expect("journal", journal, Journal)
-        _expect("store", store, BaseStore)
-        _expect("limits", limits, Limits)
+        expect("instructions", instructions, str)
+        expect("journal", journal, Journal)
+        expect("store", store, BaseStore)
+        expect("limits", limits, Limits)
         if approver is not None and not callable(approver):
             raise UsageError(f"approver must be a function from a request to an answer, not {approver!r}.")
         self.model, self.instructions = resolve_model(model), instructions
         self.name = checked_name("agent" if name is None else name, "name")
         self.limits, self.approver, self._journal = limits or Limits(), approver, journal
-        self._tools = ToolNode(tools, effects=effects)
-        self._plan = build_loop(self.name, lambda: self.model, instructions, self._tools, store)
+        self._conduct = Conduct(lambda: self.model, instructions, tools, effects, output, history, checks, hooks)
+        self._tools, self._plan = self._conduct.tools, build_loop(self.name, self._conduct, store)
         self._plan = replace(self._plan, rules=checked_rules(policy, grants, self._plan.all_tools(), is_agent=True))
         self._plan = replace(self._plan, trusted_hosts=checked_hosts(trusted_hosts))
         learn_keys(self.model)
@@ -132,7 +123,7 @@ class Agent(NativeNode):
         """Where the agent's threads are stored."""
         return journal_for(self._journal)
 
-    def run(self, prompt: Prompt, **options: Unpack[RunOptions]) -> Run:
+    def run(self, prompt: Prompt, **options: Unpack[RunOptions]) -> Run[Out]:
         """Give the agent a message, and run until it has answered, has to wait, or is stopped.
 
         Args:
@@ -150,7 +141,7 @@ class Agent(NativeNode):
         """
         return finish(self._start(prompt, options, None, SYNC))
 
-    async def arun(self, prompt: Prompt, **options: Unpack[RunOptions]) -> Run:
+    async def arun(self, prompt: Prompt, **options: Unpack[RunOptions]) -> Run[Out]:
         """`run`, on the running event loop."""
         return await self._start(prompt, options, None, ASYNC)
 
@@ -162,14 +153,14 @@ class Agent(NativeNode):
         """`stream`, on the running event loop."""
         return feeds.astream(*_streamed(partial(self._start, prompt, options)))
 
-    def resume(self, thread: str, answers: Answers | None = None, **options: Unpack[ResumeOptions]) -> Run:
+    def resume(self, thread: str, answers: Answers | None = None, **options: Unpack[ResumeOptions]) -> Run[Out]:
         """Go on with a thread's run after a pause, a stop, a failure or a crash, from any process.
 
         `answers` maps request ids to answers, and `by` is who gives them, if not the owner.
         """
         return finish(self._resume(thread, answers, options, None, SYNC))
 
-    async def aresume(self, thread: str, answers: Answers | None = None, **options: Unpack[ResumeOptions]) -> Run:
+    async def aresume(self, thread: str, answers: Answers | None = None, **options: Unpack[ResumeOptions]) -> Run[Out]:
         """`resume`, on the running event loop."""
         return await self._resume(thread, answers, options, None, ASYNC)
 
@@ -185,13 +176,13 @@ class Agent(NativeNode):
         """`stream_resume`, on the running event loop."""
         return feeds.astream(*_streamed(partial(self._resume, thread, answers, options)))
 
-    def get(self, thread: str, *, user: User | str | None = None) -> Run:
+    def get(self, thread: str, *, user: User | str | None = None) -> Run[Out]:
         """A thread's latest run, as it stands. Nothing runs."""
         return runs.stored_run(self._plan, self.journal, thread, self.journal.user(user))
 
-    async def aget(self, thread: str, *, user: User | str | None = None) -> Run:
+    async def aget(self, thread: str, *, user: User | str | None = None) -> Run[Out]:
         """`get`, off the event loop."""
-        run: Run = await ASYNC.call(partial(self.get, thread, user=user), False)
+        run: Run[Out] = await ASYNC.call(partial(self.get, thread, user=user), False)
         return run
 
     def stop(self, thread: str, *, user: User | str | None = None) -> None:
@@ -213,14 +204,14 @@ class Agent(NativeNode):
         actions: list[Action] = await ASYNC.call(partial(self.actions, thread, user=user), False)
         return actions
 
-    def undo(self, thread: str, **options: Unpack[ResumeOptions]) -> Run:
+    def undo(self, thread: str, **options: Unpack[ResumeOptions]) -> Run[Out]:
         """Run the `undo` hooks of a thread's actions, the newest first, and stop at the first that does not succeed.
 
         Each passes the gate, so the run may pause. The model is not called; it is told at its next turn.
         """
         return finish(self._resume(thread, UNDO, options, None, SYNC))
 
-    async def aundo(self, thread: str, **options: Unpack[ResumeOptions]) -> Run:
+    async def aundo(self, thread: str, **options: Unpack[ResumeOptions]) -> Run[Out]:
         """`undo`, on the running event loop."""
         return await self._resume(thread, UNDO, options, None, ASYNC)
 
@@ -230,12 +221,18 @@ class Agent(NativeNode):
         def ask(task: str) -> str:
             # Within a run, the thread's labels speak for the task. Outside one, nothing says who wrote it.
             run = self.run(task if current.get() else Untrusted(task, "the task"), on_ask="raise")
-            if run.output is None:
+            if run.status != "done":
                 raise ToolError(f"The agent {self.name} was stopped ({run.reason}). Resume thread {run.thread!r}.")
-            return run.output
+            return answer_in(run.messages) or ""
 
         description = description or f"Give a task to the agent {self.name}, and get its answer."
         return SubAgent(ask, self._plan, self.limits.named(), name or self.name, description)
+
+    def as_handoff(self, *, name: str | None = None, description: str | None = None) -> Tool[[], str]:
+        """A tool with which another agent hands its conversation to this one, until this one hands it back."""
+        description = description or f"Hand the conversation over to the agent {self.name}."
+        name = name or f"transfer_to_{self.name}"
+        return Handoff(self._plan, self.limits.named(), self._conduct.output_type, name, description)
 
     @contextmanager
     def override(self, *, model: Model | str | None = None, journal: Journal | None = None) -> Iterator[None]:
@@ -256,15 +253,15 @@ class Agent(NativeNode):
 
     def settle(self, task: Task) -> Any:
         """Keep what the agent had said and done, so that its model does not do it again."""
-        if not (messages := runs.settled_messages(self._plan, task)):
+        if not (values := settled_values(self._plan, task)):
             return None
-        return {"messages": messages[len(to_messages(_messages_in(task.input()))) :]}
+        return {"messages": values["messages"][len(to_messages(_messages_in(task.input()))) :]}
 
     def subgraph(self) -> Plan:
         return self._plan
 
-    async def _start(self, prompt: Prompt, options: RunOptions, feed: Feed | None, driver: Driver) -> Run:
-        _check_options(options, RunOptions.__optional_keys__)
+    async def _start(self, prompt: Prompt, options: RunOptions, feed: Feed | None, driver: Driver) -> Run[Out]:
+        check_options(options, RunOptions.__optional_keys__)
         intake = Intake()
         if not (messages := to_messages(intake.unwrap(prompt))):
             raise UsageError("The prompt is an empty list. Give the agent a message.")
@@ -289,8 +286,8 @@ class Agent(NativeNode):
         options: ResumeOptions,
         feed: Feed | None,
         driver: Driver,
-    ) -> Run:
-        _check_options(options, ResumeOptions.__optional_keys__)
+    ) -> Run[Out]:
+        check_options(options, ResumeOptions.__optional_keys__)
         if current.get() is not None:
             raise UsageError("A run cannot resume a thread or answer its requests. Call resume() from outside it.")
         call = self._invocation(thread, options, feed)
@@ -299,7 +296,7 @@ class Agent(NativeNode):
         call.input = UNDO if answers is UNDO else runs.answering(call, cast(Answers, answers))
         return await runs.converse(call, self.approver, options.get("on_ask", "pause"), driver)
 
-    def _invocation(self, thread: str, options: _Options, feed: Feed | None) -> Invocation:
+    def _invocation(self, thread: str, options: Options, feed: Feed | None) -> Invocation:
         journal = self.journal
         return Invocation(
             self._plan,
@@ -317,7 +314,7 @@ class Agent(NativeNode):
 
     async def _run_within(
         self, scope: Scope, messages: list[Message], options: RunOptions, feed: Feed | None, driver: Driver
-    ) -> Run:
+    ) -> Run[Out]:
         refuse_terms(self.name, options)
         user = options.get("user") or scope.run.user
         if options.get("thread") or options.get("request_id") or user not in (scope.run.user, scope.run.user.id):
@@ -326,20 +323,19 @@ class Agent(NativeNode):
                 "Leave out thread, user and request_id."
             )
         frame = await self._delegate(scope, messages, options, feed, driver)
-        output = frame.values["messages"][-1].content
-        return replace(runs.describe(frame, ()), id=frame.account.actor.run, status="done", output=output)
+        return runs.finished(replace(runs.describe(frame, ()), id=frame.account.actor.run), self._plan)
 
     async def _delegate(
-        self, scope: Scope, messages: list[Message], options: _Options, feed: Feed | None, driver: Driver
+        self, scope: Scope, messages: list[Message], options: Options, feed: Feed | None, driver: Driver
     ) -> Frame:
         scope.run.journal = scope.run.journal or (self._journal and self.journal)
         limits = self.limits.named() | (options.get("limits") or Limits()).named()
-        delegation = Delegation(self._plan, messages, limits, options.get("context"), feed)
+        delegation = Delegation(self._plan, {"messages": messages}, limits, "code", options.get("context"), feed)
         frame: Frame = await perform(delegation, scope, driver)
         return frame
 
 
-def _streamed(start: Callable[[Feed, Driver], Awaitable[Run]]) -> tuple[Work[None], Feed]:
+def _streamed(start: Callable[[Feed, Driver], Awaitable[Run[Any]]]) -> tuple[Work[None], Feed]:
     feed = Feed([EVENTS], lambda ns, mode, event: event, subgraphs=True)
 
     async def work(driver: Driver) -> None:
@@ -350,17 +346,3 @@ def _streamed(start: Callable[[Feed, Driver], Awaitable[Run]]) -> tuple[Work[Non
 
 def _messages_in(state: Any) -> Any:
     return state.get("messages") if isinstance(state, Mapping) else getattr(state, "messages", None)
-
-
-def _check_options(options: Mapping[str, Any], known: frozenset[str]) -> None:
-    for name in options.keys() - known:
-        raise UsageError(f"There is no argument {name!r} here.{did_you_mean(name, known)}")
-    for name, allowed in (("on_ask", ("pause", "deny", "raise")), ("on_busy", ("raise", "wait"))):
-        if options.get(name, allowed[0]) not in allowed:
-            raise UsageError(f"{name} must be one of {', '.join(map(repr, allowed))}, not {options[name]!r}.")
-    _expect("limits", options.get("limits"), Limits)
-
-
-def _expect(name: str, value: object, kind: type) -> None:
-    if value is not None and not isinstance(value, kind):
-        raise UsageError(f"{name} must be a {kind.__name__}, not {value!r}.")

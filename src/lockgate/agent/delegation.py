@@ -8,8 +8,9 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, Literal
 
+from lockgate.agent.state import answer_in
 from lockgate.core.errors import LimitReached, ToolError
 from lockgate.core.labels import CLEAN, Labels
 from lockgate.core.messages import Message, ToolCall
@@ -18,9 +19,11 @@ from lockgate.gate.ledger import Account, OverLimit
 from lockgate.gate.operation import Kept, Operation
 from lockgate.gate.scope import Scope, SubScope
 from lockgate.gate.tools import Tool
+from lockgate.graph import entry
 from lockgate.graph.feed import Feed
-from lockgate.graph.frame import Frame, Settings, task_of
+from lockgate.graph.frame import Frame, Settings, Task, task_of
 from lockgate.graph.plan import Plan
+from lockgate.graph.saver import restore
 from lockgate.graph.subgraphs import run_subgraph
 from lockgate.isolation.drivers import Driver
 from lockgate.journal.codec import PLAIN
@@ -32,7 +35,10 @@ class AgentLimitReached(LimitReached, ToolError):
 
 
 class Delegation(Operation):
-    """Runs an agent's loop on `messages`. The result is its frame."""
+    """Runs an agent's loop on `input`, which came `by` the application's code, a model's call or a hand-off.
+
+    The result is its frame.
+    """
 
     category = "agent"
     _account: Account | None = None
@@ -40,16 +46,15 @@ class Delegation(Operation):
     def __init__(
         self,
         plan: Plan,
-        messages: list[Message],
+        input: Mapping[str, Any],
         limits: Mapping[str, float],
+        by: Literal["code", "model", "handoff"],
         context: Any = None,
         feed: Feed | None = None,
-        *,
-        chosen_by_model: bool = False,
     ) -> None:
         self.name, self.call = plan.name, f"agent:{plan.name}".encode()
-        self._plan, self._messages, self._limits, self._context, self._feed = plan, messages, limits, context, feed
-        self._chosen_by_model = chosen_by_model
+        self._plan, self._input, self._limits, self._context, self._feed = plan, input, limits, context, feed
+        self._by = by
 
     async def execute(self, body: SubScope, driver: Driver) -> Frame:
         outer, above = task_of(body).frame.settings, body.account
@@ -61,20 +66,19 @@ class Delegation(Operation):
             account.carry_over(*PLAIN.decode(spent, "what an agent has spent"))
         config = {key: value for key, value in outer.config.items() if key != "recursion_limit"}
         settings = Settings(config, outer.context if self._context is None else self._context, outer.durability)
-        input = {"messages": self._messages}
         try:
             return await run_subgraph(
                 self._plan,
-                input,
+                self._input,
                 settings,
                 body,
                 driver,
                 account=account,
                 feed=self._feed,
-                by_model=self._chosen_by_model,
+                by_model=self._by != "code",
             )
         except OverLimit as limit:
-            if limit.account is not account:
+            if limit.account is not account or self._by == "handoff":  # No model waits for that one's answer.
                 raise
             body.unwinding = None  # Its own limit ends only this agent.
             why = f"The agent {self.name} {limit}. It may have done part of its task."
@@ -99,9 +103,9 @@ class SubAgentCall(ModelsCall):
 
     async def execute(self, body: SubScope, driver: Driver) -> str:
         task = [Message("user", self.arguments.values["task"])]
-        self._delegation = Delegation(self._agent.plan, task, self._agent.limits, chosen_by_model=True)
+        self._delegation = Delegation(self._agent.plan, {"messages": task}, self._agent.limits, "model")
         frame = await self._delegation.execute(body, driver)
-        return str(frame.values["messages"][-1].content)
+        return answer_in(frame.values["messages"]) or ""
 
     def unfinished(self) -> bytes | None:
         return self._delegation.unfinished() if self._delegation else None
@@ -127,3 +131,22 @@ class SubAgent(Tool[[str], str]):
 
     def operation(self, call: ToolCall) -> Operation:
         return SubAgentCall(self, call)
+
+
+def inner_frame(plan: Plan, task: Task) -> Frame | None:
+    """Where the agent stands that an unfinished task was running, if it had begun."""
+    outer = task.frame
+    for ns, point in outer.state.checkpoints.items():
+        if ns.startswith(f"{task.ns}|"):
+            # The agent's own checkpoint comes before those of its sub-agents, as it was made first.
+            frame = Frame(plan, outer.settings, outer.thread, ns)
+            frame.state, frame.caller, frame.saver = outer.state, task, outer.saver
+            restore(frame, point)
+            return frame
+    return None
+
+
+def settled_values(plan: Plan, task: Task) -> dict[str, Any] | None:
+    """The state of that agent, with its open calls answered."""
+    frame = inner_frame(plan, task)
+    return None if frame is None else frame.values | entry.settle(frame)

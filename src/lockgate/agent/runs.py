@@ -7,9 +7,12 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Literal, TypeAlias
 
+from lockgate.agent.delegation import inner_frame
+from lockgate.agent.loop import conduct_of
+from lockgate.agent.output import Unfit
 from lockgate.agent.results import Run
+from lockgate.agent.state import answer_in
 from lockgate.core.errors import ApprovalNeeded, CallRefused, InvalidAnswer
-from lockgate.core.messages import Message
 from lockgate.core.requests import AnyAnswer, Edit, Reject, Request
 from lockgate.core.users import User
 from lockgate.gate.authority import NO_TERMS
@@ -17,7 +20,7 @@ from lockgate.gate.dry_runs import skipped_in
 from lockgate.gate.scope import Pause
 from lockgate.gate.secrets.shield import Shield
 from lockgate.graph import deferred, entry
-from lockgate.graph.frame import Frame, Settings, Task
+from lockgate.graph.frame import Frame, Settings
 from lockgate.graph.plan import Plan
 from lockgate.graph.saver import restore
 from lockgate.graph.session import Invocation, Repeated, check_graph, run_root
@@ -34,7 +37,7 @@ Approver: TypeAlias = Callable[[Request], AnyAnswer | Awaitable[AnyAnswer | None
 OnAsk: TypeAlias = Literal["pause", "deny", "raise"]
 
 
-async def converse(call: Invocation, approver: Approver | None, on_ask: OnAsk, driver: Driver) -> Run:
+async def converse(call: Invocation, approver: Approver | None, on_ask: OnAsk, driver: Driver) -> Run[Any]:
     """Run, and go on for as long as the requests that come up get answers.
 
     The thread is let go at each pause, so a slow approver holds no lease and spends none of the run's time.
@@ -91,7 +94,7 @@ def _check_edit(plan: Plan, request: Request, args: Mapping[str, Any]) -> None:
         raise InvalidAnswer(f"The edit of request {request.id} was not accepted. {refusals[0]}")
 
 
-def stored_run(plan: Plan, journal: Journal, thread: str, user: User, state: ThreadState | None = None) -> Run:
+def stored_run(plan: Plan, journal: Journal, thread: str, user: User, state: ThreadState | None = None) -> Run[Any]:
     """A thread's latest run, or the one that left it in `state`."""
     stored, latest = journal.read(thread, user)
     check_graph(plan, thread, latest)
@@ -103,41 +106,51 @@ def stored_run(plan: Plan, journal: Journal, thread: str, user: User, state: Thr
     return describe(frame, inbox.pending(stored, frame.state, journal.clock()) if is_latest else ())
 
 
-def settled_messages(plan: Plan, task: Task) -> list[Message]:
-    """The conversation of the agent that an unfinished task was running, with its open calls answered."""
-    outer = task.frame
-    for ns, point in outer.state.checkpoints.items():
-        if ns.startswith(f"{task.ns}|"):
-            # The agent's own checkpoint comes before those of its sub-agents, as it was made first.
-            frame = Frame(plan, outer.settings, outer.thread, ns)
-            frame.state, frame.caller, frame.saver = outer.state, task, outer.saver
-            restore(frame, point)
-            return list((frame.values | entry.settle(frame))["messages"])
-    return []
-
-
-def describe(frame: Frame, pending: Sequence[Request]) -> Run:
+def describe(frame: Frame, pending: Sequence[Request]) -> Run[Any]:
     """The run that a frame belongs to."""
-    run, values = frame.state.run, frame.values
+    run = frame.state.run
     assert run is not None
-    if run.status in ("stopped", "failed"):
-        # Resuming would still run the open calls. Until then they show as unanswered, so that the history is valid.
-        values = values | entry.settle(frame)
-    messages = list(values["messages"])
-    return Run(
+    # Resuming would still run the open calls. Until then they show as unanswered, so that the history is valid.
+    values = frame.values | entry.settle(frame) if run.status in ("stopped", "failed") else _in_progress(frame)
+    described: Run[Any] = Run(
         id=run.id,
         thread=frame.thread,
+        agent=_speaker(frame.plan, values.get("speaker", ())),
         status=run.status,
-        output=messages[-1].content if run.status == "done" and messages[-1].role == "assistant" else None,
         reason=run.reason,
         pending=list(pending),
         skipped=skipped_in(frame.state),
         usage=run.usage,
-        messages=messages,
+        messages=list(values["messages"]),
     )
+    return finished(described, frame.plan) if run.status == "done" else described
 
 
-async def _run_once(call: Invocation, driver: Driver) -> Run:
+def finished(run: Run[Any], plan: Plan) -> Run[Any]:
+    """A run as done, with its answer."""
+    text, output = answer_in(run.messages), conduct_of(plan).output
+    try:
+        return replace(run, status="done", output=output.read(text) if output and text is not None else text)
+    except Unfit as unfit:  # The type has changed since. The thread must stay readable.
+        return replace(run, status="done", reason=f"The stored answer does not fit the agent's output ({unfit}).")
+
+
+def _in_progress(frame: Frame) -> Mapping[str, Any]:
+    """The state, with what an agent that has been handed the conversation has added so far."""
+    speaker = frame.values.get("speaker")
+    handoff = speaker and conduct_of(frame.plan).tools.handoffs.get(speaker[0])
+    if not handoff or not frame.tasks or (inner := inner_frame(handoff.plan, frame.tasks[0])) is None:
+        return frame.values
+    added = handoff.taken_from(_in_progress(inner))
+    return added | {"messages": frame.values["messages"] + added["messages"]}
+
+
+def _speaker(plan: Plan, chain: Sequence[str]) -> str:
+    handoff = chain and conduct_of(plan).tools.handoffs.get(chain[0])
+    return _speaker(handoff.plan, chain[1:]) if handoff else plan.name
+
+
+async def _run_once(call: Invocation, driver: Driver) -> Run[Any]:
     try:
         with Shield(call.user, call.journal):
             ending = await relayed(partial(run_root, call), driver)
@@ -155,7 +168,7 @@ async def _ask(approver: Approver, pending: Sequence[Request], owner: User, driv
     return {id: answer for id, answer in answers.items() if answer is not None}
 
 
-def _stopped_since(call: Invocation, paused: Run) -> Run | None:
+def _stopped_since(call: Invocation, paused: Run[Any]) -> Run[Any] | None:
     """A paused run as it now stands, if a stop or new input has ended it."""
     thread, state = _journal(call).read(call.thread, call.user)
     if state.run and state.run.id != paused.id:

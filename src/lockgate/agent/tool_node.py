@@ -7,9 +7,10 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, Literal, TypeVar
 
+from lockgate.agent.events import announce
 from lockgate.agent.results import ToolReturned
 from lockgate.core.adapters import adapter
-from lockgate.core.errors import CallRefused, JournalError, ToolError, UsageError, describe, did_you_mean
+from lockgate.core.errors import CallRefused, JournalError, ToolError, UsageError, did_you_mean
 from lockgate.core.messages import Message, ToolCall, to_message
 from lockgate.core.model import ToolSpec
 from lockgate.core.text import show_call, show_value
@@ -31,9 +32,6 @@ from lockgate.journal.state import Entry, ThreadState
 
 T = TypeVar("T")
 
-EVENTS = "agent"
-"""The stream mode that carries an agent's typed events."""
-
 
 class ToolNode(NativeNode):
     """A node that answers each tool call of the last message with one tool message.
@@ -42,7 +40,7 @@ class ToolNode(NativeNode):
     `effects` declares, by name, tools that do not declare themselves.
     """
 
-    opens_with_effect = True
+    opens_with_effect = announces = True
 
     def __init__(
         self,
@@ -62,7 +60,12 @@ class ToolNode(NativeNode):
         if len(scopes) == 1:
             scopes[0].commit_follows = task.frame.may_share_commits
         answer = partial(self._answer, request, task)
-        return {self._key: await answer_all(answer, request.tool_calls, scopes, driver)}
+        calls = list(zip(request.tool_calls, self.planned(input), strict=True))
+        return {self._key: await answer_all(answer, calls, scopes, driver)}
+
+    def planned(self, input: Any) -> Sequence[ToolCall | str]:
+        """For each call that the last message asks for, the call to make, or why none is made."""
+        return _last_message(input, self._key).tool_calls
 
     def offered(self, scope: Scope) -> Sequence[ToolSpec]:
         """The tools to tell a model of: all but those that it could never call here."""
@@ -85,16 +88,21 @@ class ToolNode(NativeNode):
                 answers.append(_message(call, why, edited, error=not (entry and entry.status == "moved")))
         return {self._key: answers}
 
-    async def _answer(self, request: Message, task: Task, call: ToolCall, scope: SubScope, driver: Driver) -> Message:
-        op = self._operation(request, call, scope)
-        is_news = task.frame.reporter is not None and not _is_answered(entry_of_call(task, scope.key))
+    async def _answer(
+        self, request: Message, task: Task, planned: tuple[ToolCall, ToolCall | str], scope: SubScope, driver: Driver
+    ) -> Message:
+        call, made = planned
+        op = Impossible(call, made) if isinstance(made, str) else self._operation(request, made, scope)
+        is_news = (
+            task.frame.reporter is not None and self.announces and not _is_answered(entry_of_call(task, scope.key))
+        )
         try:
             text, error = await perform(op, scope, driver), False
         except Exception as failure:
             # The model can do nothing about a broken journal, or about a sub-agent's unreachable model.
             if isinstance(failure, JournalError) or (op.category == "agent" and not isinstance(failure, ToolError)):
                 raise
-            text, error = describe(failure), True
+            text, error = op.explain(failure), True
         message = _message(call, text, op.edited, error=error)
         if is_news:
             announce(task, ToolReturned, call, message)
@@ -189,12 +197,6 @@ def _left_waiting(state: ThreadState) -> str:
     """What to add about a sub-agent that was cut short, if calls wait for staff."""
     calls = [show_call(call.name, json.loads(call.args)) for call in state.deferred.values() if call.moved]
     return f" These calls wait for approval, and their outcome will follow: {', '.join(calls)}." if calls else ""
-
-
-def announce(task: Task, event: Any, *fields: Any) -> None:
-    """Give an event to whoever streams this agent, or one above it."""
-    if task.frame.reporter:
-        task.frame.reporter.emit(EVENTS, event(*fields, task.frame.plan.name, task.account.depth))
 
 
 def edit_note(edited: Mapping[str, Any]) -> str:

@@ -10,8 +10,10 @@ from datetime import date, time
 from enum import Enum
 from typing import Any
 
+from lockgate.core.attachments import Attachment
 from lockgate.core.messages import Message, ToolCall
 from lockgate.core.users import User
+from lockgate.journal.catalog import is_model
 
 
 def to_json(value: Any) -> Any:
@@ -29,6 +31,8 @@ def to_json(value: Any) -> Any:
             return value.id
         case ToolCall():
             return {"id": value.id, "name": value.name, "args": to_json(value.args)}
+        case Attachment():
+            return {"name": value.name, "media_type": value.media_type, "bytes": len(value.data)}
         case Message():
             return to_json({name: field for name, field in fields_of(value).items() if name != "extra"})
         case Mapping():
@@ -37,6 +41,8 @@ def to_json(value: Any) -> Any:
             return [to_json(item) for item in value]
         case set() | frozenset():
             return sorted(map(to_json, value), key=repr)
+    if is_model(type(value)):
+        return to_json(value.model_dump())
     return to_json(fields_of(value)) if dataclasses.is_dataclass(value) else str(value)
 
 

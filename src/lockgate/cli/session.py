@@ -11,6 +11,7 @@ from lockgate.agent.agent import Agent
 from lockgate.agent.console import ask_in_console
 from lockgate.agent.results import Event, Run
 from lockgate.agent.runs import Answers
+from lockgate.agent.state import answer_in
 from lockgate.cli.activity import follow
 from lockgate.cli.documents import fields_of
 from lockgate.cli.failures import Exit, report
@@ -81,7 +82,7 @@ class Session:
         """Go on with the thread's run."""
         if not answers and (run := self.latest()) and self._is_over() and not self.options.as_json:
             self.screen.err.line(("The run had finished, so nothing ran. Its answer was:", "dim"))
-            self.screen.out.pour(run.output or "")
+            self.screen.out.pour(answer_in(run.messages) or "")
             self.screen.out.end_line()
             return Exit.OK
         return self._turn(self._resumed(answers), None)

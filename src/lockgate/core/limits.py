@@ -29,6 +29,7 @@ class Limits:
     depth: int = 5
     concurrency: int = 16
     repeats: int = 5
+    output_retries: int = 3
 
     def __new__(cls, **given: Any) -> Self:
         self = super().__new__(cls)

@@ -132,9 +132,9 @@ class Passage(Standing):
         is_new, asks = entry.status in ("new", "error"), decision.asks
         if decision.verdict == "deny":
             await self.turn_back(decision)
-        if missing := why_unprovided(op, self.scope):
+        if not self.stub and (missing := why_unprovided(op, self.scope)):
             await self.turn_back(Decision("deny", missing))
-        if op.effect != "read" and self.run.is_dry:
+        if (op.effect != "read" or op.question is not None) and self.run.is_dry:
             args = self.recorded_args
             self._record(Skipped(self.ns, self.key, op.call, op.name, op.effect or "undeclared", args, decision.why))
             return False
@@ -151,6 +151,8 @@ class Passage(Standing):
             await self.turn_back(decision)
         if is_new and self.scope.unwinding is not None:  # Code that caught a pause is going on as if it had its answer.
             raise self.scope.unwinding
+        if op.question is not None:
+            op.answer = self._hear(op.question)
         return True
 
     async def turn_back(self, decision: Decision) -> NoReturn:
@@ -202,15 +204,15 @@ class Passage(Standing):
         body = SubScope(self.scope, self.key, holds_slot=op.category != "agent")
         try:
             with body:
-                if op.secrets:
+                if op.secrets and not self.stub:
                     await inject(op, body, self.driver)
-                value = await op.execute(body, self.driver)
+                value = self.stub(op, self.decision) if self.stub else await op.execute(body, self.driver)
             kept = self._keep(value)
         except Exception as error:
             if op.category == "action" and is_uncertain(error):
                 raise _Uncertain(describe(error).rstrip(".")) from error
             labels = op.error_labels().union(body.seen)
-            self._record(Result(self.ns, self.key, "error", describe(error), *labels))
+            self._record(Result(self.ns, self.key, "error", op.explain(error), *labels))
             self.scope.read(labels)
             raise
         except BaseException as signal:

@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from lockgate.core.errors import ToolError, describe
 from lockgate.core.labels import CLEAN, Labels
 from lockgate.core.redaction.known import redact
 from lockgate.gate.decision import Effect
@@ -36,7 +37,7 @@ class Operation(ABC):
     `call` is a fingerprint that tells it from a different call at the same place. `args` are its
     arguments as a person would be shown them, once `validate` has run; only tool calls have any.
     The gate sets `edited` to the arguments that an approver put in their place. If `error_is_result`,
-    a failure is replayed like a success.
+    a failure is replayed like a success. One with a `question` runs once the gate has set a person's `answer`.
     """
 
     name: str
@@ -51,6 +52,8 @@ class Operation(ABC):
     idempotent = True
     error_is_result = False
     approvers: Sequence[str] = ()
+    question: str | None = None
+    answer: Any = None
 
     @property
     def secrets(self) -> Mapping[str, Secret]:
@@ -87,6 +90,14 @@ class Operation(ABC):
         return (
             f"This is a dry run, so {self.name} was not called. Go on as if it had worked." if self.by_model else None
         )
+
+    def explain(self, error: Exception) -> str:
+        """The text of a failure. A model is also told how to go on, unless the tool chose the words."""
+        if not self.by_model or isinstance(error, ToolError):
+            return describe(error)
+        advice = "Correct the arguments if they were the cause. Otherwise try another way, or tell the user."
+        partly = " It may have done part of its work." if self.category == "action" else ""
+        return f"{self.name} failed ({describe(error)}).{partly} {advice}"
 
     def error_labels(self) -> Labels:
         """The labels of an error's text."""

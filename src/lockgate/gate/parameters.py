@@ -33,7 +33,7 @@ To: TypeAlias = Annotated[T, _DESTINATION]
 Injector: TypeAlias = Callable[[Scope], Any]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)  # With slots, `Context[Shop](...)` would fail on Python 3.11.
 class Context(Generic[T]):
     """A tool's parameter of this type is filled in by Lockgate, and hidden from the model.
 

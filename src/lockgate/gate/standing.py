@@ -8,12 +8,13 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from lockgate.core.errors import CallRefused
-from lockgate.core.requests import Edit, RequestKind
+from lockgate.core.requests import Answer, Edit, RequestKind
 from lockgate.gate.decision import RUNS
 from lockgate.gate.operation import Operation
 from lockgate.gate.scope import Pause, Scope, SubScope, effect_key
 from lockgate.gate.secrets import redact
 from lockgate.gate.secrets.shield import current_shield
+from lockgate.gate.stand_ins import stub_for
 from lockgate.isolation.drivers import Driver
 from lockgate.isolation.halt import Halted
 from lockgate.journal import inbox
@@ -35,6 +36,7 @@ class Standing:
     def __init__(self, op: Operation, scope: Scope, driver: Driver) -> None:
         self.op, self.scope, self.run, self.driver = op, scope, scope.run, driver
         self.run.ensure_recorded()
+        self.stub = stub_for(op, self.run.journal)
         current_shield().attend(scope)
         self.ns, key, self.path = scope.place
         with self.run.log.lock:
@@ -90,7 +92,7 @@ class Standing:
     def _take_place_of(self, displaced: Entry) -> str:
         """Withdraw the request of the call that stood here before, and say why this one asks."""
         why = "The task made a different call here the last time it ran"
-        if displaced.status == "asked" and displaced.ask and displaced.ask.kind == "approval":
+        if displaced.status == "asked" and displaced.ask and displaced.ask.precedes_call:
             withdrawn = self.scope.codec.encode(["the task no longer makes this call"], "a reason")
             self.scope.record(Answered(self.ns, displaced.ask.key, displaced.ask.id, "Reject", withdrawn))
         elif displaced.category is not None:
@@ -101,10 +103,17 @@ class Standing:
         self.run.log.flush()  # The step before may be waiting to share this call's commit.
         # A preview runs only on the first entry, so what it reads must not shift the numbers of later effects.
         with SubScope(self.scope, f"{self.key}|preview") as aside:
-            preview = await self.op.preview(aside, self.driver)
+            preview = None if self.stub else await self.op.preview(aside, self.driver)
         self._ask("approval", why, preview and redact(preview))
 
-    def _ask(self, kind: RequestKind, why: str, preview: str | None = None) -> NoReturn:
+    def _hear(self, question: str) -> Any:
+        """A person's answer to the question. Until there is one, the run pauses."""
+        answer = self.entry.answer and inbox.read_answer(self.entry.answer, self.scope.codec)
+        if not isinstance(answer, Answer):
+            self._ask("question", "", value=self.scope.codec.encode(question, "a question"))
+        return answer.value
+
+    def _ask(self, kind: RequestKind, why: str, preview: str | None = None, value: bytes | None = None) -> NoReturn:
         op = self.op
         ask = Ask(
             self.ns,
@@ -118,6 +127,7 @@ class Standing:
             effect=op.effect or "undeclared",
             args=self.recorded_args,
             preview=preview,
+            value=value,
             approvers=self._approvers,
             expires=self.run.log.clock() + APPROVAL_SECONDS if kind == "approval" else None,
             by_model=op.by_model,

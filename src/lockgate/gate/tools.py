@@ -24,6 +24,7 @@ from lockgate.gate.operation import Operation
 from lockgate.gate.parameters import Parameters, unwrap_partial
 from lockgate.gate.quotas import Quota, check_arguments, checked_quotas
 from lockgate.gate.scope import current
+from lockgate.gate.stand_ins import refuse_if_stubbing
 from lockgate.isolation.drivers import ASYNC, SYNC, finish, is_async_callable
 from lockgate.journal.codec import Codec
 
@@ -111,6 +112,7 @@ class Tool(Generic[P, R]):
             raise CallRefused(scopes.BEYOND_THE_GATE.format(f"The tool {self.name}"))
         scope = current.get()
         if scope is None:
+            refuse_if_stubbing(self.name)
             return self.fn(*args, **kwargs)
         op = DirectCall(self, self.parameters.bind(args, kwargs))
         return cast(R, perform(op, scope, ASYNC) if self.is_async else finish(perform(op, scope, SYNC)))

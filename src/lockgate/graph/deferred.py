@@ -74,7 +74,7 @@ def set_aside(frame: Frame) -> None:
     log.collect()
     entries = [entry for ns, by_key in log.state.entries.items() if ns != APART for entry in by_key.values()]
     for waiter in entries:
-        if waiter.status in ("asked", "answered") and (ask := waiter.ask) and ask.kind == "approval" and ask.by_model:
+        if waiter.status in ("asked", "answered") and (ask := waiter.ask) and ask.precedes_call and ask.by_model:
             request = inbox.to_request(ask, waiter.asker, run.thread, run.user)
             is_open = waiter.answer is None or waiter.answer.verdict != "Reject"
             if is_open and not request.answerable_by(run.user) and find_tool(frame.plan, request.agent, ask.tool):

@@ -143,6 +143,6 @@ def _reject_approvals(call: Invocation, frame: Frame) -> None:
     log = frame.run.log
     assert log.thread is not None
     for ask, _ in log.state.waiting():
-        if ask.kind == "approval" and any(ns == frame.ns for ns, _ in ask.path):
+        if ask.precedes_call and any(ns == frame.ns for ns, _ in ask.path):
             inbox.post(log.thread, ask.id, Reject("the state was edited"), f"user:{call.user.id}", PLAIN)
     log.collect()

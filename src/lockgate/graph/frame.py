@@ -12,6 +12,7 @@ from lockgate.core.errors import OutsideRun, UsageError, did_you_mean
 from lockgate.core.labels import CLEAN, Labels
 from lockgate.gate.authority import OPEN, Authority
 from lockgate.gate.scope import Place, Scope, current
+from lockgate.gate.stand_ins import store_for
 from lockgate.graph.plan import Node, Plan
 from lockgate.graph.policies import NodeError
 from lockgate.graph.scheduler import Target, Writes, interpret, merge, reopen_joins
@@ -100,7 +101,8 @@ class Frame:
     @property
     def store(self) -> BaseStore | None:
         """The store of the nearest graph that has one."""
-        return next((frame.plan.store for frame in self.lineage() if frame.plan.store is not None), None)
+        own = next((frame.plan.store for frame in self.lineage() if frame.plan.store is not None), None)
+        return store_for(own, self.run.journal if hasattr(self, "run") else None)
 
     @property
     def cache(self) -> BaseCache | None:

@@ -6,7 +6,7 @@ import dis
 import functools
 import inspect
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from types import CodeType, FunctionType
@@ -84,8 +84,11 @@ class Named:
     tools: list[Tool[..., Any]] = field(default_factory=list)
 
 
-def named_in(fn: Any) -> Named:
-    """What a function names, itself or through functions of its own module. Nothing is called to find out."""
+def named_in(fn: Any, further: Callable[[Any], Iterable[Any]] | None = None) -> Named:
+    """What a function names, itself or through functions of its own module. Nothing is called to find out.
+
+    `further` is given each value that is met, and says what else to look at within it.
+    """
     named, seen = Named(), set[int]()
     module = getattr(getattr(fn, "func", fn), "__module__", None)
     todo = [fn]
@@ -94,6 +97,8 @@ def named_in(fn: Any) -> Named:
             continue
         seen.add(id(value))
         kind = type(value)
+        if further:
+            todo += further(value)
         if issubclass(kind, Tool):
             named.tools.append(value)
         if issubclass(kind, NativeNode):
@@ -105,19 +110,20 @@ def named_in(fn: Any) -> Named:
         elif kind is functools.partial:
             todo += [value.func, *value.args, *value.keywords.values()]
         elif inspect.ismethod(value):
-            todo += [value.__self__, *_values_named_by(value.__func__, value.__self__)]
+            todo += [value.__self__, *values_named_by(value.__func__, value.__self__)]
         elif kind is FunctionType and value.__module__ == module:
-            todo += _values_named_by(value)
+            todo += values_named_by(value)
         elif contents := adapters.adapter("contents", kind):
             todo += contents(value)
         elif value is fn:
-            todo += _values_named_by(kind.__call__, value)
+            todo += values_named_by(kind.__call__, value)
         elif (wrapped := inspect.getattr_static(value, "__wrapped__", None)) is not None:
             todo.append(wrapped)
     return named
 
 
-def _values_named_by(fn: Any, instance: object = None) -> Iterator[Any]:
+def values_named_by(fn: Any, instance: object = None) -> Iterator[Any]:
+    """The values of the variables and attributes that a function's own code names. `instance` is its `self`."""
     if not isinstance(fn, FunctionType):
         return
     code = fn.__code__

@@ -13,7 +13,20 @@ from lockgate.core.requests import Reject
 from lockgate.journal import inbox
 from lockgate.journal.codec import PLAIN, unpack
 from lockgate.journal.leases import Lease, stop_subject
-from lockgate.journal.records import APART, Actor, Ask, Body, End, Intent, Joined, Record, Refused, Snapshot, Voided
+from lockgate.journal.records import (
+    APART,
+    Actor,
+    Ask,
+    Body,
+    End,
+    Expiry,
+    Intent,
+    Joined,
+    Record,
+    Refused,
+    Snapshot,
+    Voided,
+)
 from lockgate.journal.state import ThreadState
 from lockgate.journal.thread import Thread
 from lockgate.journal.witnessing import Watch, or_warn
@@ -113,6 +126,15 @@ class ThreadLog:
         assert self.state.run is not None
         return Actor(name, self.state.run.id)
 
+    def set_expiry(self, expiry: Expiry, actor: str) -> None:
+        """Record how long the thread lasts, unless that is known, or `expiry` gives way to the thread's own."""
+        old = self.state.expiry
+        if self.thread is None or (not expiry.own and old and (old.own or old == expiry)):
+            return
+        if expiry.seconds is not None:  # A first look that is too early only finds when to look again.
+            self.thread.database.set_due(self.thread.row.id, self.clock() + (0 if old else expiry.seconds))
+        self.append(expiry, self.actor(actor))
+
     def collect(self) -> bool:
         """Record the answers that wait in the inbox, and reject what has expired. True if there were any."""
         with self.lock:
@@ -140,9 +162,7 @@ class ThreadLog:
             return
 
         def ends(ask: Ask | None) -> TypeGuard[Ask]:
-            return (
-                ask is not None and ask.kind == "approval" and not (keep_deferred and ask.ns == APART and ask.approvers)
-            )
+            return ask is not None and ask.precedes_call and not (keep_deferred and ask.ns == APART and ask.approvers)
 
         for ask, _ in self.state.waiting():
             if ends(ask):

@@ -150,6 +150,11 @@ class Ask(NamedTuple):
     by_model: bool = False
     """Whether a model made the call, so that no code waits to go on from its result."""
 
+    @property
+    def precedes_call(self) -> bool:
+        """Whether a call that has not begun waits for it, so that it can be called off or set aside."""
+        return self.kind == "approval" or (self.kind == "question" and self.by_model)
+
 
 class Answered(NamedTuple):
     """The answer to a request: its class's name, and its one field, encoded. The actor is who gave it."""
@@ -257,6 +262,13 @@ class Noted(NamedTuple):
     facts: Mapping[str, Any]
 
 
+class Expiry(NamedTuple):
+    """The thread is erased once it has gone unused for this long. One that is its `own` overrides its agent's."""
+
+    seconds: float | None
+    own: bool = False
+
+
 class Snapshot(NamedTuple):
     """All that the records before it add up to, so that loading can start here."""
 
@@ -290,6 +302,7 @@ Body: TypeAlias = (
     | Joined
     | Voided
     | Noted
+    | Expiry
     | Snapshot
     | Pruned
     | Erased

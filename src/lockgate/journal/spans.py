@@ -45,7 +45,7 @@ def spans(journal: str, story: Iterable[tuple[r.Record, Deed]], *, content: bool
         if not isinstance(body, r.Pruned):
             run.end = max(run.end, time)
         if isinstance(body, r.Intent):
-            calls[deed.seq] = _call(deed, run, _id(seed, 8), time, content)
+            calls[deed.seq] = _call(deed, run, _id(seed, 8), time, content, embeds=body.call == b"embed")
         elif isinstance(body, r.Result | r.Voided) and (call := calls.get(deed.intent)):
             _finish(call, body, deed, time, content)
         elif isinstance(body, r.Start):
@@ -77,12 +77,13 @@ def _name_run(run: Span, deed: Deed, body: r.Body) -> None:
             run.attributes["error.type"] = "_OTHER"
 
 
-def _call(deed: Deed, run: Span, id: int, time: int, content: bool) -> Span:
+def _call(deed: Deed, run: Span, id: int, time: int, content: bool, *, embeds: bool) -> Span:
     attributes, name = _identity(deed) | {"lockgate.status": "unknown"}, deed.name or ""
     if deed.category == "model":
         provider, _, model = name.partition(":") if ":" in name else ("unknown", "", name)
-        attributes |= {"gen_ai.operation.name": "chat", "gen_ai.provider.name": provider, "gen_ai.request.model": model}
-        return Span(f"chat {model}", run.trace, id, run.id, time, time, attributes, "CLIENT")
+        kind = "embeddings" if embeds else "chat"
+        attributes |= {"gen_ai.operation.name": kind, "gen_ai.provider.name": provider, "gen_ai.request.model": model}
+        return Span(f"{kind} {model}", run.trace, id, run.id, time, time, attributes, "CLIENT")
     attributes |= {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": name, "gen_ai.tool.type": "function"}
     attributes["lockgate.category"] = deed.category
     if content and deed.args is not None:

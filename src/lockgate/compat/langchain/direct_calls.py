@@ -19,6 +19,7 @@ from lockgate.compat.langchain.wrapping import wrap
 from lockgate.core.errors import CallRefused
 from lockgate.gate.gate import perform
 from lockgate.gate.scope import Scope, SubScope, current
+from lockgate.gate.stand_ins import refuse_if_stubbing
 from lockgate.isolation.drivers import ASYNC, SYNC, Driver, finish
 
 _POSITIONAL = ("verbose", "start_color", "color", "callbacks")
@@ -58,7 +59,9 @@ def _ungated_scope(tool: BaseTool) -> Scope | None:
     if cleared.get() is tool:
         cleared.set(None)  # A tool that calls itself goes to the gate again.
         return None
-    return current.get()
+    if (scope := current.get()) is None:
+        refuse_if_stubbing(tool.name)
+    return scope
 
 
 def _run(start: Any, tool: BaseTool, /, tool_input: Any, *args: Any, **kwargs: Any) -> Any:

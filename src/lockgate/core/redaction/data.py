@@ -11,6 +11,7 @@ from pathlib import PurePath
 from types import MappingProxyType, SimpleNamespace
 from typing import Any, TypeVar, cast
 
+from lockgate.core.attachments import Attachment
 from lockgate.core.errors import LockgateError
 from lockgate.core.messages import Message
 from lockgate.core.redaction.known import redactor
@@ -56,10 +57,10 @@ class _Walk:
             return self._mapping(value)
         if isinstance(value, list | tuple | set | frozenset | deque):
             return value if (items := self._all(value)) is None else _like(value, items)
-        if type(value) is Message and not value.tool_calls:
+        if type(value) is Message and not (value.tool_calls or value.reasoning):
             content = self.visit(value.content)
             return value if content is value.content else dataclasses.replace(value, content=content)
-        if isinstance(value, Enum | type):
+        if isinstance(value, Enum | type | Attachment):
             return value
         if isinstance(value, str | PurePath):
             return value if (new := self._change(text := str(value))) is text else type(value)(new)

@@ -1,0 +1,70 @@
+"""The tools' step of an agent's loop: a `ToolNode` that also heeds hooks and hand-offs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from lockgate.agent.events import announce
+from lockgate.agent.handoffs import Handoff
+from lockgate.agent.hooks import HookCalls, HookChain
+from lockgate.agent.human import Human
+from lockgate.agent.results import ToolReturned
+from lockgate.agent.tool_node import ToolNode, hidden_from
+from lockgate.core.messages import Message, ToolCall
+from lockgate.gate.tools import Tool
+from lockgate.graph.frame import Task
+from lockgate.isolation.drivers import Driver
+
+_UNREAD = "The call was made, but the run ended before its result could be passed on."
+
+
+class ToolsStep(ToolNode):
+    """Makes the calls as the model's step vetted them, and notes who has the conversation afterwards."""
+
+    def __init__(self, tools: Iterable[Tool[..., Any]], hooks: HookChain | None) -> None:
+        super().__init__(tools)
+        self.handoffs = {name: tool for name, tool in self.tools_by_name.items() if isinstance(tool, Handoff)}
+        self._hooks = hooks if hooks and hooks.at["after_tool"] else None
+        self.announces = self._hooks is None
+
+    def does_work(self, name: str) -> bool:
+        """Whether this is a tool that does more than turn to someone else."""
+        return name in self.tools_by_name and not isinstance(self.tools_by_name[name], Human | Handoff)
+
+    def speaker(self, task: Task) -> Handoff | None:
+        """The hand-off that is in force. One that this run could not make, or that the code has lost, is over."""
+        handoff = self.handoffs.get(task.frame.values["speaker"][0])
+        return handoff if handoff and not hidden_from(task, [handoff]) else None
+
+    def planned(self, input: Any) -> Sequence[ToolCall | str]:
+        calls = input["messages"][-1].tool_calls
+        if vetted := input.get("vetted"):
+            return [vetted.get(index, call) for index, call in enumerate(calls)]
+        return calls  # type: ignore[no-any-return]
+
+    async def run_as_node(self, input: Any, task: Task, driver: Driver) -> Any:
+        update = await super().run_as_node(input, task, driver)
+        if self._hooks:
+            # Once all calls are answered, so that a pause of one does not show the others' results to a hook twice.
+            hooks, results = HookCalls(self._hooks, task, driver), update["messages"]
+            for index, (asked, made) in enumerate(
+                zip(input["messages"][-1].tool_calls, self.planned(input), strict=True)
+            ):
+                results[index] = await hooks.after_tool(asked if isinstance(made, str) else made, results[index])
+                announce(task, ToolReturned, asked, results[index])
+        return self._with_speaker(update) if self.handoffs else update
+
+    def settle(self, task: Task) -> Any:
+        update = super().settle(task)
+        if self._hooks:  # A hook may be there to keep something from the model, and none can run now.
+            update["messages"] = [self._unread(result) for result in update["messages"]]
+        return self._with_speaker(update)
+
+    def _unread(self, result: Message) -> Message:
+        return result if result.error or not self.does_work(result.name or "") else replace(result, content=_UNREAD)
+
+    def _with_speaker(self, update: dict[str, Any]) -> dict[str, Any]:
+        made = [result.name for result in update["messages"] if result.name in self.handoffs and not result.error]
+        return update | {"speaker": made[:1]} if made else update
