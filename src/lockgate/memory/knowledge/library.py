@@ -1,0 +1,171 @@
+"""What a knowledge base does once the gate has let it: the work behind each method, for whichever owner is meant."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from functools import partial
+from typing import NamedTuple
+
+from lockgate.core.errors import UsageError, did_you_mean
+from lockgate.core.labels import Labels
+from lockgate.core.users import User
+from lockgate.gate.scope import current
+from lockgate.isolation.drivers import Driver
+from lockgate.journal.journal import Journal, default_journal
+from lockgate.memory.knowledge.embedding import Embedding
+from lockgate.memory.knowledge.finding import Finder
+from lockgate.memory.knowledge.ingesting import Ingestion
+from lockgate.memory.knowledge.results import DocumentInfo, IngestReport, Passage
+from lockgate.memory.knowledge.sources import Order, full_path, is_within
+from lockgate.memory.knowledge.storage import PREFIX, Record, Storage
+
+_APPLICATION = "application"
+"""Who uses a shared base outside a run, unless a user is named."""
+
+_MOST_OPEN = 32
+"""So many owners keep their index in memory. The one that was used longest ago makes way."""
+
+
+class Summary(NamedTuple):
+    """A stored knowledge base. One that its tenant shares has no `user`."""
+
+    name: str
+    user: str | None
+    tenant: str
+    documents: int
+    chunks: int
+    embedder: str | None
+
+
+class Library:
+    """The knowledge bases of one name: one for each user, or the one that `tenant` shares."""
+
+    def __init__(
+        self, name: str, embedding: Embedding, journal: Journal | None, tenant: str | None, chunk_tokens: int
+    ) -> None:
+        self.name, self.embedding, self.tenant = name, embedding, tenant
+        self._journal, self._chunk_tokens = journal, chunk_tokens
+        self._lock = threading.Lock()
+        self._open: dict[tuple[Journal, str, str | None], Finder] = {}
+
+    @property
+    def journal(self) -> Journal:
+        """Where the documents are, whichever journal a run's thread is in."""
+        return self._journal or default_journal()
+
+    def user(self, named: User | None) -> User:
+        """Whom a call is for. Within a run it is the run's user, and can be nobody else."""
+        scope = current.get()
+        if scope is None and named is None and self.tenant is not None:
+            return User(_APPLICATION, tenant=self.tenant)
+        user = scope.run.user if scope else self.journal.user(named)
+        if named and (named.tenant, named.id) != (user.tenant, user.id):
+            raise UsageError(f"A run for {user.id!r} cannot use the documents of {named.id!r}. Leave out of().")
+        if self.tenant not in (None, user.tenant):
+            raise UsageError(
+                f"The knowledge base {self.name!r} is another tenant's, so {user.id!r} of {user.tenant!r} cannot use "
+                "it. Give each tenant its own."
+            )
+        return user
+
+    async def search(self, named: User | None, driver: Driver, query: str, limit: int) -> list[Passage]:
+        """The best passages. What their documents were ingested with labels the running thread."""
+        finder: Finder = await driver.call(partial(self._finder, named), False)
+        storage, embedding = finder.storage, self.embedding
+
+        def has_documents() -> bool:
+            if embedding.name:
+                storage.check(embedding.name)  # Before a query goes to an embedder whose vector would be of no use.
+            return bool(storage.records)
+
+        if not query.strip() or not await driver.call(partial(storage.reading, has_documents), False):
+            return []
+        space, vector = await embedding.space(driver), await embedding.query(query, driver)
+        found: tuple[list[Passage], Labels] = await driver.call(
+            partial(finder.find, query, vector, space, limit), False
+        )
+        if (scope := current.get()) is not None:
+            scope.mark(found[1])
+        return found[0]
+
+    async def ingest(self, named: User | None, driver: Driver, order: Order) -> IngestReport:
+        """Take in files and texts. Within a run they all get its labels."""
+        order = order._replace(paths=list(map(full_path, order.paths)))  # An approver may have edited them.
+        if (scope := current.get()) is not None:
+            order = order._replace(labels=dict.fromkeys([*order.paths, *order.texts], scope.labels))
+        return await (await self._ingestion(named, driver)).ingest(order)
+
+    async def reembed(self, named: User | None, driver: Driver) -> IngestReport:
+        """Change over to the present embedder."""
+        return await (await self._ingestion(named, driver)).reembed()
+
+    def documents(self, named: User | None) -> list[DocumentInfo]:
+        """The documents, by source. Their names and titles are text too, so they label the running thread."""
+        records = self._records(named)
+        if (scope := current.get()) is not None:
+            for labels in dict.fromkeys(record.labels for record in records):
+                scope.mark(labels)
+        return [
+            DocumentInfo(r.source, r.name, r.title, r.chunks, datetime.fromtimestamp(r.updated, UTC), r.labels.tainted)
+            for r in records
+        ]
+
+    def remove(self, named: User | None, sources: Sequence[str]) -> list[str]:
+        """Remove the documents that `sources` name: all of them or, if one names none, none."""
+        records = self._records(named)
+        removed = sorted({record.source for source in sources for record in self._named_by(source, records)})
+        self._finder(named).storage.remove(removed)
+        return removed
+
+    def drop(self, named: User | None) -> None:
+        """Destroy the whole base."""
+        self._finder(named).storage.drop()
+
+    async def _ingestion(self, named: User | None, driver: Driver) -> Ingestion:
+        finder: Finder = await driver.call(partial(self._finder, named), False)
+        return Ingestion(finder.storage, self.embedding, self._chunk_tokens, self.journal.clock, driver)
+
+    def _named_by(self, source: str, records: Sequence[Record]) -> list[Record]:
+        path = full_path(source)
+        if found := [r for r in records if r.source == source] or [r for r in records if is_within(r.source, path)]:
+            return found
+        if len(found := [record for record in records if record.name == source]) == 1:
+            return found
+        if found:
+            raise UsageError(f"{len(found)} documents are called {source!r}. Give a full path, as {found[0].source}.")
+        raise UsageError(
+            f"The knowledge base {self.name!r} has no document {source!r}, so nothing was removed."
+            f"{did_you_mean(source, (record.name for record in records)) or ' List its documents to see their names.'}"
+        )
+
+    def _records(self, named: User | None) -> list[Record]:
+        storage = self._finder(named).storage
+        return storage.reading(storage.all_records)
+
+    def _finder(self, named: User | None) -> Finder:
+        journal, user, is_shared = self.journal, self.user(named), self.tenant is not None
+        key = journal, user.tenant, None if is_shared else user.id
+        with self._lock:
+            if (finder := self._open.pop(key, None)) is None:
+                storage = Storage(self.name, partial(journal.rows, user=user, tenant_wide=is_shared))
+                finder = Finder(storage, has_vectors=self.embedding.name is not None)
+            self._open[key] = finder
+            if len(self._open) > _MOST_OPEN:
+                del self._open[next(iter(self._open))]
+        return finder
+
+
+def names_in(journal: Journal, user: User, *, shared: bool) -> list[str]:
+    """The names of a user's knowledge bases, or of those that the user's tenant shares."""
+    collections = (rows.name for rows in journal.collections(user=user, tenant_wide=shared))
+    return sorted(name.removeprefix(PREFIX) for name in collections if name.startswith(PREFIX) and name.count("/") == 1)
+
+
+def summaries(journal: Journal, user: User, *, shared: bool) -> Iterator[Summary]:
+    """What is in each of the bases that `names_in` lists."""
+    for name in names_in(journal, user, shared=shared):
+        storage = Storage(name, partial(journal.rows, user=user, tenant_wide=shared))
+        sizes = [record.chunks for record in storage.reading(storage.all_records)]
+        yield Summary(name, None if shared else user.id, user.tenant, len(sizes), sum(sizes), storage.space.embedder)
