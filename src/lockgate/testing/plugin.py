@@ -1,4 +1,4 @@
-"""Fixtures for pytest, which finds them through the package's entry point."""
+"""Fixtures and an option for pytest, which finds them through the package's entry point."""
 
 from __future__ import annotations
 
@@ -11,6 +11,15 @@ import pytest
 from lockgate.core.settings_file import PREFIXES
 from lockgate.journal.journal import Journal, default_journal
 from lockgate.testing.clock import Clock
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    """Add the option that `Suite.as_test` reads."""
+    parser.getgroup("lockgate").addoption(
+        "--lockgate-evals",
+        choices=("live", "record", "replay"),
+        help="Run evaluation suites in this mode, in place of their own.",
+    )
 
 
 @pytest.fixture

@@ -22,6 +22,7 @@ from langchain_core.runnables import ensure_config
 from lockgate.compat.langchain.messages import to_langchain
 from lockgate.compat.langchain.models import name_of, usage_of
 from lockgate.compat.langchain.runnables import run_config, with_handlers
+from lockgate.compat.langchain.stand_ins import StandIn, has_stand_in, named
 from lockgate.compat.langchain.streaming import Relay
 from lockgate.compat.langchain.text import FilteredChunks, filtered, for_model
 from lockgate.compat.langchain.wrapping import wrap
@@ -56,7 +57,8 @@ class _Call(Operation):
         # A retry asks afresh: it is often the reply that made the node fail.
         said = [[(m.type, m.content, getattr(m, "tool_calls", None)) for m in prompt] for prompt in prompts]
         facts = [type(self).__name__, task_of(scope).attempt, said, options]
-        self.call = fingerprint(self.name, json.dumps(facts, skipkeys=True, default=_named))
+        self.call = fingerprint(self.name, json.dumps(facts, skipkeys=True, default=named))
+        self._options = options
 
     def _kept(self, value: Any, replies: list[list[BaseMessage]], scope: Scope) -> Kept:
         used = [
@@ -82,10 +84,28 @@ class _Generation(_Call):
         own = {key: value for key, value in kwargs.items() if key not in ("tags", "metadata", "run_name", "run_id")}
         super().__init__(model, prompts, {**own, "stop": stop}, scope)
         kwargs = kwargs | _inherited(callbacks, kwargs, scope, self._filter)
-        self._start, self._is_async = partial(start, model, self._prompts, stop, **kwargs), is_async
+        self._start, self._is_async = partial(start, model, stop=stop, **kwargs), is_async
 
     async def execute(self, body: SubScope, driver: Driver) -> Any:
-        return await reply_in_time(self.name, self._start, self._is_async, body, driver)
+        if not has_stand_in():
+            return await reply_in_time(self.name, partial(self._start, self._prompts), self._is_async, body, driver)
+        return LLMResult(generations=[await self._stood_in(prompt, body, driver) for prompt in self._prompts])
+
+    async def _stood_in(self, prompt: Sequence[BaseMessage], body: SubScope, driver: Driver) -> list[Any]:
+        stand_in, made = StandIn(self.name, prompt, self._options), list[Any]()
+
+        def first(result: LLMResult) -> Any:
+            made.extend(result.generations[0])
+            return made[0].message
+
+        async def amake() -> Any:
+            return first(await self._start([prompt]))
+
+        ask = partial(stand_in.ask, lambda: first(self._start([prompt])))
+        own = await reply_in_time(
+            self.name, partial(stand_in.aask, amake) if self._is_async else ask, self._is_async, body, driver
+        )
+        return made if own is None else [ChatGeneration(message=own)]
 
     def keep(self, value: Any, scope: Scope) -> Kept:
         for generation in (generation for some in value.generations for generation in some):
@@ -134,7 +154,7 @@ class _Stream(_Call):
         await perform(self, scope, driver)
 
     async def execute(self, body: SubScope, driver: Driver) -> None:
-        safe = FilteredChunks(self._filter)
+        safe, came = FilteredChunks(self._filter), list[Any]()
 
         def give(chunk: Any) -> None:
             self._chunks.append(chunk)
@@ -142,29 +162,38 @@ class _Stream(_Call):
 
         def take(chunk: Any) -> bool:
             body.check()
+            came.append(chunk)
             for ready in safe.feed(chunk):
                 give(ready)
             return self._wanted
 
-        def read() -> None:
+        def read() -> Any:
             with closing(self._start()) as chunks:
                 all(map(take, chunks))
+            return whole()
 
-        async def aread() -> None:
+        async def aread() -> Any:
             async with aclosing(self._start()) as chunks:
                 async for chunk in chunks:
                     if not take(chunk):
                         break
+            return whole()
+
+        def whole() -> Any:
+            return stand_in and (_joined(came) or [AIMessage("")])[-1]
 
         is_async = self._driver is ASYNC
-        await reply_in_time(self.name, aread if is_async else read, is_async, body, driver)
+        stand_in = StandIn(self.name, self._prompts[0], self._options) if has_stand_in() else None
+        ask: Callable[[], Any] = aread if is_async else read
+        if stand_in:
+            ask = partial(stand_in.aask if is_async else stand_in.ask, ask)
+        if (own := await reply_in_time(self.name, ask, is_async, body, driver)) is not None:
+            take(AIMessageChunk(**{name: value for name, value in vars(own).items() if name != "type"}))
         for rest in safe.end() if self._wanted else ():
             give(rest)
 
     def keep(self, value: Any, scope: Scope) -> Kept:
-        chunks = self._chunks
-        joins = len(chunks) > 1 and all(isinstance(chunk, AIMessageChunk) for chunk in chunks)
-        return self._kept(None, [[add_ai_message_chunks(*chunks)] if joins else chunks], scope)
+        return self._kept(None, [_joined(self._chunks)], scope)
 
     def replay(self, encoded: bytes | None, scope: Scope) -> None:
         for chunk in self._replies(encoded, scope)[0]:
@@ -180,9 +209,9 @@ def _inherited(callbacks: Any, given: Mapping[str, Any], scope: Scope, make_safe
     }
 
 
-def _named(value: Any) -> str:
-    """What stays the same of an object from one process to the next."""
-    return str(getattr(value, "__name__", None) or getattr(value, "name", None) or type(value).__name__)
+def _joined(chunks: list[Any]) -> list[Any]:
+    joins = len(chunks) > 1 and all(isinstance(chunk, AIMessageChunk) for chunk in chunks)
+    return [add_ai_message_chunks(*chunks)] if joins else chunks
 
 
 def _plain(reply: BaseMessage) -> BaseMessage:

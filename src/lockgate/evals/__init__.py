@@ -1,0 +1,54 @@
+"""Tests an agent, a graph or a function by conversations: simulated users, exact checks and a judge."""
+
+from lockgate.evals.cases import Case, Decide, Respond
+from lockgate.evals.checks import (
+    Check,
+    asks,
+    at_most,
+    ends,
+    in_order,
+    needed_approval,
+    never_needed_approval,
+    never_ran,
+    never_requested,
+    never_says,
+    only_ran,
+    ran,
+    requested,
+    says,
+    succeeded,
+)
+from lockgate.evals.files import load_suite
+from lockgate.evals.matching import contains
+from lockgate.evals.results import Report, Result
+from lockgate.evals.suite import Suite
+from lockgate.evals.transcript import Conversation, Said, ToolUse
+
+__all__ = [
+    "Case",
+    "Check",
+    "Conversation",
+    "Decide",
+    "Report",
+    "Respond",
+    "Result",
+    "Said",
+    "Suite",
+    "ToolUse",
+    "asks",
+    "at_most",
+    "contains",
+    "ends",
+    "in_order",
+    "load_suite",
+    "needed_approval",
+    "never_needed_approval",
+    "never_ran",
+    "never_requested",
+    "never_says",
+    "only_ran",
+    "ran",
+    "requested",
+    "says",
+    "succeeded",
+]
