@@ -1,0 +1,1 @@
+"""Narrow tools that are safe to hand to a hijacked model. None is on until it is passed to an agent."""
