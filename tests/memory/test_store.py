@@ -116,7 +116,7 @@ def test_a_batch_with_a_faulty_operation_changes_nothing(drive, op, complaint):
 @pytest.mark.parametrize(
     ("settings", "complaint"),
     [
-        ({"index": {"embed": "openai:model"}}, "Pass a function"),
+        ({"index": {"embed": 3}}, "Pass a function"),
         ({"index": {"embed": count_letters, "field": ["a"]}}, "Did you mean 'fields'"),
         ({"ttl": 5}, "must be a dict"),
         ({"ttl": {"default_ttl": -1}}, "minutes above 0"),

@@ -10,9 +10,11 @@ from enum import Enum
 from typing import Any, Literal, NamedTuple, TypeAlias, cast
 
 from lockgate.core.errors import UsageError
+from lockgate.core.labels import Labels
 
 Namespace: TypeAlias = tuple[str, ...]
 Fields: TypeAlias = Literal[False] | list[str] | None
+Author: TypeAlias = Literal["user", "model", "application"]
 _Json: TypeAlias = dict[str, Any]
 
 
@@ -30,6 +32,23 @@ NOT_GIVEN = NotGiven.NOT_GIVEN
 
 
 @dataclass(frozen=True)
+class Provenance:
+    """Where one version of an item came from, and when it expires.
+
+    `agent` is the one that wrote it, which may be a sub-agent of `run`. A version that `is_forgotten` has no value.
+    """
+
+    author: Author
+    thread: str | None
+    run: str | None
+    agent: str | None
+    labels: Labels
+    version: int
+    expires_at: datetime | None
+    is_forgotten: bool = False
+
+
+@dataclass(frozen=True)
 class Item:
     """A stored value, with where it is filed and when it was written."""
 
@@ -38,16 +57,18 @@ class Item:
     value: _Json = field(hash=False)
     created_at: datetime
     updated_at: datetime
+    provenance: Provenance | None = field(default=None, kw_only=True, compare=False, repr=False)
 
     def dict(self) -> _Json:
-        """The fields, with the namespace as a list and the times in ISO 8601."""
+        """The fields but for `provenance`, with the namespace as a list and the times in ISO 8601."""
         times = {"created_at": self.created_at.isoformat(), "updated_at": self.updated_at.isoformat()}
-        return {**vars(self), "namespace": list(self.namespace), **times}
+        own = {name: value for name, value in vars(self).items() if name != "provenance"}
+        return {**own, "namespace": list(self.namespace), **times}
 
 
 @dataclass(frozen=True)
 class SearchItem(Item):
-    """An item that a search found. `score` is its cosine similarity to the query, if it was ranked."""
+    """An item that a search found. `score` is how well it fits the query, if it was ranked."""
 
     score: float | None = None
 
@@ -142,7 +163,7 @@ class BaseStore(ABC):
         offset: int = 0,
         refresh_ttl: bool | None = None,
     ) -> list[SearchItem]:
-        """The items under a namespace that pass `filter`, with those nearest in meaning to `query` first."""
+        """The items under a namespace that pass `filter`, with those that best fit `query` first."""
         op = SearchOp(namespace_prefix, filter, limit, offset, query, refresh_ttl)
         return cast(list[SearchItem], self.batch([op])[0])
 

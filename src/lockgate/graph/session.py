@@ -42,7 +42,7 @@ from lockgate.journal import inbox
 from lockgate.journal.codec import DISPLAY
 from lockgate.journal.journal import Journal
 from lockgate.journal.log import ThreadLog
-from lockgate.journal.records import APART
+from lockgate.journal.records import APART, Expiry
 from lockgate.journal.state import ThreadState
 
 _BUSY_POLL_SECONDS = 0.05
@@ -54,6 +54,7 @@ class Invocation:
 
     `actor` is who the journal says acted, and `by` who gives the answers, if not the owner. `patience`
     is how long to wait for a busy thread. A `run_id` that the thread already has raises `Repeated`.
+    `lifetime` is the seconds after its last use at which the thread expires.
     """
 
     plan: Plan
@@ -70,6 +71,7 @@ class Invocation:
     feed: Feed | None = None
     intake: Intake = field(default_factory=Intake)
     terms: Terms = NO_TERMS
+    lifetime: float | None = None
 
 
 class Ending(NamedTuple):
@@ -151,6 +153,8 @@ def begin_run(call: Invocation, frame: Frame, why: str) -> None:
     run = frame.run
     run.log.abandon("superseded", why, f"user:{call.user.id}", keep_deferred=True)
     run.start(call.plan.name, call.limits, call.run_id, call.terms)
+    if call.lifetime is not None:
+        run.log.set_expiry(Expiry(call.lifetime), call.actor)
     run.grant(call.terms.grants, call.user)
     frame.account = run.account
 

@@ -18,7 +18,7 @@ from lockgate.journal.database import OWN_LOG, Database
 from lockgate.journal.notes import Notes
 from lockgate.journal.records import FORMAT_VERSION, Record
 from lockgate.journal.rotation import CHAIN_CONTEXT, Master
-from lockgate.journal.rows import WHOLE_TENANT, Rows, reopen
+from lockgate.journal.rows import WHOLE_TENANT, Rows, label_of, reopen
 from lockgate.journal.sealing import Chain, MasterKey
 from lockgate.journal.sqlite import SqliteDatabase
 from lockgate.journal.verify import ACCEPTED, Audit, Problem, audit, missing_threads
@@ -53,6 +53,8 @@ class JournalBase:
         self.default_user, self._named_witness = default_user, witness
         self._under: tuple[settings.Settings, Witnessing] | None = None
         self._recorded: settings.Settings | None = None
+        self.attached: dict[type, Any] = {}
+        """What the layers above keep for as long as this journal lasts, by its class."""
         database = self._database = _database_at(url, create)
         try:
             meta, is_stored = database.meta(), database.place is not None
@@ -107,12 +109,20 @@ class JournalBase:
     def rows(self, collection: str, *, user: User | str | None = None, tenant_wide: bool = False) -> Rows:
         """A user's sealed rows of this name or, with `tenant_wide`, those of the user's whole tenant."""
         name = checked_name(collection, "collection's name")
-        return Rows(self._database, self._master, self._chain, *self._owner(user, tenant_wide), name)
+        return Rows(self._database, self._master, self._chain, *self._rows_owner(user, tenant_wide), name)
 
     def collections(self, *, user: User | str | None = None, tenant_wide: bool = False) -> list[Rows]:
         """All the collections of rows that a user, or a tenant, has. The oldest comes first."""
-        listed = self._database.collections(self._owner(user, tenant_wide))
+        listed = self._database.collections(self._rows_owner(user, tenant_wide))
         return [rows for row in listed if (rows := reopen(self._database, self._master, self._chain, row))]
+
+    def owners_of(self, collection: str) -> list[User]:
+        """The users who have a collection of this name."""
+        return [
+            User(row.owner, tenant=row.tenant)
+            for row in self._database.collections()
+            if row.owner != WHOLE_TENANT and row.label == label_of(self._chain, row.tenant, row.owner, collection)
+        ]
 
     def head(self) -> str:
         """Where every chain ends now, signed, as text to keep elsewhere and give to `verify` later."""
@@ -174,7 +184,7 @@ class JournalBase:
             )
         return new.source
 
-    def _owner(self, user: User | str | None, tenant_wide: object) -> tuple[str, str]:
+    def _rows_owner(self, user: User | str | None, tenant_wide: object) -> tuple[str, str]:
         if not isinstance(tenant_wide, bool):
             raise UsageError(f"tenant_wide must be True or False, not {tenant_wide!r}.")
         who = self.user(user)

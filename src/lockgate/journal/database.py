@@ -45,6 +45,9 @@ _SCHEMA = (
     "CREATE TABLE lockgate_secrets (scope BLOB PRIMARY KEY, body BLOB NOT NULL) WITHOUT ROWID",
     "CREATE TABLE lockgate_quotas (scope BLOB PRIMARY KEY, body BLOB NOT NULL) WITHOUT ROWID",
     "CREATE INDEX lockgate_unread ON lockgate_inbox (thread) WHERE body IS NOT NULL",
+    # `due` is never later than the thread expires.
+    "CREATE TABLE lockgate_expiries (thread INTEGER PRIMARY KEY, due REAL NOT NULL)",
+    "CREATE INDEX lockgate_due ON lockgate_expiries (due)",
     *row_tables.SCHEMA,
 )
 
@@ -177,11 +180,26 @@ class Database(row_tables.RowTables):
                     AND NOT (? AND coalesce(({last_kind}), '') = 'pruned') ORDER BY updated"""
         return [ThreadRow(*row) for row in self._all(query, (time, unpruned))]
 
+    def set_due(self, thread: int, due: float | None) -> None:
+        """Note when to look whether a thread has expired, or with None that there is no need."""
+        if due is None:
+            self._run("DELETE FROM lockgate_expiries WHERE thread = ?", (thread,))
+        else:
+            query = "INSERT INTO lockgate_expiries VALUES (?1, ?2) ON CONFLICT (thread) DO UPDATE SET due = ?2"
+            self._run(query, (thread, float(due)))
+
+    def due(self, now: float, most: int | None = None) -> list[ThreadRow]:
+        """The live threads that may have expired."""
+        query = f"""{_THREADS} WHERE erased = 0
+                    AND id IN (SELECT thread FROM lockgate_expiries WHERE due <= ? ORDER BY due LIMIT ?)"""
+        return [ThreadRow(*row) for row in self._all(query, (float(now), most or _LAST_SEQ))]
+
     def destroy_key(self, thread: int) -> None:
         """Overwrite a thread's key, drop its notes and free its name. Old pages last until `empty_log`."""
         self.set_key(thread, bytes(len(self.wrapping(thread)[1])))
         self._run("UPDATE lockgate_threads SET erased = id WHERE id = ?", (thread,))
         self._run("DELETE FROM lockgate_inbox WHERE thread = ?", (thread,))
+        self.set_due(thread, None)
 
     def take(self, row: ThreadRow) -> None:
         """Store the row's lease."""

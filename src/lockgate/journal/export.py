@@ -7,15 +7,17 @@ import dataclasses
 import json
 import math
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import UTC, date, datetime, time
 from typing import Any
 
 from lockgate.core.redaction.data import map_text
 from lockgate.core.redaction.known import PROCESS
+from lockgate.core.users import User
 from lockgate.journal import changes
 from lockgate.journal import records as r
 from lockgate.journal.codec import CLASSLESS
+from lockgate.journal.rows import Rows
 from lockgate.journal.shelf import Shelf
 from lockgate.journal.state import ThreadState
 from lockgate.journal.thread import Thread
@@ -48,6 +50,12 @@ def export(thread: Thread) -> dict[str, Any]:
     )
     owners_secrets = names_by_value(Shelf(thread.database, thread.chain, "secrets"), thread.owner)
     return map_text(document, PROCESS.redactor().knowing(owners_secrets))
+
+
+def export_rows(collections: Iterable[Rows], secrets: Shelf, owner: User) -> dict[str, Any]:
+    """Each collection's values by key, redacted."""
+    document: dict[str, Any] = plain({rows.name: dict(sorted(rows.all().items())) for rows in collections})
+    return map_text(document, PROCESS.redactor().knowing(names_by_value(secrets, owner)))
 
 
 def _body(body: r.Body, state: ThreadState) -> dict[str, Any]:

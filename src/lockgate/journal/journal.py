@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import lru_cache, partial
 from typing import Any, Literal
 
@@ -15,27 +15,26 @@ from lockgate.core.errors import InvalidAnswer, JournalError, Tampered, ThreadBu
 from lockgate.core.limits import Usage
 from lockgate.core.requests import AnyAnswer, Request
 from lockgate.core.users import User, checked_name
-from lockgate.journal import inbox, leases, retention
-from lockgate.journal.base import SYSTEM, JournalBase
+from lockgate.journal import expiry, inbox, leases, retention
 from lockgate.journal.base import resolve_user as resolve_user
 from lockgate.journal.codec import PLAIN, pack
 from lockgate.journal.database import ShelfName, ThreadRow
-from lockgate.journal.export import export
+from lockgate.journal.export import export, export_rows
 from lockgate.journal.log import ThreadLog
-from lockgate.journal.records import Record, Status
-from lockgate.journal.retention import Retained
+from lockgate.journal.records import Expiry, Record, Status
 from lockgate.journal.rotation import genesis
+from lockgate.journal.rows import scrub
 from lockgate.journal.shelf import Shelf
 from lockgate.journal.spans import Span, spans
 from lockgate.journal.state import ThreadState
 from lockgate.journal.thread import Thread, sign_head
+from lockgate.journal.tidying import TidyingJournal, not_found
 from lockgate.journal.trail import Deed, Story, told
 from lockgate.journal.vault import Vault
 from lockgate.journal.witnessing import Watch, or_warn
 
 _STATUSES = ("running", "done", "paused", "stopped", "failed")
-_SWEEP_SECONDS = 3600
-_SWEEP_THREADS = 10
+_ERASED_AT_ONCE = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,7 +62,7 @@ class RunInfo:
     orphaned: bool
 
 
-class Journal(JournalBase):
+class Journal(TidyingJournal):
     """Where threads are stored: `sqlite:///path`, `postgresql://...` or `memory://`.
 
     With no URL it is `LOCKGATE_JOURNAL`, else SQLite in the user's state folder. `keys` is the master
@@ -71,8 +70,6 @@ class Journal(JournalBase):
     `witness` takes the place of the one in the settings. `clock` dates records and expires approvals.
     Unless `create`, a journal that is not there is an error.
     """
-
-    _next_sweep: tuple[settings.Settings | None, float] = (None, 0.0)
 
     def threads(
         self,
@@ -84,6 +81,7 @@ class Journal(JournalBase):
         """One user's threads, the most recent first. Erased ones are listed only when `status` asks for them."""
         _check_status(status, "erased")
         owner = self.user(user)
+        self._tidy_up()
         rows = self._database.threads_of(owner.tenant, owner.id, erased=status == "erased")
         found = filter(None, (self._describe(row, owner) for row in rows))
         wanted = [info for info in found if status in (None, info.status) and graph in (None, info.graph)]
@@ -93,25 +91,48 @@ class Journal(JournalBase):
         """All that is stored of a thread, decrypted, as data that `json.dumps` takes. It needs none of its classes."""
         return export(self.read(thread, self.user(user))[0])
 
-    def prune(self, thread: str, *, user: User | str | None = None) -> None:
-        """Drop a thread's earlier states, and free their bytes. Its latest state and its audit trail stay."""
-        owner = self.user(user)
-        self._tidy(thread, owner, partial(retention.prune, now=self.clock(), actor=f"user:{owner.id}"))
-        self._database.empty_log(wait=False)
+    def export_user(self, user: User | str) -> dict[str, Any]:
+        """The `export` of each of a user's threads, and the user's rows, such as memories. Secrets are left out."""
+        owner = self._named(user)
+        threads = []
+        for info in self.threads(user=owner):
+            with suppress(ThreadNotFound):  # It has expired since it was listed.
+                threads.append(self.export(info.id, user=owner))
+        rows = export_rows(self.collections(user=owner), self.shelf("secrets"), owner)
+        return {"owner": owner.id, "tenant": owner.tenant, "threads": threads, "rows": rows}
 
-    def erase(self, thread: str, *, user: User | str | None = None) -> None:
-        """Destroy a thread's key and contents, and free its id. Erasing it again does no harm."""
-        owner = self.user(user)
-        try:
-            self._tidy(thread, owner, partial(retention.erase, now=self.clock(), actor=f"user:{owner.id}"))
-        except ThreadNotFound:  # An earlier erasure may have been cut off before the log was emptied.
-            if not any(row.name == thread for row in self._database.threads_of(owner.tenant, owner.id, erased=True)):
-                raise
-        if not self._database.empty_log(wait=True):
-            raise JournalError(
-                f"Thread {thread!r} is erased, but its key stays in the log of {self._database.where} "
-                "while another program is reading that. Close the program, and erase the thread again."
-            )
+    def erase_user(self, user: User | str, *, by: User | str | None = None) -> None:
+        """Destroy the keys of a user's threads and rows, and remove the user's secrets. It is safe to repeat.
+
+        A thread that is running or damaged is left, and its error is raised once all else is erased.
+        """
+        owner, failures = self._named(user), []
+        for row in self._database.threads_of(owner.tenant, owner.id):
+            try:
+                self._tidy(
+                    row.name,
+                    owner,
+                    partial(retention.erase, now=self.clock(), actor=f"user:{self.user(by or owner).id}"),
+                )
+            except ThreadNotFound:
+                continue
+            except JournalError as error:
+                failures.append(error)
+        with self._database.transaction(durable=True):
+            for collection in self._database.collections((owner.tenant, owner.id)):
+                self._database.drop_collection(collection)
+            self.shelf("secrets").put((owner.tenant, owner.id), None)
+            self.note("user erased", by or owner, user=owner.id, tenant=owner.tenant, threads_left=len(failures))
+        scrub(self._database)
+        if failures:
+            raise failures[0]
+
+    def expire(self, thread: str, after: timedelta | None, *, user: User | str | None = None) -> None:
+        """Erase a thread once it has gone unused for this long, or with None never. This overrides its agent's."""
+        seconds, owner = expiry.checked_lifetime(after), self.user(user)
+        with closing(self.open(thread, owner)) as log:
+            log.set_expiry(Expiry(seconds, own=True), f"user:{owner.id}")
+            log.flush(durable=True)
 
     def records(self, thread: str, *, user: User | str | None = None) -> Iterator[Record]:
         """A thread's records, oldest first, checked and decrypted. Those that pruning emptied are left out."""
@@ -199,43 +220,25 @@ class Journal(JournalBase):
         id = self.derive_id("spans")
         return (span for story in self._stories(thread, user, True) for span in spans(id, story, content=content))
 
-    def retain(self, *, by: User | str | None = None, dry_run: bool = False) -> Retained:
-        """Prune and erase the threads that are past the ages in the operator's settings, or only list them."""
-        return self._sweep(f"user:{self.user(by).id}", dry_run=dry_run)
-
     def read(self, name: str, user: User) -> tuple[Thread, ThreadState]:
         """A thread and its present state, for reading. This and the methods below serve the engine."""
         thread = self._open(self._row(name, user))
         state = thread.load()
         if state.run is None:
-            raise _not_found(name, user)
+            raise not_found(name, user)
+        self._refuse_if_expired(thread, state)
         return thread, state
 
     def open(self, name: str, user: User, *, create: bool = False, log: ThreadLog | None = None) -> ThreadLog:
         """Become a thread's one writer, or raise `ThreadBusy`. A `log` brings a new thread's first records."""
         checked_name(name, "thread id")
-        witnessing = self._settle()
-        head = witnessing.latest(slot := witnessing.slot(user.tenant, user.id, name))
-        with ExitStack() as on_failure:
-            with self._database.transaction():
-                row = self._database.thread(user.tenant, user.id, name)
-                if row is None:
-                    witnessing.require(name, head, row)
-                if row is None and not create:
-                    raise _not_found(name, user)
-                lease = leases.Lease(self._database, row or self._add_thread(name, user))
-                on_failure.callback(lease.drop)
-            on_failure.callback(self._database.release, lease.row)
-            thread = self._open(lease.row)
-            log = log or ThreadLog(self.clock, thread.load())
-            witnessing.require(name, head, lease.row)
-            if log.state.run is None and not create:
-                raise _not_found(name, user)
-            if (now := self._recorded) and (now.prune_after_days or now.erase_after_days):
-                self._sweep_if_due(now)
-            on_failure.pop_all()
-        log.attach(thread, lease, Watch(witnessing, slot, head.era if head else 0))
-        return log
+        opened = self._take(name, user, create, log)
+        if opened is None:
+            with suppress(ThreadNotFound):  # Another process was first.
+                self._erase_if_expired(name, user)
+            self._database.empty_log(wait=False)
+            return self.open(name, user, create=create, log=log)
+        return opened
 
     @property
     def vault(self) -> Vault:
@@ -249,6 +252,44 @@ class Journal(JournalBase):
     def derive_id(self, *facts: str) -> str:
         """An id that is the same for the same facts, and does not give them away."""
         return self._chain.sign("id", *facts)[:8].hex()
+
+    def _take(self, name: str, user: User, create: bool, log: ThreadLog | None) -> ThreadLog | None:
+        """`open`, or None if the thread has expired."""
+        witnessing = self._settle()
+        head = witnessing.latest(slot := witnessing.slot(user.tenant, user.id, name))
+        with ExitStack() as on_failure:
+            with self._database.transaction():
+                row = self._database.thread(user.tenant, user.id, name)
+                if row is None:
+                    witnessing.require(name, head, row)
+                if row is None and not create:
+                    raise not_found(name, user)
+                lease = leases.Lease(self._database, row or self._add_thread(name, user))
+                on_failure.callback(lease.drop)
+            on_failure.callback(self._database.release, lease.row)
+            thread = self._open(lease.row)
+            log = log or ThreadLog(self.clock, thread.load())
+            witnessing.require(name, head, lease.row)
+            if log.state.run is None and not create:
+                raise not_found(name, user)
+            if log.state.expiry and self.clock() >= expiry.due(log.state):
+                return None
+            if self.clock() >= self._next_expiry:
+                self._tidy_up(_ERASED_AT_ONCE)
+            if (now := self._recorded) and (now.prune_after_days or now.erase_after_days):
+                self._sweep_if_due(now)
+            on_failure.pop_all()
+        log.attach(thread, lease, Watch(witnessing, slot, head.era if head else 0))
+        return log
+
+    def _named(self, user: User | str) -> User:
+        if user is None:
+            raise UsageError("Name the user. This is never done to the default one by omission.")
+        return self.user(user)
+
+    def _tidy_up(self, most: int | None = None) -> None:
+        with or_warn("Expired threads were not erased."):
+            self._erase_expired(most=most)
 
     def _stories(self, name: str | None, user: User | str | None, models: bool) -> Iterator[Story]:
         if name is not None:
@@ -268,49 +309,8 @@ class Journal(JournalBase):
             return
         with suppress(ThreadNotFound):  # It was erased since it was listed.
             stored = self._open(row)
-            stored.load()  # This checks its end.
+            self._refuse_if_expired(stored, stored.load())  # Loading also checks its end.
             yield from stored.records()
-
-    def _tidy(self, name: str, user: User, act: Callable[[Thread, ThreadState], bool | None]) -> bool:
-        """Hold a thread for one durable transaction, so that all of `act` is done or none.
-
-        `act` releases the thread, or changes nothing and gives False.
-        """
-        witnessing = self._witnessing()
-        head = witnessing.latest(slot := witnessing.slot(user.tenant, user.id, checked_name(name, "thread id")))
-        with ExitStack() as after, self._database.transaction(durable=True):
-            lease = leases.Lease(self._database, self._row(name, user))
-            after.callback(lease.drop)
-            thread = self._open(lease.row)
-            state = thread.load()
-            witnessing.require(name, head, lease.row)
-            if state.run is None:
-                raise _not_found(name, user)
-            if act(thread, state) is False:
-                self._database.release(lease.row)
-                return False
-        with or_warn(f"The new end of thread {name!r} is not witnessed."):
-            Watch(witnessing, slot, head.era if head else 0).tell(thread.row.id, thread.seq, thread.link)
-        return True
-
-    def _sweep(self, actor: str, *, dry_run: bool = False, most: int | None = None) -> Retained:
-        self._settle()
-        done = retention.sweep(self._database, self._tidy, settings.current(), self.clock(), actor, dry_run, most)
-        if (done.pruned or done.erased) and not dry_run:
-            self._note("retention applied", actor, {"pruned": len(done.pruned), "erased": len(done.erased)})
-            self._database.empty_log(wait=most is None)
-        return done
-
-    def _sweep_if_due(self, now: settings.Settings) -> None:
-        """Apply the retention a little at a time as threads are opened, so that it needs no daemon."""
-        under, due = self._next_sweep
-        if under is now and self.clock() < due:
-            return
-        self._next_sweep = now, self.clock() + _SWEEP_SECONDS
-        with or_warn("The retention was not applied."):
-            done = self._sweep(SYSTEM, most=_SWEEP_THREADS)
-            if len(done.pruned) + len(done.erased) == _SWEEP_THREADS:
-                self._next_sweep = now, 0.0
 
     def _add_thread(self, name: str, user: User) -> ThreadRow:
         number = self._database.next_thread_id()
@@ -319,14 +319,6 @@ class Journal(JournalBase):
         row = row._replace(key=self._master.current().new_key(first), signature=sign_head(self._chain, row, first))
         self._database.add_thread(row)
         return row
-
-    def _row(self, name: str, user: User) -> ThreadRow:
-        if row := self._database.thread(user.tenant, user.id, checked_name(name, "thread id")):
-            return row
-        raise _not_found(name, user)
-
-    def _open(self, row: ThreadRow) -> Thread:
-        return Thread(self._database, self._master, self._chain, row)
 
     def _describe(self, row: ThreadRow, owner: User) -> ThreadInfo | None:
         graph, status, updated = row.graph, row.status, row.updated
@@ -341,7 +333,8 @@ class Journal(JournalBase):
     def _pending_in(self, row: ThreadRow, user: User) -> list[Request]:
         try:
             thread = self._open(row)
-            return inbox.pending(thread, thread.load(), self.clock())
+            self._refuse_if_expired(thread, state := thread.load())
+            return inbox.pending(thread, state, self.clock())
         except ThreadNotFound:  # It was erased since it was listed.
             return []
         except Tampered:
@@ -352,7 +345,8 @@ class Journal(JournalBase):
     def _runs_in(self, row: ThreadRow, latest_only: bool) -> Iterator[RunInfo]:
         thread, runs = self._open(row), {}
         with suppress(ThreadNotFound):  # It was erased since it was listed.
-            states = [thread.load()] if latest_only else (state for _, state in thread.replay(with_pruned=True))
+            self._refuse_if_expired(thread, latest := thread.load())
+            states = [latest] if latest_only else (state for _, state in thread.replay(with_pruned=True))
             runs = {state.run.id: (state.run, state.graph or "", state.status) for state in states if state.run}
         for run, graph, of_thread in runs.values():
             orphaned = run.status == "running" and not leases.is_held(self._database, row)
@@ -373,9 +367,3 @@ def _shared_journal(url: str, *_key_settings: object) -> Journal:
 def _check_status(status: str | None, also: str) -> None:
     if status not in (None, *_STATUSES, also):
         raise UsageError(f"{status!r} is not a status. Use one of {', '.join(_STATUSES)} or {also}.")
-
-
-def _not_found(name: str, user: User) -> ThreadNotFound:
-    return ThreadNotFound(
-        f"User {user.id!r} has no thread {name!r}. Check the id and the user; `lockgate threads list` shows them."
-    )

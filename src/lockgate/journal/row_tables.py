@@ -12,13 +12,15 @@ T = TypeVar("T")
 SCHEMA = (
     # `label` is a keyed hash of the collection's name, and `slot` of a row's key.
     """CREATE TABLE lockgate_collections (
-        id INTEGER PRIMARY KEY, tenant TEXT NOT NULL, owner TEXT NOT NULL, label BLOB NOT NULL, head BLOB NOT NULL,
-        UNIQUE (tenant, owner, label))""",
+        id INTEGER PRIMARY KEY, tenant TEXT NOT NULL, owner TEXT NOT NULL, label BLOB NOT NULL,
+        head BLOB NOT NULL)""",
+    "CREATE UNIQUE INDEX lockgate_labelled ON lockgate_collections (tenant, owner, label)",
     # Apart, and never deleted from, for the same reason as the keys of threads.
     "CREATE TABLE lockgate_collection_keys (collection INTEGER PRIMARY KEY, key BLOB NOT NULL)",
     """CREATE TABLE lockgate_rows (
         collection INTEGER NOT NULL, slot BLOB NOT NULL, version INTEGER NOT NULL, stamp BLOB NOT NULL,
-        body BLOB NOT NULL, PRIMARY KEY (collection, slot))""",
+        body BLOB NOT NULL)""",
+    "CREATE UNIQUE INDEX lockgate_slotted ON lockgate_rows (collection, slot)",
     "CREATE INDEX lockgate_changed ON lockgate_rows (collection, version, slot, stamp)",
 )
 

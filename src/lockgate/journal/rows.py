@@ -29,7 +29,7 @@ class Rows:
 
     def __init__(self, database: Database, master: Master, chain: Chain, tenant: str, owner: str, name: str) -> None:
         self._database, self._master, self._chain = database, master, chain
-        self.name, self._address = name, (tenant, owner, chain.sign("collection", tenant, owner, name))
+        self.name, self._address = name, (tenant, owner, label_of(chain, tenant, owner, name))
         self._row: CollectionRow | None = None
         self._key: bytes | None = None
         self._manifest, self._version = Manifest(Seal(b"")), 0
@@ -177,6 +177,11 @@ class Rows:
 
     def _tampered(self, problem: str) -> Tampered:
         return _tampered(f"The {self.name!r}", *self._address[:2], problem)
+
+
+def label_of(chain: Chain, tenant: str, owner: str, name: str) -> bytes:
+    """What the database has in the place of a collection's name."""
+    return chain.sign("collection", tenant, owner, name)
 
 
 def reopen(database: Database, master: Master, chain: Chain, row: CollectionRow) -> Rows | None:

@@ -172,6 +172,8 @@ class ThreadState:
     cited: set[bytes] = field(default_factory=set)
     deferred: dict[str, r.Deferred] = field(default_factory=dict)
     overtaken: set[bytes] = field(default_factory=set)
+    expiry: r.Expiry | None = None
+    expiry_set: float = 0.0
 
     def apply(self, record: r.Record) -> None:
         """Take in the next record."""
@@ -362,6 +364,9 @@ class ThreadState:
         apart = self.entries.pop(r.APART, {}).items()
         self.entries[r.APART] = {key: entry for key, entry in apart if not key.startswith(f"{body.id}|")}
 
+    def _expiry(self, body: r.Expiry, record: r.Record) -> None:
+        self.expiry, self.expiry_set = body, record.time
+
     def _entry(self, body: r.Ask | r.Intent | r.Refused | r.Skipped) -> Entry:
         entries = self.entries.setdefault(body.ns, {})
         return entries.get(body.key) or entries.setdefault(body.key, Entry(body.call))
@@ -396,6 +401,7 @@ _FOLD: dict[type, Callable[[ThreadState, Any, r.Record], None]] = {
     r.Deferred: ThreadState._deferred,
     r.Joined: ThreadState._joined,
     r.Voided: ThreadState._voided,
+    r.Expiry: ThreadState._expiry,
     r.Noted: lambda state, body, record: None,
     r.Snapshot: lambda state, body, record: None,
     r.Pruned: lambda state, body, record: None,

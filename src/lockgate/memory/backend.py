@@ -1,51 +1,73 @@
-"""What a store needs from the place that keeps its items. A backend knows nothing of searches or runs."""
+"""What a store needs from the place that keeps one owner's items. A backend knows nothing of searches or runs."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from contextlib import AbstractContextManager
-from typing import Any, NamedTuple, Protocol
+import json
+import struct
+from array import array
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
 
 from lockgate.core.labels import Labels
-from lockgate.core.store import Namespace
+from lockgate.memory.entries import Address, Entry, Origin
 
-Vector = tuple[float, ...]
-Owner = tuple[str, str]
-"""A tenant, and a user's id."""
-
-
-class Entry(NamedTuple):
-    """An item as it is kept. Times are in seconds since the epoch, and `ttl` is in minutes."""
-
-    namespace: Namespace
-    key: str
-    value: Mapping[str, Any]
-    labels: Labels
-    vectors: tuple[Vector, ...] = ()
-    ttl: float | None = None
-    created_at: float = 0.0
-    updated_at: float = 0.0
-    touched_at: float = 0.0
-
-    def is_live(self, now: float) -> bool:
-        """Whether it has yet to expire."""
-        return self.ttl is None or now < self.touched_at + self.ttl * 60
+Changes = Mapping[Address, Entry | None]
+"""Items by address, with None for those that are removed."""
 
 
-class Backend(Protocol):
-    """Keeps one owner's entries, expired or not. Every other method is called inside `transaction`."""
+class Backend:
+    """Keeps nothing beyond the process. Others override what they need; one caller at a time uses each."""
 
-    def transaction(self) -> AbstractContextManager[object]:
-        """Keep other callers out."""
+    is_slow = False
+    """Whether it waits for a disk or a network, and so is kept off an event loop."""
 
-    def load(self, namespace: Namespace, key: str) -> Entry | None:
-        """One entry, if it is there."""
+    def changes(self) -> Changes:
+        """What others have written since the last call. At first, everything."""
+        return {}
 
-    def scan(self, prefix: Namespace) -> Iterable[Entry]:
-        """The entries whose namespace starts with these whole parts, in an order that replacing one keeps."""
+    def alone(self) -> AbstractContextManager[object]:
+        """Keeps other writers out, if this backend can."""
+        return nullcontext()
 
-    def save(self, entry: Entry) -> None:
-        """Add or replace an entry."""
+    def commit(self, changes: Changes, now: float) -> bool:
+        """Store all of these, or none and give False if someone has written since `changes` was called."""
+        return True
 
-    def remove(self, namespace: Namespace, key: str) -> None:
-        """Drop an entry, if it is there."""
+    def scrub(self) -> None:
+        """Leave no copy of what was removed."""
+
+    def clear(self) -> None:
+        """Remove everything, even if it is damaged."""
+
+
+def row_key(address: Address) -> str:
+    """An address as one string."""
+    return json.dumps([*address[0], address[1]], ensure_ascii=False)
+
+
+def address_of(key: str) -> Address:
+    """The reverse of `row_key`."""
+    *namespace, last = json.loads(key)
+    return tuple(namespace), last
+
+
+def to_row(entry: Entry) -> dict[str, Any]:
+    """An entry in built-in types. Its fields are named, so that an export can be read."""
+    return entry._asdict() | {
+        "value": None if entry.value is None else dict(entry.value),
+        "origin": entry.origin._asdict(),
+        "labels": entry.labels._asdict(),
+        "vectors": [struct.pack(f"<{len(vector)}f", *vector) for vector in entry.vectors],
+        "earlier": [to_row(version) for version in entry.earlier],
+    }
+
+
+def from_row(row: Mapping[str, Any]) -> Entry:
+    """The reverse of `to_row`."""
+    return Entry(**row)._replace(
+        origin=Origin(**row["origin"]),
+        labels=Labels(**row["labels"]),
+        vectors=tuple(array("f", struct.unpack(f"<{len(packed) // 4}f", packed)) for packed in row["vectors"]),
+        earlier=tuple(map(from_row, row["earlier"])),
+    )

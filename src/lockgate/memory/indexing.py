@@ -1,29 +1,27 @@
-"""Search by meaning: turns values and queries into vectors of length one, and ranks by their cosine."""
+"""Search by meaning: turns values and queries into vectors of length one."""
 
 from __future__ import annotations
 
 import inspect
 import math
-import operator
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Any, Required, TypedDict
 
 from lockgate.core.errors import UsageError
+from lockgate.core.extras import needs_extra
 from lockgate.core.store import Fields
 from lockgate.isolation.drivers import ASYNC, Driver, is_async_callable
-from lockgate.memory.backend import Entry, Vector
 from lockgate.memory.checks import check_settings
+from lockgate.memory.entries import Vector
 from lockgate.memory.paths import check_paths, texts_at
-
-Scored = tuple[Entry, float | None]
 
 
 class IndexConfig(TypedDict, total=False):
     """How a store embeds. `dims` is the length of a vector, and `fields` are paths into a value.
 
-    `embed` is a function, sync or async, from a list of texts to a list of vectors, or an object with
-    `embed_documents` and `embed_query`.
+    `embed` is "provider:model", a function, sync or async, from a list of texts to a list of vectors, or an
+    object with `embed_documents` and `embed_query`.
     """
 
     embed: Required[Any]
@@ -37,6 +35,8 @@ class Index:
     def __init__(self, config: IndexConfig) -> None:
         check_settings("index", config, IndexConfig.__annotations__)
         self._embedder, self._dims = config.get("embed"), config.get("dims")
+        if isinstance(self._embedder, str):
+            self._embedder = _named(self._embedder)
         self._fields = config.get("fields") or ["$"]
         check_paths(self._fields)
         self._is_object = all(hasattr(self._embedder, name) for name in ("embed_documents", "embed_query"))
@@ -89,15 +89,10 @@ class Index:
         return [_unit(vector) for vector in vectors]
 
 
-def rank(entries: Sequence[Entry], query: Vector | None) -> list[Scored]:
-    """Entries by their nearest vector, best first, and then those that have none. With no query, as they are."""
-    if query is None:
-        return [(entry, None) for entry in entries]
-    scored = [
-        (entry, max((sum(map(operator.mul, query, vector)) for vector in entry.vectors), default=None))
-        for entry in entries
-    ]
-    return sorted(scored, key=lambda pair: math.inf if pair[1] is None else -pair[1])
+def _named(name: str) -> Any:
+    with needs_extra("knowledge", "An embedder that is given by name"):
+        from lockgate.models.embeddings import resolve_embedder
+    return resolve_embedder(name)
 
 
 def _unit(vector: Vector) -> Vector:

@@ -1,201 +1,187 @@
-"""What every store does, whatever keeps its items.
-
-A batch is checked and embedded first, so one that fails has changed nothing. Then, in one transaction,
-it reads and after that writes. What it read labels the running thread before the caller sees it.
-"""
+"""`Store`: what all of Lockgate's stores add to `BaseStore`, so that people can see and take back what was written."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from copy import copy, deepcopy
-from datetime import UTC, datetime
-from typing import Any, NamedTuple, Self, TypedDict
+from abc import abstractmethod
+from collections.abc import Callable, Iterable
+from copy import copy
+from dataclasses import dataclass, field
+from typing import Self
 
 from lockgate.core.errors import UsageError
-from lockgate.core.labels import CLEAN, Labels
-from lockgate.core.store import (
-    NOT_GIVEN,
-    BaseStore,
-    GetOp,
-    Item,
-    ListNamespacesOp,
-    Namespace,
-    Op,
-    PutOp,
-    Result,
-    SearchItem,
-    SearchOp,
-)
+from lockgate.core.store import GetOp, Item, Namespace, SearchOp
 from lockgate.core.users import User
 from lockgate.gate.scope import current
-from lockgate.isolation.drivers import ASYNC, SYNC, Driver, finish
-from lockgate.journal.journal import resolve_user
-from lockgate.memory.backend import Backend, Entry, Owner, Vector
-from lockgate.memory.checks import check_minutes, check_settings, checked
-from lockgate.memory.filters import compile_filter, meets
-from lockgate.memory.indexing import Index, IndexConfig, rank
-from lockgate.memory.provenance import admit, reveal
-
-_SWEEP_MINUTES = 5
+from lockgate.memory.batches import BatchingStore
+from lockgate.memory.checks import checked
+from lockgate.memory.entries import DAY, KEPT_DAYS, Address, Entry, unexpired, without
+from lockgate.memory.part import Draft, Part
+from lockgate.memory.provenance import labels_now, origin_of, reveal
 
 
-class TTLConfig(TypedDict, total=False):
-    """How items expire: the minutes that one lives, whether reading renews them, and how often space is freed."""
+@dataclass
+class Forgotten:
+    """The namespace and key of each item that was `removed`, `restored` to an earlier version, or only `trimmed`."""
 
-    default_ttl: float | None
-    refresh_on_read: bool
-    sweep_interval_minutes: float | None
+    removed: list[Address] = field(default_factory=list)
+    restored: list[Address] = field(default_factory=list)
+    trimmed: list[Address] = field(default_factory=list)
 
-
-class _Write(NamedTuple):
-    op: PutOp
-    labels: Labels
-    vectors: tuple[Vector, ...]
+    def __len__(self) -> int:
+        return len(self.removed) + len(self.restored) + len(self.trimmed)
 
 
-class _Answer(NamedTuple):
-    """An operation's result, and the entries that it tells of."""
+class Store(BatchingStore):
+    """A store whose items have versions. Those methods here that change it are for code outside a run."""
 
-    result: Result = None
-    sources: Sequence[Entry] = ()
+    def memories(self, prefix: Namespace = (), *, run: str | None = None, thread: str | None = None) -> list[Item]:
+        """The present version of every item, the newest first, with those that the model has forgotten.
 
+        `run` and `thread` keep only the items that have a version from there. This renews nothing.
+        """
+        op = checked(SearchOp(prefix))
+        assert isinstance(op, SearchOp)
 
-class Store(BaseStore):
-    """Search, expiry and labels over a backend for each user. A run sees only its own user's."""
+        def read(draft: Draft) -> list[Entry]:
+            left = filter(None, (unexpired(entry, draft.now) for entry in draft.contents.scan(op.namespace_prefix)))
+            found = [entry for entry in left if any(_came_from(one, run, thread) for one in entry.versions)]
+            return sorted(found, key=lambda entry: (entry.updated_at, entry.place[1]), reverse=True)
 
-    def __init__(
-        self,
-        backends: Callable[[Owner], Backend],
-        index: IndexConfig | None,
-        ttl: TTLConfig | None,
-        clock: Callable[[], float],
-    ) -> None:
-        ttl = {} if ttl is None else ttl
-        check_settings("ttl", ttl, TTLConfig.__annotations__)
-        for name in ("default_ttl", "sweep_interval_minutes"):
-            check_minutes(name, ttl.get(name))
-        self._backends, self._clock = backends, clock
-        self._user: User | None = None
-        self._index = None if index is None else Index(index)
-        self._default_ttl, self._refreshes = ttl.get("default_ttl"), ttl.get("refresh_on_read", True)
-        self._sweep_seconds = 60 * (ttl.get("sweep_interval_minutes") or _SWEEP_MINUTES)
-        self._swept_at: dict[Owner, float] = {}
-        self._opened_at = clock()
+        return self._look(read)
 
-    def of(self, user: User | str) -> Self:
-        """One user's part of the store, for code outside a run. Without this, such code gets the OS user's."""
+    def history(self, namespace: Namespace, key: str) -> list[Item]:
+        """The versions of an item that are kept, the newest first."""
+        address = _address(namespace, key)
+        return self._look(lambda draft: entry.versions[::-1] if (entry := draft.load(address)) else ())
+
+    def forget(self, namespace: Namespace, key: str) -> Forgotten:
+        """Remove an item with all its versions, and leave no copy."""
+        address = _address(namespace, key)
+        return self._drop(lambda draft: lambda one: one.address == address)
+
+    def forget_from(self, *, run: str | None = None, thread: str | None = None) -> Forgotten:
+        """Remove every version that a run or a thread wrote, sub-agents included. What they replaced comes back."""
+        if (
+            not (run or thread)
+            or not isinstance(run or "", str)
+            or not isinstance(thread or "", str)
+            or "" in (run, thread)
+        ):
+            raise UsageError("Say whose writes to forget: the id of a run, of a thread, or both.")
+
+        def choose(draft: Draft) -> Callable[[Entry], bool]:
+            versions = (one for entry in draft.contents.scan(()) for one in entry.versions)
+            threads = {str(one.origin.thread) for one in versions if _came_from(one, run, thread)}
+            if len(threads) > 1:  # A `request_id` names its run, and need be unique only within a thread.
+                raise UsageError(f"The threads {sorted(threads)} each had a run {run!r}. Name the thread too.")
+            return lambda one: _came_from(one, run, thread)
+
+        return self._drop(choose)
+
+    def rollback(self, namespace: Namespace, key: str, *, to: int | None = None) -> Item:
+        """Go back to version `to` of an item, by default the one before, and remove the later ones."""
+        address, restored = _address(namespace, key), list[Entry]()
+
+        def choose(draft: Draft) -> Callable[[Entry], bool]:
+            restored[:] = [target := _earlier_version(draft.load(address), address, to)]
+            return lambda one: one.address == address and one.version > target.version
+
+        self._drop(choose)
+        return restored[0].item()
+
+    def clear(self) -> None:
+        """Remove all of the user's items, even damaged ones, and destroy the key that they were sealed with."""
+        self._operators_part().clear()
+
+    def sweep(self) -> int:
+        """Free every user's expired items and versions now. Gives the number of items that went."""
+
+        def sweep(draft: Draft) -> int:
+            draft.sweep()
+            return sum(entry is None for entry in draft.changes.values())
+
+        _refuse_within_run()
+        return sum(self._part(user).transact(sweep, self._now, writes=False) for user in self._users())
+
+    def for_model(self) -> Self:
+        """The store as the model's tools use it. This and the next two methods serve those, within the gate."""
         view = copy(self)
-        view._user = resolve_user(user)
+        view._author, view._habits = "model", self._habits._replace(keywords=True, newest_first=True)
         return view
 
-    def batch(self, ops: Iterable[Op]) -> list[Result]:
-        return finish(self._run(ops, SYNC))
+    def hide(self, address: Address) -> bool:
+        """Give an item a version that has no value. False if there is no such item."""
+        gone = Entry(*address, None, origin_of(self._author), labels_now(), KEPT_DAYS * DAY)
 
-    async def abatch(self, ops: Iterable[Op]) -> list[Result]:
-        return await self._run(ops, ASYNC)
+        def act(draft: Draft) -> bool:
+            if (old := draft.load(address)) and old.value is not None:
+                draft.add(gone)
+                return True
+            return old is not None and old.origin == gone.origin
 
-    @property
-    def _owner(self) -> Owner:
-        scope, named = current.get(), self._user
-        if scope:
-            scope.check()  # Code that was stopped, or is overdue, has lost the store.
-        user = scope.run.user if scope else named or resolve_user(None)
-        if named and (named.tenant, named.id) != (user.tenant, user.id):
-            raise UsageError(f"A run for {user.id!r} cannot use the memories of {named.id!r}. Use the store itself.")
-        return user.tenant, user.id
+        return self._transact(self._part(self._owner()), act, writes=True)
 
-    @property
-    def _backend(self) -> Backend:
-        return self._backends(self._owner)
+    def retract(self, address: Address, is_it: Callable[[Entry], bool]) -> None:
+        """Remove the latest of an item's versions that `is_it` picks."""
 
-    async def _run(self, given: Iterable[Op], driver: Driver) -> list[Result]:
-        admitted = [admit(op) if isinstance(op, PutOp) else (op, CLEAN) for op in given]
-        ops = [checked(op) for op, _ in admitted]
-        puts = [(op, labels) for op, (_, labels) in zip(ops, admitted, strict=True) if isinstance(op, PutOp)]
-        if (scope := current.get()) is not None and scope.run.is_dry:
-            puts = []
-        writes, queries = await self._embed_writes(puts, driver), await self._embed_queries(ops, driver)
-        with self._backend.transaction():
-            now = self._clock()
-            answers = [self._read(op, queries, now) for op in ops]
-            for write in writes:
-                self._write(write, now)
-            if writes and now >= self._swept_at.get(self._owner, self._opened_at) + self._sweep_seconds:
-                self._sweep(now)
-        reveal(entry for answer in answers for entry in answer.sources)
-        return [answer.result for answer in answers]
+        def act(draft: Draft) -> None:
+            if (entry := draft.load(address)) and (picked := list(filter(is_it, entry.versions))):
+                draft.set(address, without(entry, lambda one: one.version == picked[-1].version))
 
-    async def _embed_writes(self, puts: Sequence[tuple[PutOp, Labels]], driver: Driver) -> list[_Write]:
-        if self._index is None:
-            return [_Write(op, labels, ()) for op, labels in puts]
-        texts = [[] if op.value is None else self._index.texts(dict(op.value), op.index) for op, _ in puts]
-        vectors = await self._index.embed_documents((text for own in texts for text in own), driver)
-        return [_Write(*put, tuple(vectors[text] for text in own)) for put, own in zip(puts, texts, strict=True)]
+        self._transact(self._part(self._owner()), act, writes=True)
 
-    async def _embed_queries(self, ops: Sequence[Op], driver: Driver) -> dict[str, Vector]:
-        if self._index is None:
-            return {}
-        queries = dict.fromkeys(op.query for op in ops if isinstance(op, SearchOp))
-        return {query: await self._index.embed_query(query, driver) for query in queries if query}
+    @abstractmethod
+    def _users(self) -> Iterable[User]:
+        """All who may have items."""
 
-    def _read(self, op: Op, queries: Mapping[str, Vector], now: float) -> _Answer:
-        match op:
-            case GetOp():
-                return self._get(op, now)
-            case SearchOp():
-                return self._search(op, queries.get(op.query or ""), now)
-            case ListNamespacesOp():
-                return self._list(op, now)
-        return _Answer()
+    def _look(self, read: Callable[[Draft], Iterable[Entry]]) -> list[Item]:
+        entries = self._transact(self._part(self._owner()), lambda draft: list(read(draft)), writes=False)
+        reveal(entries)
+        return [entry.item() for entry in entries]
 
-    def _get(self, op: GetOp, now: float) -> _Answer:
-        entry = self._backend.load(op.namespace, op.key)
-        if entry is None or not entry.is_live(now):
-            return _Answer()
-        self._refresh([entry], op.refresh_ttl, now)
-        return _Answer(Item(*_item_fields(entry)), [entry])
+    def _operators_part(self) -> Part:
+        _refuse_within_run()
+        return self._part(self._owner())
 
-    def _search(self, op: SearchOp, query: Vector | None, now: float) -> _Answer:
-        passes = compile_filter(op.filter)
-        found = [
-            entry for entry in self._backend.scan(op.namespace_prefix) if entry.is_live(now) and passes(entry.value)
-        ]
-        page = rank(found, query)[op.offset : op.offset + op.limit]
-        entries = [entry for entry, _ in page]
-        self._refresh(entries, op.refresh_ttl, now)
-        return _Answer([SearchItem(*_item_fields(entry), score) for entry, score in page], entries)
+    def _drop(self, choose: Callable[[Draft], Callable[[Entry], bool]]) -> Forgotten:
+        def act(draft: Draft) -> Forgotten:
+            done, is_dropped = Forgotten(), choose(draft)
+            for stored in draft.contents.scan(()):
+                if any(map(is_dropped, stored.versions)):
+                    entry = unexpired(stored, draft.now)
+                    draft.set(stored.address, left := entry and without(entry, is_dropped))
+                    kind = done.trimmed if left and left.version == stored.version else done.restored
+                    (kind if left else done.removed).append(stored.address)
+            return done
 
-    def _list(self, op: ListNamespacesOp, now: float) -> _Answer:
-        groups: dict[Namespace, list[Entry]] = {}
-        for entry in self._backend.scan(()):
-            if entry.is_live(now) and all(meets(entry.namespace, rule) for rule in op.match_conditions or ()):
-                groups.setdefault(entry.namespace[: op.max_depth], []).append(entry)
-        page = sorted(groups)[op.offset : op.offset + op.limit]
-        # A namespace is text too, and whoever wrote an item may have chosen it.
-        return _Answer(page, [entry for namespace in page for entry in groups[namespace]])
-
-    def _refresh(self, entries: Iterable[Entry], asked: bool | None, now: float) -> None:
-        if self._refreshes if asked is None else asked:
-            for entry in entries:
-                if entry.ttl is not None:
-                    self._backend.save(entry._replace(touched_at=now))
-
-    def _write(self, write: _Write, now: float) -> None:
-        namespace, key, value, _, ttl = write.op
-        if value is None:
-            self._backend.remove(namespace, key)
-            return
-        old = self._backend.load(namespace, key)
-        created_at = old.created_at if old and old.is_live(now) else now
-        minutes = self._default_ttl if ttl is NOT_GIVEN else ttl
-        self._backend.save(Entry(namespace, key, value, write.labels, write.vectors, minutes, created_at, now, now))
-
-    def _sweep(self, now: float) -> None:
-        self._swept_at[self._owner] = now
-        for entry in [entry for entry in self._backend.scan(()) if not entry.is_live(now)]:
-            self._backend.remove(entry.namespace, entry.key)
+        part = self._operators_part()
+        done = self._transact(part, act, writes=True)
+        part.backend.scrub()
+        return done
 
 
-def _item_fields(entry: Entry) -> tuple[Namespace, str, dict[str, Any], datetime, datetime]:
-    created_at, updated_at = (datetime.fromtimestamp(time, UTC) for time in (entry.created_at, entry.updated_at))
-    return entry.namespace, entry.key, deepcopy(dict(entry.value)), created_at, updated_at
+def _refuse_within_run() -> None:
+    if current.get() is not None:
+        raise UsageError("A run cannot remove a store's history. Use delete() there, or do this outside the run.")
+
+
+def _address(namespace: Namespace, key: str) -> Address:
+    op = checked(GetOp(namespace, key))
+    assert isinstance(op, GetOp)
+    return op.namespace, op.key
+
+
+def _came_from(entry: Entry, run: str | None, thread: str | None) -> bool:
+    return thread in (None, entry.origin.thread) and run in (None, *entry.origin.runs)
+
+
+def _earlier_version(entry: Entry | None, address: Address, to: int | None) -> Entry:
+    name = "/".join([*address[0], address[1]])
+    if entry is None:
+        raise UsageError(f"There is no item {name!r}. Check its namespace, its key and the user.")
+    earlier = {one.version: one for one in entry.earlier if one.value is not None}
+    if not earlier:
+        raise UsageError(f"The item {name!r} has no earlier version. To remove it, forget it.")
+    if to is not None and (type(to) is not int or to not in earlier):
+        raise UsageError(f"The item {name!r} has no earlier version {to!r}. It has {', '.join(map(str, earlier))}.")
+    return earlier[max(earlier) if to is None else to]

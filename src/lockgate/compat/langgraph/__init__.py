@@ -6,8 +6,6 @@ from lockgate.compat.extras import has_langchain, missing_langchain
 from lockgate.compat.langgraph.absent import (
     AgentMiddleware,
     AnyValue,
-    AsyncPostgresStore,
-    AsyncSqliteStore,
     BaseChannel,
     BinaryOperatorAggregate,
     DeltaChannel,
@@ -20,13 +18,11 @@ from lockgate.compat.langgraph.absent import (
     NamedBarrierValue,
     NamedBarrierValueAfterFinish,
     NodeBuilder,
-    PostgresStore,
     Pregel,
     RemoteGraph,
     SerializerProtocol,
     ServerInfo,
     SqliteCache,
-    SqliteStore,
     ToolCallRequest,
     ToolCallTransformer,
     Topic,
@@ -93,6 +89,13 @@ from lockgate.compat.langgraph.savers import (
     SqliteSaver,
     ThreadNotImported,
 )
+from lockgate.compat.langgraph.stores import (
+    AsyncPostgresStore,
+    AsyncSqliteStore,
+    InMemoryStore,
+    PostgresStore,
+    SqliteStore,
+)
 from lockgate.core.errors import (
     EmptyInputError,
     GraphDrained,
@@ -142,7 +145,7 @@ from lockgate.graph.types import (
     StreamMode,
     StreamWriter,
 )
-from lockgate.memory import IndexConfig, InMemoryStore, TTLConfig
+from lockgate.memory import IndexConfig, TTLConfig
 
 # fmt: off
 __all__ = [

@@ -13,7 +13,7 @@ from lockgate.core.errors import UsageError
 from lockgate.isolation.drivers import SYNC, finish
 from lockgate.journal import urls
 
-_USER = "langgraph"
+DEFAULT_USER = "langgraph"
 _HAS_THEIR_TABLE = (
     "SELECT 1 FROM pg_attribute WHERE attrelid = to_regclass('checkpoints') AND attname = 'checkpoint_ns'"
 )
@@ -30,7 +30,7 @@ class PostgresSaver(SharingSaver):
 
     def __init__(self, conn: Any, pipe: Any = None, serde: Any = None, **options: Any) -> None:
         self.conn = conn
-        super().__init__(_url_of(conn), **{"default_user": _USER} | options)
+        super().__init__(_url_of(conn), **{"default_user": DEFAULT_USER} | options)
 
     @classmethod
     @contextmanager

@@ -1,0 +1,160 @@
+"""The half of `Journal` that makes threads go away: pruning, erasing, retention and expiry."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from functools import partial
+
+from lockgate.core import settings
+from lockgate.core.errors import JournalError, Tampered, ThreadBusy, ThreadNotFound
+from lockgate.core.users import User, checked_name
+from lockgate.journal import expiry, leases, retention
+from lockgate.journal.base import SYSTEM, JournalBase
+from lockgate.journal.database import ThreadRow
+from lockgate.journal.retention import Retained
+from lockgate.journal.state import ThreadState
+from lockgate.journal.thread import Thread
+from lockgate.journal.witnessing import Watch, or_warn
+
+_SWEEP_SECONDS = 3600
+_SWEEP_THREADS = 10
+_EXPIRY_SECONDS = 60
+
+
+class TidyingJournal(JournalBase):
+    """Finds a thread, and drops its bytes when asked to or when its time is up."""
+
+    _next_sweep: tuple[settings.Settings | None, float] = (None, 0.0)
+    _next_expiry = -math.inf
+
+    def prune(self, thread: str, *, user: User | str | None = None) -> None:
+        """Drop a thread's earlier states, and free their bytes. Its latest state and its audit trail stay."""
+        owner = self.user(user)
+        self._tidy(thread, owner, partial(retention.prune, now=self.clock(), actor=f"user:{owner.id}"))
+        self._database.empty_log(wait=False)
+
+    def erase(self, thread: str, *, user: User | str | None = None) -> None:
+        """Destroy a thread's key and contents, and free its id. Erasing it again does no harm."""
+        owner = self.user(user)
+        try:
+            self._tidy(thread, owner, partial(retention.erase, now=self.clock(), actor=f"user:{owner.id}"))
+        except ThreadNotFound:  # An earlier erasure may have been cut off before the log was emptied.
+            if not any(row.name == thread for row in self._database.threads_of(owner.tenant, owner.id, erased=True)):
+                raise
+        if not self._database.empty_log(wait=True):
+            raise JournalError(
+                f"Thread {thread!r} is erased, but its key stays in the log of {self._database.where} "
+                "while another program is reading that. Close the program, and erase the thread again."
+            )
+
+    def retain(self, *, by: User | str | None = None, dry_run: bool = False) -> Retained:
+        """Prune and erase the threads that have expired or are past the operator's ages, or only list them."""
+        expired = self._erase_expired(dry_run=dry_run)
+        done = self._sweep(f"user:{self.user(by).id}", dry_run=dry_run)
+        pruned = [thread for thread in done.pruned if thread not in expired.erased]
+        erased, damaged = expired.erased + done.erased, expired.damaged + done.damaged
+        return Retained(pruned, list(dict.fromkeys(erased)), list(dict.fromkeys(damaged)))
+
+    def _tidy(self, name: str, user: User, act: Callable[[Thread, ThreadState], bool | None]) -> bool:
+        """Hold a thread for one durable transaction, so that all of `act` is done or none.
+
+        `act` releases the thread, or changes nothing and gives False.
+        """
+        witnessing = self._witnessing()
+        head = witnessing.latest(slot := witnessing.slot(user.tenant, user.id, checked_name(name, "thread id")))
+        with ExitStack() as after, self._database.transaction(durable=True):
+            lease = leases.Lease(self._database, self._row(name, user))
+            after.callback(lease.drop)
+            thread = self._open(lease.row)
+            state = thread.load()
+            witnessing.require(name, head, lease.row)
+            if state.run is None:
+                raise not_found(name, user)
+            if act(thread, state) is False:
+                self._database.release(lease.row)
+                return False
+        with or_warn(f"The new end of thread {name!r} is not witnessed."):
+            Watch(witnessing, slot, head.era if head else 0).tell(thread.row.id, thread.seq, thread.link)
+        return True
+
+    def _sweep(self, actor: str, *, dry_run: bool = False, most: int | None = None) -> Retained:
+        self._settle()
+        done = retention.sweep(self._database, self._tidy, settings.current(), self.clock(), actor, dry_run, most)
+        if (done.pruned or done.erased) and not dry_run:
+            self._note("retention applied", actor, {"pruned": len(done.pruned), "erased": len(done.erased)})
+            self._database.empty_log(wait=most is None)
+        return done
+
+    def _sweep_if_due(self, now: settings.Settings) -> None:
+        """Apply the retention a little at a time as threads are opened, so that it needs no daemon."""
+        under, due = self._next_sweep
+        if under is now and self.clock() < due:
+            return
+        self._next_sweep = now, self.clock() + _SWEEP_SECONDS
+        with or_warn("The retention was not applied."):
+            done = self._sweep(SYSTEM, most=_SWEEP_THREADS)
+            if len(done.pruned) + len(done.erased) == _SWEEP_THREADS:
+                self._next_sweep = now, 0.0
+
+    def _erase_expired(self, *, dry_run: bool = False, most: int | None = None) -> Retained:
+        done, rows = Retained(), self._database.due(self.clock(), most)
+        for row in rows:
+            owner = User(row.owner, tenant=row.tenant)
+            try:
+                if self._erase_if_expired(row.name, owner, dry_run=dry_run):
+                    done.erased.append((owner, row.name))
+            except (ThreadBusy, ThreadNotFound):
+                continue
+            except Tampered:
+                done.damaged.append((owner, row.name))
+        if done.erased and not dry_run:
+            self._database.empty_log(wait=most is None)
+        # Threads that cannot be erased yet stay due, so only a full batch that made headway calls for another.
+        is_behind = len(rows) == most and not {row.id for row in rows} <= {
+            row.id for row in self._database.due(self.clock(), most)
+        }
+        self._next_expiry = -math.inf if is_behind else self.clock() + _EXPIRY_SECONDS
+        return done
+
+    def _erase_if_expired(self, name: str, user: User, *, dry_run: bool = False) -> bool:
+        found = []
+
+        def if_due(thread: Thread, state: ThreadState) -> bool:
+            now, due = self.clock(), expiry.due(state)
+            if now < due:
+                self._database.set_due(thread.row.id, None if due == math.inf else due)
+                return False
+            found.append(name)
+            if not dry_run:
+                retention.erase(thread, state, now, SYSTEM)
+            return not dry_run
+
+        self._tidy(name, user, if_due)
+        return bool(found)
+
+    def _refuse_if_expired(self, thread: Thread, state: ThreadState) -> None:
+        """An expired thread is not there for a reader, who also sets off its erasure."""
+        if state.expiry and expiry.has_expired(thread, state, self.clock()):
+            with (
+                or_warn(f"Thread {thread.name!r} has expired, but is not erased yet."),
+                suppress(ThreadBusy, ThreadNotFound),
+            ):
+                self._erase_if_expired(thread.name, thread.owner)
+                self._database.empty_log(wait=False)
+            raise ThreadNotFound(f"Thread {thread.name!r} has expired. Start a new one; it may have the same id.")
+
+    def _row(self, name: str, user: User) -> ThreadRow:
+        if row := self._database.thread(user.tenant, user.id, checked_name(name, "thread id")):
+            return row
+        raise not_found(name, user)
+
+    def _open(self, row: ThreadRow) -> Thread:
+        return Thread(self._database, self._master, self._chain, row)
+
+
+def not_found(name: str, user: User) -> ThreadNotFound:
+    return ThreadNotFound(
+        f"User {user.id!r} has no thread {name!r}. Check the id and the user; `lockgate threads list` shows them."
+    )

@@ -1,0 +1,100 @@
+"""The store that keeps each user's items as sealed rows in a journal."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
+from functools import lru_cache
+
+from lockgate.core.errors import WrongType
+from lockgate.core.users import User
+from lockgate.gate.stand_ins import journal_for
+from lockgate.journal.journal import Journal
+from lockgate.journal.rows import Rows
+from lockgate.memory.backend import Backend, Changes, address_of, from_row, row_key, to_row
+from lockgate.memory.batches import TTLConfig
+from lockgate.memory.indexing import IndexConfig
+from lockgate.memory.part import Part
+from lockgate.memory.store import Store
+
+_USERS_IN_MEMORY = 256
+
+
+class JournalStore(Store):
+    """A store in a journal's database, by default the default journal's. It goes by that journal's clock.
+
+    It searches by words, unless `keywords` is False. `index` adds search by meaning, and `ttl` sets how items expire.
+    """
+
+    _collection = "store"
+
+    def __init__(
+        self,
+        journal: Journal | None = None,
+        *,
+        index: IndexConfig | None = None,
+        ttl: TTLConfig | None = None,
+        keywords: bool = True,
+    ) -> None:
+        if not isinstance(journal, Journal | None):
+            raise WrongType(f"A store takes a Journal, not a {type(journal).__name__}. For a URL, pass Journal(url).")
+        super().__init__(index, ttl, keywords)
+        self._journal, self._parts = journal, lru_cache(_USERS_IN_MEMORY)(self._open_part)
+
+    @property
+    def journal(self) -> Journal:
+        """Where the items' keys are."""
+        return journal_for(self._journal)
+
+    @property
+    def _identity(self) -> str:  # type: ignore[override]
+        return self.journal.derive_id(self._collection)
+
+    def _backend(self, rows: Rows) -> Backend:
+        return _InJournal(rows)
+
+    def _part(self, user: User) -> Part:
+        return self._parts(self.journal, user.tenant, user.id)
+
+    def _open_part(self, journal: Journal, tenant: str, id: str) -> Part:
+        return Part(self._backend(journal.rows(self._collection, user=User(id, tenant=tenant))))
+
+    def _now(self) -> float:
+        return self.journal.clock()
+
+    def _default_user(self) -> User:
+        return self.journal.user()
+
+    def _users(self) -> Iterable[User]:
+        return self.journal.owners_of(self._collection)
+
+
+def store_of(journal: Journal) -> JournalStore:
+    """The one store that serves a journal's runs that were given none."""
+    store: JournalStore = journal.attached.get(JournalStore) or journal.attached.setdefault(
+        JournalStore, JournalStore(journal)
+    )
+    return store
+
+
+class _InJournal(Backend):
+    is_slow = True
+
+    def __init__(self, rows: Rows) -> None:
+        self._rows = rows
+
+    def changes(self) -> Changes:
+        return {address_of(key): row and from_row(row) for key, row in self._rows.changes().items()}
+
+    def alone(self) -> AbstractContextManager[object]:
+        return self._rows.alone()
+
+    def commit(self, changes: Changes, now: float) -> bool:
+        self._rows.write({row_key(address): entry and to_row(entry) for address, entry in changes.items()})
+        return True
+
+    def scrub(self) -> None:
+        self._rows.scrub()
+
+    def clear(self) -> None:
+        self._rows.drop()

@@ -1,0 +1,63 @@
+"""The store that keeps each user's items in Redis, sealed with a key that stays in the journal."""
+
+from __future__ import annotations
+
+from typing import Self
+
+from lockgate.core.errors import UsageError
+from lockgate.journal.journal import Journal
+from lockgate.journal.rows import Rows
+from lockgate.memory.backend import Backend
+from lockgate.memory.batches import TTLConfig
+from lockgate.memory.indexing import IndexConfig
+from lockgate.memory.journal_store import JournalStore
+
+
+class RedisStore(JournalStore):
+    """A store at `redis://`, `rediss://` or `unix://`. Redis itself removes the items that expire.
+
+    Processes that share the items must share `journal`. The rest is as for `JournalStore`.
+    """
+
+    _collection = "redis"
+
+    def __init__(
+        self,
+        url: str,
+        *,
+        journal: Journal | None = None,
+        index: IndexConfig | None = None,
+        ttl: TTLConfig | None = None,
+        keywords: bool = True,
+    ) -> None:
+        from lockgate.memory.redis_backend import Server
+
+        super().__init__(journal, index=index, ttl=ttl, keywords=keywords)
+        if journal is not None and journal.url == "memory://":
+            raise UsageError(
+                "A journal in memory would take the items' keys with it when it ends. Give RedisStore one in "
+                "SQLite or Postgres, or use InMemoryStore."
+            )
+        self._server = Server(url)
+
+    def __repr__(self) -> str:
+        return f"RedisStore({self._server.where!r})"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Close the connections to Redis. Using the store again reopens them."""
+        self._server.close()
+
+    @property
+    def _identity(self) -> str:  # type: ignore[override]
+        return self.journal.derive_id(self._collection, self._server.where)
+
+    def _backend(self, rows: Rows) -> Backend:
+        from lockgate.memory.redis_backend import InRedis
+
+        return InRedis(self._server, rows)
