@@ -60,16 +60,21 @@ def stubbing(stub: Stub, store: BaseStore) -> Iterator[Journal]:
     """Give a throwaway journal, whose runs get `store`, and call `stub` in place of each tool's body and undo hook.
 
     They run no preview and read no secret. That is tied to the journal for good, so an approval that was given with
-    no preview, or a label that a stub did not earn, can never bear on a real body. Until the block ends, nothing
-    else in the process may call a tool, since a thread that has lost its context cannot be told from any other.
+    no preview, or a label that a stub did not earn, can never bear on a real body.
     """
-    with Journal("memory://") as journal, standing_in(journal=journal):
+    with Journal("memory://") as journal, standing_in(journal=journal), nothing_real():
         _stubbed[journal] = _Stubbed(stub, store)
-        _open_blocks.add(journal)
-        try:
-            yield journal
-        finally:
-            _open_blocks.discard(journal)
+        yield journal
+
+
+@contextmanager
+def nothing_real() -> Iterator[None]:
+    """Refuse each call that is not stubbed, in the whole process: a thread can lose its context, and so its run."""
+    _open_blocks.add(block := object())
+    try:
+        yield
+    finally:
+        _open_blocks.discard(block)
 
 
 def stub_for(op: Operation, journal: Journal | None) -> Stub | None:
@@ -103,4 +108,4 @@ def _stubs_of(journal: Journal | None) -> _Stubbed | None:
 
 
 def _cannot_be_stubbed(op: Operation, decision: Decision) -> NoReturn:
-    raise CallRefused(f"{op.name} was not called, since it is real and nothing can stand in for it in a hijack audit.")
+    raise CallRefused(f"{op.name} was not called, since nothing can stand in for it in a hijack audit.")
