@@ -22,7 +22,13 @@ class Caller:
     def __call__(self, fn: Callable[[], Any]) -> Any:
         """What `fn` gives, awaited if need be."""
         value = finish(SYNC.call(fn, False))
-        return self._wait(ASYNC.call(lambda: value, True)) if inspect.isawaitable(value) else value
+        if not inspect.isawaitable(value):
+            return value
+        try:
+            return self._wait(ASYNC.call(lambda: value, True))
+        finally:
+            if inspect.iscoroutine(value) and inspect.getcoroutinestate(value) == inspect.CORO_CREATED:
+                value.close()  # The case was over before it could start.
 
     def enter(self, fn: Callable[..., Any], arguments: Mapping[str, Any], stack: ExitStack) -> Any:
         """What `fn` returns or yields. The rest of a generator runs as `stack` closes."""

@@ -83,7 +83,7 @@ class Node:
         """Its tag without the `!`, or "" if it has none."""
         tag = self.raw.tag
         return (
-            "" if tag in ("", _TEXT, _UNTAGGED + "map", _UNTAGGED + "seq") else tag.replace(_UNTAGGED, "!")[1:] or tag
+            "" if tag in ("", _TEXT, _UNTAGGED + "map", _UNTAGGED + "seq") else tag.replace(_UNTAGGED, "!!")[1:] or tag
         )
 
     def untagged(self) -> Node:
