@@ -180,3 +180,12 @@ index.add("key", vectors=[[1.0]])
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=False)
     assert done.stdout == "77\n"
     assert "pip install 'lockgate[knowledge]'" in done.stderr
+
+
+def test_many_keys_with_no_words_can_be_added_and_removed():
+    index = index_of("red")
+    index.extend(range(600), [pack_terms("")] * 600)
+    assert keys(index.search("red")) == ["red"]
+    for key in range(600):
+        index.remove(key)
+    assert (keys(index.search("red")), len(index)) == (["red"], 1)

@@ -14,8 +14,8 @@ from lockgate.memory.knowledge.results import Passage
 from lockgate.memory.knowledge.storage import PAGE, Record, Storage, terms_of
 from lockgate.memory.search import TERMS_VERSION, SearchIndex
 
-# Larger batches are quicker to index, and need more memory on the way.
-_CHUNKS_AT_ONCE = 25_000
+# Larger batches need more memory on the way, and smaller ones leave a search more places to look.
+_CHUNKS_AT_ONCE = 8_192
 
 
 class Finder:

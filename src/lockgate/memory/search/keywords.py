@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any
 from lockgate.memory.search.terms import MAX_COUNT, split_terms
 
 if TYPE_CHECKING:
+    from lockgate.memory.search.segments import Segment
     from lockgate.memory.search.vectors import Floats
 
 _SATURATION, _LENGTH_WEIGHT = 1.2, 0.75
@@ -27,33 +28,25 @@ class Keywords:
 
     def __init__(self) -> None:
         self._postings: defaultdict[int, array[int]] = defaultdict(partial(array, "I"))
+        self._segments: list[Segment] = []
         self._lengths = array("i")
         self._count = self._total_length = 0
 
     def add(self, packed: bytes) -> None:
         """Give the next slot to a text with these terms."""
         hashes, counts = split_terms(packed)
-        slot = self._take_slot(counts)
+        slot = len(self._lengths)
+        self._take_slots([sum(counts)])
         for term, count in zip(struct.unpack(f"<{len(counts)}I", hashes), counts, strict=True):
             self._postings[term].append(slot << 8 | count)
 
     def add_with_numpy(self, packed: Sequence[bytes]) -> None:
-        """`add` for many texts: one sort groups all their postings by term."""
-        import numpy as np
+        """`add` for many texts."""
+        from lockgate.memory.search.segments import segment_of
 
-        hashes, counts = zip(*map(split_terms, packed), strict=True)
-        slots = np.array([self._take_slot(own) for own in counts], np.uint32)
-        pairs = np.empty((sum(map(len, counts)), 2), "<u4")
-        pairs[:, 0] = np.repeat(slots << 8, list(map(len, counts))) | np.frombuffer(b"".join(counts), np.uint8)
-        pairs[:, 1] = np.frombuffer(b"".join(hashes), "<u4")
-        if not len(pairs):
-            return
-        pairs.reshape(-1).view("<u8").sort()
-        terms, postings = pairs[:, 1], pairs[:, 0].astype(np.uint32).tobytes()
-        starts = np.concatenate(([0], np.flatnonzero(terms[1:] != terms[:-1]) + 1))
-        edges = [*(starts * 4).tolist(), len(postings)]
-        for term, start, end in zip(terms[starts].tolist(), edges, edges[1:], strict=False):
-            self._postings[term].frombytes(postings[start:end])
+        segment, lengths = segment_of(packed, len(self._lengths))
+        self._segments.append(segment)
+        self._take_slots(lengths)
 
     def remove(self, slot: int) -> None:
         """Leave a text out of all scores. Its postings stay until `keep`."""
@@ -65,10 +58,11 @@ class Keywords:
         """Drop all but these slots, and number them afresh in this order."""
         moved = {old: new << 8 for new, old in enumerate(slots)}
         for term, postings in list(self._postings.items()):
-            if left := [moved[each >> 8] | each & MAX_COUNT for each in postings if each >> 8 in moved]:
-                self._postings[term] = array("I", left)
+            if staying := [moved[each >> 8] | each & MAX_COUNT for each in postings if each >> 8 in moved]:
+                self._postings[term] = array("I", staying)
             else:
                 del self._postings[term]
+        self._segments = [left for segment in self._segments if (left := segment.kept(slots, len(self._lengths)))]
         self._lengths = array("i", [self._lengths[slot] for slot in slots])
 
     def scores(self, terms: Sequence[int]) -> dict[int, float]:
@@ -76,7 +70,7 @@ class Keywords:
         scores: defaultdict[int, float] = defaultdict(float)
         lengths, full_score = self._lengths, 0.0
         for term in terms:
-            live = [each for each in self._postings.get(term, ()) if lengths[each >> 8] != _GONE]
+            live = [each for each in self._postings_of(term) if lengths[each >> 8] != _GONE]
             full_score += (rarity := self._rarity(len(live)))
             for each in live:
                 scores[each >> 8] += rarity * self._weight(each & MAX_COUNT, lengths[each >> 8])
@@ -89,7 +83,7 @@ class Keywords:
         lengths = np.array(self._lengths).astype(np.float32)
         scores, full_score = np.zeros(len(lengths), np.float32), 0.0
         for term in terms:
-            postings = np.array(self._postings.get(term, ()), np.uint32)
+            postings = np.frombuffer(self._postings_of(term), np.uint32)
             if self._count < len(lengths):
                 postings = postings[lengths[postings >> 8] != _GONE]
             full_score += (rarity := self._rarity(len(postings)))
@@ -99,11 +93,15 @@ class Keywords:
         scores /= full_score or 1.0
         return scores
 
-    def _take_slot(self, counts: bytes) -> int:
-        self._lengths.append(length := sum(counts))
-        self._count += 1
-        self._total_length += length
-        return len(self._lengths) - 1
+    def _postings_of(self, term: int) -> array[int]:
+        postings = array("I", b"".join([segment.postings(term) for segment in self._segments]))
+        postings.extend(self._postings.get(term, ()))
+        return postings
+
+    def _take_slots(self, lengths: Sequence[int]) -> None:
+        self._lengths.extend(lengths)
+        self._count += len(lengths)
+        self._total_length += sum(lengths)
 
     def _rarity(self, holders: int) -> float:
         return math.log(1 + (self._count - holders + 0.5) / (holders + 0.5))

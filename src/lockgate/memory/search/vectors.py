@@ -70,7 +70,9 @@ class Vectors:
         """For each slot the cosine of its nearest row, or `NO_MATCH` if it has none or is not live."""
         cosines = np.full(len(is_live), NO_MATCH, np.float32)
         if self._blocks:
-            np.maximum.at(cosines, np.array(self._owners), np.concatenate([block @ query for block in self._filled()]))
+            # Not `@`, whose threads spin on after it and take the cores from the next query's embedding.
+            products = np.concatenate([np.vecdot(block, query) for block in self._filled()])
+            np.maximum.at(cosines, np.array(self._owners), products)
         cosines[np.array(is_live) == 0] = NO_MATCH
         return cosines
 
