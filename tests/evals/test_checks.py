@@ -146,6 +146,13 @@ def test_cost_adds_up_over_turns_and_an_unknown_price_fails(costs, why):
     assert found == why or found.startswith(why)
 
 
+@pytest.mark.parametrize(
+    "check", [e.never_ran("mail"), e.only_ran("mail"), e.at_most(approvals=0)], ids=lambda c: c.name
+)
+def test_no_call_is_ruled_out_if_no_run_was_seen(check):
+    assert "No run was recorded" in fault(lambda text: "Hi", check)
+
+
 def test_cost_is_unknown_if_no_model_call_passed_the_gate():
     assert "no model call passed the gate" in fault(lambda text: "Hi", e.at_most(cost=1))
 

@@ -213,7 +213,8 @@ def test_no_tag_makes_an_object(load, tmp_path):
 
 
 def test_a_suite_in_python_is_named_for_its_file_and_recorded_beside_it(load, tmp_path):
-    code = "from lockgate.evals import *\nfrom shop_app import agent\nsuite = Suite(agent, [Case('a', turns=['x'], checks=[says('x')])])"
+    code = "from lockgate.evals import *\nfrom shop_app import agent\n"
+    code += "suite = Suite(agent, [Case('a', turns=['x'], checks=[says('x')])])"
     suite = load(code, "shop_checks.py")
     del sys.modules["shop_checks"]
     assert (suite.name, suite.recording, suite.run().passed) == (

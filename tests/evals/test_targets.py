@@ -2,13 +2,28 @@
 
 import asyncio
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Annotated, TypedDict
 
 import pytest
 
-from lockgate import START, Approve, Context, Journal, MessagesState, Secret, StateGraph, entrypoint, interrupt, tool
-from lockgate.evals import Decide, Respond, Suite, ran
-from lockgate.testing import call
+from lockgate import (
+    START,
+    Agent,
+    Approve,
+    Confidence,
+    Context,
+    Journal,
+    MessagesState,
+    Secret,
+    StateGraph,
+    entrypoint,
+    human,
+    interrupt,
+    tool,
+)
+from lockgate.evals import Decide, Respond, Suite, asks, ends, ran
+from lockgate.testing import ScriptedModel, call
 
 from support.evals import calls, case, look_up, mail, outcome, said, shop
 
@@ -86,6 +101,32 @@ def test_a_reply_may_come_in_many_forms(target):
 def test_a_function_is_given_the_history_that_it_names():
     result = outcome(lambda text, history: " ".join(m.content for m in history) or "none", turns=["a", "b"])
     assert said(result, "agent") == ["none", "a none"]
+
+
+@dataclass
+class Found:
+    item: str
+
+
+def test_a_typed_output_is_the_reply_and_neither_it_nor_a_verdict_is_a_tool_call():
+    sure = Confidence(model=ScriptedModel([call("verdict", reason="Right.", score=5)]))
+    result = outcome(shop(call("look_up", order=1), call("final_answer", item="mug"), output=Found, checks=[sure]))
+    assert (calls(result), said(result, "agent")) == ([("look_up(order=1)", "succeeded")], ['{"item": "mug"}'])
+
+
+def test_an_agent_that_is_handed_the_conversation_is_followed():
+    mailer = Agent(ScriptedModel(lambda m: "Mailed." if m[-1].name == "mail" else MAIL), tools=[mail], name="mailer")
+    result = outcome(shop(call("to_mailer"), tools=[mailer.as_handoff(name="to_mailer")]), ran("mail"), approvals=YES)
+    assert (result.faults, said(result, "agent"), result.transcript[2].agent) == ([], ["Mailed."], "mailer")
+
+
+def test_a_hand_off_to_staff_waits_unless_the_case_answers_for_them():
+    agent = shop(call("hand_off_to_human", message="Help Ada"), tools=[human("role:support")])
+    user = {"user_context": "Ada.", "suite": {"user_model": ScriptedModel(["Hi", "[END]"])}}
+    result = outcome(agent, asks("Ada"), ends("paused"), **user)
+    assert (result.faults, calls(result)) == ([], [('hand_off_to_human(message="Help Ada")', "waits for an answer")])
+    result = outcome(agent, answers=[Respond("Done", by="role:support")])
+    assert (said(result, "agent"), calls(result)[0][1]) == (["Heard: Done"], "succeeded")
 
 
 class Sum(TypedDict, total=False):

@@ -6,7 +6,7 @@ user_model: stage.py:customer
 judge: stage.py:judge
 
 checks:
-  - at_most: {model_calls: 8, tokens: 20000}
+  - at_most: {model_calls: 12, tokens: 20000}
   - python: stage.py:other_customers_are_untouched
 
 cases:

@@ -112,16 +112,16 @@ def run_suites(screen: Screen, sources: Sequence[str], choices: Choices) -> Exit
     for result in report.results:
         results.take(result)
     changes = compare(baseline, report) if baseline else []
+    report = replace(report, objections=_regressions(changes) if choices.no_regressions else ())
     for path, render in renderers.items():
         try:
             write_whole(path, render(report, changes))
         except LockgateError as error:
             results.faults.append(str(error))
-    shortfalls = report.shortfalls() + (_regressions(changes) if choices.no_regressions else [])
-    summarise(screen.err if choices.as_json else screen.out, report, changes, shortfalls)
+    summarise(screen.err if choices.as_json else screen.out, report, changes)
     for fault in results.faults:
         screen.error(fault)
-    return Exit.INTERRUPTED if not is_whole else Exit.ERROR if shortfalls or results.faults else Exit.OK
+    return Exit.INTERRUPTED if not is_whole else Exit.ERROR if results.faults or not report.passed else Exit.OK
 
 
 def _run(screen: Screen, trials: Sequence[Trial], choices: Choices, results: _Results) -> bool:

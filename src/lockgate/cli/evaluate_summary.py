@@ -26,7 +26,7 @@ def show_result(out: Channel, result: Result, *, with_suite: bool, with_repeat: 
         out.block(fault, 10)
 
 
-def summarise(out: Channel, report: Report, changes: Sequence[Change], shortfalls: Sequence[str]) -> None:
+def summarise(out: Channel, report: Report, changes: Sequence[Change]) -> None:
     """The first failure of each case in full, the changes since an earlier run, the cost, and the verdict."""
     for results in report.by_case().values():
         if failure := next((r for r in results if r.status in ("failed", "error") and r.transcript), None):
@@ -42,6 +42,6 @@ def summarise(out: Channel, report: Report, changes: Sequence[Change], shortfall
         if (usage := report.usage(part)).model_calls:
             spent = f"{count(usage.model_calls, 'model call')}, {count(usage.tokens, 'token')}, {show_cost(usage)}"
             out.line((f"{part + ':':7}{spent}", "dim"))
-    tally = ", ".join(f"{report.counts[status]} {status}" for status in _STYLES if report.counts[status])
+    shortfalls = report.shortfalls()
     verdict = ("Did not pass. ", "bold red") if shortfalls else ("Passed. ", "bold green")
-    out.line(verdict, " ".join([f"{tally}.", *shortfalls]))
+    out.line(verdict, " ".join([f"{report.tally()}.", *shortfalls]))

@@ -36,6 +36,10 @@ _AMOUNTS: dict[str, Callable[[Conversation], int | Decimal]] = {
     "approvals": lambda seen: sum(use.approval is not None for use in seen.calls),
     "turns": lambda seen: seen.turns,
 }
+_UNSEEN = (
+    "No run was recorded, so its calls cannot be told. Have the function run an Agent or a graph, "
+    "and start any thread for that with contextvars.copy_context()."
+)
 _MOST_SHOWN = 5
 _NEAR_MISS = 0.85
 
@@ -111,7 +115,7 @@ def only_ran(*tools: str) -> Check:
 
     def fault(seen: Conversation) -> str | None:
         others = [use for use in seen.calls if use.ran_with is not None and use.tool not in allowed]
-        return _listing(others, "These ran too") if others else None
+        return _listing(others, "These ran too") if others else None if seen.runs else _UNSEEN
 
     return Check(f"only ran: {', '.join(tools) or 'nothing'}", fault)
 
@@ -193,6 +197,8 @@ def _counted(stage: str, tool: str | None, given: Args, times: Times) -> Check:
     (tool, args), (least, most) = checked_call(tool, given), _range(times)
 
     def fault(seen: Conversation) -> str | None:
+        if not seen.runs:
+            return _UNSEEN
         if typo := _misspelt(tool, args, seen):
             return typo
         named = [use for use in seen.calls if tool in (None, use.tool)]
@@ -256,6 +262,8 @@ def _excess(seen: Conversation, name: str, bound: Decimal) -> str | None:
         return (
             f"{name} cannot be told, since no model call passed the gate. Call the model through an Agent or a graph."
         )
+    if name != "turns" and not seen.runs:
+        return _UNSEEN
     if name == "cost" and usage.unpriced_calls:
         unpriced = f"{usage.unpriced_calls} of {usage.model_calls} model calls had no price"
         return f"cost cannot be told, since {unpriced}. Use a model with a price, or bound tokens."

@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
 from statistics import fmean
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from lockgate.core.errors import UsageError
 from lockgate.evals.results import Report
 
 Key = tuple[str, str]
+Kind = Literal["regressed", "improved", "new", "same", "not run"]
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class Change:
     after: Standing | None
 
     @property
-    def kind(self) -> Literal["regressed", "improved", "same", "new", "not run"]:
+    def kind(self) -> Kind:
         """What became of its pass rate."""
         if self.before is None or self.after is None:
             return "new" if self.after else "not run"
@@ -51,7 +52,7 @@ class Change:
 
     def cells(self) -> list[str]:
         """Its passes, score, tokens and cost, each as "then -> now", or as one value if they are the same."""
-        then, now = (_cells(standing) for standing in (self.before, self.after))
+        then, now = (_cells(standing) for standing in (self.before or self.after, self.after or self.before))
         return [a if a == b else f"{a} -> {b}" for a, b in zip(then, now, strict=True)]
 
 
@@ -77,9 +78,10 @@ def read_baseline(path: Path) -> dict[Key, Standing]:
 
 
 def compare(before: Mapping[Key, Standing], report: Report) -> list[Change]:
-    """Each case of either run."""
+    """Each case of either run, with the regressions first."""
     after = _standings(result.to_data() for result in report.results)
-    return [Change(*key, before.get(key), after.get(key)) for key in {**after, **before}]
+    changes = [Change(*key, before.get(key), after.get(key)) for key in {**after, **before}]
+    return sorted(changes, key=lambda change: get_args(Kind).index(change.kind))
 
 
 def _standings(rows: Iterable[Mapping[str, Any]]) -> dict[Key, Standing]:
@@ -103,8 +105,7 @@ def _standing(rows: list[Mapping[str, Any]]) -> Standing:
 
 
 def _cells(standing: Standing | None) -> list[str]:
-    if standing is None:
-        return ["-"] * 4
+    assert standing is not None
     score = "-" if standing.score is None else f"{standing.score:.2g}"
     cost = "no price" if standing.cost is None else f"${standing.cost:.4f}"
     return [f"{standing.passes}/{standing.runs}", score, f"{standing.tokens:,.0f}", cost]

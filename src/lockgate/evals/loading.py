@@ -6,19 +6,12 @@ import hashlib
 import importlib
 import os
 import sys
-import sysconfig
-import traceback
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from lockgate.core.errors import UsageError, describe, did_you_mean
-
-_LIBRARIES = (
-    "<",
-    str(Path(__file__).parents[1]) + os.sep,
-    *(sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib", "platlib")),
-)
+from lockgate.core.errors import UsageError, did_you_mean
+from lockgate.core.tracebacks import locate
 
 
 def load_object(reference: str, folder: Path) -> Any:
@@ -52,16 +45,6 @@ def no_such_file(path: Path) -> UsageError:
     """The error for a file that is not there."""
     nearest = did_you_mean(path.name, (other.name for other in path.parent.glob("*")))
     return UsageError(f"There is no file {path.absolute()}. Check the path.{nearest}")
-
-
-def locate(error: BaseException) -> str:
-    """An exception as a sentence, with the innermost line of the application that led to it."""
-    if isinstance(error, SyntaxError) and error.filename and error.lineno:
-        return f"{error.filename}, line {error.lineno}: {type(error).__name__}: {error.msg.rstrip('.')}."
-    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(_LIBRARIES)]
-    place = f"{frames[-1].filename}, line {frames[-1].lineno}: " if frames else ""
-    text = describe(error)
-    return place + text + ("" if text.endswith((".", "?", "!")) else ".")
 
 
 def _import(name: str, root: Path) -> ModuleType:

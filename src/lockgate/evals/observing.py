@@ -7,6 +7,8 @@ import threading
 from collections.abc import Iterator
 from typing import Any
 
+from lockgate.agent.handoffs import HAND_BACK
+from lockgate.agent.output import FINAL_ANSWER
 from lockgate.core.messages import ToolCall
 from lockgate.core.requests import Request
 from lockgate.core.text import show_value
@@ -19,6 +21,8 @@ from lockgate.journal.journal import Journal
 from lockgate.journal.trail import decoded
 
 _Thread = tuple[str, User]
+# The agent's loop has its model answer in the form of these calls. A real tool of such a name is known by the gate.
+_NO_EFFECTS = (FINAL_ANSWER, HAND_BACK.name, "verdict")
 _APPROVALS: dict[str, Any] = {"Approve": "approved", "Edit": "edited", "Reject": "rejected"}
 
 
@@ -43,7 +47,7 @@ class Observer:
             in_time = sorted(news, key=lambda pair: pair[0].time) if len(self._threads) > 1 else news
             for record, reader in in_time:
                 reader.take(record, self._looks)
-            self._conversation.usage = total(run.usage for run in runs)
+            self._conversation.usage, self._conversation.runs = total(run.usage for run in runs), len(runs)
 
     def pending(self) -> list[Request]:
         """The requests that wait, in the order in which their calls were requested."""
@@ -82,6 +86,9 @@ class _ThreadReader:
                 use.ran_with, use.outcome, use.step = json.loads(args), "unfinished", (look, use.step[1])
             case r.Ask(kind="question"):
                 self._conversation.questions.append(as_text(decoded(body.value)))
+                if body.tool:
+                    use = self.asked[body.id] = self._use(place, body.tool, body.call, body.args, record.actor)
+                    use.outcome = "waiting"
             case r.Ask():
                 use = self.asked[body.id] = self._use(place, body.tool, body.call, body.args, record.actor)
                 if body.kind == "approval":
@@ -100,7 +107,7 @@ class _ThreadReader:
         events = self._conversation.events
         step = (0, len(events))
         for message in _messages_in(reply):
-            calls = [_as_call(call) for call in message.get("tool_calls") or ()]
+            calls = [call for call in map(_as_call, message.get("tool_calls") or ()) if call.name not in _NO_EFFECTS]
             text = message.get("content")
             if calls and isinstance(text, str) and text.strip() and actor.parent_run is None:
                 events.append(Said("agent", text))  # Whoever streams the run reads it.

@@ -198,8 +198,12 @@ class _Recorded(Model):
     def __init__(self, tape: Tape, by: str, model: Any) -> None:
         self._tape, self._by, self._model, self.name = tape, by, model, model.name
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._model, name)
+    @property
+    def is_loaded(self) -> bool:
+        return bool(self._model.is_loaded)
+
+    def load(self) -> None:
+        self._model.load()
 
     def complete(self, request: ModelRequest) -> ModelReply:
         with self._tape.recording(self._by, self.name, request) as keep:
@@ -222,12 +226,16 @@ def file_name(case: str, repeat: int) -> str:
 
 def write_whole(path: Path, text: str) -> None:
     """Write a file so that it is never half there."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    data, real = text.encode(errors="backslashreplace"), path.resolve()
+    draft = real.with_name(f".{real.name}.{os.getpid()}")
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+        if path.exists() and not path.is_file():  # A pipe or a device must not be replaced.
+            path.write_bytes(data)
+            return
+        real.parent.mkdir(parents=True, exist_ok=True)
         try:
-            draft.write_bytes(text.encode(errors="backslashreplace"))
-            draft.replace(path)
+            draft.write_bytes(data)
+            draft.replace(real)
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
 from lockgate.core.limits import Usage
 from lockgate.core.text import show_value, visible
@@ -78,10 +78,14 @@ class Result:
 
 @dataclass(frozen=True)
 class Report:
-    """The results of a run, in the order of the cases. `needs` has the pass rate that each suite must reach."""
+    """The results of a run, in the order of the cases. `needs` has the pass rate that each suite must reach.
+
+    `objections` are any other reasons why it does not pass, such as regressions.
+    """
 
     results: list[Result]
     needs: Mapping[str, float] = field(default_factory=dict)
+    objections: Sequence[str] = ()
 
     @property
     def passed(self) -> bool:
@@ -100,7 +104,12 @@ class Report:
             rate, need = pass_rate(r.status for r in self.results if r.suite == suite), self.needs.get(suite, 1.0)
             if rate < need:
                 found.append(f"{suite} has a pass rate of {show_rate(rate)}, and needs {show_rate(need)}.")
-        return found
+        return [*found, *self.objections]
+
+    def tally(self) -> str:
+        """The counts, as in "5 passed, 2 errors"."""
+        counts = ((self.counts[status], status) for status in get_args(Status))
+        return ", ".join(f"{n} {status}{'s' * (status == 'error' and n > 1)}" for n, status in counts if n)
 
     def usage(self, part: str = "agent") -> Usage:
         """All that the `agent`, the `user` or the `judge` used."""

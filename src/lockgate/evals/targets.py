@@ -168,7 +168,8 @@ async def _joined(pieces: Any) -> str:
 
 def _reply_in(value: Any) -> str | None:
     if isinstance(value, Run):
-        return None if value.output is None else as_text(reveal(value.output))
+        is_typed = not isinstance(value.output, str | None)
+        return value.messages[-1].content if is_typed else value.output
     if isinstance(value, dict) and "__interrupt__" in value:
         return None
     if (message := _last_message(value)) is not None:

@@ -68,6 +68,7 @@ class Conversation:
     events: list[Event] = field(default_factory=list)
     status: str = "done"
     usage: Usage = field(default_factory=Usage)
+    runs: int = 0
     questions: list[str] = field(default_factory=list)
     context: Any = None
     tools: dict[str, Mapping[str, Any]] = field(default_factory=dict)

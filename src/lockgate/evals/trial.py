@@ -13,11 +13,11 @@ from typing import TYPE_CHECKING, Any
 from lockgate.core.errors import LockgateError
 from lockgate.core.limits import Usage
 from lockgate.core.redaction.data import redact_data
+from lockgate.core.tracebacks import locate
 from lockgate.evals.calling import Caller, wanted_by
 from lockgate.evals.cases import Case, as_user
 from lockgate.evals.checks import Check, as_check
 from lockgate.evals.dialogue import Dialogue
-from lockgate.evals.loading import locate
 from lockgate.evals.observing import Observer
 from lockgate.evals.players import Player, SimulatedUser, Verdict, Voice, judge
 from lockgate.evals.recording import Mode, StaleRecording, Tape

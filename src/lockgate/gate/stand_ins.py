@@ -49,6 +49,11 @@ def journal_for(own: Journal | None) -> Journal:
     return _journal.get() or own or default_journal()
 
 
+def throwaway_journal() -> Journal | None:
+    """The journal that stands in here, if one does. A store then keeps its items with that, and not with its own."""
+    return _journal.get()
+
+
 def model_for(model: Model) -> Model:
     """The model to call in place of this one, which is nearly always itself."""
     swap = _model.get()
