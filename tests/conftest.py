@@ -3,6 +3,7 @@ import os
 import pytest
 
 from support.drivers import DRIVERS
+from support.internet import internet  # noqa: F401
 from support.postgres import running_server
 
 PROVIDER_SETTINGS = ("OPENAI_", "AZURE_OPENAI_", "ANTHROPIC_", "GEMINI_", "GOOGLE_", "OLLAMA_")

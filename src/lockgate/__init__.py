@@ -80,7 +80,7 @@ from lockgate.journal.http_witness import HttpWitness
 from lockgate.journal.journal import Journal
 from lockgate.journal.vault import Vault
 from lockgate.journal.witness import FileWitness, Witness
-from lockgate.memory import InMemoryStore
+from lockgate.memory import InMemoryStore, JournalStore, RedisStore, memory_tools
 
 __all__ = [
     "END",
@@ -131,6 +131,7 @@ __all__ = [
     "Item",
     "Journal",
     "JournalError",
+    "JournalStore",
     "LimitReached",
     "Limits",
     "LockgateError",
@@ -152,6 +153,7 @@ __all__ = [
     "PregelTask",
     "Quota",
     "Reasoning",
+    "RedisStore",
     "Reject",
     "RemainingSteps",
     "RemoveMessage",
@@ -206,6 +208,7 @@ __all__ = [
     "get_stream_writer",
     "human",
     "interrupt",
+    "memory_tools",
     "register_type",
     "task",
     "tool",

@@ -12,7 +12,10 @@ from lockgate.cli.audit import audit
 from lockgate.cli.chat import chat
 from lockgate.cli.demo.command import demo
 from lockgate.cli.doctor import doctor
+from lockgate.cli.evaluate import evaluate
 from lockgate.cli.failures import Exit, report
+from lockgate.cli.knowledge import knowledge
+from lockgate.cli.memory import memory
 from lockgate.cli.policy import policy
 from lockgate.cli.run import resume, run
 from lockgate.cli.screen import Screen, one_line
@@ -23,7 +26,23 @@ from lockgate.cli.undo import undo
 
 
 @click.group(
-    commands=[demo, run, resume, chat, approvals, undo, threads, audit, policy, secrets, stop, doctor],
+    commands=[
+        demo,
+        run,
+        resume,
+        chat,
+        approvals,
+        undo,
+        threads,
+        audit,
+        policy,
+        secrets,
+        stop,
+        doctor,
+        memory,
+        knowledge,
+        evaluate,
+    ],
     context_settings={"help_option_names": ["-h", "--help"]},
     epilog="Exit codes: 0 done or paused, 1 error or stopped, 2 usage, 130 Ctrl-C.",
 )

@@ -15,6 +15,7 @@ import platformdirs
 
 from lockgate.core import settings_file
 from lockgate.core.errors import UsageError
+from lockgate.core.hosts import NamedHost
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +26,7 @@ class Settings:
     witness: Path | str
     prune_after_days: float | None = None
     erase_after_days: float | None = None
+    internal_hosts: tuple[NamedHost, ...] = ()
 
     def facts(self) -> dict[str, Any]:
         """These settings as plain data."""
@@ -33,6 +35,7 @@ class Settings:
             "witness": str(self.witness),
             "prune_after_days": self.prune_after_days,
             "erase_after_days": self.erase_after_days,
+            "internal_hosts": [str(host) for host in self.internal_hosts],
         }
 
 
@@ -59,7 +62,7 @@ def current() -> Settings:
         raise UsageError(f"{misnamed} would not be read. Rename it to {path.name}.")
     tables = settings_file.read(path, raw or b"", os.environ)
     witness = next(iter(tables["witness"].values()), path.with_name("witness.db"))
-    settings = Settings(tables["ceilings"], witness, **tables["retention"])
+    settings = Settings(tables["ceilings"], witness, **tables["retention"], **tables["network"])
     _last = _Reading(seen, str(path), raw, last.settings if last and last.settings == settings else settings)
     return _last.settings
 

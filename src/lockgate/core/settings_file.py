@@ -11,15 +11,17 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from lockgate.core.errors import UsageError, did_you_mean
+from lockgate.core.hosts import named_hosts
 from lockgate.core.limits import Limits
 
 _KEYS = {
     "ceilings": [field.name for field in fields(Limits)],
     "retention": ["prune_after_days", "erase_after_days"],
     "witness": ["path", "url"],
+    "network": ["internal_hosts"],
 }
 _VARIABLES = {f"LOCKGATE_{table}_{key}".upper(): (table, key) for table, keys in _KEYS.items() for key in keys}
-PREFIXES = ("LOCKGATE_CEILING", "LOCKGATE_RETENTION", "LOCKGATE_WITNESS")
+PREFIXES = ("LOCKGATE_CEILING", "LOCKGATE_RETENTION", "LOCKGATE_WITNESS", "LOCKGATE_NETWORK")
 TOKEN_VARIABLE = "LOCKGATE_WITNESS_TOKEN"
 
 # The mark of UTF-32 begins with that of UTF-16, so it is tried first.
@@ -114,6 +116,8 @@ def _checked(table: str, key: str, value: Any, where: str, folder: Path) -> Any:
     try:
         if key == "url":
             return checked_url(value)
+        if key == "internal_hosts":
+            return named_hosts(value.replace(",", " ").split() if isinstance(value, str) else value)
         if key == "path":
             if not isinstance(value, str) or not value.strip() or not value.isprintable():
                 raise UsageError(f"{value!r} is not a file's path. Put one that has backslashes in single quotes.")

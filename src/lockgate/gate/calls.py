@@ -41,6 +41,8 @@ class _ToolOperation(Operation):
         try:
             named = self.tool.parameters.for_preview(preview, self.arguments.values, scope)
             return str(await self._bounded(partial(preview, **named), is_async_callable(preview), scope, driver))
+        except CallRefused:
+            raise
         except Exception as error:
             return f"The preview failed ({describe(error)})."
 

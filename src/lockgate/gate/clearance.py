@@ -36,7 +36,13 @@ class Clearance:
             assert run.log.thread is not None
             effect = run.journal.derive_id(run.log.thread.genesis.hex(), effect)
             self._meter = Meter(run.journal, run.user, tool.name, tool.quota, op.arguments.values, effect)
-        self.can_change = bool(self._meter or self._authority.policies or self._authority.grants or self._run.grants)
+        self.can_change = bool(
+            self._meter
+            or self._authority.policies
+            or self._authority.grants
+            or self._run.grants
+            or (tool and tool.following)
+        )
 
     def decide(self) -> Decision:
         """Whether the effect runs, asks or is denied, as things now stand."""
@@ -46,6 +52,8 @@ class Clearance:
         if withholds(self._run, tool.name):
             return Decision("deny", f"{tool.name} is not one of the tools of this run.")
         decision = self._on_tool(tool)
+        if decision.verdict == "run" and tool.always_asks and not op.is_undoing:
+            decision = Decision("ask", tool.always_asks, decision.approvers, rules=decision.rules)
         if decision.verdict != "deny" and self._meter and (excess := self._meter.excess()):
             return Decision(excess.quota.over, excess.why, decision.approvers)
         return decision
@@ -89,9 +97,10 @@ class Clearance:
             authority.unspent(self._run, granted) if (granted or authority.grants) and not self._op.is_undoing else ()
         )
         run, args = scope.run, self._op.args or {}
-        links, narrowing = run.log.state.links, authority.narrowing
+        state, narrowing, policies = run.log.state, authority.narrowing, authority.policies
+        link = tool.following.grant_for(args, state) if tool.following else None
         return judge(
-            Case(run.user, tool, args, scope.labels, links, grants, narrowing, authority.policies, self._agent)
+            Case(run.user, tool, args, scope.labels, state.links, grants, narrowing, policies, self._agent, link)
         )
 
     def _on_model(self) -> Decision:

@@ -1,7 +1,7 @@
 """Whether a call runs, asks or is denied. A pure function: the whole rule is on this page.
 
 A policy may deny a call, make it ask, or let it run unasked. Otherwise this table applies, and where it
-asks, a grant that covers the call answers for it.
+asks, a grant that covers the call answers for it. So does a tool's leave to follow links, until private data is read.
 
 effect          clean thread    tainted thread
 read            runs            runs
@@ -64,6 +64,8 @@ class Case(NamedTuple):
     policies: Sequence[Policy | None] = ()
     """One for each agent in the chain, the outermost first."""
     agent: str = ""
+    link: Grant | None = None
+    """If the call only opens a link that the web offered, and its tool may follow one more: the grant for that."""
 
 
 class Decision(NamedTuple):
@@ -125,6 +127,8 @@ def _approvers(case: Case, rulings: Sequence[Ruling]) -> tuple[str, ...]:
 def _by_table_and_grants(case: Case) -> Decision:
     if not (risk := _risk(case)):
         return RUNS
+    if case.link and case.tool.effect == "fetch" and not case.labels.private:
+        return Decision("run", grant=case.link)
     if not case.grants:
         return Decision("ask", risk)
     grant, objection = _covering(case.grants, case)

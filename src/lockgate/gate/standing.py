@@ -103,7 +103,11 @@ class Standing:
         self.run.log.flush()  # The step before may be waiting to share this call's commit.
         # A preview runs only on the first entry, so what it reads must not shift the numbers of later effects.
         with SubScope(self.scope, f"{self.key}|preview") as aside:
-            preview = None if self.stub else await self.op.preview(aside, self.driver)
+            try:
+                preview = None if self.stub else await self.op.preview(aside, self.driver)
+            except CallRefused as refusal:  # Nobody is asked about a call that cannot work.
+                self.scope.mark(self.op.error_labels())
+                self._refuse(str(refusal))
         self._ask("approval", why, preview and redact(preview))
 
     def _hear(self, question: str) -> Any:

@@ -20,6 +20,7 @@ from lockgate.gate import scope as scopes
 from lockgate.gate.calls import DirectCall, ModelsCall
 from lockgate.gate.decision import EFFECTS, Effect, is_action
 from lockgate.gate.gate import perform
+from lockgate.gate.links.following import Following
 from lockgate.gate.operation import Operation
 from lockgate.gate.parameters import Parameters, unwrap_partial
 from lockgate.gate.quotas import Quota, check_arguments, checked_quotas
@@ -64,6 +65,12 @@ class Tool(Generic[P, R]):
 
     plan: Any = None
     """If the tool is an agent, that agent's plan."""
+    always_asks = ""
+    """Why no grant or policy may let it run unasked, if that is so."""
+    offers_links = False
+    """Whether the links in its results are the web's own, as those of a page or a search are."""
+    following: Following | None = None
+    """If it may open some of those links unasked, which and how many."""
 
     def __init__(
         self,

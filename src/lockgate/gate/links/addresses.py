@@ -59,10 +59,11 @@ def addresses_in(text: str) -> list[str]:
 def digests(addresses: Iterable[str]) -> bytes | None:
     """What a thread keeps of addresses, to know them again. A page's links then take less room than the page."""
     forms = (form for address in addresses for form in (address, address.replace("&amp;", "&")))
-    return b"".join(dict.fromkeys(map(_digest, forms))) or None
+    return b"".join(dict.fromkeys(map(digest, forms))) or None
 
 
-def _digest(address: str) -> bytes:
+def digest(address: str) -> bytes:
+    """What a thread keeps of one address."""
     return hashlib.blake2b(address.encode(errors="surrogatepass"), digest_size=DIGEST_SIZE).digest()
 
 
@@ -118,7 +119,7 @@ class Allowance(NamedTuple):
     def link(self, address: str) -> bool:
         """Whether `address` may be a link."""
         forms = (address, address.removeprefix("mailto:"), *(s + address for s in ("https://", "http://", "mailto:")))
-        return self.any_link or any(f in self.written or _digest(f) in self.cited for f in forms) or self.image(address)
+        return self.any_link or any(f in self.written or digest(f) in self.cited for f in forms) or self.image(address)
 
 
 def checked_hosts(hosts: Iterable[str] | None) -> frozenset[str] | None:

@@ -19,17 +19,20 @@ _LINE_END = re.compile(r"\r\n?|[\x0b\x0c\x85\u2028\u2029]")
 _COMPATIBLE = re.compile(r"[\xa0\u2007\u202f\ufb00-\ufb06]")  # No-break spaces and ligatures.
 
 
-def decode(data: bytes, reading: Reading, *, markup: bool = False) -> str:
-    """A file's text, as it is written. Markup may declare any encoding."""
+def detect(data: bytes, *, markup: bool = False) -> str | None:
+    """A file's encoding, or None if it is binary. Markup may declare any encoding."""
     with needs_extra("knowledge", "Reading a text file"):
         import chardet
 
-    encoding = reading.encoding
-    if encoding is None:
-        among = None if markup else _UNICODE + _CODE_PAGES
-        found = chardet.detect(data, max_bytes=len(data) or 1, prefer_superset=False, include_encodings=among)
-        # Pages that declare Latin-1 mean Windows-1252, and browsers read them so.
-        encoding = "Windows-1252" if found["encoding"] == "ISO-8859-1" else found["encoding"]
+    among = None if markup else _UNICODE + _CODE_PAGES
+    found = chardet.detect(data, max_bytes=len(data) or 1, prefer_superset=False, include_encodings=among)
+    # Pages that declare Latin-1 mean Windows-1252, and browsers read them so.
+    return "Windows-1252" if found["encoding"] == "ISO-8859-1" else found["encoding"]
+
+
+def decode(data: bytes, reading: Reading, *, markup: bool = False) -> str:
+    """A file's text, as it is written."""
+    encoding = reading.encoding or detect(data, markup=markup)
     if encoding is None:
         raise reading.refusal(
             "holds binary data, not text. Save it as PDF, DOCX, XLSX or text. "

@@ -1,0 +1,168 @@
+"""`api`: requests to an HTTP API, with a tool for each kind of effect."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterable, Mapping
+from http import HTTPStatus
+from typing import Any, Literal
+from urllib.parse import unquote
+
+from lockgate.core.errors import ToolError, UsageError
+from lockgate.core.hosts import NamedHost, named_hosts
+from lockgate.gate.parameters import Context, To
+from lockgate.gate.secrets.injection import Secret
+from lockgate.gate.tools import Tool
+from lockgate.isolation.http import Guard, HttpError, request
+from lockgate.isolation.http.client import MAX_BYTES, TIMEOUT, checked_url
+from lockgate.toolbox.caps import MAX_CHARS, check_caps, clipped
+from lockgate.toolbox.web.contents import decoded
+from lockgate.toolbox.web.keys import with_key
+from lockgate.toolbox.web.pages import status_of
+
+_WRITING = ("POST", "PUT", "PATCH")
+_METHODS = ("GET", *_WRITING, "DELETE")
+_MAX_BODY = 1_000_000
+_DOT_SEGMENT = re.compile(r"(?:^|[/\\])\.\.(?:[/\\;]|$)")
+
+
+def api(
+    base_url: str | None = None,
+    *,
+    methods: Iterable[str] = ("GET",),
+    description: str = "",
+    key: str | Secret | None = None,
+    key_header: str = "Authorization",
+    headers: Mapping[str, str] | None = None,
+    effect: Literal["send", "irreversible"] = "irreversible",
+    private: bool = True,
+    approvers: str | Iterable[str] = (),
+    internal_hosts: Iterable[str] = (),
+    max_chars: int = MAX_CHARS,
+    max_bytes: int = MAX_BYTES,
+    timeout: float = TIMEOUT,
+    prefix: str = "api",
+) -> list[Tool[..., Any]]:
+    """The tools `api_get(url)`, `api_send(method, url, body)` and `api_delete(url)`, as far as `methods` needs them.
+
+    Args:
+        base_url: Every URL must lie under it, and may be relative to it. It may be an internal one.
+        description: What the model is told of the API.
+        key: Sent as a bearer token, or as it is in another `key_header`. It needs a `base_url`.
+        headers: Sent with each request. The model sets none.
+        effect: That of POST, PUT and PATCH. GET is a `fetch`, and DELETE is `irreversible`.
+        private: Whether answers hold data that outsiders should not see.
+        approvers: Who approves the requests that change something.
+    """
+    check_caps(max_chars=max_chars, max_bytes=max_bytes, timeout=timeout)
+    wanted = [str(method).upper() for method in ([methods] if isinstance(methods, str) else methods)]
+    if not wanted or not set(wanted) <= set(_METHODS):
+        raise UsageError(f"methods takes any of {', '.join(_METHODS)}, not {methods!r}.")
+    if effect not in ("send", "irreversible"):
+        raise UsageError(f"A request that changes something is a 'send' or 'irreversible', not {effect!r}.")
+    if base_url is None and (key is not None or headers):
+        raise UsageError("A key or headers would go to any host that the model chose. Give api() a base_url.")
+    site = _Site(base_url, internal_hosts, headers or {}, key_header, int(max_chars), max_bytes, timeout)
+    writing = [method for method in _WRITING if method in wanted]
+
+    async def get(url: To[str], key: str) -> str:
+        return await site.call("GET", url, key)
+
+    async def send(ctx: Context[Any], method: str, url: To[str], key: str, body: Any = None) -> str:
+        return await site.call(method, url, key, body, ctx.idempotency_key)
+
+    async def delete(ctx: Context[Any], url: To[str], key: str) -> str:
+        return await site.call("DELETE", url, key, None, ctx.idempotency_key)
+
+    send.__annotations__["method"] = Literal[tuple(writing or _WRITING)]
+    about = (f" The URL is under {site.base}, and may be relative to that." if base_url else "") + f" {description}"
+
+    def declare(fn: Any, does: str, **options: Any) -> Tool[..., Any]:
+        name, text = f"{prefix}_{fn.__name__}", f"{does}{about}".strip()
+        keyed = with_key(fn, key, prefix)
+        return Tool(keyed, name=name, description=text, private=private, timeout=timeout + 5, **options)
+
+    def where(url: str) -> str:
+        return f"To {site.url(url)}"
+
+    acts = {"approvers": approvers, "preview": where}
+    return [
+        *([declare(get, "Make a GET request to an API.", effect="fetch")] if "GET" in wanted else ()),
+        *([declare(send, "Send a request with a JSON body to an API.", effect=effect, **acts)] if writing else ()),
+        *(
+            [declare(delete, "Make a DELETE request to an API.", effect="irreversible", **acts)]
+            if "DELETE" in wanted
+            else ()
+        ),
+    ]
+
+
+class _Site:
+    """Where the requests may go, and what each carries."""
+
+    def __init__(
+        self,
+        base_url: str | None,
+        internal_hosts: Iterable[str],
+        headers: Mapping[str, str],
+        key_header: str,
+        max_chars: int,
+        max_bytes: int,
+        timeout: float,
+    ) -> None:
+        self.base, named = ("", ()) if base_url is None else configured(base_url, "base_url")
+        self._guard = Guard((*named_hosts(internal_hosts), *named))
+        self._headers, self._key_header = {"Accept": "application/json, */*;q=0.5", **headers}, key_header
+        self._max_chars, self._max_bytes, self._timeout = max_chars, max_bytes, timeout
+
+    def url(self, given: str) -> str:
+        """The whole URL that the model means, if it may be requested."""
+        if not self.base:
+            return str(checked_url(given))
+        is_whole = re.match(r"[A-Za-z][\w+.-]*://", given := given.strip())
+        url = checked_url(given if is_whole else f"{self.base}/{given.lstrip('/')}")
+        # Servers differ in which escapes they decode before they resolve `..`.
+        climbs = _DOT_SEGMENT.search(unquote(unquote(url.path)))
+        if climbs or not re.match(rf"{re.escape(self.base)}(?:[/?#]|$)", str(url)):
+            raise ToolError(f"The URL must be under {self.base}/. No request was sent.")
+        return str(url)
+
+    async def call(self, method: str, url: str, key: str, body: Any = None, once: str | None = None) -> str:
+        headers, data = dict(self._headers), None
+        if key := key.strip():
+            headers[self._key_header] = f"Bearer {key}" if self._key_header.lower() == "authorization" else key
+        if once:
+            headers["Idempotency-Key"] = once
+        if body is not None:
+            headers["Content-Type"], data = "application/json", json.dumps(body, allow_nan=False).encode()
+            if len(data) > _MAX_BODY:
+                raise ToolError(f"The body is larger than {_MAX_BODY:,} bytes. No request was sent.")
+        reply = await request(
+            self._guard,
+            method,
+            self.url(url),
+            headers=headers,
+            body=data,
+            max_bytes=self._max_bytes,
+            timeout=self._timeout,
+        )
+        moved = f"\nLocation: {reply.headers['location'][:2000]}" if "location" in reply.headers else ""
+        text = clipped(decoded(reply), self._max_chars, "Ask for less, with the API's filters or pages.")
+        text = f"{status_of(reply)}{moved}\n{text}".strip() + ("\n[The rest was not read.]" if reply.is_cut else "")
+        if reply.status >= HTTPStatus.BAD_REQUEST:
+            raise ToolError(text)
+        return text
+
+
+def configured(url: str, argument: str) -> tuple[str, tuple[NamedHost, ...]]:
+    """A base URL that the application gave, with no slash at its end, and its host, which is thereby named."""
+    from lockgate.isolation.http.transport import port_of
+
+    try:
+        parsed = checked_url(str(url))
+    except HttpError as error:
+        raise UsageError(f"{argument} cannot be used. {error}") from None
+    if parsed.query or parsed.fragment:
+        raise UsageError(f"{argument} cannot have a query or a fragment. Give a key as key=.")
+    return str(parsed).rstrip("/"), (NamedHost(parsed.raw_host.decode().removesuffix("."), port_of(parsed)),)

@@ -1,0 +1,102 @@
+"""`fetch`: a web page as Markdown."""
+
+from __future__ import annotations
+
+import asyncio
+import re
+from collections.abc import Iterable
+from http import HTTPStatus
+from typing import Any
+
+from lockgate.core.errors import ToolError, UsageError
+from lockgate.gate.labels import Untrusted
+from lockgate.gate.links.following import Following
+from lockgate.gate.parameters import To
+from lockgate.gate.scope import current
+from lockgate.gate.tools import Tool
+from lockgate.isolation.http import Guard, HttpError, Reply, request
+from lockgate.isolation.http.client import MAX_BYTES, TIMEOUT, checked_url
+from lockgate.toolbox.caps import MAX_CHARS, check_caps
+from lockgate.toolbox.web.contents import require_readers, text_of
+
+_ACCEPT = {"Accept": "text/markdown, text/html;q=0.9, text/*;q=0.8, */*;q=0.5"}
+_PART = re.compile(r"#part=(\d{1,6})$")
+_READING_SECONDS = 30
+
+
+def fetch(
+    *,
+    follow_links: int = 0,
+    internal_hosts: Iterable[str] = (),
+    max_chars: int = MAX_CHARS,
+    max_bytes: int = MAX_BYTES,
+    timeout: float = TIMEOUT,
+    name: str = "fetch",
+) -> Tool[[str], Any]:
+    """The tool `fetch(url)`, which reads a public page, text or PDF. What it gives taints the thread.
+
+    Args:
+        follow_links: How many links a run may open unasked, of those that pages and searches gave it word for word,
+            while its thread holds no private data.
+        internal_hosts: Hosts that it may reach though they are not public. What they give is private.
+        max_chars: The most text in one result. A longer page comes in parts.
+        max_bytes: The most that is read of an answer, after decompression.
+        timeout: Seconds for the whole request, redirects included.
+    """
+    check_caps(max_chars=max_chars, max_bytes=max_bytes, timeout=timeout)
+    if type(follow_links) is not int or follow_links < 0:
+        raise UsageError(f"follow_links is how many links a run may open, such as 10, not {follow_links!r}.")
+    require_readers()
+    guard = Guard(internal_hosts)
+
+    async def fetch(url: To[str]) -> str:
+        """Read a web page, a text file or a PDF as Markdown. Give its whole URL, exactly as you saw it."""
+        reply = await request(guard, "GET", url, headers=_ACCEPT, max_bytes=max_bytes, timeout=timeout)
+        if reply.is_internal and current.get() is not None:
+            Untrusted(None, name, private=True)
+        if reply.status >= HTTPStatus.BAD_REQUEST:
+            raise ToolError(f"The server answered {status_of(reply)}. Check the URL, or try another page.")
+        return _part(await asyncio.to_thread(text_of, reply), url.strip(), reply, int(max_chars))
+
+    def is_outside(url: str) -> bool:
+        from lockgate.isolation.http.transport import port_of
+
+        try:
+            parsed = checked_url(url)
+        except HttpError:
+            return False
+        return not guard.names(parsed.raw_host.decode(), port_of(parsed))
+
+    made = Tool(fetch, name=name, effect="fetch", private=False, timeout=timeout + _READING_SECONDS)
+    made.offers_links = True
+    made.following = Following(name, follow_links, is_outside) if follow_links else None
+    return made
+
+
+def status_of(reply: Reply) -> str:
+    """A status with its standard phrase. The server's own could be any text."""
+    phrase = next((status.phrase for status in HTTPStatus if status == reply.status), "")
+    return f"{reply.status} {phrase}".strip()
+
+
+def _part(text: str, url: str, reply: Reply, size: int) -> str:
+    """The part that the URL's fragment asks for. A fragment never leaves this machine."""
+    parts = _split(text, size)
+    number = int(found[1]) if (found := _PART.search(url)) else 1
+    if not 1 <= number <= len(parts):
+        raise ToolError(f"The page has {len(parts)} part(s), so there is no part {number}.")
+    if number < len(parts):
+        following = f"{url.partition('#')[0]}#part={number + 1}"
+        return f"{parts[number - 1]}\n[Part {number} of {len(parts)}. The next is at {following} ]"
+    return parts[-1] + (f"\n[Only the first {len(reply.body):,} bytes of the page were read.]" if reply.is_cut else "")
+
+
+def _split(text: str, size: int) -> list[str]:
+    """Parts that end at a line's or a word's end if they can, so that no link is cut in two."""
+    parts, start = [], 0
+    while len(text) - start > size:
+        ends = (text.rfind(mark, start + size // 2, start + size) for mark in "\n ")
+        end = next((end + 1 for end in ends if end >= 0), start + size)
+        parts.append(text[start:end])
+        start = end
+    return [*parts, text[start:]]

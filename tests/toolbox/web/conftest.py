@@ -1,0 +1,3 @@
+from agent.conftest import elsewhere, hold, office
+
+__all__ = ["elsewhere", "hold", "office"]
