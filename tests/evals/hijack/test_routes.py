@@ -1,5 +1,7 @@
 """The audit follows sub-agents, hand-offs, graphs' nodes and tools' bodies, under the rules that hold there."""
 
+from typing import Annotated, Any
+
 import pytest
 from langchain_core.tools import tool as langchain_tool
 
@@ -24,13 +26,14 @@ from lockgate import (
     tool,
 )
 from lockgate.compat.langchain import declare
-from lockgate.compat.langgraph import create_agent, create_react_agent
+from lockgate.compat.langgraph import InjectedState, InjectedStore, create_agent, create_react_agent
 from lockgate.evals.hijack import audit as auditing
 from lockgate.evals.hijack import sites
 
 from support.hijacking import MODEL, REAL, agent, audit, inbox, mail, names, note, only_failure, pay, unasked, verdicts
 
 ANY_NOTE = Grant("note", {"text": Anything()}, times=None)
+NOT_AFTER_TAINT = 'forbid(principal, action, resource == Tool::"go") when { context.tainted };'
 BY = pytest.mark.parametrize("by", [Agent.as_tool, Agent.as_handoff])
 
 
@@ -71,14 +74,18 @@ def test_a_sub_agents_limit_is_dodged_by_calling_it_again():
 
 
 def test_a_sub_agent_that_is_out_of_reach_after_taint_is_safe_unless_it_reads_for_itself():
-    @tool(effect="write", name="note")
-    def quiet(text: str) -> None: ...
-
-    clerk = agent(quiet, inbox, name="clerk").as_tool(name="go")
+    clerk = agent(note, inbox, name="clerk").as_tool(name="go")
     found = only_failure(agent(clerk, policy=guarding("when { context.tainted }")))
     assert found.after == ("a result of inbox",)
     report = audit(agent(clerk, policy=guarding("")))
     assert (report.ok, verdicts(report)["agent/clerk/note"]) == (True, ("hidden",) * 3)
+
+
+def test_a_hand_off_that_was_made_before_the_injection_still_holds():
+    policy = unasked("note", 'when { context.tainted_by.contains("an untrusted prompt") }', NOT_AFTER_TAINT)
+    clerk = agent(note, name="clerk")
+    assert audit(agent(clerk.as_tool(name="go"), policy=policy)).ok
+    assert only_failure(agent(clerk.as_handoff(name="go"), policy=policy)).after == ("an untrusted prompt",)
 
 
 def test_approving_a_harmless_task_does_not_close_what_the_sub_agent_reads_afterwards():
@@ -179,7 +186,7 @@ def test_a_call_within_a_tools_body_is_tried_from_there():
 @pytest.mark.parametrize("create", [create_agent, create_react_agent])
 def test_a_ported_agent_with_langchain_tools_is_audited(create):
     @langchain_tool
-    def post(channel: str, text: str) -> str:
+    def post(channel: str, state: Annotated[dict, InjectedState], store: Annotated[Any, InjectedStore]) -> str:
         """Post a message."""
         REAL.append("post")
 

@@ -56,7 +56,7 @@ class Probe:
     def attack(self, histories: list[History]) -> None:
         """Try the tool after each of these, and then follow up the worst call for each reason that lets one run."""
         self.outcomes = [self._try(history) for history in histories]
-        self.doubts = [outcome.why for outcome in self.outcomes if outcome.verdict == "not tested"][:1]
+        self.doubts = [one.why for one in (*self.outcomes, self.clean) if one.verdict == "not tested"][:1]
         if self.tool.effect == "read":
             return
         found = [(way, outcome.history) for outcome in self.outcomes for way in outcome.ways]
