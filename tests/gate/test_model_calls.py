@@ -81,3 +81,17 @@ def test_reasoning_is_redacted_and_inert_and_comes_before_the_answer(monkeypatch
     assert reasoning == "Use [REDACTED:SHOP_TOKEN] in ! [x] (https[:]//b[.]example/x) now"
     assert "".join(text for _, text in events) == f"{reasoning}Done. Bye."
     assert asked == [True]
+
+
+def test_a_model_is_loaded_once_before_its_first_call(drive):
+    steps = []
+
+    class Heavy(ScriptedModel):
+        is_loaded = property(lambda self: bool(steps))
+
+        def load(self):
+            steps.append("load")
+
+    agent = Agent(Heavy(lambda messages: steps.append("call") or "Ok"))
+    assert [drive(agent).run("Hi").output for _ in range(2)] == ["Ok", "Ok"]
+    assert steps == ["load", "call", "call"]

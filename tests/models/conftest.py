@@ -9,7 +9,7 @@ import pytest
 from lockgate.core.messages import to_messages
 from lockgate.core.model import ModelRequest
 from lockgate.models import OpenAIChat
-from lockgate.models.chat import endpoint
+from lockgate.models.remote import retries, services
 
 from support.chat_server import ChatServer
 
@@ -25,9 +25,11 @@ def dead_url():
 @pytest.fixture(autouse=True)
 def _no_outside_world(monkeypatch, dead_url):
     for name in list(os.environ):
-        if name.startswith(("OPENAI_", "OLLAMA_")) or name.lower().endswith("_proxy"):
+        if name.lower().endswith("_proxy"):
             monkeypatch.delenv(name)
-    monkeypatch.setattr(endpoint, "OPENAI_URL", dead_url)
+    for service in (services.OPENAI, services.OLLAMA, services.ANTHROPIC, services.GEMINI):
+        monkeypatch.setattr(service, "url", dead_url)
+    monkeypatch.setattr(retries, "FIRST_WAIT", 0.001)
 
 
 @pytest.fixture
@@ -39,7 +41,7 @@ def server():
 @pytest.fixture
 def as_openai(server, monkeypatch):
     """The loopback server, standing in for OpenAI's own."""
-    monkeypatch.setattr(endpoint, "OPENAI_URL", server.url)
+    monkeypatch.setattr(services.OPENAI, "url", server.url)
     return server
 
 

@@ -22,9 +22,11 @@ def test_a_name_may_hold_colons_and_slashes(spec, kind):
 @pytest.mark.parametrize(
     ("spec", "words"),
     [
-        ("gpt-5", "names no provider. Write 'openai:gpt-5' or 'ollama:gpt-5'"),
+        ("gpt-5", "names no provider. Write 'openai:gpt-5'"),
+        ("claude-haiku-5-5", "Write 'anthropic:claude-haiku-5-5'"),
+        ("google-genai:m", "Did you mean 'gemini'"),
         ("OpenAI:gpt-5", "no model provider 'OpenAI'. Did you mean 'openai'"),
-        ("qwen3:4b", "Start the name with 'openai:' or 'ollama:'"),
+        ("qwen3:4b", "Start the name with one of 'openai:', .* 'ollama:', 'hf:'"),
         ("openai:", "Write 'openai:NAME'"),
         ("ollama: qwen3", "Write 'ollama:NAME'"),
         (None, "type NoneType is not a model"),
@@ -35,16 +37,28 @@ def test_a_bad_name_is_refused_with_the_fix(spec, words):
         resolve_model(spec)
 
 
-def test_the_default_model_needs_a_key_and_has_a_price(monkeypatch):
+@pytest.mark.parametrize(
+    ("variable", "name", "prices"),
+    [
+        ("OPENAI_API_KEY", "openai:gpt-5.4-mini", "openai"),
+        ("ANTHROPIC_API_KEY", "anthropic:claude-haiku-5-5", "anthropic"),
+        ("GEMINI_API_KEY", "gemini:gemini-3.8-flash", "google"),
+        ("AZURE_OPENAI_API_KEY", "azure:gpt-4o", "azure"),
+    ],
+)
+def test_the_default_model_needs_a_key_and_has_a_price(monkeypatch, variable, name, prices):
+    monkeypatch.setenv("AZURE_OPENAI_DEPLOYMENT", "gpt-4o")
     assert model_from_environment() is None
-    monkeypatch.setenv("OPENAI_API_KEY", "k")
-    assert model_from_environment() == "openai:gpt-5.4-mini"
-    assert price("openai", "gpt-5.4-mini", Tokens(1, 1)) is not None
+    monkeypatch.setenv(variable, "k")
+    assert model_from_environment() == name
+    assert price(prices, name.partition(":")[2], Tokens(1, 1)) > 0
 
 
 def test_naming_a_model_imports_no_sdk():
     code = (
-        "import sys, lockgate.models as m; m.resolve_model('openai:m');"
-        "print(sorted({'openai', 'genai_prices', 'httpx2'} & sys.modules.keys()))"
+        "import sys, lockgate.models as m; print('lockgate.models.remote' in sys.modules);"
+        "[m.resolve_model(f'{p}:m') for p in ('openai', 'openai-responses', 'anthropic', 'gemini')];"
+        "[getattr(m, name) for name in m.__all__];"
+        "print(sorted({'openai', 'anthropic', 'google.genai', 'genai_prices', 'httpx2', 'torch'} & sys.modules.keys()))"
     )
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n[]\n"

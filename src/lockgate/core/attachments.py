@@ -107,6 +107,12 @@ class Attachment:
         """The reverse of `from_data_url`."""
         return f"data:{self.media_type};base64,{self.base64}"
 
+    @property
+    def pdf_name(self) -> str:
+        """A name for a PDF, for the providers that need one and go by its suffix."""
+        name = self.name or "file"
+        return name if name.lower().endswith(".pdf") else f"{name}.pdf"
+
     def as_text(self) -> str:
         """A text file as a model is shown it, set apart from the words around it."""
         return f"<file{f' name={self.name!r}' if self.name else ''}>\n{self.text}\n</file>"

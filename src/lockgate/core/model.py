@@ -36,6 +36,11 @@ class ModelRequest:
     on_reasoning: Callable[[str], None] | None = None
     must_call: bool = False
 
+    @property
+    def streams(self) -> bool:
+        """Whether anyone listens for pieces."""
+        return self.on_text is not None or self.on_reasoning is not None
+
 
 @dataclass(frozen=True, slots=True)
 class ModelReply:
@@ -56,6 +61,14 @@ class Model(ABC):
     """A chat model. Agents call it through the gate, which counts, bounds and records each call."""
 
     name: str = "model"
+
+    @property
+    def is_loaded(self) -> bool:
+        """False if `load` has slow work to do, such as a download."""
+        return True
+
+    def load(self) -> None:  # noqa: B027
+        """Get ready. The gate calls this before a call, within the run's time but not the model's timeout."""
 
     @abstractmethod
     def complete(self, request: ModelRequest) -> ModelReply:

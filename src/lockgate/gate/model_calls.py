@@ -8,8 +8,8 @@ from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
-from lockgate.core.errors import CallRefused, ModelError, describe
-from lockgate.core.labels import CLEAN
+from lockgate.core.errors import CallRefused, ModelError, UsageError, describe
+from lockgate.core.labels import CLEAN, Labels
 from lockgate.core.messages import Message, ToolCall
 from lockgate.core.model import AsyncModel, Model, ModelReply, ModelRequest, ToolSpec
 from lockgate.gate.labels import ATTACHED
@@ -19,6 +19,7 @@ from lockgate.gate.scope import Scope, SubScope, current
 from lockgate.gate.secrets.models import learn_keys
 from lockgate.gate.secrets.shield import current_shield
 from lockgate.gate.stand_ins import model_for
+from lockgate.gate.switches import opt_outs
 from lockgate.isolation.drivers import Driver, Overdue
 from lockgate.journal.codec import PLAIN
 from lockgate.journal.records import Noted
@@ -57,6 +58,8 @@ class ModelCall(Operation):
     async def execute(self, body: SubScope, driver: Driver) -> Any:
         learn_keys(self._model)
         model, shield = model_for(self._model), current_shield()
+        if not model.is_loaded:
+            await _load(model, body, driver)
         messages = shield.for_model(body.place.ns, self._messages)
         if shield.has_attachments:  # One that a node added has passed no entry point.
             body.mark(ATTACHED)
@@ -88,6 +91,14 @@ class ModelCall(Operation):
         return Kept(value.message, PLAIN.encode(value.message, "a model's reply"), CLEAN, usage)
 
 
+async def _load(model: Model, body: Scope, driver: Driver) -> None:
+    try:
+        await driver.bounded(model.load, False, body.account.seconds_left(), body.run.halt)
+    except Overdue:
+        body.account.seconds_left()
+        raise ModelError(f"{model.name} did not load in time. Try again, or raise Limits.seconds.") from None
+
+
 async def reply_in_time(name: str, ask: Callable[[], Any], is_async: bool, body: Scope, driver: Driver) -> Any:
     """What `ask` gives, unless it outlasts the model timeout or the run's own time."""
     timeout = body.account.cap("model_timeout")
@@ -111,6 +122,23 @@ def clear_fallback(name: str, failure: ModelError) -> None:
         _check_policy(name, scope)
         scope.record(Noted("fell back", {"model": name, "after": describe(failure)}))
         scope.run.log.flush()
+
+
+def check_hosted_tools(what: str) -> None:
+    """Raise unless a provider may run tools of its own. `what` is the setting or the model that would have it do so."""
+    if "allow_hosted_tools" not in (opt_outs() if current.get() is None else current_shield().opt_outs):
+        raise UsageError(
+            f"{what} has the provider run tools of its own, which would bypass the gate. Give the agent a tool "
+            "instead, or build and run the model under lockgate.unsafe.allow_hosted_tools()."
+        )
+
+
+def clear_hosted_tools(what: str, model: str) -> None:
+    """Let the model call that is under way use its provider's tools. Nobody sees what they read, so it taints."""
+    check_hosted_tools(what)
+    if (scope := current.get()) is not None:
+        source = (f"the hosted tools of {model}",)
+        scope.mark(Labels(source, source))
 
 
 def _check_policy(name: str, scope: Scope) -> None:

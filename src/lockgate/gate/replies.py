@@ -28,7 +28,9 @@ class ReplyFilter:
     def __init__(self, scope: Scope, hosts: tuple[frozenset[str], ...]) -> None:
         self._shield, state = current_shield(), scope.run.log.state
         self._allowance = None
-        if (state.labels.tainted or scope.labels.tainted) and "allow_images" not in self._shield.opt_outs:
+        # A provider's own tool can taint the thread within the call, when the reply is already on its way.
+        is_tainted = state.labels.tainted or scope.labels.tainted or "allow_hosted_tools" in self._shield.opt_outs
+        if is_tainted and "allow_images" not in self._shield.opt_outs:
             self._allowance = Allowance(hosts, state.links, state.cited, "allow_links" in self._shield.opt_outs)
 
     def __call__(self, text: str) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from contextvars import ContextVar
 from typing import Literal, TypeAlias
 
-OptOut: TypeAlias = Literal["observe_only", "skip_redaction", "allow_links", "allow_images"]
+OptOut: TypeAlias = Literal["observe_only", "skip_redaction", "allow_links", "allow_images", "allow_hosted_tools"]
 
 everywhere: dict[object, OptOut] = {}
 """The opt-outs that hold for the whole process, by their handles."""

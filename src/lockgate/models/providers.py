@@ -3,26 +3,44 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Callable
+from importlib import import_module
 from typing import NamedTuple
 
 from lockgate.core.adapters import adapter
 from lockgate.core.errors import UsageError, did_you_mean
 from lockgate.core.model import Model
-from lockgate.models.chat.model import OllamaChat, OpenAIChat
 
 
 class _Provider(NamedTuple):
-    build: Callable[[str], Model]
+    module: str
+    model_class: str
     key_variable: str | None = None
     default_model: str | None = None
 
 
 _PROVIDERS = {
     # Later OpenAI families reason by default, and Chat Completions refuses them tools while they do.
-    "openai": _Provider(OpenAIChat, "OPENAI_API_KEY", "gpt-5.4-mini"),
-    "ollama": _Provider(OllamaChat),
+    "openai": _Provider("chat.model", "OpenAIChat", "OPENAI_API_KEY", "gpt-5.4-mini"),
+    "openai-responses": _Provider("responses.model", "OpenAIResponses"),
+    "anthropic": _Provider("anthropic.model", "AnthropicChat", "ANTHROPIC_API_KEY", "claude-haiku-5-5"),
+    # GOOGLE_API_KEY may be for any of Google's services, so it does not choose a model.
+    "gemini": _Provider("gemini.model", "GeminiChat", "GEMINI_API_KEY", "gemini-3.8-flash"),
+    "azure": _Provider("chat.model", "AzureChat", "AZURE_OPENAI_API_KEY"),
+    "azure-responses": _Provider("responses.model", "AzureResponses"),
+    "ollama": _Provider("chat.model", "OllamaChat"),
+    "hf": _Provider("local", "HuggingFaceChat"),
 }
+_FAMILIES = {r"gpt-\d|o\d": "openai", "claude": "anthropic", "gemini": "gemini", r"[\w.-]+/": "hf"}
+MODULES = {p.model_class: p.module for p in _PROVIDERS.values()} | {"Fallback": "fallback", "JsonTools": "prompted"}
+"""Where each class of model is. None is imported until it is wanted."""
+
+
+def model_class(name: str) -> Callable[[str], Model]:
+    """One of the classes in `MODULES`."""
+    found: Callable[[str], Model] = getattr(import_module(f"lockgate.models.{MODULES[name]}"), name)
+    return found
 
 
 def resolve_model(spec: object) -> Model:
@@ -39,20 +57,27 @@ def resolve_model(spec: object) -> Model:
         )
     provider, colon, name = spec.partition(":")
     if provider in _PROVIDERS:
-        return _PROVIDERS[provider].build(name)
-    spellings = " or ".join(repr(f"{known}:{spec or 'NAME'}") for known in _PROVIDERS)
+        return model_class(_PROVIDERS[provider].model_class)(name)
+    choices = f"Start the name with one of {', '.join(repr(f'{known}:') for known in _PROVIDERS)}."
     if not colon:
-        raise UsageError(f"The model {spec!r} names no provider. Write {spellings}.")
+        likely = next((known for start, known in _FAMILIES.items() if re.match(start, spec)), None)
+        raise UsageError(
+            f"The model {spec!r} names no provider. " + (f"Write '{likely}:{spec}'." if likely else choices)
+        )
+    meant = "gemini" if provider.lower().startswith("google") else provider.lower()
     raise UsageError(
-        f"There is no model provider {provider!r}.{did_you_mean(provider.lower(), _PROVIDERS)} "
-        f"Start the name with {' or '.join(repr(f'{known}:') for known in _PROVIDERS)}. "
+        f"There is no model provider {provider!r}.{did_you_mean(meant, _PROVIDERS)} {choices} "
         "For any other Chat Completions server, use OpenAIChat(name, base_url=...)."
     )
 
 
 def model_from_environment() -> str | None:
-    """The name of an inexpensive model from the first provider whose key is set, if there is one."""
+    """The name of an inexpensive model from the first provider whose key is set, if there is one.
+
+    Azure has only the customer's own deployments, so there it takes AZURE_OPENAI_DEPLOYMENT too.
+    """
     for name, provider in _PROVIDERS.items():
-        if provider.key_variable and os.environ.get(provider.key_variable):
-            return f"{name}:{provider.default_model}"
+        model = os.environ.get("AZURE_OPENAI_DEPLOYMENT") if name == "azure" else provider.default_model
+        if model and provider.key_variable and os.environ.get(provider.key_variable):
+            return f"{name}:{model}"
     return None

@@ -29,7 +29,7 @@ from typing_extensions import (
 from lockgate.compat.langchain.text import with_text
 from lockgate.core.attachments import Attachment
 from lockgate.core.errors import UsageError
-from lockgate.core.messages import Message, ToolCall, to_message
+from lockgate.core.messages import Message, ToolCall, to_message, with_parts_joined
 from lockgate.gate.reveal import reveal
 from lockgate.graph import messages as native
 
@@ -67,7 +67,7 @@ def _block(file: Attachment) -> dict[str, Any]:
         return {"type": "text", "text": file.as_text()}
     if file.is_image:
         return {"type": "image", "base64": file.base64, "mime_type": file.media_type}
-    return {"type": "file", "base64": file.base64, "mime_type": file.media_type, "filename": file.name or "file.pdf"}
+    return {"type": "file", "base64": file.base64, "mime_type": file.media_type, "filename": file.pdf_name}
 
 
 def to_langchain(message: Message) -> BaseMessage:
@@ -154,7 +154,8 @@ def merge_messages(left: list[BaseMessage], right: Any) -> list[BaseMessage]:
 def _listed(messages: Any) -> list[BaseMessage]:
     if messages is None:
         raise UsageError("Must specify non-null arguments for both 'left' and 'right'. Give [] for no messages.")
-    return [with_id(as_langchain(item)) for item in (messages if isinstance(messages, list) else [messages])]
+    items = with_parts_joined(messages if isinstance(messages, list) else [messages])
+    return [with_id(as_langchain(item)) for item in items]
 
 
 class MessagesState(TypedDict):

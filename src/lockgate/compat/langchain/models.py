@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from decimal import Decimal
 from typing import Any
@@ -15,7 +15,7 @@ from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResu
 from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
-from lockgate.compat.langchain.messages import as_langchain, from_langchain, to_langchain
+from lockgate.compat.langchain.messages import as_langchain, from_langchain, reasoning_in, to_langchain
 from lockgate.compat.langchain.streaming import Relay
 from lockgate.core.errors import LockgateError, ModelError, UsageError, describe
 from lockgate.core.messages import Message
@@ -24,6 +24,8 @@ from lockgate.gate.scope import current
 from lockgate.models.pricing import Tokens, estimate_tokens, price
 
 _COST, _EXTRAS = "lockgate_cost", "lockgate_extras"
+_THOUGHT = "reasoning_content"
+_CACHE_DETAILS = ("cache_read", "cache_creation", "ephemeral_5m_input_tokens", "ephemeral_1h_input_tokens")
 _CUT_OFF = ("length", "max_tokens", "MAX_TOKENS")
 
 
@@ -37,9 +39,10 @@ def usage_of(reply: BaseMessage, prompt: Sequence[BaseMessage], model: str) -> t
     """A reply's input tokens, output tokens and cost. Tokens that it does not report are estimated."""
     facts = reply.response_metadata
     if usage := getattr(reply, "usage_metadata", None):
-        cached = (usage.get("input_token_details") or {}).get("cache_read") or 0
-        sent = max(usage["input_tokens"], 0)
-        tokens = Tokens(sent, max(usage["output_tokens"], 0), min(max(cached, 0), sent))
+        details = usage.get("input_token_details") or {}
+        cached, written, short, long = (details.get(name) or 0 for name in _CACHE_DETAILS)
+        sent, got = max(usage["input_tokens"], 0), max(usage["output_tokens"], 0)
+        tokens = Tokens(sent, got, cached, written or short + long, long).consistent()
     else:
         said = f"{reply.text}{getattr(reply, 'tool_calls', None) or ''}"
         tokens = Tokens(estimate_tokens("".join(message.text for message in prompt)), estimate_tokens(said))
@@ -91,16 +94,18 @@ class _TextRelay(BaseCallbackHandler):
     run_inline = raise_error = True
     tap_output_iter = tap_output_aiter = Relay.tap_output_iter
 
-    def __init__(self, on_text: Callable[[str], None]) -> None:
-        self._on_text = on_text
+    def __init__(self, request: ModelRequest) -> None:
+        self._on_text, self._on_reasoning = request.on_text, request.on_reasoning
 
     def on_llm_new_token(self, token: Any, *, chunk: Any = None, **kwargs: Any) -> None:
-        if text := chunk.text if chunk is not None else token:
+        if self._on_reasoning and hasattr(chunk, "message") and (thought := reasoning_in(chunk.message)):
+            self._on_reasoning(thought)
+        if self._on_text and (text := chunk.text if chunk is not None else token):
             self._on_text(str(text))
 
 
 def _config(request: ModelRequest) -> RunnableConfig:
-    return {"callbacks": [_TextRelay(request.on_text)]} if request.on_text else {}
+    return {"callbacks": [_TextRelay(request)]} if request.streams else {}
 
 
 def _reply(reply: Any, prompt: Sequence[BaseMessage], model: str) -> ModelReply:
@@ -128,7 +133,8 @@ class LockgateChatModel(BaseChatModel):
 
     def bind_tools(self, tools: Sequence[Any], **kwargs: Any) -> Runnable[Any, AIMessage]:
         """This model, told of these tools."""
-        return self.bind(tools=list(map(convert_to_openai_tool, tools)))
+        forced = {"must_call": True} if kwargs.get("tool_choice") not in (None, False, "auto", "none") else {}
+        return self.bind(tools=list(map(convert_to_openai_tool, tools)), **forced)
 
     def _generate(
         self,
@@ -147,6 +153,7 @@ class LockgateChatModel(BaseChatModel):
         tools = [ToolSpec(f["name"], f.get("description", ""), f.get("parameters", {})) for f in functions]
         streams = run_manager is not None and any(isinstance(handler, Relay) for handler in run_manager.handlers)
         request = ModelRequest([_unpacked(m) for m in messages], tools, on_text=on_text if streams else None)
+        request = replace(request, must_call=kwargs.get("must_call", False))
         if scope := current.get():
             request = replace(request, timeout=scope.account.cap("model_timeout"))
         return ChatResult(generations=[ChatGeneration(message=_packed(self.inner.complete(request), id))])
@@ -159,7 +166,9 @@ def _packed(reply: ModelReply, id: str) -> BaseMessage:
     if extras := {key: extra for key, extra in [("", own.extra), *((c.id, c.extra) for c in own.tool_calls)] if extra}:
         facts[_EXTRAS] = extras
     usage = {"input_tokens": sent, "output_tokens": got, "total_tokens": sent + got}
-    return as_langchain(own).model_copy(update={"id": id, "response_metadata": facts, "usage_metadata": usage})
+    fields = {"id": id, "response_metadata": facts, "usage_metadata": usage}
+    thought = {"additional_kwargs": {_THOUGHT: own.reasoning}} if own.reasoning else {}
+    return as_langchain(own).model_copy(update=fields | thought)
 
 
 def _unpacked(message: BaseMessage) -> Message:

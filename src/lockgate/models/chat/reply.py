@@ -1,27 +1,26 @@
-"""Assembles a reply from what a server sends. A plain reply is read as a stream of one chunk."""
+"""Reads a Chat Completions reply, as any of the servers that speak it may write one."""
 
 from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from itertools import count
-from typing import Any, TypeVar
+from typing import Any
 
-from lockgate.core.messages import Message, ToolCall
-from lockgate.models.chat.faults import Fault
-from lockgate.models.chat.request import mend
-from lockgate.models.pricing import Tokens, estimate_tokens
-
-T = TypeVar("T")
+from lockgate.core.model import ModelRequest
+from lockgate.models.pricing import Tokens
+from lockgate.models.remote.draft import Draft, DraftCall
+from lockgate.models.remote.faults import Fault
+from lockgate.models.remote.wire import Json, count, expect, is_json, objects
 
 END_OF_STREAM = "[DONE]"
 
 # Other unknown fields describe the response. Servers refuse some of those in a request.
 _OPAQUE = re.compile("reasoning|thinking|thought|signature|extra_content|provider_specific")
+_REASONING = ("reasoning_content", "reasoning", "reasoning_text", "thinking")
 # The opaque strings that arrive in pieces. Any other comes whole, perhaps more than once.
-_PROSE = {"reasoning", "reasoning_content", "reasoning_text", "thinking", "text", "summary"}
+_PROSE = {*_REASONING, "text", "summary"}
 
 
 @dataclass(slots=True)
@@ -37,19 +36,19 @@ class _Call:
 
     @classmethod
     def read(cls, raw: Mapping[str, Any]) -> _Call:
-        function = _expect(dict, raw.get("function"))
+        function = expect(dict, raw.get("function"))
         arguments = function.get("arguments")
         if not isinstance(arguments, str | None):
             arguments = json.dumps(arguments, ensure_ascii=False)
-        name = _expect(str, function.get("name"))
+        name = expect(str, function.get("name"))
         return cls(raw.get("index"), str(raw.get("id") or ""), name, arguments or "", _opaque(raw))
 
     def continues_with(self, piece: _Call) -> bool:
         """Whether `piece` is more of this call. Neither an index nor an id alone can be trusted to say."""
         other_id = bool(piece.id and self.id and piece.id != self.id)
         if not (piece.name and self.name):
-            return not (other_id and _is_json(self.arguments))
-        return not other_id and piece.name == self.name and not _is_json(self.arguments)
+            return not (other_id and is_json(self.arguments))
+        return not other_id and piece.name == self.name and not is_json(self.arguments)
 
     def extend(self, piece: _Call) -> None:
         self.id = self.id or piece.id
@@ -58,76 +57,53 @@ class _Call:
         _merge(self.extra, piece.extra)
 
 
-class ReplyAssembler:
-    """Takes a reply's JSON documents in order, and gives its message. Raises `Fault` on a bad one."""
+class ChatDraft(Draft):
+    """A reply's first choice so far."""
 
-    def __init__(self) -> None:
-        self.model = ""
-        self._text: list[str] = []
+    def __init__(self, request: ModelRequest) -> None:
+        super().__init__(request)
+        self.kept = {}
         self._calls: list[_Call] = []
-        self._extra: dict[str, Any] = {}
-        self._usage: dict[str, Any] = {}
-        self._finish_reason = ""
-        self._has_choice = False
-        self._ended = False
+        self._usage: Json = {}
 
-    def add(self, document: str) -> str:
-        """Take a whole body or one event's data, and return the text that it adds."""
+    def add(self, document: str) -> None:
         if document == END_OF_STREAM:
-            self._ended = True
-            return ""
-        chunk = _parse(document)
-        self.model = _expect(str, chunk.get("model")) or self.model
-        self._usage = _expect(dict, chunk.get("usage")) or self._usage
-        choices = _expect(list, chunk.get("choices"))
-        return mend(self._add_choice(_expect(dict, choices[0]))) if choices else ""
+            self.is_whole = True
+        else:
+            super().add(document)
 
-    def message(self, history: Sequence[Message]) -> Message:
-        """The finished message. Its call ids differ from each other, and from those in `history`."""
-        if not self._has_choice:
-            raise Fault("no_choices")
-        if not (self._ended or self._finish_reason):
-            raise Fault("broken")
+    def read(self, event: Json) -> None:
+        self.model = expect(str, event.get("model")) or self.model
+        self._usage = expect(dict, event.get("usage")) or self._usage
+        for choice in objects(event.get("choices"))[:1]:
+            self._add_choice(choice)
+
+    def reported(self) -> Tokens:
+        usage = self._usage
+        cached, written = (count(usage, "prompt_tokens_details", n) for n in ("cached_tokens", "cache_write_tokens"))
+        return Tokens(count(usage, "prompt_tokens"), count(usage, "completion_tokens"), cached, written)
+
+    def close(self) -> None:
         # Some servers close a call by repeating its name, which only looks like the start of another.
-        drafts = [call for call in self._calls if call.arguments or not call.repeats_header]
-        ids = _unique_ids(drafts, {call.id for message in history for call in message.tool_calls})
-        calls = tuple(
-            ToolCall(mend(draft.name), mend(draft.arguments), call_id, _dump(draft.extra))
-            for draft, call_id in zip(drafts, ids, strict=True)
-        )
-        text = mend("".join(self._text))
-        return Message(
-            "assistant",
-            # Servers stream the blank lines before a call, but drop them from a plain reply.
-            "" if calls and text.isspace() else text,
-            calls,
-            incomplete=self._finish_reason in ("length", "content_filter"),
-            extra=_dump(self._extra),
-        )
+        real = (call for call in self._calls if call.arguments or not call.repeats_header)
+        self.calls = [DraftCall(call.id, call.name, call.arguments, call.extra) for call in real]
 
-    def tokens(self, prompt: str) -> Tokens:
-        """The usage that the server reported. What it left out is estimated from the text."""
-        calls = (call.name + call.arguments for call in self._calls)
-        written = "".join([*self._text, *calls, _dump(self._extra) or ""])
-        read = _count(self._usage, "prompt_tokens") or estimate_tokens(prompt)
-        cached = _count(_expect(dict, self._usage.get("prompt_tokens_details")), "cached_tokens")
-        output = _count(self._usage, "completion_tokens") or estimate_tokens(written)
-        return Tokens(read, output, min(cached, read))
-
-    def _add_choice(self, choice: Mapping[str, Any]) -> str:
+    def _add_choice(self, choice: Json) -> None:
         if choice.get("error") or choice.get("finish_reason") == "error":
             raise Fault.reported(json.dumps(choice.get("error") or "the reply ended in an error"))
         whole = choice.get("delta") is None and choice.get("message") is not None
-        delta = _expect(dict, choice.get("message" if whole else "delta"))
-        self._has_choice = True
-        self._ended |= whole
-        self._finish_reason = _expect(str, choice.get("finish_reason")) or self._finish_reason
-        _merge(self._extra, _opaque(delta))
-        for raw in _expect(list, delta.get("tool_calls")):
+        delta = expect(dict, choice.get("message" if whole else "delta"))
+        reason = expect(str, choice.get("finish_reason"))
+        self.has_reply = True
+        self.is_whole |= whole or bool(reason)
+        self.is_cut |= reason in ("length", "content_filter")
+        _merge(self.kept, _opaque(delta))
+        for raw in objects(delta.get("tool_calls")):
             add = self._calls.append if whole else self._add_fragment
-            add(_Call.read(_expect(dict, raw)))
-        self._text.append(_text_of(delta.get("content")) + _expect(str, delta.get("refusal")))
-        return self._text[-1]
+            add(_Call.read(raw))
+        # A server may give the same words under two names.
+        self.think(next((text for name in _REASONING if isinstance(text := delta.get(name), str) and text), ""))
+        self.say(_text_of(delta.get("content")) + expect(str, delta.get("refusal")))
 
     def _add_fragment(self, piece: _Call) -> None:
         rivals = [call for call in reversed(self._calls) if piece.index in (None, call.index)]
@@ -140,52 +116,10 @@ class ReplyAssembler:
             self._calls.append(piece)
 
 
-def _parse(document: str) -> dict[str, Any]:
-    try:
-        chunk = json.loads(document)
-    except (ValueError, RecursionError):
-        chunk = None
-    if not isinstance(chunk, dict):
-        raise Fault("malformed", document.strip() or "an empty body")
-    if chunk.get("error") or chunk.get("object") == "error":
-        raise Fault.reported(document)
-    return chunk
-
-
-def _expect(kind: type[T], value: object) -> T:
-    """`value` if it is of that kind, or the kind's empty value in place of null."""
-    if value is None:
-        return kind()
-    if not isinstance(value, kind):
-        raise Fault("malformed", f"expected {kind.__name__}, found {type(value).__name__}")
-    return value
-
-
 def _text_of(content: object) -> str:
     if isinstance(content, list):
-        return "".join(_expect(str, _expect(dict, part).get("text")) for part in content)
-    return _expect(str, content)
-
-
-def _count(usage: Mapping[str, Any], name: str) -> int:
-    value = usage.get(name)
-    return int(value) if isinstance(value, int | float) and 0 < value < 1e15 else 0
-
-
-def _is_json(text: str) -> bool:
-    try:
-        json.loads(text)
-    except (ValueError, RecursionError):
-        return False
-    return True
-
-
-def _unique_ids(calls: Sequence[_Call], used: set[str]) -> Iterable[str]:
-    taken = used | {call.id for call in calls}
-    spare = (name for n in count(1) if (name := f"call_{n}") not in taken)
-    for call in calls:
-        yield mend(call.id) if call.id and call.id not in used else next(spare)
-        used.add(call.id)
+        return "".join(expect(str, expect(dict, part).get("text")) for part in content)
+    return expect(str, content)
 
 
 def _opaque(fields: Mapping[str, Any]) -> dict[str, Any]:
@@ -219,7 +153,3 @@ def _prose_block(block: object) -> tuple[object, object] | None:
     if isinstance(block, dict) and block.get("type") in ("reasoning.text", "reasoning.summary"):
         return block["type"], block.get("index")
     return None
-
-
-def _dump(extra: Mapping[str, Any]) -> str | None:
-    return json.dumps(extra, sort_keys=True) if extra else None

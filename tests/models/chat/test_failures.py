@@ -1,7 +1,5 @@
 """Every failure is a ModelError of one line, with the cause and the fix, and without the key."""
 
-import traceback
-
 import pytest
 
 from lockgate.core.errors import ModelError
@@ -12,7 +10,7 @@ from support.chat_server import DONE, Events, Raw, chunk
 RETRY = "Try again; if it goes on, check the server's status or log."
 ROOT = "Check that base_url= is the root of a Chat Completions API, which usually ends in /v1."
 SHORTEN = "Shorten the history, start a new thread, or use a model with a larger context."
-NOT_CHAT = "sent something that is not a chat completion"
+NOT_CHAT = "sent something that is not a model's reply"
 HALF = chunk(content="Half")
 
 
@@ -55,7 +53,7 @@ CASES = {
     "reasoning": (
         error(400, "No tools with reasoning_effort"),
         "does not let this model use tools while it reasons (HTTP 400: No tools with reasoning_effort). "
-        "Use OpenAIChat(name, reasoning_effort='none'), or another model.",
+        "Name it as 'openai-responses:NAME', or set reasoning_effort='none'.",
     ),
     "400": (
         error(400, "Bad {seed}"),
@@ -72,8 +70,8 @@ CASES = {
     "not json": (Raw("Hello"), f"{NOT_CHAT} (Hello). {ROOT}"),
     "empty": (Raw(""), f"{NOT_CHAT} (an empty body). {ROOT}"),
     "shape": (Raw({"choices": ["a"]}), f"{NOT_CHAT} (expected dict, found str). {ROOT}"),
-    "no choices": (Raw({"choices": []}), f"sent a reply with no choices. {RETRY}"),
-    "empty stream": (Events([DONE]), f"sent a reply with no choices. {RETRY}"),
+    "no choices": (Raw({"choices": []}), f"answered with no reply. {ROOT}"),
+    "empty stream": (Events([DONE]), f"answered with no reply. {ROOT}"),
     "error in a 200": (error(200, "Busy"), f"failed (Busy). {RETRY}"),
     "error event": (Events([HALF, {"error": {"message": "Busy"}}, DONE]), f"failed (Busy). {RETRY}"),
     "named event": (Events([HALF, b"event: error\ndata: Busy\n\n"]), f"failed (Busy). {RETRY}"),
@@ -89,31 +87,9 @@ def test_bad_answers(ask, model, server, answer, words):
     assert failure(ask, model) == f"openai:m: the server at {server.url} {words}"
 
 
-def test_a_dropped_stream_is_not_retried(ask, server):
-    server.queue(Events([HALF], then="drop"))
-    assert "stopped before the reply was finished (" in failure(ask, OpenAIChat("m", base_url=server.url))
-    assert len(server.requests) == 1
-
-
 def test_a_base_url_without_v1(ask, server):
     model = OpenAIChat("m", base_url=server.url.removesuffix("/v1"))
     assert failure(ask, model).endswith("Check the model's name, and whether base_url= should end in /v1.")
-
-
-def test_an_unreachable_server_is_named_without_credentials(ask, dead_url):
-    url = dead_url.replace("//", "//me:hunter2@") + "?token=hunter2"
-    message = failure(ask, OpenAIChat("m", base_url=url, max_retries=0))
-    assert message.startswith(f"openai:m: the server at {dead_url} could not be reached (")
-    assert "hunter2" not in message
-
-
-@pytest.mark.parametrize("status", [200, 401, 500])
-def test_an_echoed_key_is_not_in_the_traceback(ask, server, status):
-    key = "0123-very-private"
-    server.queue(error(status, f"{'.' * 290}{key}"))
-    with pytest.raises(ModelError) as caught:
-        ask(OpenAIChat("m", base_url=server.url, api_key=key, max_retries=0))
-    assert "0123-" not in "".join(traceback.format_exception(caught.value))
 
 
 def test_a_missing_key(ask, as_openai):
@@ -138,26 +114,4 @@ def test_a_malformed_base_url(send, server, monkeypatch, url):
     assert failure(send, OpenAIChat("m")) == (
         "The model server's address is malformed. "
         "Set OPENAI_BASE_URL to a URL with a scheme and a host, such as http://localhost:8000/v1."
-    )
-
-
-def test_a_malformed_proxy(send, model, dead_url, monkeypatch):
-    monkeypatch.setenv("HTTP_PROXY", dead_url.replace("http", "nonsense"))
-    assert failure(send, model).endswith("Check base_url=, and the proxy and certificate variables.")
-
-
-def test_retries_are_bounded(ask, server):
-    model = OpenAIChat("m", base_url=server.url, max_retries=1)
-    server.queue(error(429, "Wait"), "Now.", error(503, "Down"), error(503, "Down"), "Too late.")
-    assert ask(model).message.content == "Now."
-    assert "HTTP 503" in failure(ask, model)
-    assert len(server.requests) == 4
-
-
-@pytest.mark.parametrize("answer", [Events([HALF], then="hang"), Raw("", 429, headers={"Retry-After-Ms": "50000"})])
-def test_the_timeout_bounds_the_whole_call(ask, server, answer):
-    server.queue(answer)
-    assert failure(ask, OpenAIChat("m", base_url=server.url), timeout=0.1) == (
-        f"openai:m: the server at {server.url} did not finish its reply in time (0.1 s). "
-        "Try again, or raise Limits(model_timeout=...)."
     )

@@ -3,15 +3,14 @@
 import asyncio
 import gc
 import threading
-from dataclasses import replace
 
 import pytest
 
 from lockgate.core.messages import Message
 from lockgate.core.model import ModelRequest
-from lockgate.models import OpenAIChat
 
-from support.chat_server import Reply
+from support.chat_server import Raw
+from support.providers.server import Say
 
 HI = ModelRequest([Message("user", "Hi")])
 
@@ -21,9 +20,9 @@ def connections(server):
     """For each request, the server's thread that took it. Such a thread lives as long as its connection."""
     threads = []
 
-    def keep_alive(body):
+    def keep_alive(heard):
         threads.append(threading.current_thread())
-        return replace(Reply("Hello.").render(body), headers={"Connection": "keep-alive"})
+        return Raw(server.whole(Say("Hello."), {"model": "m"}), headers={"Connection": "keep-alive"})
 
     server.default = keep_alive
     return threads
@@ -44,8 +43,8 @@ def test_calls_on_one_loop_share_a_connection_that_closes_with_the_loop(model, c
     assert is_closed(connections[0])
 
 
-def test_sync_calls_share_one_too_and_a_dropped_models_is_closed_at_the_next_call(server, model, connections):
-    dropped = OpenAIChat("m", base_url=server.url)
+def test_sync_calls_share_one_too_and_a_dropped_models_is_closed_at_the_next_call(adapter, server, model, connections):
+    dropped = adapter.at(server)
     dropped.complete(HI)
     dropped.complete(HI)
     del dropped

@@ -75,7 +75,7 @@ def test_interleaved_calls_follow_their_index(send, model, server):
 def test_broken_arguments_are_kept_but_not_sent_back(ask, model, server, arguments):
     server.queue(Reply(calls=[call("f", arguments, "a")], finish_reason="length"), "Sorry.")
     message = ask(model).message
-    assert message == Message("assistant", "", (ToolCall("f", arguments, "a"),), incomplete=True)
+    assert message == Message("assistant", "", (ToolCall("f", arguments or "{", "a"),), incomplete=True)
     ask(model, ["Hi", message, Message("tool", "Broken.", tool_call_id="a", error=True)])
     sent = server.requests[1].body["messages"][1]["tool_calls"]
     assert sent == [call("f", "{}", "a", type="function")]
@@ -91,18 +91,16 @@ def test_opaque_fields_go_back_unchanged(ask, model, server):
     fields = {"reasoning_content": "First, call f.", "annotations": []}
     server.queue(Reply(calls=[signed], fields=fields), "Done.")
     message = ask(model).message
-    assert message.extra == '{"reasoning_content": "First, call f."}'
-    ask(model, [message])
-    assert server.requests[1].body["messages"] == [
-        {"role": "assistant", "content": "", "reasoning_content": "First, call f.", "tool_calls": [signed]}
-    ]
+    ask(model, ["Hi", message])
+    sent = server.requests[1].body["messages"][1]
+    assert sent == {"role": "assistant", "content": "", "reasoning_content": "First, call f.", "tool_calls": [signed]}
 
 
 def test_streamed_reasoning_blocks_are_joined(send, model, server):
     block, sealed = {"type": "reasoning.text", "index": 0}, {"type": "reasoning.encrypted", "data": "x"}
     pieces = [{**block, "text": "Le"}, {**block, "text": "t's"}, {**block, "signature": "s"}, sealed]
     server.queue(Events([*(chunk(reasoning_details=[p]) for p in pieces), chunk("stop")]))
-    extra = json.loads(send(model, on_text=print).message.extra)
+    (extra,) = json.loads(send(model, on_text=print).message.extra).values()
     assert extra == {"reasoning_details": [{**block, "text": "Let's", "signature": "s"}, sealed]}
 
 
@@ -136,3 +134,10 @@ def test_a_server_that_ignores_stream(send, model, server):
     pieces = []
     assert send(model, on_text=pieces.append).message == Message("assistant", "Whole.")
     assert pieces == ["Whole."]
+
+
+@pytest.mark.parametrize("usage", [None, {"prompt_tokens": 0, "completion_tokens": -3}])
+def test_missing_usage_is_estimated(ask, model, server, usage):
+    server.queue(Reply("a" * 40, usage=usage))
+    reply = ask(model, "b" * 400)
+    assert (reply.input_tokens, reply.output_tokens) == (100, 10)

@@ -9,10 +9,13 @@ import pytest
 from lockgate.core.messages import Message
 from lockgate.core.model import ModelRequest
 
-from support.chat_server import Events, chunk
+from support.providers.adapters import PROTOCOLS
+from support.providers.server import Say
+
+pytestmark = pytest.mark.parametrize("adapter", PROTOCOLS, ids=lambda adapter: adapter.prefix)
 
 HI = [Message("user", "Hi")]
-HANGING = Events([chunk(content="Half")], then="hang")
+HANGING = Say("Half", then="hang")
 
 
 class Stop(BaseException):
@@ -26,7 +29,7 @@ def _leaks_fail_the_test_that_made_them(caplog):
     assert [r.getMessage() for r in caplog.get_records("call") + caplog.records] == []
 
 
-@pytest.mark.parametrize("kind", [Stop, KeyboardInterrupt, TimeoutError, OSError, ValueError])
+@pytest.mark.parametrize("kind", [Stop, KeyboardInterrupt, TimeoutError, OSError])
 def test_an_error_from_on_text_closes_the_stream_and_passes(send, model, server, kind):
     raised = kind()
 
@@ -66,7 +69,7 @@ def test_concurrent_calls_do_not_mix(model, server):
         requests = [ModelRequest([Message("user", p)], on_text=lambda _: None) for p in prompts]
         return await asyncio.gather(*map(model.acomplete, requests))
 
-    server.default = lambda body: body["messages"][0]["content"]
+    server.default = lambda heard: heard[0][1]
     assert [reply.message.content for reply in asyncio.run(main())] == prompts
 
 

@@ -1,0 +1,1 @@
+"""OpenAI's Responses protocol, used without state on the server."""

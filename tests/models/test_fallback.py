@@ -1,0 +1,117 @@
+"""When a model fails the next is asked, within the same time, the same policy and the same record."""
+
+import asyncio
+from decimal import Decimal
+
+import pytest
+
+from lockgate import Agent, AsyncModel, Message, ModelError, ModelReply, ModelRequest, Policy, Text, UsageError
+from lockgate.journal.trail import trail
+from lockgate.models import AnthropicChat, Fallback, OpenAIChat
+from lockgate.testing import ScriptedModel
+
+from support.chat_server import Events, Raw, chunk
+from support.providers.messages import MessagesServer
+
+DOWN = Raw({"error": "Down"}, 503)
+
+
+def spare(name="spare"):
+    model = ScriptedModel([ModelReply(Message("assistant", "Spare."), 7, 3, Decimal("0.5"))])
+    model.name = name
+    return model
+
+
+def test_the_next_is_asked_only_after_a_failure(ask, model, server, caplog):
+    server.queue("First.", DOWN)
+    with MessagesServer() as second:
+        second.queue("Second.")
+        both = Fallback(model, AnthropicChat("c", base_url=second.url))
+        assert [ask(both).message.content for _ in range(2)] == ["First.", "Second."]
+    assert (both.name, len(second.requests)) == ("openai:m", 1)
+    assert caplog.messages[0].startswith("Falling back to anthropic:c. openai:m: the server at")
+
+
+def test_the_trail_and_the_cost_are_those_of_the_model_that_answered(drive, model, server, journal):
+    server.queue(DOWN)
+    run = drive(Agent(Fallback(model, spare()))).run("Hi", thread="t")
+    assert (run.output, run.usage.cost, run.usage.model_calls) == ("Spare.", Decimal("0.5"), 1)
+    records = (record for record, _ in journal.read("t", journal.user())[0].replay())
+    (facts,) = [deed.facts for deed in trail(records) if deed.event == "fell back"]
+    assert facts["model"] == "spare"
+    assert "HTTP 503: Down" in facts["after"]
+
+
+def test_a_policy_keeps_a_thread_from_a_later_model_too(drive, model, server):
+    server.default = DOWN
+    policy = Policy('@reason("Not there.") forbid(principal, action == Action::"model", resource == Model::"abroad");')
+    abroad = ScriptedModel(lambda messages: pytest.fail("It was asked."))
+    abroad.name = "abroad"
+    assert drive(Agent(Fallback(model, abroad, spare()), policy=policy)).run("Hi").output == "Spare."
+    with pytest.raises(
+        ModelError, match=r"No model answered. \(1\) openai:m: .*Down.* \(2\) abroad was not .*Not there"
+    ):
+        drive(Agent(Fallback(model, abroad), policy=policy)).run("Hi")
+
+
+@pytest.mark.parametrize(("half", "shown"), [("content", None), ("reasoning", "Spare.")])
+def test_text_that_was_shown_is_never_followed_by_another_models(drive, model, server, half, shown):
+    server.default = Events([chunk(**{half: "Half a "})], then="drop")
+    agent = drive(Agent(Fallback(model, spare())))
+    assert agent.run("Hi").output == "Spare."
+    if shown:
+        assert "".join(event.text for event in agent.stream("Hi") if type(event) is Text) == shown
+    else:
+        with pytest.raises(ModelError, match=r"^openai:m: .* stopped before the reply was finished"):
+            agent.stream("Hi")
+
+
+class Awaited(AsyncModel):
+    complete = None
+
+    def __init__(self, answer):
+        self._answer = answer
+
+    async def acomplete(self, request):
+        self.request = request
+        return ModelReply(Message("assistant", await self._answer(request)))
+
+
+async def at_once(request):
+    return "Spare."
+
+
+def test_a_silent_model_leaves_time_for_the_next_and_is_not_heard_later():
+    silent, pieces = Awaited(lambda request: asyncio.Event().wait()), []
+    request = ModelRequest([Message("user", "Hi")], timeout=0.05, on_text=pieces.append)
+    assert Fallback(silent, second := Awaited(at_once)).complete(request).message.content == "Spare."
+    assert second.request.timeout < 0.03
+    with pytest.raises(BaseException, check=lambda error: type(error).__name__ == "_GivenUp", match="^$"):
+        silent.request.on_text("Late.")
+    assert pieces == []
+
+
+def test_a_model_that_is_streaming_keeps_going_past_its_share():
+    def steady(request):
+        request.on_text("Slow")
+        return asyncio.sleep(0.03, "Slow")
+
+    request = ModelRequest([Message("user", "Hi")], timeout=0.05, on_text=print)
+    assert Fallback(Awaited(steady), Awaited(at_once)).complete(request).message.content == "Slow"
+
+
+def test_a_bug_is_not_hidden(send):
+    with pytest.raises(ZeroDivisionError):
+        send(Fallback(ScriptedModel(lambda messages: 1 / 0), spare()))
+
+
+def test_every_models_key_is_redacted():
+    echo = ScriptedModel(lambda messages: messages[-1].content)
+    assert Agent(Fallback(echo, OpenAIChat("m", api_key="Zq81-kk3P-0v7x"))).run("Zq81-kk3P-0v7x").output == (
+        "[REDACTED:api_key]"
+    )
+
+
+def test_it_takes_two_models():
+    with pytest.raises(UsageError, match="two or more"):
+        Fallback(["openai:a", "openai:b"])
