@@ -76,7 +76,7 @@ def test_it_runs_unasked_taints_and_its_links_can_be_followed(internet, office):
     engine = serving(internet, {"results": [{"title": TITLE, "url": f"{page.url}/green"}]})
     tools, query = [search("searxng", url=engine.url), fetch(follow_links=1)], call("search", query="tea")
     run = office.agent(query, call("fetch", url=f"{page.url}/green"), INBOX, query, NOTE, tools=tools).run("Go")
-    assert (results(run)[1], len(engine.received), asked(run)) == ("Green.", 2, [("approval", "note")])
+    assert (run.messages[4].content, len(engine.received), asked(run)) == ("Green.", 2, [("approval", "note")])
 
 
 def test_a_query_cannot_send_itself_to_another_engine(internet):
