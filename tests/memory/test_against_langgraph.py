@@ -76,7 +76,7 @@ def test_random_operations_give_langgraphs_results(drive, seed):
         assert got == expected, (name, args, options)
 
 
-def test_a_batch_reads_before_it_writes_as_langgraphs_does():
+def test_a_batch_reads_before_it_writes_as_langgraphs_does(new_store):
     def results(store, ops):
         store.put(("a",), "k", {"n": 0})
         reads = [
@@ -87,7 +87,7 @@ def test_a_batch_reads_before_it_writes_as_langgraphs_does():
         writes = [ops.PutOp(("a",), "k", None), ops.PutOp(("a",), "k", {"n": 2})]
         return plain([store.batch(writes + reads), store.batch(reads)])
 
-    assert results(InMemoryStore(), our_ops) == results(langgraph.store.memory.InMemoryStore(), their_ops)
+    assert results(new_store(), our_ops) == results(langgraph.store.memory.InMemoryStore(), their_ops)
 
 
 @pytest.mark.parametrize(
@@ -96,3 +96,12 @@ def test_a_batch_reads_before_it_writes_as_langgraphs_does():
 def test_a_field_path_reaches_the_texts_that_it_does_in_langgraph(path):
     value = {"t": "é", "b": True, "z": None, "l": [{"c": "x"}, {"c": "y"}], "d": {"b": 1, "a": "q"}}
     assert texts_at(value, path) == their_ops.get_text_at_path(value, path)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_stores_that_take_turns_give_the_results_of_one_in_memory(shared_store, seed):
+    rng, model, stores = random.Random(seed), InMemoryStore(), [shared_store(), shared_store()]
+    namespaces = [path(rng, 1, 2) for _ in range(4)]
+    for name, args, options in [some_call(rng, namespaces) for _ in range(200)]:
+        store = rng.choice(stores) if rng.random() < 0.9 else shared_store()
+        assert plain(getattr(store, name)(*args, **options)) == plain(getattr(model, name)(*args, **options))

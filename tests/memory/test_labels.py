@@ -7,7 +7,6 @@ from lockgate import START, Agent, StateGraph, Untrusted, User, get_runtime, too
 from lockgate.core.errors import UsageError
 from lockgate.core.labels import Labels
 from lockgate.gate.scope import current
-from lockgate.memory import InMemoryStore
 from lockgate.testing import ScriptedModel, call
 
 NS = ("notes",)
@@ -20,11 +19,6 @@ READS = {
 
 class State(TypedDict):
     labels: Labels
-
-
-@pytest.fixture
-def store():
-    return InMemoryStore()
 
 
 def labels_after(work):
@@ -118,8 +112,8 @@ def test_a_renewed_item_keeps_its_labels_and_a_replaced_one_gets_new_ones(store)
     assert labels_after(lambda: store.get(NS, "k")) == Labels()
 
 
-def test_a_run_sees_only_its_own_users_items(drive):
-    store, seen = InMemoryStore(), []
+def test_a_run_sees_only_its_own_users_items(new_store, drive):
+    store, seen = new_store(), []
 
     def node(state, store):
         seen.append((store.search(()), store.get(("notes",), "k"), store.list_namespaces()))
@@ -132,8 +126,8 @@ def test_a_run_sees_only_its_own_users_items(drive):
     assert (store.of("bob").get(("notes",), "k").value, store.search(())) == ({"by": "bob"}, [])
 
 
-def test_a_run_cannot_name_another_users_part(drive):
-    theirs = InMemoryStore().of("ada")
+def test_a_run_cannot_name_another_users_part(new_store, drive):
+    theirs = new_store().of("ada")
     graph = StateGraph(dict).add_node("node", lambda state: theirs.search(())).add_edge(START, "node").compile()
     with pytest.raises(UsageError, match="cannot use the memories of 'ada'"):
         drive(graph).invoke({}, user="eve")

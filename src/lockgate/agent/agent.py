@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from datetime import timedelta
 from functools import partial
 from typing import Any, Generic, TypeAlias, Unpack, cast
 
@@ -47,6 +48,7 @@ from lockgate.graph.session import Invocation, check_graph
 from lockgate.graph.types import Command
 from lockgate.graph.undo import UNDO, Action, actions_in
 from lockgate.isolation.drivers import ASYNC, SYNC, Driver, Work, finish
+from lockgate.journal.expiry import checked_lifetime
 from lockgate.journal.journal import Journal
 from lockgate.models import resolve_model
 
@@ -73,6 +75,7 @@ class Agent(NativeNode, Generic[Out]):
         limits: The budget of each run.
         approver: Answers requests as they come, so that the run need not pause. None leaves one waiting.
         trusted_hosts: Those whose images and links stay live after taint. A sub-agent's only narrow its caller's.
+        expire_after: Erases each thread that it runs on, once that has gone unused for this long.
     """
 
     def __init__(
@@ -94,6 +97,7 @@ class Agent(NativeNode, Generic[Out]):
         limits: Limits | None = None,
         approver: Approver | None = None,
         trusted_hosts: Iterable[str] | None = None,
+        expire_after: timedelta | None = None,
     ) -> None:
         expect("instructions", instructions, str)
         expect("journal", journal, Journal)
@@ -104,6 +108,7 @@ class Agent(NativeNode, Generic[Out]):
         self.model, self.instructions = resolve_model(model), instructions
         self.name = checked_name("agent" if name is None else name, "name")
         self.limits, self.approver, self._journal = limits or Limits(), approver, journal
+        self._lifetime = checked_lifetime(expire_after)
         self._conduct = Conduct(lambda: self.model, instructions, tools, effects, output, history, checks, hooks)
         self._tools, self._plan = self._conduct.tools, build_loop(self.name, self._conduct, store)
         self._plan = replace(self._plan, rules=checked_rules(policy, grants, self._plan.all_tools(), is_agent=True))
@@ -310,6 +315,7 @@ class Agent(NativeNode, Generic[Out]):
             patience=self.limits.seconds if options.get("on_busy") == "wait" else 0,
             feed=feed,
             terms=checked_terms(options, self._plan.all_tools(), self._tools.tools_by_name),
+            lifetime=self._lifetime,
         )
 
     async def _run_within(

@@ -116,7 +116,7 @@ class Journal(TidyingJournal):
                 )
             except ThreadNotFound:
                 continue
-            except JournalError as error:
+            except (JournalError, ThreadBusy) as error:
                 failures.append(error)
         with self._database.transaction(durable=True):
             for collection in self._database.collections((owner.tenant, owner.id)):

@@ -49,7 +49,10 @@ class Rows:
         return self._reading(lambda: self._values(self._manifest.stamps))
 
     def changes(self) -> dict[str, Any]:
-        """What any process has written since this object was last asked, with None for what is gone. At first, all."""
+        """What any process has written since this object was last asked, with None for what is gone. At first, all.
+
+        A removal is reported only of a key that an earlier call gave.
+        """
         return self._reading(self._take_changes)
 
     def write(self, values: Mapping[str, Any]) -> None:

@@ -99,23 +99,22 @@ class TidyingJournal(JournalBase):
                 self._next_sweep = now, 0.0
 
     def _erase_expired(self, *, dry_run: bool = False, most: int | None = None) -> Retained:
+        self._next_expiry = later = self.clock() + _EXPIRY_SECONDS
         done, rows = Retained(), self._database.due(self.clock(), most)
         for row in rows:
             owner = User(row.owner, tenant=row.tenant)
             try:
                 if self._erase_if_expired(row.name, owner, dry_run=dry_run):
                     done.erased.append((owner, row.name))
-            except (ThreadBusy, ThreadNotFound):
-                continue
-            except Tampered:
-                done.damaged.append((owner, row.name))
+            except (ThreadBusy, ThreadNotFound, Tampered) as error:
+                if isinstance(error, Tampered):
+                    done.damaged.append((owner, row.name))
+                if len(rows) == most:  # It must not keep those behind it from their turn.
+                    self._database.set_due(row.id, later)
         if done.erased and not dry_run:
             self._database.empty_log(wait=most is None)
-        # Threads that cannot be erased yet stay due, so only a full batch that made headway calls for another.
-        is_behind = len(rows) == most and not {row.id for row in rows} <= {
-            row.id for row in self._database.due(self.clock(), most)
-        }
-        self._next_expiry = -math.inf if is_behind else self.clock() + _EXPIRY_SECONDS
+        if len(rows) == most:
+            self._next_expiry = -math.inf
         return done
 
     def _erase_if_expired(self, name: str, user: User, *, dry_run: bool = False) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from functools import lru_cache
 
-from lockgate.core.errors import WrongType
+from lockgate.core.errors import UsageError, WrongType
 from lockgate.core.users import User
 from lockgate.gate.stand_ins import journal_for
 from lockgate.journal.journal import Journal
@@ -50,20 +50,25 @@ class JournalStore(Store):
     def _identity(self) -> str:  # type: ignore[override]
         return self.journal.derive_id(self._collection)
 
-    def _backend(self, rows: Rows) -> Backend:
+    def _backend(self, journal: Journal, rows: Rows) -> Backend:
         return _InJournal(rows)
 
     def _part(self, user: User) -> Part:
         return self._parts(self.journal, user.tenant, user.id)
 
     def _open_part(self, journal: Journal, tenant: str, id: str) -> Part:
-        return Part(self._backend(journal.rows(self._collection, user=User(id, tenant=tenant))))
+        return Part(self._backend(journal, journal.rows(self._collection, user=User(id, tenant=tenant))))
 
     def _now(self) -> float:
         return self.journal.clock()
 
     def _default_user(self) -> User:
-        return self.journal.user()
+        try:
+            return self.journal.user()
+        except UsageError as error:
+            raise UsageError(
+                f"Outside a run, this store needs to know whose items to use: write store.of(user). {error}"
+            ) from None
 
     def _users(self) -> Iterable[User]:
         return self.journal.owners_of(self._collection)
@@ -91,6 +96,7 @@ class _InJournal(Backend):
 
     def commit(self, changes: Changes, now: float) -> bool:
         self._rows.write({row_key(address): entry and to_row(entry) for address, entry in changes.items()})
+        self._rows.changes()  # Only rows that it has told of are reported when they go.
         return True
 
     def scrub(self) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Self
 
+from lockgate.core import settings
 from lockgate.core.errors import UsageError
 from lockgate.journal.journal import Journal
 from lockgate.journal.rows import Rows
@@ -11,6 +12,8 @@ from lockgate.memory.backend import Backend
 from lockgate.memory.batches import TTLConfig
 from lockgate.memory.indexing import IndexConfig
 from lockgate.memory.journal_store import JournalStore
+
+_IN_MEMORY = "memory://"
 
 
 class RedisStore(JournalStore):
@@ -33,7 +36,7 @@ class RedisStore(JournalStore):
         from lockgate.memory.redis_backend import Server
 
         super().__init__(journal, index=index, ttl=ttl, keywords=keywords)
-        if journal is not None and journal.url == "memory://":
+        if (settings.journal_url() if journal is None else journal.url) == _IN_MEMORY:
             raise UsageError(
                 "A journal in memory would take the items' keys with it when it ends. Give RedisStore one in "
                 "SQLite or Postgres, or use InMemoryStore."
@@ -57,7 +60,9 @@ class RedisStore(JournalStore):
     def _identity(self) -> str:  # type: ignore[override]
         return self.journal.derive_id(self._collection, self._server.where)
 
-    def _backend(self, rows: Rows) -> Backend:
+    def _backend(self, journal: Journal, rows: Rows) -> Backend:
         from lockgate.memory.redis_backend import InRedis
 
+        if journal.url == _IN_MEMORY:  # As in an evaluation, whose items must go when its journal does.
+            return super()._backend(journal, rows)
         return InRedis(self._server, rows)

@@ -61,22 +61,10 @@ class Store(BatchingStore):
 
     def forget_from(self, *, run: str | None = None, thread: str | None = None) -> Forgotten:
         """Remove every version that a run or a thread wrote, sub-agents included. What they replaced comes back."""
-        if (
-            not (run or thread)
-            or not isinstance(run or "", str)
-            or not isinstance(thread or "", str)
-            or "" in (run, thread)
-        ):
-            raise UsageError("Say whose writes to forget: the id of a run, of a thread, or both.")
-
-        def choose(draft: Draft) -> Callable[[Entry], bool]:
-            versions = (one for entry in draft.contents.scan(()) for one in entry.versions)
-            threads = {str(one.origin.thread) for one in versions if _came_from(one, run, thread)}
-            if len(threads) > 1:  # A `request_id` names its run, and need be unique only within a thread.
-                raise UsageError(f"The threads {sorted(threads)} each had a run {run!r}. Name the thread too.")
-            return lambda one: _came_from(one, run, thread)
-
-        return self._drop(choose)
+        given = [id for id in (run, thread) if id is not None]
+        if not given or not all(id and isinstance(id, str) for id in given):
+            raise UsageError("Say whose writes to forget: the id of a run, or of a thread.")
+        return self._drop(lambda draft: lambda one: _came_from(one, run, thread))
 
     def rollback(self, namespace: Namespace, key: str, *, to: int | None = None) -> Item:
         """Go back to version `to` of an item, by default the one before, and remove the later ones."""
