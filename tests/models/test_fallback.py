@@ -86,7 +86,7 @@ def test_a_silent_model_leaves_time_for_the_next_and_is_not_heard_later():
     request = ModelRequest([Message("user", "Hi")], timeout=0.05, on_text=pieces.append)
     assert Fallback(silent, second := Awaited(at_once)).complete(request).message.content == "Spare."
     assert second.request.timeout < 0.03
-    with pytest.raises(BaseException, check=lambda error: type(error).__name__ == "_GivenUp", match="^$"):
+    with pytest.raises(BaseException, check=lambda error: type(error).__name__ == "_GivenUp", match=r"^$"):
         silent.request.on_text("Late.")
     assert pieces == []
 
