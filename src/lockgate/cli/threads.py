@@ -127,5 +127,8 @@ def _print_message(out: Channel, message: Message) -> None:
     out.line((message.role, _ROLE_STYLES.get(message.role, "bold")), ("".join(f" {n}" for n in notes if n), "dim"))
     if message.content:
         out.block(message.content, indent=4)
+    for attached in message.attachments:
+        size = count(len(attached.data), "byte")
+        out.line(("  attached ", "dim"), f"{show_name(attached.name or 'file')} ({attached.media_type}, {size})")
     for call in message.tool_calls:
         out.line(("  -> ", "cyan"), show_call(call.name, call.args))
