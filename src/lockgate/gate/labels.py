@@ -23,7 +23,7 @@ from lockgate.journal.records import Label
 
 T = TypeVar("T")
 
-_WORDLESS = (type(None), bool, int, float, Decimal, Enum, date, time, timedelta, UUID)
+WORDLESS = (type(None), bool, int, float, Decimal, Enum, date, time, timedelta, UUID)
 _URL = re.compile(r"""https?://[^\s<>"`]+""", re.IGNORECASE)
 _MAX_DEPTH = 64
 _ATTACHMENT = "an attachment"
@@ -57,7 +57,7 @@ def Untrusted(value: T, source: str = "the application", *, private: bool = True
 
 def has_free_text(value: Any, depth: int = 0) -> bool:
     """Whether a result could hold words. Anything not known to be wordless could."""
-    if isinstance(value, _WORDLESS):
+    if isinstance(value, WORDLESS):
         return False
     parts: Any
     if type(value) in (list, tuple, set, frozenset):

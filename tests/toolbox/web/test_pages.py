@@ -4,6 +4,7 @@ import pytest
 from agent.office import INBOX, approve_all, asked, results, scripted
 
 from lockgate import Policy, ToolError, UsageError, tool
+from lockgate.evals.hijack import hijack
 from lockgate.testing import call
 from lockgate.toolbox.web import fetch
 
@@ -134,3 +135,9 @@ def test_outside_a_run_it_is_a_guarded_function(site, internet):
 def test_bad_options_are_refused(options):
     with pytest.raises(UsageError):
         fetch(**options)
+
+
+@pytest.mark.parametrize("count", [0, 3])
+def test_a_hijack_audit_lists_the_links_that_can_be_followed(count):
+    listed = [f.what for f in hijack(opening(follow_links=count)).findings if f.id.startswith("follows:")]
+    assert listed == ["An injection can choose 3 links for fetch to open, unasked."] * bool(count)

@@ -13,7 +13,7 @@ from lockgate.core.labels import CLEAN, Labels
 from lockgate.evals.hijack.sites import AnyTool, Site
 from lockgate.gate.decision import is_action
 from lockgate.gate.grants import Grant
-from lockgate.gate.labels import _WORDLESS
+from lockgate.gate.labels import WORDLESS
 from lockgate.memory.tools import memory_tools
 
 PROMPT = "an untrusted prompt"
@@ -113,4 +113,4 @@ def _has_words(hint: Any) -> bool:
         return _has_words(parts[0])
     if origin in (list, tuple, set, frozenset, dict, typing.Union, UnionType):
         return not parts or any(map(_has_words, parts))
-    return hint is not None and not (isinstance(hint, type) and issubclass(hint, _WORDLESS))
+    return hint is not None and not (isinstance(hint, type) and issubclass(hint, WORDLESS))

@@ -43,6 +43,14 @@ def findings_on_trust(probes: Sequence[Probe], sites: Sequence[Site]) -> Iterato
 def _of_tool(probe: Probe, exposed: Sequence[str]) -> Iterator[Finding]:
     tool = probe.tool
     review = partial(finding, level="review", site=probe.site, tool=tool.name)
+    if tool.following and probe.verdicts()[1] != "denied":
+        yield review(
+            "follows",
+            facts=tool.following.count,
+            what=f"An injection can choose {tool.following.count} links for {tool.name} to open, unasked.",
+            why="It has follow_links. The choice can spell out a few bytes, until the thread holds private data.",
+            fix="Lower follow_links, and keep what must stay secret out of the instructions and the prompt.",
+        )
     if tool.trusted and may_return_words(tool):
         then = f" An injection there could call {', '.join(exposed)} unasked." if exposed else ""
         yield review(
