@@ -7,6 +7,7 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+from huggingface_hub import constants
 
 _LARGE = (".safetensors", ".onnx", ".bin")
 
@@ -78,6 +79,10 @@ def hub(tmp_path, monkeypatch):
     with HubServer() as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         monkeypatch.setenv("HF_ENDPOINT", server.url)
+        # The client read its default address on import. Nothing in a test may go there.
+        template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, server.url)
+        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+        monkeypatch.setattr(constants, "ENDPOINT", server.url)
         monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "cache"))
         monkeypatch.setattr("lockgate.models.embeddings.local._loaded", {})
         monkeypatch.setattr("lockgate.models.local.model._loaded", {})

@@ -6,6 +6,16 @@ with needs_extra("knowledge", "Search by meaning"):
     from lockgate.models.embeddings.base import Embedder, Vectors
 
 from lockgate.models.embeddings.local import LocalEmbedder
+from lockgate.models.embeddings.remote import AzureEmbedder, GeminiEmbedder, OllamaEmbedder, OpenAIEmbedder
 from lockgate.models.embeddings.resolve import resolve_embedder
 
-__all__ = ["Embedder", "LocalEmbedder", "Vectors", "resolve_embedder"]
+__all__ = [
+    "AzureEmbedder",
+    "Embedder",
+    "GeminiEmbedder",
+    "LocalEmbedder",
+    "OllamaEmbedder",
+    "OpenAIEmbedder",
+    "Vectors",
+    "resolve_embedder",
+]

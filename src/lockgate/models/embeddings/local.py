@@ -74,8 +74,8 @@ class LocalEmbedder(Embedder):
 
     def _encoder(self) -> Encoder:
         if (encoder := _loaded.get(self._source)) is None:
-            with needs_extra("knowledge", f"The embedder {self.name}"):
+            with needs_extra("knowledge", f"The embedder {self.name}"), _loading:
                 from lockgate.models.embeddings.encoder import Encoder
-            with _loading:
+
                 encoder = _loaded[self._source] = _loaded.get(self._source) or Encoder(self._source)
         return encoder

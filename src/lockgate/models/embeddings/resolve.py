@@ -8,9 +8,14 @@ from lockgate.core.errors import UsageError, WrongType, did_you_mean
 from lockgate.models.embeddings.adapted import Adapted, has_methods
 from lockgate.models.embeddings.base import Embedder
 from lockgate.models.embeddings.local import LocalEmbedder
+from lockgate.models.embeddings.remote import AzureEmbedder, GeminiEmbedder, OllamaEmbedder, OpenAIEmbedder
 
 _PROVIDERS: dict[str, Callable[[str], Embedder]] = {
     "hf": LocalEmbedder,
+    "openai": OpenAIEmbedder,
+    "azure": AzureEmbedder,
+    "gemini": GeminiEmbedder,
+    "ollama": OllamaEmbedder,
 }
 
 

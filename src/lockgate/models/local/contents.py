@@ -14,8 +14,10 @@ from lockgate.models.hub.source import Source
 _NEEDED = ("config.json", "tokenizer.json")
 _OPTIONAL = ("generation_config.json", "tokenizer_config.json", "special_tokens_map.json", "chat_template.jinja")
 _SHARD = re.compile(r"model(?:\.safetensors)?-\d+-of-\d+\.safetensors")
-# These name modules to import, kernels to fetch from the hub, or other files to load.
-_NAMES_CODE = re.compile(r"^_|auto_map|custom_|implementation|kernel(?:s$|_config)|transformers_weights")
+# These name modules to import, kernels or other models to fetch from the hub, or other files to load.
+_NAMES_CODE = re.compile(
+    r"^_|auto_map|custom_|implementation|kernel(?:s$|_config)|transformers_weights|backbone|pretrained"
+)
 
 
 def _choose(source: Source, names: Collection[str]) -> list[str]:

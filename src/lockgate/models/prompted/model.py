@@ -28,6 +28,13 @@ class JsonTools(AsyncModel):
     def __repr__(self) -> str:
         return f"JsonTools({self.model!r})"
 
+    @property
+    def is_loaded(self) -> bool:
+        return self.model.is_loaded
+
+    def load(self) -> None:
+        self.model.load()
+
     def complete(self, request: ModelRequest) -> ModelReply:
         """Get one reply, or raise `ModelError`."""
         return finish(with_tools(request, lambda plain: SYNC.call(lambda: self.model.complete(plain), False)))
