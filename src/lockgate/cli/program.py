@@ -13,8 +13,10 @@ from lockgate.cli.chat import chat
 from lockgate.cli.demo.command import demo
 from lockgate.cli.doctor import doctor
 from lockgate.cli.evaluate import evaluate
+from lockgate.cli.extensions import extensions
 from lockgate.cli.failures import Exit, report
 from lockgate.cli.knowledge import knowledge
+from lockgate.cli.mcp import mcp
 from lockgate.cli.memory import memory
 from lockgate.cli.policy import policy
 from lockgate.cli.run import resume, run
@@ -27,21 +29,8 @@ from lockgate.cli.undo import undo
 
 @click.group(
     commands=[
-        demo,
-        run,
-        resume,
-        chat,
-        approvals,
-        undo,
-        threads,
-        audit,
-        policy,
-        secrets,
-        stop,
-        doctor,
-        memory,
-        knowledge,
-        evaluate,
+        *(demo, run, resume, chat, approvals, undo, stop, threads, audit, policy, secrets),
+        *(memory, knowledge, evaluate, extensions, mcp, doctor),
     ],
     context_settings={"help_option_names": ["-h", "--help"]},
     epilog="Exit codes: 0 done or paused, 1 error or stopped, 2 usage, 130 Ctrl-C.",
