@@ -1,0 +1,8 @@
+"""`lockgate extensions`."""
+
+import click
+
+
+@click.group()
+def extensions() -> None:
+    """Manage extensions."""

@@ -1,0 +1,8 @@
+"""`lockgate mcp`."""
+
+import click
+
+
+@click.group()
+def mcp() -> None:
+    """Manage mcp."""

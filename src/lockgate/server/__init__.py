@@ -1,0 +1,1 @@
+"""Offers agents and tools to other programs."""
