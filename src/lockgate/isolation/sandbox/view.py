@@ -1,0 +1,160 @@
+"""Which of the host's files a job sees, and where."""
+
+from __future__ import annotations
+
+import glob
+import os
+import stat
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import cache
+from typing import NamedTuple
+
+from lockgate.core import settings
+from lockgate.core.errors import UsageError
+from lockgate.isolation.confinement import existing, is_within
+from lockgate.isolation.sandbox.jobs import WORKSPACE, HostPath, Job, Paths
+
+_INSTALLED = ("bin", "sbin", "lib", "lib32", "lib64", "libexec", "include", "share")
+_SYSTEM = (
+    *(f"{prefix}/{part}" for prefix in ("", "/usr", "/usr/local") for part in _INSTALLED),
+    *("/etc/alternatives", "/etc/ld.so.cache", "/etc/fonts", "/etc/mime.types", "/etc/os-release"),
+    *("/etc/protocols", "/etc/services", "/etc/java-*"),
+    *("/etc/ssl/certs", "/etc/ssl/cert.pem", "/etc/pki/tls/certs", "/etc/pki/ca-trust/extracted"),
+)
+_KERNEL = ("/proc", "/sys", "/dev")
+
+
+class Mount(NamedTuple):
+    """A real path of the host, and its place in the sandbox."""
+
+    source: str
+    place: str
+    is_writable: bool = False
+
+
+class View(NamedTuple):
+    """Anyone may read `system`; `own` takes this user's rights. `covered` says which of its places are folders."""
+
+    system: list[Mount]
+    own: list[Mount]
+    covered: dict[str, bool]
+
+
+def view_of(job: Job) -> View:
+    """What a job sees. Raises if it names a path that cannot be shared safely."""
+    secret = [os.path.realpath(path) for path in (settings.config_folder(), settings.state_folder(), *job.hidden)]
+    given = [*_mounts(job.read_only, False), *_mounts(job.writable, True)]
+    given += _mounts({WORKSPACE: job.folder} if job.folder is not None else (), True)
+    shared = [_checked(mount, given, secret) for mount in given]
+    for folder in secret[:2]:  # Only what exists can be covered.
+        if any(is_within(folder, mount.source) for mount in shared):
+            os.makedirs(folder, 0o700, exist_ok=True)
+    system, python = _installed()
+    covered = dict(_covers([*system, *python], [*secret, *_personal()]))
+    covered |= _covers(shared, [*secret, *_sockets()] if shared else [])
+    return View(list(system), sorted([*python, *shared], key=lambda mount: mount.place), covered)
+
+
+def search_path() -> str:
+    """The sandbox's `PATH`, on which `python` is this one."""
+    return ":".join(dict.fromkeys([os.path.dirname(sys.executable), "/usr/local/bin", "/usr/bin", "/bin"]))
+
+
+@cache
+def _installed() -> tuple[tuple[Mount, ...], tuple[Mount, ...]]:
+    """The system's programs, and Python's. Never a whole prefix, which may also be a project or a home."""
+    system = [path for pattern in _SYSTEM for path in glob.glob(pattern) if os.path.exists(path)]
+    python: list[str] = []
+    prefixes = (sys.prefix, sys.base_prefix, os.path.realpath(sys.base_prefix))
+    parts = [os.path.join(prefix, part) for prefix in prefixes for part in (*_INSTALLED[:-1], "pyvenv.cfg")]
+    for path in (*parts, *_links(sys.executable)):
+        if os.path.exists(path) and not any(is_within(path, shown) for shown in (*system, *python)):
+            python.append(path)
+    return _in_place(system), _in_place(python)
+
+
+def _in_place(paths: list[str]) -> tuple[Mount, ...]:
+    return tuple(Mount(os.path.realpath(path), path) for path in paths)
+
+
+def _links(path: str) -> Iterator[str]:
+    """A path, and each that it leads to."""
+    yield path
+    if os.path.islink(path):
+        yield from _links(os.path.normpath(os.path.join(os.path.dirname(path), os.readlink(path))))
+
+
+def _mounts(paths: Paths, is_writable: bool) -> list[Mount]:
+    if isinstance(paths, Mapping):
+        return [Mount(absolute(path), os.path.normpath(place), is_writable) for place, path in paths.items()]
+    return [Mount(path, path, is_writable) for path in map(absolute, paths)]
+
+
+def absolute(path: HostPath) -> str:
+    """A path of the host in full, with its links as they are."""
+    if not isinstance(path, str | os.PathLike) or not (text := os.fsdecode(path)) or "\0" in text:
+        raise UsageError(f"{path!r} is not a path that a sandbox can be given. Name a file or a folder.")
+    return os.path.abspath(os.path.expanduser(text))
+
+
+def _checked(mount: Mount, given: list[Mount], secret: list[str]) -> Mount:
+    """The mount, with its source's links followed."""
+    real = os.path.realpath(mount.source)
+    fault = why_unshareable(real, secret, is_writable=mount.is_writable)
+    for outer in given:
+        if outer.is_writable and is_within(mount.source, outer.source):
+            inner = os.path.relpath(mount.source, outer.source)
+            if real != os.path.normpath(os.path.join(os.path.realpath(outer.source), inner)):
+                fault = "it leads through a link that the sandbox could have made. Name the real path"
+    if fault:
+        raise UsageError(f"A sandbox cannot be given {mount.source}: {fault}.")
+    return mount._replace(source=real)
+
+
+def why_unshareable(real: str, secret: list[str], *, is_writable: bool) -> str | None:
+    """What is wrong with showing this real path to a sandbox, if anything."""
+    if not os.path.exists(real):
+        return "it does not exist. Make it, or check the spelling"
+    if any(is_within(whole, real) for whole in (os.path.realpath(os.path.expanduser("~")), "/etc", "/run", "/dev/shm")):
+        return "that would show all of the home folder, /etc or /run. Name only the folders that it needs"
+    if any(is_within(real, part) for part in _KERNEL) and not is_within(real, "/dev/shm"):
+        return "it is part of the running system. Name an ordinary file or folder"
+    state = os.path.realpath(settings.state_folder())
+    # Scratch folders and the like are kept in the state folder, each kind in a folder of its own.
+    is_kept_for_it = is_within(os.path.dirname(os.path.dirname(real)), state)
+    for place in secret:
+        if is_within(real, place) and not (place == state and is_kept_for_it):
+            return "it is part of Lockgate's own state or keys. Name another path"
+        # A cover would not do, since it moves with a folder that is renamed.
+        if is_writable and is_within(place, real):
+            return f"it could change {place}, which is Lockgate's own. Name a narrower folder, or make it read-only"
+    return None
+
+
+def _covers(mounts: list[Mount], paths: list[str]) -> Iterator[tuple[str, bool]]:
+    """The places at which these mounts would show those paths."""
+    for mount in mounts:
+        inside = [path for path in paths if path != mount.source and is_within(path, mount.source)]
+        for hidden in existing(inside):
+            yield os.path.join(mount.place, os.path.relpath(hidden.path, mount.source)), hidden.is_folder
+
+
+def _personal() -> list[str]:
+    """The home folder and the project, in case they are among the system's. Not if Python itself is in them."""
+    folders = [os.path.expanduser("~")]
+    with suppress(OSError):
+        folders.append(os.getcwd())
+    needed = [os.path.realpath(path) for path in (sys.prefix, os.__file__, sys.executable)]
+    return [real for real in map(os.path.realpath, folders) if not any(is_within(path, real) for path in needed)]
+
+
+def _sockets() -> Iterator[str]:
+    """The host's unix sockets. A read-only mount does not keep anyone from connecting to one."""
+    with open("/proc/net/unix", "rb") as table:
+        paths = {os.fsdecode(line[line.index(b" /") + 1 : -1]) for line in table if b" /" in line}
+    for path in paths:
+        with suppress(OSError):
+            if stat.S_ISSOCK(os.stat(path).st_mode):
+                yield os.path.realpath(path)
