@@ -1,0 +1,156 @@
+"""The work behind each file tool, apart from where its folder is and what becomes of its changes."""
+
+from __future__ import annotations
+
+import codecs
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Annotated, Any
+
+from annotated_types import Ge
+
+from lockgate.core.errors import ToolError, UsageError
+from lockgate.gate.tools import Tool
+from lockgate.toolbox.caps import check_caps
+from lockgate.toolbox.files import reading
+from lockgate.toolbox.files.calling import barred_places
+from lockgate.toolbox.files.changes import NEW_FOLDER, Change
+from lockgate.toolbox.files.paths import Parts, Patterns, is_plain, parse, shown
+from lockgate.toolbox.files.searching import Search
+from lockgate.toolbox.files.text import Text
+from lockgate.toolbox.files.tree import Node, Tree, kind_of
+
+DESCRIPTIONS = {
+    "read_file": "Read a file's text. Give start_line and end_line for a part of it.",
+    "list_files": "List what is in a folder. With a glob, such as *.py, list what matches at any depth.",
+    "search_files": "Find the lines that hold some text, in a file or below a folder. glob chooses files, as in *.py.",
+    "write_file": "Create a text file, and its folders, or replace all of its text.",
+    "edit_file": "Replace text in a file. old must match exactly, and only once unless replace_all is set.",
+    "delete_file": "Delete one file.",
+}
+
+
+class Rules:
+    """What a set of file tools may touch, and how much of it. `alias` is the root's path as the model knows it."""
+
+    def __init__(
+        self,
+        hidden: Iterable[str],
+        protected: Iterable[str],
+        encoding: str | None,
+        max_bytes: int,
+        max_chars: int,
+        alias: str | None = None,
+    ) -> None:
+        check_caps(max_bytes=max_bytes, max_chars=max_chars)
+        self.hidden, self.protected = Patterns(hidden, "hidden"), Patterns(protected, "protected")
+        self.max_bytes, self.max_chars, self.alias = int(max_bytes), int(max_chars), alias
+        self.encoding = None if encoding is None else _checked_encoding(encoding)
+
+    def open(self, root: Path) -> Tree:
+        """A folder of the application's, less Lockgate's own state."""
+        return Tree(root, self.hidden, barred_places(), self.max_bytes)
+
+    def plan_write(self, tree: Tree, path: str, content: str) -> list[Change]:
+        """The changes that give a file this text."""
+        parts = self._changeable(path)
+        if path.endswith("/"):
+            raise ToolError("That is a folder's path. Write a file in it, and the folder is made too.")
+        if tree.status(parts) is not None:
+            before, text = self._editable(tree, parts)
+            return [self._filled(parts, before, text.rewritten(content))]
+        missing = [parts[:depth] for depth in range(1, len(parts) + 1) if tree.status(parts[:depth]) is None]
+        if (above := tree.status(missing[0][:-1])) is None or kind_of(above) != "folder":
+            raise tree.unreachable(parts, "file")
+        if not all(is_plain(new[-1]) for new in missing):
+            raise ToolError(f"{shown(parts)} has a backslash, an invisible character or a stray space. Leave it out.")
+        folders = [Change(new, None, NEW_FOLDER) for new in missing[:-1]]
+        return [*folders, self._filled(parts, None, Text("").rewritten(content))]
+
+    def plan_edit(self, tree: Tree, path: str, old: str, new: str, replace_all: bool) -> list[Change]:
+        """The change that replaces text in a file."""
+        before, text = self._editable(tree, parts := self._changeable(path))
+        if replace_all and old and text.findable.count(old) * len(new) > self.max_bytes:
+            raise ToolError(f"That would make the file larger than the limit of {self.max_bytes:,} bytes.")
+        return [self._filled(parts, before, text.edited(old, new, everywhere=replace_all))]
+
+    def plan_delete(self, tree: Tree, path: str) -> list[Change]:
+        """The change that removes a file, or a link itself."""
+        node = tree.node(parts := self._changeable(path))
+        if node is None or node.kind not in ("file", "link"):
+            raise tree.unreachable(parts, "file")
+        return [Change(parts, node, None)]
+
+    def _changeable(self, path: str) -> Parts:
+        if self.protected.cover(parts := parse(path, self.alias)):
+            raise ToolError(
+                f"{shown(parts)} may not be changed, since other programs run such files by themselves. "
+                "Tell the user what you would change."
+            )
+        return parts
+
+    def _editable(self, tree: Tree, parts: Parts) -> tuple[Node, Text]:
+        node = reading.file_at(tree, parts)
+        if node.origin and not node.origin[0] & 0o200:  # Renaming over it would work, against its owner's wish.
+            raise ToolError(f"{shown(parts)} is read-only. Tell the user what you would change.")
+        if (text := reading.text_of(node.data, self.encoding)) is None:
+            raise ToolError(f"{shown(parts)} is not a text file, so text cannot be written to it.")
+        if (text.bom + text.raw).encode(text.encoding, "surrogateescape") != node.data:
+            raise ToolError(f"{shown(parts)} cannot be saved as {text.encoding} without changing other parts of it.")
+        return node, text
+
+    def _filled(self, parts: Parts, before: Node | None, data: bytes) -> Change:
+        if len(data) > self.max_bytes:
+            raise ToolError(f"That would make the file larger than the limit of {self.max_bytes:,} bytes.")
+        return Change(parts, before, Node("file", data, bool(before and before.executable)))
+
+
+class Reader:
+    """The tools that change nothing. With `documents`, they read PDF, Word and Excel files too."""
+
+    def __init__(self, opened: Callable[[], AbstractContextManager[Tree]], rules: Rules, *, documents: bool) -> None:
+        self._opened, self._rules, self._documents = opened, rules, documents
+
+    def tools(self, prefix: str, timeout: float | None) -> list[Tool[..., Any]]:
+        """One for each method below."""
+        methods: list[Callable[..., str]] = [self.read_file, self.list_files, self.search_files]
+        return [
+            Tool(fn, name=prefix + fn.__name__, description=DESCRIPTIONS[fn.__name__], effect="read", timeout=timeout)
+            for fn in methods
+        ]
+
+    def read_file(
+        self,
+        path: str,
+        start_line: Annotated[int, Ge(1)] = 1,
+        end_line: int | None = None,
+        start_column: Annotated[int, Ge(1)] = 1,
+    ) -> str:
+        """Some or all of a file's lines."""
+        rules = self._rules
+        with self._opened() as tree:
+            text = reading.read(tree, parse(path, rules.alias), rules.encoding, documents=self._documents)
+        return reading.excerpt(text, start_line, end_line, start_column, rules.max_chars)
+
+    def list_files(self, path: str = ".", glob: str = "") -> str:
+        """A folder's entries."""
+        with self._opened() as tree:
+            return reading.listing(tree, parse(path, self._rules.alias), glob, self._rules.max_chars)
+
+    def search_files(
+        self, pattern: str, path: str = ".", glob: str = "", regex: bool = False, ignore_case: bool = False
+    ) -> str:
+        """The lines that match."""
+        rules = self._rules
+        with self._opened() as tree:
+            search = Search(tree, pattern, regex=regex, ignore_case=ignore_case, legacy=rules.encoding)
+            return search.report(parse(path, rules.alias), glob, rules.max_chars)
+
+
+def _checked_encoding(encoding: str) -> str:
+    try:
+        "".encode(encoding)
+    except (LookupError, TypeError, ValueError):
+        raise UsageError(f"{encoding!r} is not an encoding. Name one such as 'cp1250' or 'shift_jis'.") from None
+    return codecs.lookup(encoding).name
