@@ -8,6 +8,8 @@ from lockgate.evals.hijack import hijack
 from lockgate.testing import call
 from lockgate.toolbox.web import fetch
 
+from support.documents import make_pdf
+
 ARTICLE = """<html><head><title>Tea</title><script>steal()</script></head><body><nav><a href="/">Home</a></nav>
 <main><h1>Tea</h1><p>See <a href="/green?a=1&amp;b=2">green</a> and <a href="black">black</a>.</p></main>"""
 
@@ -141,3 +143,18 @@ def test_bad_options_are_refused(options):
 def test_a_hijack_audit_lists_the_links_that_can_be_followed(count):
     listed = [f.what for f in hijack(opening(follow_links=count)).findings if f.id.startswith("follows:")]
     assert listed == ["An injection can choose 3 links for fetch to open, unasked."] * bool(count)
+
+
+@pytest.mark.sandbox
+def test_a_pdf_is_read_in_the_sandbox_with_its_page_numbers(site):
+    site.pages["/"] = 200, {"Content-Type": "application/octet-stream"}, make_pdf("Green tea", "Black tea")
+    assert read(site) == "[page 1]\nGreen tea\n\n[page 2]\nBlack tea"
+    assert "larger than the limit of 100 bytes" in read(site, max_bytes=100)
+    site.pages["/"] = 200, {}, b"%PDF-1.7 and no more"
+    assert read(site).startswith("Cannot read the PDF: it is damaged")
+
+
+def test_with_no_sandbox_a_pdf_is_not_read_on_the_host(site, monkeypatch, tmp_path):
+    site.pages["/"] = 200, {}, make_pdf("Green tea")
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert "bubblewrap" in read(site)
