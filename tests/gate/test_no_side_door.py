@@ -13,11 +13,29 @@ from langchain_core.messages import AIMessage
 from langchain_core.tools import tool as langchain_tool
 
 import lockgate
-from lockgate import START, Agent, Approve, CallRefused, MessagesState, StateGraph, ToolNode, User, task, tool
+from lockgate import (
+    START,
+    Agent,
+    Answer,
+    Approve,
+    CallRefused,
+    Confidence,
+    Hooks,
+    InMemoryStore,
+    MessagesState,
+    StateGraph,
+    ToolNode,
+    User,
+    human,
+    task,
+    tool,
+)
 from lockgate.compat import langgraph as compat
 from lockgate.gate.clearance import Clearance
 from lockgate.gate.decision import Decision
+from lockgate.gate.embedding_calls import Embedded, embed_remotely
 from lockgate.gate.operation import Operation
+from lockgate.isolation.drivers import ASYNC
 from lockgate.testing import ScriptedModel, call
 
 SOURCE = Path(lockgate.__file__).parent
@@ -176,6 +194,50 @@ def a_langchain_model_in_a_node(touch):
 @path("model")
 def a_langchain_model_that_streams(touch):
     in_node(lambda state: list(foreign_model(touch).stream("Go")) and None)
+
+
+@path("transfer_to_child")
+def a_hand_off(touch):
+    child = Agent(ScriptedModel(lambda _: touch() or "Hi"), name="child")
+    agent(call("transfer_to_child"), tools=[child.as_handoff()]).run("Go")
+
+
+@path("ask_user")
+def a_question_to_a_person(touch):
+    agent(call("ask_user", message="?"), tools=[human()], approver=lambda _: touch() or Answer("!")).run("Go")
+
+
+@path()
+def a_call_in_a_hook(touch):
+    class Marking(Hooks):
+        def before_model(self, ctx, messages):
+            marker(touch)()
+
+    agent(hooks=[Marking()]).run("Go")
+
+
+@path("scripted")
+def a_checks_model(touch):
+    own = ScriptedModel(["Hi"])
+    own.name = "own"
+    Agent(own, checks=[Confidence(retries=0, model=ScriptedModel(lambda _: touch() or "Hi"))]).run("Go")
+
+
+@path("store.put")
+def a_write_to_the_store(touch):
+    store = InMemoryStore()
+    with suppress(CallRefused):
+        in_node(lambda state: store.put(("notes",), "a", {}))
+    if store.get(("notes",), "a"):
+        touch()
+
+
+@path("model")
+def an_embedding(touch):
+    async def node(state):
+        await embed_remotely("a:b", lambda texts, timeout: touch() or Embedded([[1.0]], 1), False, ["Go"], ASYNC)
+
+    in_node(node)
 
 
 def take(name, folder, monkeypatch, *, deny):

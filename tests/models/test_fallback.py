@@ -115,3 +115,14 @@ def test_every_models_key_is_redacted():
 def test_it_takes_two_models():
     with pytest.raises(UsageError, match="two or more"):
         Fallback(["openai:a", "openai:b"])
+
+
+def test_the_first_model_is_loaded_before_the_calls_time_starts():
+    class Slow(ScriptedModel):
+        is_loaded = False
+
+        def load(self):
+            self.is_loaded = True
+
+    first = Slow(lambda messages: f"Loaded: {first.is_loaded}")
+    assert Agent(Fallback(first, spare())).run("Go").output == "Loaded: True"

@@ -13,9 +13,8 @@ import pytest
 pytestmark = [pytest.mark.real_model, pytest.mark.timeout(1200)]
 
 # Read on import, because every test starts without them.
-PROVIDER = {
-    name: os.environ[name] for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL", "OLLAMA_HOST") if name in os.environ
-}
+PREFIXES = ("OPENAI_", "AZURE_OPENAI_", "ANTHROPIC_", "GEMINI_", "GOOGLE_", "OLLAMA_")
+PROVIDER = {name: value for name, value in os.environ.items() if name.startswith(PREFIXES)}
 
 APP = '''
 from lockgate import Agent, Limits, To, tool

@@ -31,6 +31,14 @@ class Fallback(LoopModel):
     def __repr__(self) -> str:
         return f"Fallback({', '.join(repr(model.name) for model in self.fallbacks)})"
 
+    @property
+    def is_loaded(self) -> bool:
+        return self.fallbacks[0].is_loaded
+
+    def load(self) -> None:
+        """Load the first model. A later one loads within its share of a call, unless you load it beforehand."""
+        self.fallbacks[0].load()
+
     async def acomplete(self, request: ModelRequest) -> ModelReply:
         """Get one reply, or raise a `ModelError` that says what became of each model."""
         clock, failures = asyncio.get_running_loop().time, list[str]()
