@@ -5,6 +5,7 @@ import pytest
 from lockgate.memory.knowledge import KnowledgeBase
 
 from support.knowledge import Words, write
+from support.stored import sql
 
 
 @pytest.fixture
@@ -61,6 +62,13 @@ def test_another_embedder_is_refused_until_the_base_is_embedded_again(sh, docs):
     assert "made with words" in sh("knowledge search help refund").error
     assert "--reembed" in sh("knowledge ingest help docs --embedder none").error
     assert sh("knowledge ingest help --embedder none --reembed").out == "help: 2 updated.\n"
+
+
+def test_a_damaged_base_is_refused_and_can_be_destroyed(sh, docs, journal):
+    sh("knowledge ingest help docs --embedder none")
+    sql(journal, "UPDATE lockgate_collections SET head = randomblob(99)")
+    assert "cannot be trusted" in sh("knowledge search help refund --embedder none").error
+    assert (sh("knowledge remove help --all").code, sh("knowledge list --json").json) == (0, [])
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
@@ -11,7 +12,8 @@ from lockgate.cli.documents import fields_of
 from lockgate.cli.failures import Exit
 from lockgate.cli.options import Options, shared
 from lockgate.cli.screen import Screen, count
-from lockgate.core.errors import UsageError, did_you_mean
+from lockgate.core.errors import Tampered, UsageError, did_you_mean
+from lockgate.core.users import User
 from lockgate.journal.journal import Journal, resolve_user
 
 if TYPE_CHECKING:
@@ -166,17 +168,25 @@ def _base(
     **settings: Any,
 ) -> KnowledgeBase:
     from lockgate.memory.knowledge import KnowledgeBase
-    from lockgate.memory.knowledge.library import names_in
 
     user = options.who(journal)
-    if must_exist and name not in (known := names_in(journal, user, shared=tenant_wide)):
-        whose = f"Tenant {user.tenant!r} shares" if tenant_wide else f"User {user.id!r} has"
-        hint = did_you_mean(name, known) or " `lockgate knowledge list` shows those that there are."
-        if not tenant_wide and name in names_in(journal, user, shared=True):
-            hint = " The tenant shares one: add --tenant-wide."
-        raise UsageError(f"{whose} no knowledge base {name!r}.{hint}")
+    if must_exist:
+        with suppress(Tampered):  # A damaged base says so when it is used, and must not stop its own removal.
+            _check_exists(name, journal, user, tenant_wide)
     spec, tenant = False if embedder == _NO_EMBEDDER else embedder, user.tenant if tenant_wide else None
     return KnowledgeBase(name, embedder=spec, journal=journal, shared_with=tenant, **settings).of(user)
+
+
+def _check_exists(name: str, journal: Journal, user: User, tenant_wide: bool) -> None:
+    from lockgate.memory.knowledge.library import names_in
+
+    if name in (known := names_in(journal, user, shared=tenant_wide)):
+        return
+    whose = f"Tenant {user.tenant!r} shares" if tenant_wide else f"User {user.id!r} has"
+    hint = did_you_mean(name, known) or " `lockgate knowledge list` shows those that there are."
+    if not tenant_wide and name in names_in(journal, user, shared=True):
+        hint = " The tenant shares one: add --tenant-wide."
+    raise UsageError(f"{whose} no knowledge base {name!r}.{hint}")
 
 
 def _list_bases(screen: Screen, journal: Journal, options: Options, tenant_wide: bool) -> None:

@@ -6,6 +6,7 @@ import pytest
 from lockgate import START, Agent, Limits, StateGraph, Untrusted, tool
 from lockgate.core.errors import LimitReached
 from lockgate.memory.knowledge import KnowledgeBase
+from lockgate.models.local import HuggingFaceChat
 from lockgate.testing import ScriptedModel, call
 
 from support.documents import make_pdf
@@ -85,6 +86,13 @@ def test_a_run_with_no_answer_cites_nothing(kb, folder):
     assert (checked.text, checked.cited, len(checked.retrieved)) == ("", [], 1)
 
 
+def test_any_text_can_be_checked_in_place_of_the_answer(kb, folder):
+    kb.ingest(folder)
+    run = answering(kb, SEARCH, "Done [cite-1].").run("How long?")
+    checked = kb.citations(run, kb.search(Untrusted("refund"))[0].marker)
+    assert ([cited.name for cited in checked.cited], checked.invented) == (["policy.md"], [])
+
+
 def test_ask_searches_before_the_models_one_turn_in_a_recorded_run(kb, folder, journal, drive):
     kb.of("ana").ingest(folder)
     answer = drive(kb.of("ana")).ask(ScriptedModel(citing), "When is my money back?", limit=2)
@@ -124,7 +132,7 @@ def test_a_local_model_and_local_embeddings_answer_from_a_pdf(tmp_path):
     kb.ingest(tmp_path / "handbook.pdf")
     question = "How much vacation do I get?"
     assert KnowledgeBase("handbook", embedder=False).search(question) == []
-    answer = kb.ask(f"hf:{TINY}", question, limit=1)
+    answer = kb.ask(HuggingFaceChat(TINY, max_tokens=30), question, limit=1)
     assert "27" in answer.text
     assert [str(passage) for passage in answer.retrieved] == ["handbook.pdf, page 2"]
 

@@ -78,11 +78,12 @@ def test_neighbouring_characters_beat_scattered_ones():
     assert keys(index_of("京の東", "東京の").search("東京")) == ["東京の", "京の東"]
 
 
-def test_the_only_text_with_a_code_wins_though_its_vector_is_not_near_the_top():
+@pytest.mark.parametrize("query", ["INV-2041", "When is the supplier's inv2041 overdue?", "发票INV-2041"])
+def test_the_only_text_with_a_code_wins_though_its_vector_is_the_farthest(query):
     index = SearchIndex()
     for number in range(2000, 2100):
-        index.add(number, f"Invoice INV-{number}", [[1, 0.3 if number == 2041 else number / 20_000]])
-    assert index.search("INV-2041", [1, 0])[0].key == 2041
+        index.add(number, f"Invoice INV-{number}", [[1, 9 if number == 2041 else (number - 2000) / 30]])
+    assert index.search(query, [1, 0])[0].key == 2041
 
 
 def test_meaning_and_words_each_find_what_the_other_misses():

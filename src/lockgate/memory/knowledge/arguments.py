@@ -10,6 +10,7 @@ from lockgate.core.errors import UsageError, WrongType, did_you_mean
 from lockgate.core.labels import CLEAN, Labels
 from lockgate.core.users import checked_name
 from lockgate.gate.labels import Intake
+from lockgate.gate.scope import current
 from lockgate.memory.knowledge.sources import Order, ReadOptions, full_path
 from lockgate.memory.readers import ReadLimits
 from lockgate.memory.readers.reading import Reading
@@ -66,6 +67,16 @@ def _checked_texts(given: Any) -> tuple[dict[str, str], dict[str, Labels]]:
         check_text(f"The text {name!r}", text)
         labels[name] = whole.labels.union(intake.labels)
     return texts, labels
+
+
+def unwrapped(what: str, value: Any) -> str:
+    """A text without any `Untrusted` around it, which then labels the running thread if there is one."""
+    intake = Intake()
+    text: str = intake.unwrap(value)
+    check_text(what, text)
+    if (scope := current.get()) is not None:
+        scope.mark(intake.labels)
+    return text
 
 
 def check_text(what: str, value: object) -> None:

@@ -30,6 +30,9 @@ INSTRUCTIONS = (
     "that it comes from. If the passages do not hold the answer, say so."
 )
 
+# With a bare "Question:", small models go on copying passages.
+_BRIDGE = "Those were the passages. Now answer this question in your own words:"
+
 Search = Callable[[str, Scope, Driver], Awaitable[Sequence[Passage]]]
 
 
@@ -60,7 +63,7 @@ class Asking(NativeNode):
 
     async def _reply(self, question: str, scope: Scope, driver: Driver) -> Message:
         passages = await self._search(question, scope, driver)
-        prompt = f"Passages:\n\n{show(passages)}\n\nQuestion: {question}"
+        prompt = f"Passages:\n\n{show(passages)}\n\n{_BRIDGE} {question}"
         messages = [Message("system", f"{INSTRUCTIONS}\n{self._instructions}".strip()), Message("user", prompt)]
         call = ModelCall(self._model, messages, (), None, trusted_hosts(task_of(scope).frame))
         reply: Message = await perform(call, scope, driver)

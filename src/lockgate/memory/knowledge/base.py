@@ -17,12 +17,11 @@ from lockgate.core.users import User, checked_name
 from lockgate.gate import scope as scopes
 from lockgate.gate.calls import DirectCall
 from lockgate.gate.gate import perform
-from lockgate.gate.labels import Intake
 from lockgate.gate.scope import Scope
 from lockgate.gate.tools import Tool, ToolOptions
 from lockgate.isolation.drivers import ASYNC, SYNC, Driver, finish
 from lockgate.journal.journal import Journal, resolve_user
-from lockgate.memory.knowledge.arguments import Paths, check_number, check_text, checked_order, listed
+from lockgate.memory.knowledge.arguments import Paths, check_number, check_text, checked_order, listed, unwrapped
 from lockgate.memory.knowledge.citations import cited_answer
 from lockgate.memory.knowledge.embedding import Embedding
 from lockgate.memory.knowledge.library import Library
@@ -134,9 +133,13 @@ class KnowledgeBase:
         self._tool_names.add(tool.name)
         return tool
 
-    def citations(self, run: _HasMessages | Sequence[MessageLike]) -> CitedAnswer:
-        """The last answer of a run, or of a list of messages, checked against what this base's tools returned there."""
-        return cited_answer(to_messages(getattr(run, "messages", run)), self._tool_names)
+    def citations(self, run: _HasMessages | Sequence[MessageLike], answer: str | None = None) -> CitedAnswer:
+        """The last answer of a run, or of a list of messages, checked against what this base's tools returned there.
+
+        `answer` is a text to check in its place, such as a field of a typed output.
+        """
+        check_text("answer", "" if answer is None else answer)
+        return cited_answer(to_messages(getattr(run, "messages", run)), self._tool_names, answer)
 
     def ask(
         self,
@@ -208,7 +211,7 @@ class KnowledgeBase:
         return await driver.call(partial(self._tools[verb].fn, **args), False)
 
     async def _search(self, query: str, scope: Scope | None, driver: Driver, limit: int) -> list[Passage]:
-        check_text("query", query)
+        query = unwrapped("query", query)
         check_number("limit", limit, 1)
         if scope is None:
             return await self._library.search(self._user, driver, query, limit)
@@ -237,8 +240,8 @@ class KnowledgeBase:
         from lockgate.memory.knowledge.asking import Asking
         from lockgate.models import resolve_model
 
-        intake = Intake()
-        check_text("question", intake.unwrap(question))
+        text = unwrapped("question", question)
+        question = text if _scope() else question  # A run of its own takes an `Untrusted` off as it starts.
         check_text("instructions", instructions)
         check_number("limit", limit, 1)
         if _scope() and limits is not None:

@@ -37,8 +37,8 @@ def show(passages: Iterable[Citation]) -> str:
     return "\n\n".join(map(_shown, passages)) or NOTHING
 
 
-def cited_answer(messages: Sequence[Message], tools: Collection[str]) -> CitedAnswer:
-    """The answer that ends a conversation, checked against what the tools of these names returned in it."""
+def cited_answer(messages: Sequence[Message], tools: Collection[str], answer: str | None) -> CitedAnswer:
+    """`answer`, or the one that ends a conversation, checked against what the tools of these names returned there."""
     shown: list[Citation] = []
     asked_at = 0
     for message in messages:
@@ -46,8 +46,9 @@ def cited_answer(messages: Sequence[Message], tools: Collection[str]) -> CitedAn
             asked_at = len(shown)
         elif message.role == "tool" and message.name in tools and not message.error:
             shown += _passages_in(message.content)
-    is_answered = bool(messages) and messages[-1].role == "assistant"
-    return checked(messages[-1].content if is_answered else "", shown[asked_at:], shown[:asked_at])
+    if answer is None:
+        answer = messages[-1].content if messages and messages[-1].role == "assistant" else ""
+    return checked(answer, shown[asked_at:], shown[:asked_at])
 
 
 def checked(answer: str, retrieved: Sequence[Citation], earlier: Sequence[Citation] = ()) -> CitedAnswer:

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 _PROBE = "The quick brown fox paid invoice 2041 in Zurich, and asked for a refund a month later."
 # A provider's vectors for one text vary a little from call to call.
 _MOST_DRIFT = 0.1
+# A provider is best asked seldom. A local model gains nothing by that, and the progress bar would stand still.
+_TEXTS_PER_CALL, _TEXTS_PER_LOCAL_CALL = 256, 32
 
 
 class EmbedderChanged(UsageError):
@@ -46,10 +48,13 @@ class Embedding:
     def __init__(self, spec: object) -> None:
         self._embedder: Embedder | None = None
         self._space: Space | None = None
+        self.texts_at_once = _TEXTS_PER_CALL
         if spec is not False:
-            from lockgate.models.embeddings import resolve_embedder
+            from lockgate.models.embeddings import LocalEmbedder, resolve_embedder
 
             self._embedder = resolve_embedder(spec)
+            if isinstance(self._embedder, LocalEmbedder):
+                self.texts_at_once = _TEXTS_PER_LOCAL_CALL
         self.name = self._embedder.name if self._embedder else None
 
     def token_limit(self, wanted: int) -> int:

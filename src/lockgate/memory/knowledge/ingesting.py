@@ -93,8 +93,8 @@ class Ingestion:
         vectors = {text: vector for read in batch for text, vector in read.known.items()}
         wanted = dict.fromkeys(chunk.embedded for read in batch for chunk in read.chunks)
         missing = [text for text in wanted if text not in vectors]
-        for start in range(0, len(missing), _CHUNKS_AT_ONCE):
-            texts = missing[start : start + _CHUNKS_AT_ONCE]
+        for start in range(0, len(missing), step := self._embedding.texts_at_once):
+            texts = missing[start : start + step]
             vectors.update(zip(texts, await self._embedding.documents(texts, self._driver), strict=True))
             bar.advance(len(batch) * len(texts) / len(missing))
         drafts = [Draft(read.record, read.chunks, [vectors[chunk.embedded] for chunk in read.chunks]) for read in batch]

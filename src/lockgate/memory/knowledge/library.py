@@ -160,7 +160,7 @@ class Library:
 def names_in(journal: Journal, user: User, *, shared: bool) -> list[str]:
     """The names of a user's knowledge bases, or of those that the user's tenant shares."""
     collections = (rows.name for rows in journal.collections(user=user, tenant_wide=shared))
-    return sorted(name.removeprefix(PREFIX) for name in collections if name.startswith(PREFIX) and name.count("/") == 1)
+    return sorted({name.split("/")[1] for name in collections if name.startswith(PREFIX)})
 
 
 def summaries(journal: Journal, user: User, *, shared: bool) -> Iterator[Summary]:

@@ -93,7 +93,9 @@ class SearchIndex(Generic[K]):
             wanted = (pair for pair in ranked if where is None or where(self._keys[pair[0]]))
             return [Hit(self._keys[slot], score, _similarity(cosines, slot)) for slot, score in islice(wanted, limit)]
 
-    def _rank(self, terms: list[int], vector: Any, limit: int) -> tuple[Iterable[tuple[int, float]], Floats | None]:
+    def _rank(
+        self, terms: dict[int, int], vector: Any, limit: int
+    ) -> tuple[Iterable[tuple[int, float]], Floats | None]:
         if vector is not None and self._vectors is not None:
             from lockgate.memory.search.vectors import NO_MATCH, best_first, blend
 

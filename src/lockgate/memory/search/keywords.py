@@ -9,7 +9,7 @@ import math
 import struct
 from array import array
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -65,31 +65,31 @@ class Keywords:
         self._segments = [left for segment in self._segments if (left := segment.kept(slots, len(self._lengths)))]
         self._lengths = array("i", [self._lengths[slot] for slot in slots])
 
-    def scores(self, terms: Sequence[int]) -> dict[int, float]:
-        """By slot, the score of each text that has any of the terms."""
+    def scores(self, terms: Mapping[int, int]) -> dict[int, float]:
+        """By slot, the score of each text that has any of the terms, which come with their weights."""
         scores: defaultdict[int, float] = defaultdict(float)
         lengths, full_score = self._lengths, 0.0
-        for term in terms:
+        for term, weight in terms.items():
             live = [each for each in self._postings_of(term) if lengths[each >> 8] != _GONE]
-            full_score += (rarity := self._rarity(len(live)))
+            full_score += (worth := weight * self._rarity(len(live)))
             for each in live:
-                scores[each >> 8] += rarity * self._weight(each & MAX_COUNT, lengths[each >> 8])
+                scores[each >> 8] += worth * self._weight(each & MAX_COUNT, lengths[each >> 8])
         return {slot: score / full_score for slot, score in scores.items()}
 
-    def scores_with_numpy(self, terms: Sequence[int]) -> Floats:
+    def scores_with_numpy(self, terms: Mapping[int, int]) -> Floats:
         """`scores`, as an array with 0 for the other slots."""
         import numpy as np
 
         lengths = np.array(self._lengths).astype(np.float32)
         scores, full_score = np.zeros(len(lengths), np.float32), 0.0
-        for term in terms:
+        for term, weight in terms.items():
             postings = np.frombuffer(self._postings_of(term), np.uint32)
             if self._count < len(lengths):
                 postings = postings[lengths[postings >> 8] != _GONE]
-            full_score += (rarity := self._rarity(len(postings)))
+            full_score += (worth := weight * self._rarity(len(postings)))
             if len(postings):
                 slots, counts = (postings >> 8).astype(np.intp), (postings & MAX_COUNT).astype(np.float32)
-                scores[slots] += rarity * self._weight(counts, lengths[slots])
+                scores[slots] += worth * self._weight(counts, lengths[slots])
         scores /= full_score or 1.0
         return scores
 

@@ -19,6 +19,8 @@ TERMS_VERSION = 1
 
 MAX_COUNT = 255
 _LONGEST_CACHED = 64
+# Whoever names a code wants that very one, and to an embedder all codes look alike.
+_CODE_WEIGHT = 8
 
 # Thai, Lao, Myanmar, Khmer, kana, Han and Hangul.
 _UNSPACED = (
@@ -47,11 +49,13 @@ def count_terms(text: str) -> Counter[int]:
     return Counter(chain.from_iterable(map(_terms_of, text.split())))
 
 
-def query_terms(text: str) -> list[int]:
-    """The distinct terms of a query, without English filler words unless it has no others."""
+def query_terms(text: str) -> dict[int, int]:
+    """The terms of a query with their weights, without English filler words unless it has no others."""
     pieces = text.split()
     telling = [piece for piece in pieces if not all(map(_FILLER.fullmatch, _WORD.findall(piece.lower()) or [""]))]
-    return list(count_terms(" ".join(telling)) or count_terms(text))
+    weights = dict.fromkeys(count_terms(" ".join(telling)) or count_terms(text), 1)
+    words = (word for run in _UNSPACED_RUN.split(_fold(text))[::2] for word in _WORD.findall(run))
+    return weights | {_terms_of(word)[-1]: _CODE_WEIGHT for word in words if _is_code(word)}
 
 
 def pack_terms(text: str) -> bytes:
@@ -68,6 +72,11 @@ def split_terms(packed: bytes) -> tuple[bytes, bytes]:
     """The hashes and the counts that `pack_terms` joined."""
     middle = len(packed) // 5 * 4
     return packed[:middle], packed[middle:]
+
+
+def _is_code(word: str) -> bool:
+    """Whether a word is like "INV-2041" or "880213", and not like "Q3" or a year."""
+    return sum(map(str.isdecimal, word)) >= (5 if word.isdecimal() else 3)
 
 
 def _terms_of(piece: str) -> tuple[int, ...]:

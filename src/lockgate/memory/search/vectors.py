@@ -20,6 +20,8 @@ NO_MATCH = -np.inf
 _SMALLEST_BLOCK, _LARGEST_BLOCK = 16, 16_384
 _LEAST_SPREAD = 0.2
 _BELOW_AVERAGE = 0.01
+# The best vector always leads in full, while only a text with all of the query's words does.
+_WORDS_SHARE = 0.6
 
 
 def unit_rows(vectors: Any, dims: int | None) -> Floats:
@@ -81,7 +83,7 @@ class Vectors:
 
 
 def blend(keywords: Floats, cosines: Floats) -> Floats:
-    """The mean of each slot's keyword score and of how far its cosine is on the way from the average to the best.
+    """Mixes each slot's keyword score with how far its cosine is on the way from the average to the best.
 
     Adding up ranks would forget by how much a text leads, and so bury the only one that has a rare name or code.
     The average stands in for "unrelated", since each embedder has its own idea of that.
@@ -92,7 +94,7 @@ def blend(keywords: Floats, cosines: Floats) -> Floats:
         average = known.mean()
         lead = (known - average) / max(known.max() - average, _LEAST_SPREAD)
         meaning[has_vector] = np.maximum(lead, lead * _BELOW_AVERAGE)
-    return np.where(has_vector | (keywords > 0), (keywords + meaning) / 2, NO_MATCH)
+    return np.where(has_vector | (keywords > 0), _WORDS_SHARE * keywords + (1 - _WORDS_SHARE) * meaning, NO_MATCH)
 
 
 def best_first(scores: Floats, floor: float, batch: int) -> Iterator[tuple[int, float]]:
