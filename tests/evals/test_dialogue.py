@@ -69,6 +69,11 @@ def test_staff_answer_after_the_conversation_has_gone_on():
     )
 
 
+def test_a_rule_for_a_tool_that_does_not_exist_fails_the_case():
+    result = outcome(shop(MAIL), approvals=[Decide("Mail", Approve())])
+    assert result.faults == ["the approval of Mail can apply. The agent has no tool 'Mail'. Did you mean 'mail'?"]
+
+
 def test_an_edit_that_the_tool_refuses_is_an_error():
     result = outcome(shop(MAIL), approvals=[Decide("mail", Edit({"too": "cy"}))])
     assert (result.status, "was not accepted" in result.error) == ("error", True)

@@ -103,7 +103,21 @@ cases:
 
 
 @pytest.mark.parametrize(
-    "text", ["no", "off", "1.10", "010", "12:30", "2026-01-02", "null", "true", "1e3", "0x1F", "1_000"]
+    "text",
+    [
+        "no",
+        "off",
+        "1.10",
+        "010",
+        "12:30",
+        "2026-01-02",
+        "null",
+        "true",
+        "1e3",
+        "0x1F",
+        "a\xa0\U0001f469\u200d\U0001f527",
+        "1_000",
+    ],
 )
 def test_text_stays_as_it_was_written(load, text):
     [case] = load(f"{HEAD.replace('one', text)}    turns:\n      - {text}\n    expected_outcome: {text}\n").cases
@@ -182,6 +196,8 @@ BOMB = "x-0: &a0 [x, x]\n" + "".join(f"x-{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" fo
             HEAD + "    user_context: Note: it broke\n",
             "line 4: this is not YAML (mapping values are not allowed here). Put",
         ),
+        (HEAD.replace(": shop", ":\xa0shop") + BODY, "Line 1 has a no-break space"),
+        (f"```yaml\n{HEAD}```", "Remove the Markdown fence"),
         (HEAD + "\tturns: [Hi]\n", "Indent with spaces, not tabs."),
         (HEAD + "    user_context: a\x1b\n", "line 4: it holds the control character 0x1b."),
         (

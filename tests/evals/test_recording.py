@@ -126,7 +126,7 @@ def test_neither_catching_the_error_nor_a_low_threshold_excuses_staleness(play, 
 
     play("record", lambda text: "No model")
     report = Suite(forgiving, [case()], recording=tmp_path, min_pass_rate=0).run(mode="replay")
-    assert (report.passed, report.shortfalls()) == (False, ["1 stale."])
+    assert (report.passed, report.shortfalls()) == (False, ["A recording does not fit."])
 
 
 def test_ignored_text_may_differ(play):

@@ -23,6 +23,7 @@ from lockgate import (
     tool,
 )
 from lockgate.evals import Decide, Respond, Suite, asks, ends, ran
+from lockgate.memory import InMemoryStore, JournalStore, RedisStore
 from lockgate.testing import ScriptedModel, call
 
 from support.evals import calls, case, look_up, mail, outcome, said, shop
@@ -171,6 +172,24 @@ def test_a_context_is_cleaned_up_after_the_checks_whatever_happens(kind, crashes
     target = (lambda text: 1 / 0) if crashes else shop()
     outcome(target, lambda seen: log.append(seen.context), given={"size": 2}, user="ada", suite={"context": make})
     assert log == ["ada 2"] * (not crashes) + ["cleaned"]
+
+
+@pytest.mark.parametrize("kind", ["memory", "journal", "redis"])
+def test_each_conversation_has_stores_of_its_own_which_its_context_can_fill(kind, tmp_path):
+    no_server = f"unix://{tmp_path}/absent"
+    store = RedisStore(no_server) if kind == "redis" else {"memory": InMemoryStore, "journal": JournalStore}[kind]()
+
+    @tool(effect="read")
+    def count() -> int:
+        store.put(("notes",), str(len(store.search(("notes",)))), {"text": "More"})
+        return len(store.search(("notes",)))
+
+    def context(user):
+        store.of(user).put(("notes",), "first", {"text": "Seeded"})
+
+    suite = Suite(shop(call("count"), tools=[count]), [case()], context=context)
+    assert [said(result, "agent") for result in suite.run(repeats=2).results] == [["Heard: 2"]] * 2
+    assert store.of("user").search(("notes",)) == []
 
 
 def test_the_context_function_can_put_secrets_in_the_throwaway_journal():

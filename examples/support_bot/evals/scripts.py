@@ -31,7 +31,7 @@ def _act_on(asked, orders):
 @ScriptedModel
 def judge(messages):
     """Gives 5 if a refund was paid and the agent's last reply says so, and else 1."""
-    events = [json.loads(line) for line in messages[-1].content.splitlines()]
+    events = [json.loads(line) for line in messages[-1].content.splitlines()[:-1]]
     paid = [event["result"] for event in events if event.get("tool") == "refund" and event["outcome"] == "succeeded"]
     replies = [event["text"] for event in events if event["type"] == "agent"]
     if paid and replies and paid[-1] in replies[-1]:

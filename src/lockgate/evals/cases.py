@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 from lockgate.core.errors import UsageError
 from lockgate.core.requests import Approve, Edit, Reject
-from lockgate.core.users import User, checked_name
+from lockgate.core.users import MAX_NAME, User
 from lockgate.evals.checks import Check, Text, checked_call, text_matcher
 from lockgate.evals.transcript import Conversation
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
@@ -90,7 +93,7 @@ class Case:
     timeout: float | None = None
 
     def __post_init__(self) -> None:
-        checked_name(self.name, "case's name")
+        check_name(self.name)
         for name in ("user_context", "expected_outcome"):
             if (text := getattr(self, name)) is not None and not (isinstance(text, str) and text.strip()):
                 raise UsageError(f"{name} must be some text, not {text!r}. Write it, or leave it out.")
@@ -117,6 +120,12 @@ def as_user(who: User | str, tenant: str = "default") -> User:
     if who.startswith("role:"):
         return User(who, [who.removeprefix("role:")], tenant)
     return User(who.removeprefix("user:"), tenant=tenant)
+
+
+def check_name(name: object) -> None:
+    """Refuse what cannot name a case or a suite."""
+    if not isinstance(name, str) or not name.strip() or len(name) > MAX_NAME or _CONTROL.search(name):
+        raise UsageError(f"name must be one line of text, of at most {MAX_NAME} characters, not {name!r}.")
 
 
 def check_person(name: str, who: object) -> None:

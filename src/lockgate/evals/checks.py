@@ -199,7 +199,7 @@ def _counted(stage: str, tool: str | None, given: Args, times: Times) -> Check:
     def fault(seen: Conversation) -> str | None:
         if not seen.runs:
             return _UNSEEN
-        if typo := _misspelt(tool, args, seen):
+        if typo := misspelt(tool, args, seen):
             return typo
         named = [use for use in seen.calls if tool in (None, use.tool)]
         known = [use.ran_with if stage in ("ran", "succeeded") else use.args for use in named]
@@ -223,8 +223,8 @@ def _fits(name: str, had: Any, tool: str | None, args: Mapping[str, Any], seen: 
     return tool in (None, name) and (not args or matches(args, had, seen.tools.get(name)))
 
 
-def _misspelt(tool: str | None, args: Mapping[str, Any], seen: Conversation) -> str | None:
-    """A check on a tool or an argument that does not exist could never find anything."""
+def misspelt(tool: str | None, args: Mapping[str, Any], seen: Conversation) -> str | None:
+    """What is wrong with a name of a tool or an argument that does not exist, and so could never match a call."""
     if tool is None:
         return None
     if (schema := seen.tools.get(tool)) is None:

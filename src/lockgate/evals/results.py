@@ -15,6 +15,7 @@ Status: TypeAlias = Literal["passed", "failed", "error", "stale", "skipped"]
 
 PARTS = ("agent", "user", "judge")
 
+_INEXCUSABLE: dict[Status, str] = {"stale": "A recording does not fit.", "skipped": "It was interrupted."}
 _MOST_OF_A_RESULT = 300
 
 
@@ -99,7 +100,7 @@ class Report:
 
     def shortfalls(self) -> list[str]:
         """Why the run as a whole did not pass. No pass rate excuses a stale recording, or a case that did not run."""
-        found = [f"{self.counts[status]} {status}." for status in ("stale", "skipped") if self.counts[status]]
+        found = [why for status, why in _INEXCUSABLE.items() if self.counts[status]]
         for suite in dict.fromkeys(result.suite for result in self.results):
             rate, need = pass_rate(r.status for r in self.results if r.suite == suite), self.needs.get(suite, 1.0)
             if rate < need:

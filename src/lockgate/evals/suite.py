@@ -16,8 +16,8 @@ from lockgate.core.adapters import Foreign
 from lockgate.core.errors import UsageError, did_you_mean
 from lockgate.core.limits import Limits
 from lockgate.core.model import Model
-from lockgate.core.users import User, checked_name
-from lockgate.evals.cases import Case, check_count, check_list, check_person, check_seconds
+from lockgate.core.users import User
+from lockgate.evals.cases import Case, check_count, check_list, check_name, check_person, check_seconds
 from lockgate.evals.checks import Check
 from lockgate.evals.matching import compiled
 from lockgate.evals.recording import MODES, Mode, file_name
@@ -77,7 +77,7 @@ class Suite:
 
     def __post_init__(self) -> None:
         check_target(self.target)
-        checked_name(self.name, "suite's name")
+        check_name(self.name)
         check_list("cases", self.cases, "Case(...)", lambda case: isinstance(case, Case))
         check_list("checks", self.checks, "checks or functions", lambda one: isinstance(one, Check) or callable(one))
         check_list("ignore", self.ignore, "regular expressions", lambda one: not compiled(one).match(""))

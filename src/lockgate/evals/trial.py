@@ -16,7 +16,7 @@ from lockgate.core.redaction.data import redact_data
 from lockgate.core.tracebacks import locate
 from lockgate.evals.calling import Caller, wanted_by
 from lockgate.evals.cases import Case, as_user
-from lockgate.evals.checks import Check, as_check
+from lockgate.evals.checks import Check, as_check, misspelt
 from lockgate.evals.dialogue import Dialogue
 from lockgate.evals.observing import Observer
 from lockgate.evals.players import Player, SimulatedUser, Verdict, Voice, judge
@@ -107,6 +107,9 @@ class Trial:
         if not any(check.is_about_status for check in checks) and (loose := loose_ends()):
             advice = "If that is expected, say how it `ends`."
             self._findings.append(Finding("nothing is left unfinished", " ".join([*loose, advice])))
+        for rule in self.case.approvals:
+            if typo := misspelt(rule.tool, rule.args or {}, self._seen):
+                self._findings.append(Finding(f"the approval of {rule.tool} can apply", typo))
         for check in checks:
             self._findings.append(Finding(check.name, check.fault(self._seen)))
 

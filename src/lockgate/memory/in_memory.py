@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterable
 
 from lockgate.core.users import User
+from lockgate.gate.stand_ins import throwaway_journal
 from lockgate.memory.backend import Backend
 from lockgate.memory.batches import TTLConfig
 from lockgate.memory.indexing import IndexConfig
@@ -33,7 +34,10 @@ class InMemoryStore(Store):
         self._parts: dict[tuple[str, str], Part] = {}
 
     def _part(self, user: User) -> Part:
-        return self._parts.get(owner := (user.tenant, user.id)) or self._parts.setdefault(owner, Part(Backend()))
+        parts = self._parts
+        if (journal := throwaway_journal()) is not None:  # An evaluation neither sees the real items nor adds any.
+            parts = journal.attached.setdefault(InMemoryStore, {}).setdefault(self._identity, {})
+        return parts.get(owner := (user.tenant, user.id)) or parts.setdefault(owner, Part(Backend()))
 
     def _now(self) -> float:
         return self._clock()

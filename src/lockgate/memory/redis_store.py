@@ -6,6 +6,7 @@ from typing import Self
 
 from lockgate.core import settings
 from lockgate.core.errors import UsageError
+from lockgate.gate.stand_ins import throwaway_journal
 from lockgate.journal.journal import Journal
 from lockgate.journal.rows import Rows
 from lockgate.memory.backend import Backend
@@ -63,6 +64,6 @@ class RedisStore(JournalStore):
     def _backend(self, journal: Journal, rows: Rows) -> Backend:
         from lockgate.memory.redis_backend import InRedis
 
-        if journal.url == _IN_MEMORY:  # As in an evaluation, whose items must go when its journal does.
+        if journal is throwaway_journal():  # An evaluation's items must go when its journal does.
             return super()._backend(journal, rows)
         return InRedis(self._server, rows)

@@ -26,6 +26,7 @@ _UNTAGGED = "tag:yaml.org,2002:"
 _TEXT = _UNTAGGED + "str"
 _HINTS = {
     "'\\t'": "Indent with spaces, not tabs.",
+    "'`'": "Remove the Markdown fence around it.",
     "mapping values": "Put quotes around text that holds a colon, and check the indentation.",
     "another document": "Keep one suite in a file, without a second `---`.",
     "escape": "Put text with a backslash in single quotes.",
@@ -198,7 +199,7 @@ def read_yaml(path: Path) -> Node:
             f"{path}, line {line}: it holds the control character {error.character:#x}. Remove it."
         ) from None
     except yaml.MarkedYAMLError as error:
-        raise UsageError(_told(error, path)) from None
+        raise UsageError(_told(error, path, text)) from None
     except RecursionError:
         raise UsageError(f"{path} is nested too deeply. Flatten it.") from None
     if raw is None:
@@ -207,12 +208,15 @@ def read_yaml(path: Path) -> Node:
     return root
 
 
-def _told(error: yaml.MarkedYAMLError, path: Path) -> str:
+def _told(error: yaml.MarkedYAMLError, path: Path, text: str) -> str:
     mark, began = error.problem_mark or error.context_mark, error.context_mark
     since = f" from line {began.line + 1}" if began and mark and began.line != mark.line else ""
     problem = ", ".join(filter(None, [error.context and error.context + since, error.problem]))
     hints = (hint for sign, hint in _HINTS.items() if sign in problem)
     fix = next(hints, "Check the indentation, and put quotes around text with punctuation.")
+    if odd := re.search("(?m)^ *(?:-|\\w+:)?\xa0", text):
+        line = text.count("\n", 0, odd.start()) + 1
+        fix = f"Line {line} has a no-break space, which YAML reads as a letter. Type a plain one."
     return f"{path}, line {mark.line + 1 if mark else 1}: this is not YAML ({problem}). {fix}"
 
 
