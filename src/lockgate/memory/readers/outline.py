@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from zlib import crc32
 
 from lockgate.memory.readers.document import Section
 
 _PASSAGE = 1500  # Characters that one citation may cover, where there is no heading to go by.
+_SHORTEST, _BETWEEN_LANDMARKS = 400, 600
 _LONGEST_NAME = 120
 
 
@@ -31,11 +33,14 @@ def span(unit: str, first: int, last: int) -> str:
 
 
 def passages(pieces: Iterable[tuple[int, int, str]], unit: str) -> Iterator[Section]:
-    """Joins neighbouring pieces, each with its first and last number, into sections that are short enough to cite."""
+    """Joins neighbouring pieces, each with its first and last number, into sections that are short enough to cite.
+
+    Some cuts depend on the text before them alone. So a new paragraph changes the sections near it, and not all after.
+    """
     texts: list[str] = []
     start = end = size = 0
     for first, last, text in pieces:
-        if texts and size + len(text) > _PASSAGE:
+        if texts and (size + len(text) > _PASSAGE or (size >= _SHORTEST and _is_landmark(texts[-1]))):
             yield Section("\n\n".join(texts), span(unit, start, end))
             texts, size = [], 0
         start, end, size = start if texts else first, last, size + len(text)
@@ -67,6 +72,10 @@ def first_heading(blocks: list[Block]) -> str:
     """The text of a top-level heading that opens the document, which serves as its title."""
     first = blocks[0] if blocks else None
     return first.text if isinstance(first, Heading) and first.level == 1 else ""
+
+
+def _is_landmark(text: str) -> bool:
+    return crc32(text.encode(errors="replace")) % _BETWEEN_LANDMARKS < len(text)
 
 
 def _under(path: list[Heading], texts: list[str]) -> Section:
