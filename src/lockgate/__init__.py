@@ -1,5 +1,7 @@
 """Lockgate: durable LLM agents and graphs that stay safe when the model is hijacked."""
 
+from typing import TYPE_CHECKING
+
 from lockgate.agent.agent import Agent
 from lockgate.agent.checks import Clarify, Confidence, ShouldAnswer
 from lockgate.agent.console import ask_in_console
@@ -82,6 +84,9 @@ from lockgate.journal.vault import Vault
 from lockgate.journal.witness import FileWitness, Witness
 from lockgate.memory import InMemoryStore, JournalStore, RedisStore, memory_tools
 
+if TYPE_CHECKING:
+    from lockgate.memory.knowledge import KnowledgeBase
+
 __all__ = [
     "END",
     "REMOVE_ALL_MESSAGES",
@@ -132,6 +137,7 @@ __all__ = [
     "Journal",
     "JournalError",
     "JournalStore",
+    "KnowledgeBase",
     "LimitReached",
     "Limits",
     "LockgateError",
@@ -214,3 +220,12 @@ __all__ = [
     "tool",
     "tools_condition",
 ]
+
+if not TYPE_CHECKING:  # A type checker would otherwise accept any name.
+
+    def __getattr__(name: str) -> object:
+        if name == "KnowledgeBase":  # It brings the readers and the index, which most programs never need.
+            from lockgate.memory.knowledge import KnowledgeBase
+
+            return KnowledgeBase
+        raise AttributeError(f"module 'lockgate' has no attribute {name!r}")
