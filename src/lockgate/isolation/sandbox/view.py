@@ -6,7 +6,7 @@ import glob
 import os
 import stat
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
@@ -44,7 +44,7 @@ class View(NamedTuple):
 
 def view_of(job: Job) -> View:
     """What a job sees. Raises if it names a path that cannot be shared safely."""
-    secret = [os.path.realpath(path) for path in (settings.config_folder(), settings.state_folder(), *job.hidden)]
+    secret = _secret(job.hidden)
     given = [*_mounts(job.read_only, False), *_mounts(job.writable, True)]
     given += _mounts({WORKSPACE: job.folder} if job.folder is not None else (), True)
     shared = [_checked(mount, given, secret) for mount in given]
@@ -55,6 +55,15 @@ def view_of(job: Job) -> View:
     covered = dict(_covers([*system, *python], [*secret, *_personal()]))
     covered |= _covers(shared, [*secret, *_sockets()] if shared else [])
     return View(list(system), sorted([*python, *shared], key=lambda mount: mount.place), covered)
+
+
+def check_readable(path: str, hidden: Sequence[HostPath]) -> None:
+    """Raise unless a job could be given this absolute path to read."""
+    _checked(Mount(path, path), [], _secret(hidden))
+
+
+def _secret(hidden: Sequence[HostPath]) -> list[str]:
+    return [os.path.realpath(path) for path in (settings.config_folder(), settings.state_folder(), *hidden)]
 
 
 def search_path() -> str:
@@ -69,7 +78,8 @@ def _installed() -> tuple[tuple[Mount, ...], tuple[Mount, ...]]:
     python: list[str] = []
     prefixes = (sys.prefix, sys.base_prefix, os.path.realpath(sys.base_prefix))
     parts = [os.path.join(prefix, part) for prefix in prefixes for part in (*_INSTALLED[:-1], "pyvenv.cfg")]
-    for path in (*parts, *_links(sys.executable)):
+    # If Lockgate is an editable install, pytest would not start without the plugin that it has registered.
+    for path in (*parts, *_links(sys.executable), os.path.dirname(os.path.dirname(settings.__file__))):
         if os.path.exists(path) and not any(is_within(path, shown) for shown in (*system, *python)):
             python.append(path)
     return _in_place(system), _in_place(python)
@@ -102,7 +112,7 @@ def absolute(path: HostPath) -> str:
 def _checked(mount: Mount, given: list[Mount], secret: list[str]) -> Mount:
     """The mount, with its source's links followed."""
     real = os.path.realpath(mount.source)
-    fault = why_unshareable(real, secret, is_writable=mount.is_writable)
+    fault = _why_unshareable(real, secret, is_writable=mount.is_writable)
     for outer in given:
         if outer.is_writable and is_within(mount.source, outer.source):
             inner = os.path.relpath(mount.source, outer.source)
@@ -113,7 +123,7 @@ def _checked(mount: Mount, given: list[Mount], secret: list[str]) -> Mount:
     return mount._replace(source=real)
 
 
-def why_unshareable(real: str, secret: list[str], *, is_writable: bool) -> str | None:
+def _why_unshareable(real: str, secret: list[str], *, is_writable: bool) -> str | None:
     """What is wrong with showing this real path to a sandbox, if anything."""
     if not os.path.exists(real):
         return "it does not exist. Make it, or check the spelling"
