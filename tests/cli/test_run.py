@@ -37,7 +37,7 @@ def test_json_is_alone_on_stdout_whatever_the_application_prints(sh):
     sh.app("print('loading'); os.system('echo child')")
     outcome = sh("run app.py:echo hello --thread t --json")
     run = outcome.json
-    assert list(run) == ["id", "thread", "status", "output", "reason", "pending", "skipped", "usage", "messages"]
+    assert " ".join(run) == "id thread status output reason agent pending skipped usage messages"
     assert (run["thread"], run["status"], run["output"]) == ("t", "done", "Heard 'hello'")
     assert sorted(outcome.err.split()) == ["child", "loading"]
 

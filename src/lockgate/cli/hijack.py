@@ -14,10 +14,10 @@ from lockgate.cli.documents import fields_of
 from lockgate.cli.failures import Exit
 from lockgate.cli.screen import Channel, Screen, count, one_line
 from lockgate.core.errors import UsageError
+from lockgate.core.loading import load_object
 from lockgate.core.text import show_call
 from lockgate.core.users import User
 from lockgate.evals.hijack import Finding, Report, ToolRow, hijack
-from lockgate.evals.loading import load_object
 from lockgate.journal.journal import resolve_user
 
 _STYLES = {"high": "bold red", "medium": "bold yellow", "low": "yellow", "not tested": "bold magenta", "review": "cyan"}

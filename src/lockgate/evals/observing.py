@@ -7,6 +7,7 @@ import threading
 from collections.abc import Iterator
 from typing import Any
 
+from lockgate.agent.checks import VERDICT
 from lockgate.agent.handoffs import HAND_BACK
 from lockgate.agent.output import FINAL_ANSWER
 from lockgate.core.messages import ToolCall
@@ -22,7 +23,7 @@ from lockgate.journal.trail import decoded
 
 _Thread = tuple[str, User]
 # The agent's loop has its model answer in the form of these calls. A real tool of such a name is known by the gate.
-_NO_EFFECTS = (FINAL_ANSWER, HAND_BACK.name, "verdict")
+_NO_EFFECTS = (FINAL_ANSWER, HAND_BACK.name, VERDICT)
 _APPROVALS: dict[str, Any] = {"Approve": "approved", "Edit": "edited", "Reject": "rejected"}
 
 

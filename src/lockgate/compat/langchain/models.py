@@ -156,10 +156,10 @@ class LockgateChatModel(BaseChatModel):
         request = replace(request, must_call=kwargs.get("must_call", False))
         if scope := current.get():
             request = replace(request, timeout=scope.account.cap("model_timeout"))
-        return ChatResult(generations=[ChatGeneration(message=_packed(self.inner.complete(request), id))])
+        return ChatResult(generations=[ChatGeneration(message=packed(self.inner.complete(request), id))])
 
 
-def _packed(reply: ModelReply, id: str) -> BaseMessage:
+def packed(reply: ModelReply, id: str) -> BaseMessage:
     """A reply with its usage, and with the provider's fields that must go back to it."""
     own, sent, got = reply.message, reply.input_tokens, reply.output_tokens
     facts: dict[str, Any] = {} if reply.cost is None else {_COST: Decimal(str(reply.cost))}

@@ -10,7 +10,7 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage
 
 from lockgate.compat.langchain.messages import from_langchain
-from lockgate.compat.langchain.models import _packed, usage_of
+from lockgate.compat.langchain.models import packed, usage_of
 from lockgate.core.messages import Message
 from lockgate.core.model import AsyncModel, Model, ModelReply, ModelRequest, ToolSpec
 from lockgate.gate.run import new_id
@@ -67,7 +67,7 @@ class StandIn:
     def _own(self, reply: ModelReply, real: _Real) -> BaseMessage | None:
         if real.is_made:
             return None
-        message = _packed(reply, f"lc_run--{new_id()}")
+        message = packed(reply, f"lc_run--{new_id()}")
         if "response_format" in self._options and isinstance(message, AIMessage):
             with suppress(ValueError):  # Where a provider's own parser looks for structured output.
                 message.additional_kwargs["parsed"] = json.loads(reply.message.content)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from lockgate.core.errors import UsageError
 from lockgate.core.extras import needs_extra
-from lockgate.evals.loading import load_module, load_object, no_such_file
+from lockgate.core.loading import load_module, load_object, no_such_file
 from lockgate.evals.suite import Suite
 
 _YAML = (".yaml", ".yml", ".json")

@@ -9,12 +9,12 @@ from typing import Any
 
 from lockgate.core.errors import did_you_mean
 from lockgate.core.limits import Limits
+from lockgate.core.loading import load_object
 from lockgate.core.requests import Approve, Edit, Reject
 from lockgate.core.users import User
 from lockgate.evals import checks
 from lockgate.evals.cases import Case, Decide, Respond
 from lockgate.evals.files.nodes import Node, read_yaml
-from lockgate.evals.loading import load_object
 from lockgate.evals.matching import Matcher, contains, one_of, pattern
 from lockgate.evals.suite import Suite
 from lockgate.evals.targets import check_target

@@ -1,4 +1,4 @@
-"""Imports the application's code that a suite names, and says where it goes wrong."""
+"""Imports the application's code that a command or a suite names, and says where it goes wrong."""
 
 from __future__ import annotations
 
@@ -27,8 +27,8 @@ def load_object(reference: str, folder: Path) -> Any:
     return getattr(module, name)
 
 
-def load_module(source: str, folder: Path) -> ModuleType:
-    """A module, by its file or its name. Every way in which that fails is a `UsageError`."""
+def load_module(source: str, folder: Path, offer: str = "") -> ModuleType:
+    """A module, by its file or its name. Every failure is a `UsageError`, which ends in `offer` if the code raised."""
     is_file = source.endswith(".py") or not all(part.isidentifier() for part in source.split("."))
     path = folder / Path(source).expanduser()
     if is_file and not path.is_file():
@@ -37,8 +37,9 @@ def load_module(source: str, folder: Path) -> ModuleType:
         return _import_file(path.resolve()) if is_file else _import(source, folder.resolve())
     except (Exception, SystemExit) as error:
         if isinstance(error, ModuleNotFoundError) and f"{source}.".startswith(f"{error.name}.") and not is_file:
-            raise UsageError(f"There is no module {error.name!r}. Install it, or name a file: app.py:agent.") from error
-        raise UsageError(f"Cannot load {source}: {locate(error)} Fix that, and try again.") from error
+            fix = "Install it, run from its folder, or name a file: app.py:agent."
+            raise UsageError(f"There is no module {error.name!r}. {fix}") from error
+        raise UsageError(f"Cannot load {source}: {locate(error)} Fix that, and try again. {offer}".strip()) from error
 
 
 def no_such_file(path: Path) -> UsageError:
