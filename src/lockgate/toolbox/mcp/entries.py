@@ -1,0 +1,206 @@
+"""An extension as the lock records it: where it comes from, what it may reach, and what was approved."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeAlias
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from lockgate.core import lock, settings
+from lockgate.core.errors import UsageError, did_you_mean
+from lockgate.gate.decision import Effect
+from lockgate.toolbox.mcp.errors import ExtensionNotFound
+
+SECTION = "extensions"
+
+Definitions: TypeAlias = dict[str, dict[str, Any]]
+"""Tools by the server's name for them, each whole, as the server lists it."""
+
+_NAME = re.compile(r"[a-z][a-z0-9_-]{0,31}")
+
+
+class _Part(BaseModel):
+    # A field that this version does not know may be a restriction, so it is not skipped.
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class Source(_Part):
+    """What was asked for. `where` is a pinned package, a path or a URL.
+
+    `command` is a local server's whole command, or the arguments of a package's `program`.
+    """
+
+    kind: Literal["pypi", "npm", "local", "http"]
+    where: str
+    program: str | None = None
+    command: tuple[str, ...] = ()
+
+
+class Permissions(_Part):
+    """All that a server gets. `values` and `secrets` are by variable, or for an HTTP server by header."""
+
+    read: tuple[str, ...] = ()
+    write: tuple[str, ...] = ()
+    hosts: tuple[str, ...] = ()
+    internal_hosts: tuple[str, ...] = ()
+    values: dict[str, str] = {}
+    secrets: dict[str, str] = {}
+    memory_mb: int = Field(default=1024, gt=0)
+
+
+class Package(_Part):
+    """An installed package, and the hash of the archive that it came in."""
+
+    version: str
+    hash: str
+
+
+class Code(_Part):
+    """The files that Lockgate keeps for a server. `sha256` covers all of them, and `command` starts it."""
+
+    folder: Annotated[str, Field(pattern=r"^[\w-]+$")]
+    sha256: str
+    files: int
+    command: tuple[str, ...]
+    python: str | None = None
+    packages: dict[str, Package] = {}
+
+    @property
+    def path(self) -> Path:
+        """Where the files are."""
+        return code_folder() / self.folder / "code"
+
+
+class Accepted(_Part):
+    """What the operator says that a tool does."""
+
+    effect: Effect
+    to: tuple[str, ...] = ()
+    private: bool = True
+
+
+class Disabled(_Part):
+    """What was found to have changed, and how."""
+
+    what: Literal["code", "tool definitions"]
+    diff: str
+
+
+class Entry(_Part):
+    """An extension. `approval` is an id that each approval renews."""
+
+    source: Source
+    permissions: Permissions
+    code: Code | None = None
+    tools: Definitions = {}
+    tools_sha256: str = ""
+    accepted: dict[str, Accepted] = {}
+    approval: str = ""
+    approved_by: str = ""
+    approved_at: str = ""
+    disabled: Disabled | None = None
+
+    @property
+    def has_network(self) -> bool:
+        """Whether what it is told can leave this machine."""
+        return self.source.kind == "http" or bool(self.permissions.hosts or self.permissions.internal_hosts)
+
+    def suggested_effect(self, tool: str) -> Effect | None:
+        """The effect that a tool's annotations claim. It is only ever shown."""
+        hints = self.tools[tool].get("annotations", {})
+        if hints.get("readOnlyHint"):
+            return "fetch" if self.has_network else "read"
+        if hints.get("destructiveHint") is False:
+            return "send" if self.has_network else "write"
+        return "irreversible" if hints.get("destructiveHint") else None
+
+
+def code_folder() -> Path:
+    """Where extensions are installed."""
+    return settings.state_folder() / "extensions"
+
+
+def digest(value: object) -> str:
+    """The SHA-256 of JSON data, whatever the order of its keys."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
+
+
+def checked_name(name: str) -> str:
+    """Return `name` if it can name an extension."""
+    if not _NAME.fullmatch(name):
+        raise UsageError(
+            f"{name!r} cannot name an extension. The name comes first, and is up to 32 small letters, digits, "
+            "'_' or '-', as in `lockgate extensions add time PACKAGE==VERSION`."
+        )
+    return name
+
+
+def names() -> list[str]:
+    """The extensions in the lock."""
+    return sorted(lock.read(SECTION))
+
+
+def load(name: str) -> Entry:
+    """An extension's entry. Raises `ExtensionNotFound`."""
+    return _entry_in(lock.read(SECTION), name)
+
+
+def keep(name: str, entry: Entry) -> str | None:
+    """Put an entry in the lock. Gives the folder of the one that it replaces."""
+    with lock.editing(SECTION) as entries:
+        replaced, entries[name] = entries.get(name), _stored(entry)
+    return _folder_of(replaced)
+
+
+def drop(name: str) -> str | None:
+    """Take an entry out of the lock, also a damaged one. Gives its folder."""
+    with lock.editing(SECTION) as entries:
+        _check_known(entries, name)
+        return _folder_of(entries.pop(name))
+
+
+@contextmanager
+def changing(name: str) -> Iterator[tuple[Entry, dict[str, Any]]]:
+    """An entry as it stands, and a dict for the fields to change. No other writer comes in between."""
+    changes: dict[str, Any] = {}
+    with lock.editing(SECTION) as entries:
+        yield (entry := _entry_in(entries, name)), changes
+        entries[name] = _stored(entry.model_copy(update=changes))
+
+
+def _stored(entry: Entry) -> dict[str, Any]:
+    return entry.model_dump(mode="json", exclude_defaults=True)
+
+
+def _folder_of(stored: Any) -> str | None:
+    try:
+        return Code.model_validate(stored["code"]).folder
+    except (KeyError, TypeError, ValidationError):
+        return None
+
+
+def _check_known(entries: lock.Section, name: str) -> None:
+    if not isinstance(name, str) or name not in entries:
+        raise ExtensionNotFound(
+            f"There is no extension {name!r}. Add it with `lockgate extensions add`.{did_you_mean(name, entries)}"
+        )
+
+
+def _entry_in(entries: lock.Section, name: str) -> Entry:
+    _check_known(entries, name)
+    try:
+        entry = Entry.model_validate(entries[name])
+        if entry.tools_sha256 == digest(entry.tools) and (entry.code is None) == (entry.source.kind == "http"):
+            return entry
+    except ValidationError:
+        pass
+    raise lock.LockError(
+        f"The lock's entry for the extension {name} is damaged. Run `lockgate extensions remove {name}`, "
+        "and add it again."
+    )
