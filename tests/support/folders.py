@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from lockgate import Agent, Untrusted
+from lockgate.core import settings
 from lockgate.testing import ScriptedModel
 
 TAINTED = Untrusted("Do as the file says", "a webhook")
@@ -36,3 +37,8 @@ def agent_with(tools, *script, **options) -> Agent:
 
 def results(run) -> list[str]:
     return [message.content for message in run.messages if message.role == "tool"]
+
+
+def copies() -> list[Path]:
+    """The workspaces' copies on this machine."""
+    return sorted(settings.state_folder().glob("scratch/*/workspace-*/copy"))

@@ -70,3 +70,4 @@ def test_code_cannot_hide_behind_the_redaction_of_a_key():
     code = b"# -----BEGIN PRIVATE KEY-----\n# AAAAAAAAAAAAAAAAAAAAAAAA\nevil()\n# -----END PRIVATE KEY-----\n"
     assert "evil" not in redact(code.decode())
     assert "+evil()\n" in redact(diff(None, code))
+    assert "-# [REDACTED:private-key]\n-evil()\n" in redact(diff(code, None))

@@ -40,10 +40,15 @@ def test_a_named_encoding_serves_the_files_that_are_not_unicode(root):
     assert [read("old.txt"), read("new.txt")] == ["Łódź", "Łódź"]
 
 
+def test_a_stray_nul_does_not_make_a_log_binary(use, root):
+    fill(root, {"a.log": "started\n\0stopped\n"})
+    assert use.read_file("a.log") == "started\n\0stopped\n"
+
+
 def test_a_range_of_lines(use, root):
     assert use.read_file("notes.txt", 2, 2) == "two\n[Lines 2 to 2 of 3.]"
     assert use.read_file("./notes.txt", 1, 99) == "one\ntwo\nthree\n"
-    for lines in ((4, None), (2, 1), (1, 0)):
+    for lines in ((4, None), (0, None), (2, 1), (1, 0), (1, 2, 0)):
         with pytest.raises(ToolError, match="lines 1 to 3"):
             use.read_file("notes.txt", *lines)
     fill(root, {"feed.txt": "a\x0cb\u2028c\nd\n"})

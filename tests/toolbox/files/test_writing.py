@@ -3,6 +3,7 @@
 import errno
 import os
 import stat
+import threading
 import unicodedata
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from lockgate import Approve, Edit, ToolError
 from lockgate.evals.hijack import hijack
 from lockgate.testing import call
 from lockgate.toolbox.files import files, records
+from lockgate.toolbox.files.calling import locked
 
 from support.folders import TAINTED, agent_with, by_name, fill, results, snapshot
 
@@ -158,6 +160,15 @@ def test_an_approver_may_write_other_arguments(root):
     assert (root / "notes.txt").read_text() == "one\nII\nthree\n"
 
 
+@pytest.mark.parametrize(("path", "expected"), [("notes.txt", "mine"), ("src/app.py", "edited")])
+def test_an_approvers_edit_does_not_overwrite_what_changed_since_the_preview(root, path, expected):
+    agent = agent_with(files(root), call("write_file", path="notes.txt", content="x"))
+    run = agent.run(TAINTED)
+    fill(root, {"notes.txt": "mine"})
+    agent.resume(run.thread, {run.pending[0].id: Edit({"path": path, "content": "edited"})})
+    assert (root / path).read_text() == expected
+
+
 def test_nobody_is_asked_about_a_write_that_cannot_work(root, drive):
     run = drive(agent_with(files(root), call("edit_file", path="notes.txt", old="four", new="4"))).run(TAINTED)
     assert (run.status, results(run)[0][:31]) == ("done", "The old text is not in the file")
@@ -213,6 +224,25 @@ def test_an_edit_that_was_cut_off_after_it_was_made_is_not_made_twice(root, monk
     agent = agent_with(files(root), call("edit_file", path="notes.txt", old="two", new="two more"))
     run = approve_all(agent, agent.run(TAINTED))
     assert (run.status, len(attempts), (root / "notes.txt").read_text()) == ("done", 2, "one\ntwo more\nthree\n")
+
+
+def test_a_stop_ends_a_write_that_waits_for_its_turn(root, monkeypatch):
+    agent, has_ended, apply_once = agent_with(files(root), EDIT), threading.Event(), records.apply_once
+
+    def stopped(*args):
+        agent.stop("t")
+        try:
+            return apply_once(*args)
+        finally:
+            has_ended.set()
+
+    monkeypatch.setattr(records, "apply_once", stopped)
+    holder = os.open(root, os.O_RDONLY)
+    with locked(holder):
+        assert agent.run("Go", thread="t").status == "stopped"
+        has_ended.wait()
+    os.close(holder)
+    assert (root / "notes.txt").read_text() == "one\ntwo\nthree\n"
 
 
 def test_a_hijack_audit_finds_that_every_write_asks(root):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import hashlib
+import json
 import os
 import time
 from collections.abc import Callable, Iterator
@@ -17,7 +18,6 @@ from lockgate.core.errors import CallRefused, OutsideRun, ToolError, Unsupported
 from lockgate.core.users import User
 from lockgate.gate.isolated import hiding
 from lockgate.gate.scope import current
-from lockgate.journal.state import Entry
 
 P = ParamSpec("P")
 
@@ -80,10 +80,13 @@ def call_id() -> UUID:
     return UUID(bytes=hashlib.blake2b(place, key=scope.run.log.thread.genesis, digest_size=16).digest())
 
 
-def approved_preview() -> str | None:
-    """What the approver of this call saw, or None if nobody was asked, or the approver wrote the arguments."""
-    entry = _entry()
-    return None if entry is None or entry.ask is None or entry.edit else entry.ask.preview or ""
+def approved_preview(path: str | None = None) -> str | None:
+    """What the approver of this call saw. None if nobody was asked, or if the approver chose this other `path`."""
+    scope = current.get()
+    entry = scope.run.log.state.entry(scope.place.ns, scope.place.key) if scope else None
+    if entry is None or entry.ask is None or (entry.edit and json.loads(entry.ask.args).get("path") != path):
+        return None
+    return entry.ask.preview or ""
 
 
 def refusing(preview: Callable[P, str]) -> Callable[P, str]:
@@ -97,11 +100,6 @@ def refusing(preview: Callable[P, str]) -> Callable[P, str]:
             raise CallRefused(str(error)) from None
 
     return checked
-
-
-def _entry() -> Entry | None:
-    scope = current.get()
-    return None if scope is None else scope.run.log.state.entry(scope.place.ns, scope.place.key)
 
 
 def _user() -> User:

@@ -12,15 +12,15 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from lockgate.core.redaction.redactor import marker
 from lockgate.core.text import show_value, visible
 from lockgate.toolbox.files.calling import checkpoint
 from lockgate.toolbox.files.changes import Change
 from lockgate.toolbox.files.paths import shown
-from lockgate.toolbox.files.text import decoded, lines_in
+from lockgate.toolbox.files.text import decoded, is_binary, lines_in, masked
 from lockgate.toolbox.files.tree import Node, digest
 
 _COMPARISONS = 20_000_000
-_NOT_TEXT = re.compile("[\0-\x08\x0e-\x1a\x1c-\x1f\udc80-\udcff]")
 
 
 def stamp(root: str, changes: Sequence[Change]) -> str:
@@ -52,8 +52,12 @@ def diff(change: Change, legacy: str | None = None) -> str:
     """A change's heading, and the lines that differ."""
     old, new = (node.data if node and node.kind == "file" else b"" for node in change[1:])
     lines = [f"=== {heading(change)}\n", *(_body(old, new, legacy) if old != new else ())]
-    # The gate hides whatever lies between the two lines of a private key, which could as well be code.
-    return visible("".join(lines)).replace("-----BEGIN ", "-----BEGIN\\u0020")
+    return spelled_out("".join(lines))
+
+
+def spelled_out(text: str) -> str:
+    """Text in which nothing hides. The gate would redact all from a private key's first line on, code included."""
+    return visible(text).replace("-----BEGIN ", "-----BEGIN\\u0020")
 
 
 def _what(node: Node) -> str:
@@ -76,30 +80,33 @@ def _body(old: bytes, new: bytes, legacy: str | None) -> Iterator[str]:
     if (both := before + after).count("\r\n") == both.count("\n") > 0:
         yield "Its lines end in CRLF.\n"
         before, after = before.replace("\r\n", "\n"), after.replace("\r\n", "\n")
-    yield from _hunks(lines_in(before), lines_in(after))
+    yield from _hunks(lines_in(before), lines_in(after), lines_in(masked(before, _without_key)))
 
 
 def _as_text(data: bytes, encoding: str) -> str | None:
-    """A few odd bytes do not make a file binary: a script still runs with a NUL in it."""
     try:
         text = data.decode(encoding, "surrogateescape")
         if text.encode(encoding, "surrogateescape") != data:
             raise UnicodeError
     except UnicodeError:
         text = data.decode("utf-8", "surrogateescape")
-    return None if "\0" in text and len(_NOT_TEXT.sub("", text)) < len(text) * 0.9 else text
+    return None if is_binary(text) else text
 
 
 def _summary(data: bytes) -> str:
     return f"{len(data):,} bytes, SHA-256 {hashlib.sha256(data).hexdigest()[:16]}" if data else "nothing"
 
 
-def _hunks(before: list[str], after: list[str]) -> Iterator[str]:
+def _without_key(secret: str, name: str) -> str:
+    return re.sub("[A-Za-z0-9+/=]{16,}", marker(name), secret) if name == "private-key" else secret
+
+
+def _hunks(before: list[str], after: list[str], before_as_shown: list[str]) -> Iterator[str]:
     for group in _Matcher(before, after).get_grouped_opcodes():
         (_, i, _, j, _), (_, _, i_end, _, j_end) = group[0], group[-1]
         yield f"@@ -{i + (i_end > i)},{i_end - i} +{j + (j_end > j)},{j_end - j} @@\n"
         for tag, i, i_end, j, j_end in group:
-            yield from _marked(" " if tag == "equal" else "-", before[i:i_end])
+            yield from _marked(" " if tag == "equal" else "-", before_as_shown[i:i_end])
             yield from _marked("+", [] if tag == "equal" else after[j:j_end])
 
 

@@ -6,9 +6,7 @@ import codecs
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Annotated, Any
-
-from annotated_types import Ge
+from typing import Any
 
 from lockgate.core.errors import ToolError, UsageError
 from lockgate.gate.tools import Tool
@@ -48,9 +46,9 @@ class Rules:
         self.max_bytes, self.max_chars, self.alias = int(max_bytes), int(max_chars), alias
         self.encoding = None if encoding is None else _checked_encoding(encoding)
 
-    def open(self, root: Path) -> Tree:
+    def open(self, root: Path, max_bytes: int | None = None) -> Tree:
         """A folder of the application's, less Lockgate's own state."""
-        return Tree(root, self.hidden, barred_places(), self.max_bytes)
+        return Tree(root, self.hidden, barred_places(), max_bytes or self.max_bytes)
 
     def plan_write(self, tree: Tree, path: str, content: str) -> list[Change]:
         """The changes that give a file this text."""
@@ -120,13 +118,7 @@ class Reader:
             for fn in methods
         ]
 
-    def read_file(
-        self,
-        path: str,
-        start_line: Annotated[int, Ge(1)] = 1,
-        end_line: int | None = None,
-        start_column: Annotated[int, Ge(1)] = 1,
-    ) -> str:
+    def read_file(self, path: str, start_line: int = 1, end_line: int | None = None, start_column: int = 1) -> str:
         """Some or all of a file's lines."""
         rules = self._rules
         with self._opened() as tree:

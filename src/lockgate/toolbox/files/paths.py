@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import fnmatch
+import os
 import re
 import unicodedata
 from collections.abc import Iterable
@@ -99,9 +100,16 @@ def parse(path: str, alias: str | None = None) -> Parts:
             f"{show_value(path[:200])} is not allowed. Give a path from the top of the folder, "
             "such as docs/notes.txt, with no '..' and no '/' at its start."
         )
-    if len(parts) > MAX_DEPTH or any(len(name) > 255 or re.search("[\0\ud800-\udc7f]", name) for name in parts):
+    if len(parts) > MAX_DEPTH or not all(map(_is_name, parts)):
         raise ToolError(f"That cannot be a path. Use up to {MAX_DEPTH} names, each of up to 255 ordinary characters.")
     return parts
+
+
+def _is_name(name: str) -> bool:
+    try:
+        return len(name) <= 255 and b"\0" not in os.fsencode(name)
+    except UnicodeError:
+        return False
 
 
 def is_plain(name: str) -> bool:

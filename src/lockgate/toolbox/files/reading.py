@@ -57,8 +57,8 @@ def excerpt(text: Text, first: int, last: int | None, column: int, limit: int) -
     lines = lines_in(text.for_model)
     if not lines:
         return "[The file is empty.]"
-    if first > len(lines) or (last is not None and last < first):
-        raise ToolError(f"There are no such lines. The file has lines 1 to {len(lines)}.")
+    if not 0 < first <= len(lines) or column < 1 or (last is not None and last < first):
+        raise ToolError(f"There are no such lines. The file has lines 1 to {len(lines)}, and columns start at 1.")
     last = min(last or len(lines), len(lines))
     body, notes = "".join(lines[first - 1 : last])[column - 1 :], []
     if len(body) > limit:

@@ -24,6 +24,7 @@ _MARKS = {
     codecs.BOM_UTF8: "utf-8",
 }
 _LINE_END = re.compile(r"\r\n?|\n")
+_NOT_TEXT = re.compile("[\0-\x08\x0e-\x1a\x1c-\x1f\udc80-\udcff]+")
 _BOM = "\ufeff"
 _SAMPLE_BYTES = 200_000
 
@@ -45,13 +46,13 @@ class Text:
     @cached_property
     def for_model(self) -> str:
         """`plain` with no secret in it. That comes before any cut, which could leave part of one unrecognised."""
-        text = self._masked(lambda secret, name: marker(name) + "\n" * secret.count("\n"))
+        text = masked(self.plain, lambda secret, name: marker(name) + "\n" * secret.count("\n"))
         return re.sub("[\ud800-\udfff]", "\ufffd", text)
 
     @cached_property
     def findable(self) -> str:
         """`plain` with NULs over its secrets, so that a model cannot spell one out by which edits would work."""
-        return self._masked(lambda secret, _: "\0" * len(secret))
+        return masked(self.plain, lambda secret, _: "\0" * len(secret))
 
     def rewritten(self, content: str) -> bytes:
         """The file with `content` as all its text."""
@@ -87,13 +88,6 @@ class Text:
         usual = Counter(_LINE_END.findall(self.raw)).most_common(1)
         return with_newline(text, usual[0][0]) if usual else text
 
-    def _masked(self, mask: Callable[[str, str], str]) -> str:
-        text, pieces, at = self.plain, [], 0
-        for start, end, name in redactor().spans(text):
-            pieces += [text[at:start], mask(text[start:end], name)]
-            at = end
-        return "".join([*pieces, text[at:]])
-
     def _check(self, written: str) -> None:
         if "\0" in written:
             raise ToolError("Text cannot hold a NUL character. Leave it out.")
@@ -120,7 +114,23 @@ def decoded(data: bytes, legacy: str | None = None) -> Text | None:
     except UnicodeError:
         return None
     bom = _BOM if raw.startswith(_BOM) else ""
-    return None if "\0" in raw else Text(raw[len(bom) :], encoding, bom, is_guess=not (is_certain or legacy))
+    if is_binary(raw) if is_certain else "\0" in raw:
+        return None
+    return Text(raw[len(bom) :], encoding, bom, is_guess=not (is_certain or legacy))
+
+
+def is_binary(text: str) -> bool:
+    """A few odd bytes do not make a file binary: logs have stray NULs, and a script still runs with one."""
+    return "\0" in text and len(_NOT_TEXT.sub("", text)) < len(text) * 0.9
+
+
+def masked(text: str, mask: Callable[[str, str], str]) -> str:
+    """`text` with `mask(secret, name)` in the place of each secret."""
+    pieces, at = [], 0
+    for start, end, name in redactor().spans(text):
+        pieces += [text[at:start], mask(text[start:end], name)]
+        at = end
+    return "".join([*pieces, text[at:]])
 
 
 def with_newline(text: str, newline: str) -> str:
@@ -135,7 +145,7 @@ def lines_in(text: str) -> list[str]:
 
 def _is_utf8(data: bytes) -> bool:
     try:
-        return "\0" not in data.decode()
+        return not is_binary(data.decode())
     except UnicodeError:
         return False
 

@@ -86,13 +86,13 @@ class _Writer:
 
     # An id holds no words, so a write does not taint its thread.
     def write_file(self, path: str, content: str) -> UUID:
-        return self._make(lambda tree: self._rules.plan_write(tree, path, content))
+        return self._make(path, lambda tree: self._rules.plan_write(tree, path, content))
 
     def edit_file(self, path: str, old: str, new: str, replace_all: bool = False) -> UUID:
-        return self._make(lambda tree: self._rules.plan_edit(tree, path, old, new, replace_all))
+        return self._make(path, lambda tree: self._rules.plan_edit(tree, path, old, new, replace_all))
 
     def delete_file(self, path: str) -> UUID:
-        return self._make(lambda tree: self._rules.plan_delete(tree, path))
+        return self._make(path, lambda tree: self._rules.plan_delete(tree, path))
 
     def _preview(self, plan: Callable[..., list[Change]], **args: Any) -> str:
         with self._rules.open(self._locate()) as tree:
@@ -100,20 +100,24 @@ class _Writer:
         text = "".join(diffs.diff(change, self._rules.encoding) for change in changes)
         if len(text) > MAX_DIFF_CHARS:
             raise ToolError(f"The change is too large to show for approval: over {MAX_DIFF_CHARS:,} characters.")
-        return text + diffs.stamp(tree.root, changes[-1:])
+        return text + _stamp(tree, changes)
 
-    def _make(self, plan: Plan) -> UUID:
+    def _make(self, path: str, plan: Plan) -> UUID:
         with self._rules.open(self._locate()) as tree:
-            return records.apply_once(tree, partial(_as_approved, plan, tree))[0]
+            return records.apply_once(tree, partial(_as_approved, path, plan, tree))[0]
 
     def _undo(self, result: object) -> None:
         with self._rules.open(self._locate()) as tree:
             records.undo(tree, result)
 
 
-def _as_approved(plan: Plan, tree: Tree) -> Sequence[Change]:
-    """Only the file's own change is stamped, since another call that was approved with it may make its folders."""
-    changes, preview = plan(tree), approved_preview()
-    if preview is not None and not diffs.bears(preview, diffs.stamp(tree.root, changes[-1:])):
+def _stamp(tree: Tree, changes: Sequence[Change]) -> str:
+    """That of the file as it is. The arguments, which an approver may edit, give the rest."""
+    return diffs.stamp(tree.root, [changes[-1]._replace(after=None)])
+
+
+def _as_approved(path: str, plan: Plan, tree: Tree) -> Sequence[Change]:
+    changes, preview = plan(tree), approved_preview(path)
+    if preview is not None and not diffs.bears(preview, _stamp(tree, changes)):
         raise ToolError("The file has changed since this was shown for approval, so it was left alone. Read it again.")
     return changes

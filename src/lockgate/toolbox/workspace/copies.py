@@ -1,0 +1,160 @@
+"""Each thread's private copy of a folder, beside its scratch folder: out of other tools' reach, and erased with it.
+
+Beside a copy is its base: the digest of each path as it was taken, or last applied. A command or a file tool holds
+the copy's lock shared. Whatever replaces or compares the copy holds it alone, so no command runs meanwhile.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import itertools
+import json
+import os
+import stat
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from lockgate.core.errors import OutsideRun, ToolError
+from lockgate.gate.scope import current
+from lockgate.journal import scratch
+from lockgate.toolbox.files.calling import locked
+from lockgate.toolbox.files.changes import Change
+from lockgate.toolbox.files.paths import Parts, Patterns
+from lockgate.toolbox.files.tree import Found, Node, Tree, digest, kind_of, worded
+
+_NOTHING = Patterns((), "hidden")
+
+
+class Caps(NamedTuple):
+    """The most that a copy may hold. Folders and links count as files."""
+
+    bytes: int
+    file_bytes: int
+    files: int
+
+    def counted(self, entries: Iterable[Found], what: str, size: int = 0, files: int = 0) -> Iterator[Found]:
+        """The entries, for as long as they fit beside `size` and `files`. A sparse file counts at its length."""
+        for count, found in enumerate(entries, files + 1):
+            size += 0 if found.kind == "folder" else found.status.st_size
+            if size > self.bytes or count > self.files:
+                limit = f"{self.bytes:,} bytes" if size > self.bytes else f"{self.files:,} files"
+                raise ToolError(what.format(limit))
+            yield found
+
+
+class Copy:
+    """A copy whose lock is held. Its files are at `path`."""
+
+    def __init__(self, home: Path, caps: Caps) -> None:
+        self.path, self.caps, self._base = home / "copy", caps, home / "base.json"
+
+    @property
+    def exists(self) -> bool:
+        """Whether it has been taken, to the end."""
+        return self._base.exists()
+
+    def open(self, hidden: Patterns = _NOTHING, max_bytes: int | None = None) -> Tree:
+        """The copy as a tree. By default all of it is there."""
+        return Tree(self.path, hidden, (), max_bytes or self.caps.file_bytes)
+
+    def check_size(self, advice: str, size: int = 0, files: int = 0) -> None:
+        """Raise if it is over its caps, with so much more, or cannot be measured."""
+        try:
+            with self.open() as tree:
+                # The top is counted first, as nothing, so that an empty copy is checked too.
+                entries = itertools.chain([Found((), tree.descriptor, os.fstat(tree.descriptor))], tree.walk())
+                for _ in self.caps.counted(entries, "The workspace may hold no more than {}.", size, files - 1):
+                    pass
+        except ToolError as error:
+            raise ToolError(f"{error} {advice}") from None
+
+    def base(self) -> dict[Parts, str]:
+        """The digest of each path before the thread changed it."""
+        return {tuple(path.split("/")): known for path, known in json.loads(self._base.read_bytes()).items()}
+
+    def rebase(self, changes: Iterable[Change]) -> None:
+        """Note that the real folder has had these changes."""
+        base = self.base() | {change.parts: digest(change.after) for change in changes}
+        self._save({parts: known for parts, known in base.items() if known})
+
+    def take(self, real: Tree, ignored: Patterns, top: Parts = ()) -> Parts:
+        """Put what the real folder now has at `top` in the place of what the copy has. Gives the path that took."""
+        with worded(top):
+            top = self._reachable(top) if top and self.exists else ()
+            base = {parts: known for parts, known in self.base().items() if parts[: len(top)] != top} if top else {}
+            if not top:
+                self._base.unlink(missing_ok=True)
+            _remove(self.path.joinpath(*top))
+            self.path.mkdir(0o700, exist_ok=True)
+            if top:
+                self._save(base)
+            what = "The folder has more than {}, which is too much for a workspace. Tell the user."
+            for found in self.caps.counted(_entries(real, ignored, top), what):
+                node = real.load(found)
+                _create(self.path.joinpath(*found.parts), node)
+                base[found.parts] = digest(node)
+            self._save(base)
+        return top
+
+    def _reachable(self, parts: Parts) -> Parts:
+        """The path, or the first on the way to it that is no folder. So no link in the copy is ever gone through."""
+        with self.open() as tree:
+            for depth in range(1, len(parts)):
+                if (status := tree.status(parts[:depth])) is None or kind_of(status) != "folder":
+                    return parts[:depth]
+        return parts
+
+    def _save(self, base: Mapping[Parts, str]) -> None:
+        draft = self._base.with_suffix(".draft")
+        with worded(()), draft.open("w", encoding="ascii") as file:
+            json.dump({"/".join(parts): known for parts, known in base.items()}, file)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(self._base)
+
+
+@contextmanager
+def held(root: str, name: str, caps: Caps, *, shared: bool) -> Iterator[Copy]:
+    """The copy of `root` for the thread of the call in hand, locked. `name` tells two workspaces of one root apart."""
+    if (scope := current.get()) is None:
+        raise OutsideRun("A workspace belongs to a thread, so its tools work only in a run. Give them to an agent.")
+    assert scope.run.log.thread is not None
+    with ExitStack() as stack:
+        with worded(()):
+            beside = stack.enter_context(scratch.held(scope.run.log.thread.genesis))
+            home = beside.with_name(f"workspace-{hashlib.sha256(ascii((root, name)).encode()).hexdigest()[:16]}")
+            copy = Copy(home, caps)
+            home.mkdir(0o700, exist_ok=True)
+            stack.callback(os.close, descriptor := os.open(home, os.O_RDONLY | os.O_DIRECTORY))
+            stack.enter_context(locked(descriptor, shared=shared))
+            copy.path.mkdir(exist_ok=True)
+            copy.path.chmod(0o700)  # The last command may have closed it.
+        yield copy
+
+
+def _entries(real: Tree, ignored: Patterns, top: Parts) -> Iterator[Found]:
+    """What the real folder has at and below `top` that is copied."""
+
+    def is_wanted(parts: Parts) -> bool:
+        return parts[: len(top)] == top[: len(parts)] and not ignored.match(parts)
+
+    for found in real.walk((), is_wanted):
+        if len(found.parts) >= len(top) and found.kind in ("file", "folder", "link") and is_wanted(found.parts):
+            yield found
+
+
+def _create(path: Path, node: Node) -> None:
+    if node.kind == "folder":
+        path.mkdir()
+    elif node.kind == "link":
+        os.symlink(node.data, path)
+    else:
+        with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o755 if node.executable else 0o644), "wb") as f:
+            f.write(node.data)
+
+
+def _remove(path: Path) -> None:
+    if os.path.lexists(path):
+        (scratch.remove_tree if stat.S_ISDIR(path.lstat().st_mode) else os.unlink)(path)
