@@ -1,8 +1,106 @@
-"""`lockgate mcp`."""
+"""`lockgate mcp`: offers tools and agents to an MCP client, behind the gate."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
 
 import click
+
+from lockgate.agent.agent import Agent
+from lockgate.cli.failures import DEBUG_OFFER
+from lockgate.cli.options import IDENTITY, Options, shared
+from lockgate.cli.screen import Screen, count
+from lockgate.cli.session import _journal_for
+from lockgate.core.adapters import adapter
+from lockgate.core.errors import UsageError, did_you_mean
+from lockgate.core.loading import load_module
+from lockgate.gate.policy import Policy
+from lockgate.gate.tools import Tool
+from lockgate.journal.journal import Journal
+from lockgate.server.mcp import Desk, Offer
+from lockgate.server.mcp.desk import MAX_REQUESTS, MAX_WAITING, WAIT_SECONDS
 
 
 @click.group()
 def mcp() -> None:
-    """Manage mcp."""
+    """Offer tools and agents to an MCP client, behind the gate."""
+
+
+@mcp.command(context_settings={"show_default": True})
+@click.argument("targets", metavar="[TARGET]...", nargs=-1)
+@click.option("--extension", "extensions", metavar="NAME", multiple=True, help="Front an extension. Repeatable.")
+@click.option("--policy", metavar="FILE", help="Cedar rules for every call, also those that agents make.")
+@click.option("--wait", metavar="SECONDS", default=WAIT_SECONDS, help="When to tell the model that a call goes on.")
+@click.option("--max-waiting", metavar="N", default=MAX_WAITING, help="Requests that may be open at once.")
+@click.option("--max-requests", metavar="N", default=MAX_REQUESTS, help="Requests that may be made in an hour.")
+@shared(*IDENTITY, "limit")
+@click.pass_obj
+def serve(
+    screen: Screen,
+    /,
+    targets: Sequence[str],
+    extensions: Sequence[str],
+    policy: str | None,
+    wait: float,
+    max_waiting: int,
+    max_requests: int,
+    **given: Any,
+) -> None:
+    """Serve over stdin and stdout, until the client hangs up.
+
+    Each TARGET, such as app.py:tools, is a tool, an agent or a list of those. Calls that ask wait for
+    `lockgate approvals`. The limits cover all calls of the last hour.
+    """
+    if not targets and not extensions:
+        raise click.UsageError("There is nothing to serve. Give a TARGET, such as app.py:tools, or --extension NAME.")
+    from lockgate.server.mcp import stdio
+
+    options, origin = Options(**given), _origin(targets, extensions, policy)
+    with stdio.claimed_streams() as wire:
+        rules = None if policy is None else Policy.from_file(policy)
+        offered = _load_all(targets)
+        with _journal(offered, options.journal) as journal:
+            user = options.who(journal)
+            id = journal.derive_id(*origin, *sorted(user.roles))
+            offer = Offer(offered, id=id, policy=rules, limits=options.limits, journal=journal)
+            desk = Desk(offer, wait=wait, max_waiting=max_waiting, max_requests=max_requests)
+            tools = count(len(offer.listed(user)), "tool")
+            screen.err.line(f"Serving {tools} to {user.id} over stdio. Calls are recorded in {journal.url}.")
+            asyncio.run(stdio.serve(desk, user, wire))
+
+
+def _origin(targets: Sequence[str], extensions: Sequence[str], policy: str | None) -> list[str]:
+    """What makes two servers the same. An approved call must not be run by another's tool of the same name."""
+    return [repr(part) for part in (os.getcwd(), sorted(set(targets)), sorted(set(extensions)), policy)]
+
+
+def _load_all(targets: Sequence[str]) -> list[Any]:
+    """What the targets name. Each file is run once, however many of them are in it."""
+    modules: dict[Path, dict[str, Any]] = {}
+    offered: dict[int, Any] = {}
+    for target in targets:
+        source, _, name = target.rpartition(":")
+        if not source or not name.isidentifier():
+            raise UsageError(f"{target!r} is not a target. Write FILE.py:NAME or MODULE:NAME, as in app.py:tools.")
+        if (place := Path(source).expanduser().resolve()) not in modules:
+            modules[place] = vars(load_module(source, Path(), DEBUG_OFFER))
+        if name not in modules[place]:
+            raise UsageError(f"{source} has no {name!r}.{did_you_mean(name, modules[place])}")
+        found = modules[place][name]
+        for item in found if isinstance(found, list | tuple) else [found]:
+            if not (isinstance(item, Tool | Agent) or callable(item) or adapter("tool", type(item))):
+                raise UsageError(f"{target} holds a {type(item).__name__}. Name a tool, an Agent or a list of those.")
+            offered[id(item)] = item
+    return list(offered.values())
+
+
+def _journal(offered: Sequence[Any], url: str | None) -> Journal:
+    """The journal that was named, else that of the agents, else the default one."""
+    agents = [item for item in offered if isinstance(item, Agent)]
+    if url is None and len({agent.journal.url for agent in agents}) > 1:
+        raise UsageError("The agents have different journals, and a server records in one. Choose it with --journal.")
+    return _journal_for(agents[0], url, create=True) if agents else Journal(url)

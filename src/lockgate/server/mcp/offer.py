@@ -1,0 +1,143 @@
+"""What a server offers and on what terms, and the run of one step that takes a client's call through the gate."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import Any
+
+from lockgate.agent.agent import Agent
+from lockgate.agent.handoffs import Handoff
+from lockgate.agent.tool_node import ToolNode
+from lockgate.core.errors import UsageError, did_you_mean
+from lockgate.core.labels import Labels
+from lockgate.core.limits import Limits
+from lockgate.core.messages import Message, ToolCall
+from lockgate.core.model import ToolSpec
+from lockgate.core.users import User, checked_name
+from lockgate.gate.labels import Intake
+from lockgate.gate.policy import Policy
+from lockgate.gate.secrets.shield import Shield
+from lockgate.gate.stand_ins import journal_for
+from lockgate.gate.tools import Tool, with_callees
+from lockgate.graph.builder import StateGraph
+from lockgate.graph.frame import Frame, Settings, Task
+from lockgate.graph.messages import MessagesState
+from lockgate.graph.saver import restore
+from lockgate.graph.session import Invocation, run_root
+from lockgate.graph.types import START
+from lockgate.isolation.drivers import ASYNC, Driver
+from lockgate.isolation.relay import relayed
+from lockgate.journal.journal import Journal
+from lockgate.journal.records import Label
+from lockgate.journal.state import ThreadState
+from lockgate.server.mcp.book import Book
+from lockgate.server.mcp.budget import SharedAccount
+
+NAME = "mcp"
+"""The agent that the audit trail names for a client's calls, and that a policy sees as `context.agent`."""
+
+
+class Offer:
+    """Tools and agents for MCP clients. An agent is a tool with one argument, `task`, and runs as a sub-agent.
+
+    Args:
+        id: Tells this offer from others in the journal. Servers with the same one take up each other's calls.
+        limits: The budget of all of a user's calls in any hour.
+        context: Reaches tools as `Context.deps`.
+    """
+
+    def __init__(
+        self,
+        offered: Iterable[Tool[..., Any] | Agent[Any] | Callable[..., Any]],
+        *,
+        id: str,
+        policy: Policy | None = None,
+        limits: Limits | None = None,
+        journal: Journal | None = None,
+        context: Any = None,
+    ) -> None:
+        self.id, self.limits, self.journal = checked_name(id, "server id"), limits or Limits(), journal_for(journal)
+        self._policy, self._context = policy, context
+        self._books: dict[tuple[str, str], Book] = {}
+        step = _Step([item.as_tool() if isinstance(item, Agent) else item for item in offered], self.book)
+        self.tools = step.tools_by_name
+        for name in (name for name, tool in self.tools.items() if isinstance(tool, Handoff)):
+            raise UsageError(f"{name} is a hand-off, and a client has no conversation to hand over. Offer the agent.")
+        graph = StateGraph(_State).add_node("tools", step).add_edge(START, "tools")
+        self._plan = graph.compile(name=NAME, policy=policy).plan
+
+    def listed(self, user: User) -> dict[str, ToolSpec]:
+        """By name, the tools that the policy does not hide from this user."""
+        tools, policy = self.tools.values(), self._policy
+        hidden = {tool.name for tool in with_callees(tools) if policy and policy.hides(user, tool)}
+        return {tool.name: tool.spec_without(hidden) for tool in tools if tool.name not in hidden}
+
+    def book(self, user: User) -> Book:
+        """The user's recent calls."""
+        if (key := (user.tenant, user.id)) not in self._books:
+            self._books[key] = Book(self.journal, user)
+        return self._books[key]
+
+    async def begin(self, user: User, thread: str, call: ToolCall) -> None:
+        """Make a call on a new thread, until it ends or has to wait. A second start raises `Repeated`."""
+        names = self.listed(user)
+        refusal = "" if call.name in names else f"There is no tool {call.name!r}.{did_you_mean(call.name, names)}"
+        invocation = self._invocation(user, thread)
+        invocation.input = {"messages": [Message("assistant", tool_calls=(call,))], "refusal": refusal}
+        invocation.intake = _FromClient(self.book(user).labels())
+        invocation.run_id = self.journal.derive_id(user.tenant, user.id, thread)
+        await self._run(invocation)
+
+    async def resume(self, user: User, thread: str) -> None:
+        """Go on with a call. There is no way to pass an answer: those come only from the journal."""
+        await self._run(self._invocation(user, thread))
+
+    def result(self, thread: str, state: ThreadState) -> Message | None:
+        """The result of the call on a thread, if it has one."""
+        frame = Frame(self._plan, Settings(), thread)
+        frame.state = state
+        if point := state.checkpoints.get(""):
+            restore(frame, point)
+        return next((message for message in frame.values.get("messages", ()) if message.role == "tool"), None)
+
+    def _invocation(self, user: User, thread: str) -> Invocation:
+        settings = Settings({"configurable": {"thread_id": thread}}, self._context)
+        return Invocation(self._plan, None, settings, self.journal, user, thread, f"agent:{NAME}", self.limits.named())
+
+    async def _run(self, invocation: Invocation) -> None:
+        with Shield(invocation.user, self.journal):
+            await relayed(partial(run_root, invocation), ASYNC)
+
+
+class _State(MessagesState):
+    refusal: str
+
+
+class _FromClient(Intake):
+    """A model wrote all of the input, so no word or link in it is the user's."""
+
+    def __init__(self, labels: Labels) -> None:
+        super().__init__()
+        self._labels = labels
+
+    def label(self) -> Label:
+        return Label(*self._labels)
+
+
+class _Step(ToolNode):
+    """Makes the call, on the budget that it shares with the user's others."""
+
+    def __init__(self, tools: Iterable[Any], book_of: Callable[[User], Book]) -> None:
+        super().__init__(tools)
+        self._book_of = book_of
+
+    def planned(self, input: Any) -> Sequence[ToolCall | str]:
+        return [input["refusal"]] if input["refusal"] else super().planned(input)
+
+    async def run_as_node(self, input: Any, task: Task, driver: Driver) -> Any:
+        run = task.run
+        run.account = task.frame.account = task.account = SharedAccount(
+            run.account, self._book_of(run.user), run.thread
+        )
+        return await super().run_as_node(input, task, driver)
