@@ -15,7 +15,7 @@ from typing import Any
 from lockgate.core.errors import Tampered, ThreadBusy, ThreadNotFound
 from lockgate.core.settings import Settings
 from lockgate.core.users import User
-from lockgate.journal import inbox
+from lockgate.journal import inbox, scratch
 from lockgate.journal.database import Database, ThreadRow
 from lockgate.journal.records import Actor, Body, Erased, Pruned, Record
 from lockgate.journal.sealing import STATE_KINDS, Chain, Row
@@ -110,6 +110,7 @@ def erase(thread: Thread, state: ThreadState, now: float, actor: str) -> None:
     thread.database.rewrite(thread.row.id, 1, Row.dropped)
     thread.database.destroy_key(thread.row.id)
     thread.release(state.graph, "erased", now)
+    scratch.remove(thread.genesis)
 
 
 def _append(thread: Thread, state: ThreadState, body: Body, now: float, actor: str) -> None:

@@ -17,9 +17,10 @@ from lockgate.gate.isolated import hiding
 from lockgate.gate.parameters import Context
 from lockgate.gate.scope import current
 from lockgate.gate.tools import Tool
-from lockgate.isolation.sandbox import WORKSPACE, Bubblewrap, Finished, Job, Sandbox, SandboxLimits, scratch
+from lockgate.isolation.sandbox import WORKSPACE, Bubblewrap, Finished, Job, Sandbox, SandboxLimits
 from lockgate.isolation.sandbox.jobs import HostPath, Paths
 from lockgate.isolation.sandbox.view import absolute, check_readable
+from lockgate.journal import scratch
 from lockgate.toolbox.caps import MAX_CHARS, check_caps, clipped
 
 Folder: TypeAlias = Callable[[Context[Any]], AbstractContextManager[HostPath]]
@@ -121,7 +122,9 @@ class _Runner:
     def tool(self, fn: Callable[..., str], name: str, purpose: str) -> Tool[..., str]:
         seconds = self._job.limits.seconds
         description = self._description or f"{purpose} {self._surroundings()}"
-        return Tool(fn, name=name, description=description, effect="read", timeout=seconds and seconds + _SPARE_SECONDS)
+        made = Tool(fn, name=name, description=description, effect="read", timeout=seconds and seconds + _SPARE_SECONDS)
+        made.cites = False  # The model can have it print any link, with private data in it.
+        return made
 
     def run(self, source: str, ctx: Context[Any] | None) -> str:
         if (scope := current.get()) is None or ctx is None or (journal := scope.run.journal) is None:

@@ -92,7 +92,7 @@ def _orders(program: str, job: Job) -> bytes:
     first = [*_FLAGS, "--size", size, "--tmpfs", "/tmp", "--size", size, "--tmpfs", "/dev/shm"]
     for mount in view.system:
         first += ["--ro-bind", mount.source, mount.place]
-    last = [*confinement.covering(view.covered), "--remount-ro", "/dev", "--remount-ro", "/"]
+    last = [*confinement.covering(view.covered), "--remount-ro", "/dev", "--remount-ro", "/proc", "--remount-ro", "/"]
     last += ["--chdir", job.cwd or ("/tmp" if job.folder is None else WORKSPACE)]
     for variable in {"PATH": search_path(), "HOME": "/tmp", "TMPDIR": "/tmp", "LANG": "C.UTF-8", **job.env}.items():
         last += ["--setenv", *map(str.__str__, variable)]

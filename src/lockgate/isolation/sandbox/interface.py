@@ -124,7 +124,10 @@ def _exchange(process: Process, stdin: bytes, room: int, heed: Callable[[], None
         pipes.register(process.stderr, selectors.EVENT_READ, stderr)
         while pipes.get_map() and room >= 0:
             heed()
-            for pipe, _ in pipes.select(_CHECK_SECONDS):
+            has_ended = process.wait(0) is not None  # A fork of this process could keep the pipes open for ever.
+            if not (ready := pipes.select(0 if has_ended else _CHECK_SECONDS)) and has_ended:
+                break
+            for pipe, _ in ready:
                 if pipe.data is None:
                     if not (unsent := _feed(pipe.fd, unsent)):
                         pipes.unregister(process.stdin)

@@ -6,7 +6,7 @@ import glob
 import os
 import stat
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
@@ -47,19 +47,23 @@ def view_of(job: Job) -> View:
     secret = _secret(job.hidden)
     given = [*_mounts(job.read_only, False), *_mounts(job.writable, True)]
     given += _mounts({WORKSPACE: job.folder} if job.folder is not None else (), True)
-    shared = [_checked(mount, given, secret) for mount in given]
+    shared = [_checked(mount, secret) for mount in given]
+    _check_links(given, job.files)
     for folder in secret[:2]:  # Only what exists can be covered.
         if any(is_within(folder, mount.source) for mount in shared):
             os.makedirs(folder, 0o700, exist_ok=True)
     system, python = _installed()
     covered = dict(_covers([*system, *python], [*secret, *_personal()]))
     covered |= _covers(shared, [*secret, *_sockets()] if shared else [])
-    return View(list(system), sorted([*python, *shared], key=lambda mount: mount.place), covered)
+    # Of /etc, not even root's sandbox gets more than anyone may read.
+    public = [mount for mount in shared if is_within(mount.source, "/etc")]
+    own = [mount for mount in (*python, *shared) if mount not in public]
+    return View([*system, *public], sorted(own, key=lambda mount: mount.place), covered)
 
 
 def check_readable(path: str, hidden: Sequence[HostPath]) -> None:
     """Raise unless a job could be given this absolute path to read."""
-    _checked(Mount(path, path), [], _secret(hidden))
+    _checked(Mount(path, path), _secret(hidden))
 
 
 def _secret(hidden: Sequence[HostPath]) -> list[str]:
@@ -109,18 +113,25 @@ def absolute(path: HostPath) -> str:
     return os.path.abspath(os.path.expanduser(text))
 
 
-def _checked(mount: Mount, given: list[Mount], secret: list[str]) -> Mount:
+def _checked(mount: Mount, secret: list[str]) -> Mount:
     """The mount, with its source's links followed."""
     real = os.path.realpath(mount.source)
-    fault = _why_unshareable(real, secret, is_writable=mount.is_writable)
-    for outer in given:
-        if outer.is_writable and is_within(mount.source, outer.source):
-            inner = os.path.relpath(mount.source, outer.source)
-            if real != os.path.normpath(os.path.join(os.path.realpath(outer.source), inner)):
-                fault = "it leads through a link that the sandbox could have made. Name the real path"
-    if fault:
+    if fault := _why_unshareable(real, secret, is_writable=mount.is_writable):
         raise UsageError(f"A sandbox cannot be given {mount.source}: {fault}.")
     return mount._replace(source=real)
+
+
+def _check_links(given: list[Mount], files: Iterable[str]) -> None:
+    """Raise if a source or a place lies in a writable folder, behind a link that an earlier job could have made."""
+    sources, places = [mount.source for mount in given], [*(mount.place for mount in given), *files]
+    for outer in filter(lambda mount: mount.is_writable, given):
+        for top, paths in ((outer.source, sources), (outer.place, places)):
+            for path in [path for path in paths if is_within(path, top)]:
+                plain = os.path.normpath(os.path.join(os.path.realpath(outer.source), os.path.relpath(path, top)))
+                if os.path.realpath(plain) != plain:
+                    raise UsageError(
+                        f"{path} leads through a link that the sandbox could have made. Name the real path."
+                    )
 
 
 def _why_unshareable(real: str, secret: list[str], *, is_writable: bool) -> str | None:
@@ -131,6 +142,8 @@ def _why_unshareable(real: str, secret: list[str], *, is_writable: bool) -> str 
         return "that would show all of the home folder, /etc or /run. Name only the folders that it needs"
     if any(is_within(real, part) for part in _KERNEL) and not is_within(real, "/dev/shm"):
         return "it is part of the running system. Name an ordinary file or folder"
+    if is_writable and is_within(real, "/etc"):
+        return "it could change the system's settings. Make it read-only"
     state = os.path.realpath(settings.state_folder())
     # Scratch folders and the like are kept in the state folder, each kind in a folder of its own.
     is_kept_for_it = is_within(os.path.dirname(os.path.dirname(real)), state)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _thread
 import errno
 import os
 import stat
@@ -20,7 +21,7 @@ class Disk:
     """Keeps `paths` within `most` bytes. Paths that are too full at the start may only shrink."""
 
     def __init__(self, paths: list[str], most: float) -> None:
-        self._paths = paths
+        self._paths, self._counting = paths, _thread.allocate_lock()
         self._devices = {os.stat(path).st_dev: path for path in paths}
         self._used = self._measure([])
         self.has_room, self._most = self._used <= most, max(most, self._used)
@@ -49,7 +50,8 @@ class Disk:
     def _measure(self, unnamed: list[os.stat_result]) -> int:
         seen: set[tuple[int, int]] = set()
         held = sum(_size(status, seen) for status in unnamed if status.st_dev in self._devices)
-        return held + sum(_tree_size(path, None, seen, 0) for path in self._paths)
+        with self._counting:  # A count opens closed folders for a moment, and another must not take that as their mode.
+            return held + sum(_tree_size(path, None, seen, 0) for path in self._paths)
 
 
 def _size(status: os.stat_result, seen: set[tuple[int, int]]) -> int:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 import resource
+import select
+import time
 
 from .kernel import PIDFD_SEND_SIGNAL, call, handle_of
 
@@ -29,6 +31,7 @@ MB = 1 << 20
 SIGKILL, SIGPIPE, SIGXFSZ = 9, 13, 25
 
 _NICENESS = 10
+_SETUP_SECONDS = 20
 _STACK_MB = 8
 _SET_CHILD_SUBREAPER = 36
 
@@ -52,6 +55,20 @@ class Box:
         self.over, self._status = handle_of(self._bwrap), os.fdopen(status, "rb")
         self.pid = _number_after(b'"child-pid":', self._status.readline())
         self._first = None if self.pid is None else handle_of(self.pid)
+
+    def root(self) -> str | None:
+        """Wait until the sandbox is built, and give a path to its root, which lasts. None if bubblewrap gave up."""
+        events, host, deadline = select.poll(), os.stat("/proc").st_dev, time.monotonic() + _SETUP_SECONDS
+        events.register(self.over, select.POLLIN)
+        while self.pid is not None and not events.poll(1):
+            try:
+                if os.stat(f"/proc/{self.pid}/root/proc").st_dev != host:
+                    return f"/proc/self/fd/{os.open(f'/proc/{self.pid}/root', os.O_PATH)}"
+            except OSError:  # It passes through a root that has no /proc.
+                pass
+            if time.monotonic() > deadline:
+                raise OSError("its processes cannot be seen through /proc, so its limits would not hold")
+        return None
 
     def release(self, limits: dict[str, Any], *, may_write: bool) -> None:
         """Let the job begin. Limits that were set before its user namespace was made would count the whole user."""

@@ -16,6 +16,7 @@ from .kernel import MOUNT_SETATTR, MOVE_MOUNT, OPEN_TREE, call
 STAND_IN = 65529
 """A user and group id that distributions leave unused, and that fits in a container's range."""
 
+_UNMAPPED = 65534
 _STAGE = "/dev/shm"
 _NEW_MOUNTS, _NEW_USERS = 0x20000, 0x10000000
 _ALL_SLAVES = 0x4000 | 0x80000
@@ -25,16 +26,23 @@ _CLONE, _FROM_DESCRIPTOR, _MAPPED = 1, 4, 0x100000
 
 def is_root() -> bool:
     """Whether this is the machine's own root. That of a rootless container does not own the kernel's files."""
-    return os.geteuid() == 0 == os.stat("/proc/version").st_uid
+    return os.stat("/proc/version").st_uid == os.geteuid() != _UNMAPPED
 
 
 def step_down(mounts: list[tuple[str, str, bool]]) -> list[tuple[str, str, bool]]:
     """Become the stand-in. Gives the same mounts, with sources that it can use."""
     try:
-        call("unshare", _NEW_MOUNTS)
-        call("mount", None, b"/", None, _ALL_SLAVES, None)
-    except OSError as error:
-        raise OSError(f"root needs CAP_SYS_ADMIN to give itself up ({error}). Run as an ordinary user") from None
+        return _step_down(mounts)
+    except PermissionError:
+        raise OSError(
+            f"root must hand the sandbox to user {STAND_IN}, which takes CAP_SYS_ADMIN, CAP_SETUID and the right to "
+            "its paths. Run as an ordinary user"
+        ) from None
+
+
+def _step_down(mounts: list[tuple[str, str, bool]]) -> list[tuple[str, str, bool]]:
+    call("unshare", _NEW_MOUNTS)
+    call("mount", None, b"/", None, _ALL_SLAVES, None)
     mappings: dict[tuple[int, int], int] = {}
     trees = [_mapped_tree(source, is_writable, mappings) for source, _, is_writable in mounts]
     call("mount", b"tmpfs", _STAGE.encode(), b"tmpfs", 0, b"mode=755")

@@ -14,17 +14,16 @@ _PAGE_TABLES = (b"VmPTE:",)
 class Usage:
     """What a sandbox's processes used when `look` was last called. Its first process is bubblewrap's own."""
 
-    def __init__(self, pid: int) -> None:
-        self._root = f"/proc/{pid}/root"
+    def __init__(self, root: str) -> None:
+        self._root = root
         self._ticks: dict[tuple[str, bytes], int] = {}
         self._ticks_seen = 0
         self._folders: list[str] = []
-        self._is_set_up = False
         self.tasks, self.cpu_seconds, self.may_be_spawning = 0, 0.0, False
 
     def look(self) -> None:
         """Count the tasks and their time."""
-        self._folders = self._processes()
+        self._folders = [f"{self._root}/proc/{name}" for name in _list(f"{self._root}/proc") if name.isdigit()]
         ticks, with_children, self.tasks, self.may_be_spawning = {}, 0, -1, False
         for folder in self._folders:
             if fields := _read(f"{folder}/stat").rpartition(b")")[2].split():
@@ -57,20 +56,10 @@ class Usage:
                     found.append(status)
         return found
 
-    def _processes(self) -> list[str]:
-        # Until bubblewrap has changed its root, this path leads to the host's /proc, where the first process differs.
-        if not self._is_set_up:
-            try:
-                self._is_set_up = os.stat(f"{self._root}/proc").st_dev != os.stat("/proc").st_dev
-            except OSError:
-                return []
-        names = _list(f"{self._root}/proc") if self._is_set_up else []
-        return [f"{self._root}/proc/{name}" for name in names if name.isdigit()]
-
     def _temporary_files(self) -> int:
         """An empty file takes none of a tmpfs's size, but some of the kernel's memory."""
         try:
-            places = [os.statvfs(f"{self._root}{place}") for place in ("/tmp", "/dev/shm") if self._folders]
+            places = [os.statvfs(f"{self._root}{place}") for place in ("/tmp", "/dev/shm")]
         except OSError:
             return 0
         return sum(place.f_files - place.f_ffree for place in places)

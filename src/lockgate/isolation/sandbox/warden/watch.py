@@ -70,9 +70,9 @@ def _serve(orders: Orders, lifelines: list[int]) -> tuple[int, str | None, bool]
     disk = Disk(writable, limits["disk_mb"] * MB) if writable and limits["disk_mb"] else None
     box, limit, was_cut = Box(orders), None, False
     try:
-        if box.pid is not None:
+        if root := box.root():
             box.release(limits, may_write=disk is None or disk.has_room)
-            limit, was_cut = _watch(box, Usage(box.pid), disk, limits, lifelines)
+            limit, was_cut = _watch(box, Usage(root), disk, limits, lifelines)
     finally:
         status = box.end()
     if was_cut:

@@ -7,18 +7,22 @@ from __future__ import annotations
 
 import hashlib
 import itertools
+import math
 import os
 import stat
 import time
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from lockgate.core import settings
+from lockgate.core.errors import LockgateWarning
 
 KEEP_DAYS = 7
 
 _FILES = "files"
+_TRIES, _TRY_SECONDS = 100, 0.02
 
 
 @contextmanager
@@ -40,9 +44,18 @@ def held(genesis: bytes) -> Iterator[Path]:
 
 
 def remove(genesis: bytes) -> None:
-    """Remove a thread's folder, if it has one on this machine."""
-    if (home := _home(genesis)).exists():
-        _remove(home)
+    """Remove a thread's folder, if it has one on this machine. A failure must not keep the thread from being erased."""
+    home = _home(genesis)
+    try:
+        for _ in range(_TRIES):  # A call that was stopped just now holds it until its last process has gone.
+            with suppress(BlockingIOError):
+                return _remove(home) if os.path.exists(home) else None
+            time.sleep(_TRY_SECONDS)
+        fault = "it is in use"
+    except OSError as error:
+        fault = str(error.strerror)
+    warnings.warn(f"The thread's scratch folder is left ({fault}). Delete {home}.", LockgateWarning, stacklevel=1)
+    return None
 
 
 def _home(genesis: bytes) -> Path:
@@ -53,20 +66,19 @@ def _home(genesis: bytes) -> Path:
 def _sweep(homes: Path) -> None:
     for home in homes.glob("*"):
         with suppress(OSError):
-            _remove(home, idle_since=time.time() - KEEP_DAYS * 24 * 3600)
+            if home.stat().st_mtime < (idle_since := time.time() - KEEP_DAYS * 24 * 3600):
+                _remove(home, idle_since)
 
 
-def _remove(home: Path, idle_since: float | None = None) -> None:
-    if idle_since is not None and home.stat().st_mtime > idle_since:
-        return
-    with _locked(home, alone=True, wait=idle_since is None) as is_there:
-        if is_there and (idle_since is None or home.stat().st_mtime <= idle_since):
+def _remove(home: Path, idle_since: float = math.inf) -> None:
+    with _locked(home, alone=True) as is_there:
+        if is_there and home.stat().st_mtime < idle_since:
             remove_tree(home)
 
 
 @contextmanager
-def _locked(home: Path, *, alone: bool, wait: bool = True) -> Iterator[bool]:
-    """Gives False if the folder was removed first."""
+def _locked(home: Path, *, alone: bool) -> Iterator[bool]:
+    """Gives False if the folder was removed first. Only a shared lock is waited for."""
     import fcntl
 
     try:
@@ -75,7 +87,7 @@ def _locked(home: Path, *, alone: bool, wait: bool = True) -> Iterator[bool]:
         yield False
         return
     try:
-        fcntl.flock(descriptor, (fcntl.LOCK_EX if alone else fcntl.LOCK_SH) | (0 if wait else fcntl.LOCK_NB))
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB if alone else fcntl.LOCK_SH)
         yield home.exists() and os.path.samestat(home.stat(), os.fstat(descriptor))
     finally:
         fcntl.flock(descriptor, fcntl.LOCK_UN)  # A fork of this process may hold the descriptor too.
