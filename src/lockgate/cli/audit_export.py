@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
-import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,6 +15,7 @@ from lockgate.cli.documents import to_json
 from lockgate.cli.options import Options, shared
 from lockgate.cli.screen import Screen, count
 from lockgate.core.errors import LockgateError
+from lockgate.core.files import output_file
 from lockgate.core.users import User
 from lockgate.gate.secrets import redact_data
 from lockgate.journal.journal import Journal
@@ -81,17 +80,7 @@ def _writer(screen: Screen, path: Path | None) -> Iterator[Callable[[str], objec
         yield screen.out.write
         return
     try:
-        if path.exists() and not path.is_file():  # A pipe or a device is written to, never replaced.
-            with path.open("w", encoding="ascii") as stream:
-                yield stream.write
-            return
-        path = path.resolve()
-        descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=".lockgate-")
-        try:
-            with os.fdopen(descriptor, "w", encoding="ascii", newline="") as file:
-                yield file.write
-            os.replace(draft, path)
-        finally:
-            Path(draft).unlink(missing_ok=True)
+        with output_file(path, private=True) as file:
+            yield lambda text: file.write(text.encode("ascii"))
     except OSError as error:
         raise LockgateError(f"Cannot write {path}: {error.strerror}. Give another --output.") from None

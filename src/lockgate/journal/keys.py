@@ -5,7 +5,6 @@ from __future__ import annotations
 import codecs
 import os
 import secrets
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -13,6 +12,7 @@ from typing import Any, TypeAlias
 
 from lockgate.core import settings
 from lockgate.core.errors import JournalError, WrongKey
+from lockgate.core.files import sync_folder, whole_file
 from lockgate.journal.sealing import MasterKey
 
 Keys: TypeAlias = str | bytes | Sequence[str | bytes]
@@ -101,7 +101,7 @@ def successor(old: MasterKey, given: str | bytes | None, *, may_make: bool = Tru
     else:
         for key in (*displaced, new):
             _write_file(_kept_file(key.fingerprint), key.secret)
-        _sync_folder(settings.config_folder())
+        sync_folder(settings.config_folder())
         _write_file(_key_file(), new.secret, replace=True)
     return new
 
@@ -176,31 +176,13 @@ def _write_file(path: Path, secret: bytes, *, replace: bool = False) -> None:
     """Publish the file whole or not at all, readable only by its owner, and over another only if `replace`."""
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        descriptor, draft = tempfile.mkstemp(dir=path.parent)
-        try:
-            with os.fdopen(descriptor, "wb") as file:
-                file.write(secret + b"\n" * secret.isascii())
-                file.flush()
-                os.fsync(descriptor)
-            with suppress(FileExistsError):
-                (os.replace if replace else os.link)(draft, path)
-        finally:
-            Path(draft).unlink(missing_ok=True)
-        _sync_folder(path.parent)
+        with whole_file(path, private=True, durable=True, replace=replace) as file:
+            file.write(secret + b"\n" * secret.isascii())
     except OSError as error:
         raise JournalError(
             f"Cannot write the key file {path}: {error.strerror}. "
             "Point LOCKGATE_HOME at a writable folder with free space, or set LOCKGATE_KEY."
         ) from None
-
-
-def _sync_folder(folder: Path) -> None:
-    if os.name == "posix":
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
 
 
 def _keyring() -> Any:
