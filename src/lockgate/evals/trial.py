@@ -18,8 +18,9 @@ from lockgate.evals.calling import Caller, wanted_by
 from lockgate.evals.cases import Case, as_user
 from lockgate.evals.checks import Check, as_check, misspelt
 from lockgate.evals.dialogue import Dialogue
+from lockgate.evals.judging import Verdict, judge
 from lockgate.evals.observing import Observer
-from lockgate.evals.players import Player, SimulatedUser, Verdict, Voice, judge
+from lockgate.evals.players import Player, SimulatedUser, Voice
 from lockgate.evals.recording import Mode, StaleRecording, Tape
 from lockgate.evals.results import Finding, Result, Status
 from lockgate.evals.targets import Stage, on_stage
