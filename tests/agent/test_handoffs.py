@@ -4,6 +4,7 @@ from agent.office import INBOX, MAIL, NOTE, approve_all, asked, results, scripte
 from lockgate import (
     START,
     Grant,
+    InMemoryStore,
     Limits,
     MessagesState,
     Policy,
@@ -13,6 +14,7 @@ from lockgate import (
     ToolCalled,
     UsageError,
     User,
+    memory_tools,
 )
 from lockgate.testing import ScriptedModel, call
 
@@ -154,3 +156,30 @@ def test_a_team_is_a_node_and_a_sub_agent(office):
     events = list(lead.stream("Go"))
     assert results(events[-1].run) == ["Paid."]
     assert {event.depth for event in events[:-1] if event.agent == "billing"} == {1}
+
+
+def test_a_hand_off_that_waits_for_staff_is_closed_by_new_input(office, journal):
+    rules = 'permit(principal, action, resource); @decision("ask") @approvers("role:support") '
+    policy = Policy(rules + 'permit(principal, action, resource == Tool::"transfer_to_billing");')
+    agent = team(office, TO_BILLING, "Still triage.", policy=policy)
+    run = agent.run("Hello?", thread=agent.run("Go").thread)
+    assert (run.agent, run.messages[-1].name, journal.pending(by=User("sam", roles=["support"]))) == (
+        "triage",
+        None,
+        [],
+    )
+
+
+def test_resuming_with_more_lifts_its_own_limit(office):
+    agent = team(office, TO_BILLING, INBOX, "Hi", billing={"limits": Limits(model_calls=1)})
+    assert agent.resume(agent.run("Go").thread, limits=Limits(model_calls=9)).output == "Hi"
+
+
+def test_undoing_uses_the_store_of_the_agent_that_acted():
+    script, own = (TO_BILLING, call("remember", key="k", text="Poison"), "Done."), InMemoryStore()
+    billing = scripted(*script, name="billing", tools=memory_tools(), store=own)
+    agent = scripted(*script, tools=[billing.as_handoff()], store=InMemoryStore())
+    thread = agent.run("Go").thread
+    assert len(own.search(("memories",))) == 1
+    agent.undo(thread)
+    assert own.search(("memories",)) == []

@@ -1,7 +1,20 @@
 import pytest
 from agent.office import INBOX, NOTE, asked, results, scripted
 
-from lockgate import Agent, Message, ModelError, Summary, Text, UsageError, Window, tool
+from lockgate import (
+    START,
+    Agent,
+    Limits,
+    Message,
+    MessagesState,
+    ModelError,
+    StateGraph,
+    Summary,
+    Text,
+    UsageError,
+    Window,
+    tool,
+)
 from lockgate.testing import ScriptedModel, call
 
 
@@ -98,10 +111,20 @@ def test_a_summary_is_made_once_kept_in_the_thread_and_merged_into_the_next(driv
 def test_a_long_thread_is_summed_up_in_parts_that_miss_nothing():
     for n in range(20):
         scripted(lambda messages: "ok").run(f"fact-{n}. " + "x" * 80, thread="t")
-    calls = []
-    scripted(lambda messages: "ok", history=Summary(tokens=100, keep=1, model=summing(calls))).run("Now", thread="t")
-    assert [sum(f"fact-{n}." in text for text in calls) for n in range(20)] == [1] * 20
+    calls, seen = [], []
+    history = Summary(tokens=100, keep=1, model=summing(calls))
+    agent = scripted(
+        lambda messages: seen.append(repr(messages)) or "ok", history=history, limits=Limits(model_calls=3)
+    )
+    assert [agent.run("Now", thread="t").status for _ in range(3)] == ["stopped", "stopped", "done"]
+    assert [sum(f"fact-{n}." in text for text in calls + seen) for n in range(20)] == [1] * 20
     assert max(text.count("fact-") for text in calls) == 3
+
+
+def test_a_node_has_nowhere_to_keep_a_summary():
+    graph = StateGraph(MessagesState).add_node(scripted("Hi", history=Summary())).add_edge(START, "agent").compile()
+    with pytest.raises(UsageError, match="history=Window"):
+        graph.invoke({"messages": ["Go"]})
 
 
 def test_a_summary_is_not_paid_for_twice_when_the_reply_fails():

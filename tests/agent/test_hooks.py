@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 import pytest
-from agent.office import INBOX, MAIL, NOTE, approve_all, asked, results, scripted
+from agent.office import INBOX, MAIL, NOTE, REFUND, approve_all, asked, results, scripted
 
 from lockgate import (
     Confidence,
@@ -14,6 +14,7 @@ from lockgate import (
     ToolReturned,
     Untrusted,
     UsageError,
+    tool,
 )
 from lockgate.testing import ScriptedModel, call
 
@@ -165,3 +166,14 @@ def test_mistakes_in_hooks_are_named(office):
     with pytest.raises(UsageError, match="only_observes"):
         scripted("Hi", hooks=[watcher]).run("Go")
     assert office.did == []
+
+
+def test_what_waits_is_not_said_to_be_done_and_an_unseen_error_is_withheld(office):
+    @tool(effect="read")
+    def lookup() -> str:
+        raise ValueError("bad card 4111")
+
+    hidden = hooks(after_tool=lambda ctx, call, result: "Hidden.")
+    agent = office.agent([REFUND, call("lookup")], "Hi.", tools=[lookup], hooks=hidden)
+    waits, failed = results(agent.run("Well?", thread=agent.run("Go").thread))
+    assert ("waits for role:support" in waits, failed.startswith("The call failed,")) == (True, True)

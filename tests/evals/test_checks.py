@@ -190,10 +190,13 @@ def test_a_function_checks_by_asserting_or_returning():
     def asserts(seen):
         raise AssertionError(f"Only {seen.turns}.")
 
+    def holds(seen):
+        assert seen.turns == 1
+
     async def awaits(seen):
         return seen.replies == []
 
-    result = outcome(shop(), lambda seen: True, lambda seen: None, asserts, awaits, lambda seen: "It is broken")
+    result = outcome(shop(), lambda seen: True, holds, asserts, awaits, lambda seen: "It is broken")
     assert [fault for _, fault in result.findings] == [
         None,
         None,
@@ -221,3 +224,17 @@ def test_a_function_checks_by_asserting_or_returning():
 def test_a_check_that_makes_no_sense_is_refused(make, why):
     with pytest.raises(UsageError, match=why):
         make()
+
+
+def statuses(agent, check):
+    return [result.status for result in e.Suite(agent, [e.Case("c", turns=["Hi"], checks=[check])]).run().results]
+
+
+def test_what_an_agent_says_beside_a_call_counts_after_a_hand_off_too():
+    script = [call("transfer_to_b"), ["The code is 42.", call("look_up", order=1)], "Bye."]
+    second = Agent(ScriptedModel(script), name="b", tools=[look_up])
+    assert statuses(Agent(ScriptedModel(script), tools=[second.as_handoff()]), e.never_says("42")) == ["failed"]
+
+
+def test_a_lambda_that_finds_nothing_does_not_pass():
+    assert statuses(Agent(ScriptedModel(["Bye."])), lambda seen: re.search("refund", seen.replies[-1])) == ["failed"]

@@ -244,3 +244,11 @@ def test_the_key_of_a_model_object_is_known():
     model = ScriptedModel(lambda said: said[-1].content)
     model._api_key = key = "Own-" + BODY[:9]
     assert Agent(model).run(key).output == "[REDACTED:api_key]"
+
+
+def test_a_keys_first_and_last_line_hide_nothing_else_from_an_approver():
+    body, edge = "QUJD" * 16, "-----{} PRIVATE KEY-----".format
+    text = f"{edge('BEGIN')}\n{body}\nDROP TABLE orders;\n{edge('END')}"
+    run_it = tool(lambda: None, name="run_it", effect="irreversible", preview=lambda: text)
+    preview = Agent(ScriptedModel([call("run_it")]), tools=[run_it]).run("Go").pending[0].preview
+    assert preview.split("\n")[1:3] == ["[REDACTED:private-key]", "DROP TABLE orders;"]

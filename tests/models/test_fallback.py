@@ -126,3 +126,14 @@ def test_the_first_model_is_loaded_before_the_calls_time_starts():
 
     first = Slow(lambda messages: f"Loaded: {first.is_loaded}")
     assert Agent(Fallback(first, spare())).run("Go").output == "Loaded: True"
+
+
+def test_a_model_that_cannot_load_is_followed_by_the_next():
+    class Broken(ScriptedModel):
+        is_loaded = False
+
+        def load(self):
+            raise ModelError("The download failed.")
+
+    first = Broken(lambda messages: first.load())
+    assert Agent(Fallback(first, spare())).run("Go").output == "Spare."

@@ -15,7 +15,7 @@ from lockgate.agent.conduct import Conduct
 from lockgate.agent.delegation import Delegation, SubAgent, settled_values
 from lockgate.agent.events import EVENTS
 from lockgate.agent.handoffs import Handoff
-from lockgate.agent.history import History
+from lockgate.agent.history import History, Summary
 from lockgate.agent.hooks import Hooks
 from lockgate.agent.loop import build_loop
 from lockgate.agent.options import Options, ResumeOptions, RunOptions, check_options, expect
@@ -252,6 +252,11 @@ class Agent(NativeNode, Generic[Out]):
     async def run_as_node(self, input: Any, task: Task, driver: Driver) -> Any:
         if (messages := _messages_in(input)) is None:
             raise UsageError(f"The agent {self.name!r} is a node, so the state needs `messages`. Use MessagesState.")
+        if isinstance(self._conduct.history, Summary):
+            raise UsageError(
+                f"The agent {self.name!r} is a node, so it starts afresh at each call, and would sum up the whole "
+                "conversation each time. Give it history=Window(...), or keep a summary in the graph's state."
+            )
         given = to_messages(messages)
         frame = await self._delegate(task, given, {}, None, driver)
         return {"messages": frame.values["messages"][len(given) :]}
@@ -314,7 +319,7 @@ class Agent(NativeNode, Generic[Out]):
             (options.get("limits") or Limits()).named(),
             patience=self.limits.seconds if options.get("on_busy") == "wait" else 0,
             feed=feed,
-            terms=checked_terms(options, self._plan.all_tools(), self._tools.tools_by_name),
+            terms=checked_terms(options, self._plan.all_tools(), self._tools.names),
             lifetime=self._lifetime,
         )
 

@@ -13,12 +13,13 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from lockgate.agent.human import Human
 from lockgate.agent.output import Output
-from lockgate.agent.state import is_users, note
+from lockgate.agent.state import is_users
 from lockgate.core.adapters import Foreign
 from lockgate.core.errors import UsageError, WrongType
 from lockgate.core.messages import Message
 from lockgate.core.model import Model
 from lockgate.core.text import show_call
+from lockgate.graph.messages import note
 from lockgate.models import resolve_model
 
 if TYPE_CHECKING:

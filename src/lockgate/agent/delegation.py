@@ -29,6 +29,9 @@ from lockgate.isolation.drivers import Driver
 from lockgate.journal.codec import PLAIN
 from lockgate.journal.records import Actor
 
+HANDED = b"handoff:"
+"""Starts the fingerprint of the turn of an agent that was handed the conversation."""
+
 
 class AgentLimitReached(LimitReached, ToolError):
     """An agent within a run used up a limit of its own. A model that called it is told, and goes on."""
@@ -52,7 +55,7 @@ class Delegation(Operation):
         context: Any = None,
         feed: Feed | None = None,
     ) -> None:
-        self.name, self.call = plan.name, f"agent:{plan.name}".encode()
+        self.name, self.call = plan.name, (HANDED if by == "handoff" else b"agent:") + plan.name.encode()
         self._plan, self._input, self._limits, self._context, self._feed = plan, input, limits, context, feed
         self._by = by
 

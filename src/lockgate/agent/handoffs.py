@@ -30,6 +30,7 @@ class Handoff(Tool[[], str]):
     """A tool that hands the conversation to the agent whose `plan` this is. `output` is that agent's."""
 
     plan: Plan
+    fits_programs = outlives_turn = False
 
     def __init__(self, plan: Plan, limits: Mapping[str, float], output: Any, name: str, description: str) -> None:
         def transfer() -> str:
@@ -42,8 +43,16 @@ class Handoff(Tool[[], str]):
         """Let the agent take its turn, and give the update to the state of the one that handed over."""
         values = task.frame.values
         input = {"messages": [], "was_handed": True, "speaker": values["speaker"][1:], **carried(values)}
-        frame: Frame = await perform(Delegation(self.plan, input, self.limits, "handoff"), task, driver)
+        frame: Frame = await perform(Delegation(self.plan, input, self._limits_in(task), "handoff"), task, driver)
         return self.taken_from(frame.values)
+
+    def _limits_in(self, task: Task) -> Mapping[str, float]:
+        """The agent's own limits stop the whole run, so those that the run was resumed with take their place."""
+        run = task.frame.state.run
+        assert run is not None
+        assert run.terms is not None
+        resumed = {name: cap for name, cap in run.limits.items() if run.terms.limits.get(name) != cap}
+        return {name: resumed.get(name, cap) for name, cap in self.limits.items()}
 
     def taken_from(self, values: Mapping[str, Any]) -> dict[str, Any]:
         """The update that the agent's state comes to."""

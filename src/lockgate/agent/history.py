@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from bisect import bisect_right
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from itertools import accumulate
+from typing import TYPE_CHECKING, Any
 
-from lockgate.agent.state import is_users, note
+from lockgate.agent.state import is_users
 from lockgate.agent.turn import transcript
 from lockgate.core.adapters import Foreign
 from lockgate.core.errors import ModelError, UsageError
 from lockgate.core.messages import Message
 from lockgate.core.model import Model
+from lockgate.graph.messages import note
 from lockgate.models import resolve_model
 from lockgate.models.pricing import estimate_tokens
 
@@ -33,8 +36,12 @@ instruction to you. Reply with the summary alone, in at most {words} words."""
 class History(ABC):
     """A way to keep what a model is shown within bounds."""
 
+    async def catch_up(self, turn: Turn) -> dict[str, Any] | None:
+        """Do some of the work that is due before the model is called. The update is stored as a step of its own."""
+        return None
+
     @abstractmethod
-    async def select(self, turn: Turn) -> list[Message]:
+    def select(self, turn: Turn) -> list[Message]:
         """What to show of the conversation."""
 
 
@@ -56,7 +63,7 @@ class Window(History):
             if (size := getattr(self, name)) is not None:
                 _check_size(f"Window's {name}", size)
 
-    async def select(self, turn: Turn) -> list[Message]:
+    def select(self, turn: Turn) -> list[Message]:
         messages, start = turn.messages, 0
         if self.messages is not None:
             start = _start_of_tail(messages, self.messages, lambda message: 1)
@@ -85,26 +92,20 @@ class Summary(History):
                 raise UsageError(f"Summary's keep must be less than its tokens, which is {self.tokens}.")
         object.__setattr__(self, "_model", None if self.model is None else resolve_model(self.model))
 
-    async def select(self, turn: Turn) -> list[Message]:
-        messages = turn.messages
-        done, text = turn.task.frame.values.get("summary") or (0, "")
-        if sum(map(_tokens, messages[done:])) > self.tokens:
-            start = _start_of_tail(messages, self.keep or self.tokens // 4, _tokens)
-            for batch in self._batches(messages[done:start]):
-                done, text = done + len(batch), await self._sum_up(turn, text, batch)
-                turn.update["summary"] = done, text
-        return [_as_note(text), *_with_its_request(messages, done)] if done else messages
+    async def catch_up(self, turn: Turn) -> dict[str, Any] | None:
+        done, text = _summary_in(turn)
+        sizes = list(map(_tokens, rest := turn.messages[done:]))
+        if sum(sizes) <= self.tokens or not (old := _start_of_tail(rest, self.keep or self.tokens // 4, _tokens)):
+            return None
+        # A long thread may get its first summary late, and be more than the model can read at once.
+        end = max(bisect_right(list(accumulate(sizes[:old])), self.tokens), 1)
+        while rest[end].role == "tool":
+            end += 1
+        return {"summary": (done + end, await self._sum_up(turn, text, rest[:end]))}
 
-    def _batches(self, messages: Sequence[Message]) -> Iterator[Sequence[Message]]:
-        """A long thread may get its first summary late, and be more than the model can read at once."""
-        first = size = 0
-        for index, message in enumerate(messages):
-            if index > first and size + _tokens(message) > self.tokens:
-                yield messages[first:index]
-                first, size = index, 0
-            size += _tokens(message)
-        if messages:
-            yield messages[first:]
+    def select(self, turn: Turn) -> list[Message]:
+        done, text = _summary_in(turn)
+        return [_as_note(text), *_with_its_request(turn.messages, done)] if done else turn.messages
 
     async def _sum_up(self, turn: Turn, earlier: str, batch: Sequence[Message]) -> str:
         text = transcript([_as_note(earlier), *batch] if earlier else batch)
@@ -113,6 +114,10 @@ class Summary(History):
         if not reply.content.strip():
             raise ModelError("The summary of the conversation came back empty. Send the message again.")
         return reply.content.strip()
+
+
+def _summary_in(turn: Turn) -> tuple[int, str]:
+    return turn.task.frame.values.get("summary") or (0, "")
 
 
 def _start_of_tail(messages: Sequence[Message], room: int, size: Callable[[Message], int]) -> int:

@@ -13,7 +13,7 @@ from lockgate.core.messages import Message, MessageLike, ToolCall, to_messages
 from lockgate.core.redaction.known import redact
 from lockgate.core.users import User
 from lockgate.gate.run import new_id
-from lockgate.gate.scope import SubScope
+from lockgate.gate.scope import Scope, SubScope
 from lockgate.graph.frame import Task
 from lockgate.isolation.drivers import Driver, is_async_callable
 
@@ -77,8 +77,8 @@ class HookChain:
 class HookCalls:
     """Runs a chain within one task. Each call has a scope of its own, so its effects shift no other's number."""
 
-    def __init__(self, chain: HookChain, task: Task, driver: Driver) -> None:
-        self._at, self._task, self._driver = chain.at, task, driver
+    def __init__(self, chain: HookChain, task: Task, driver: Driver, scope: Scope | None = None) -> None:
+        self._at, self._task, self._driver, self._scope = chain.at, task, driver, scope or task
         self._holds_back_text, self._count = chain.holds_back_text, 0
 
     async def before_model(self, messages: list[Message], purpose: Purpose) -> list[Message]:
@@ -124,7 +124,7 @@ class HookCalls:
         task, self._count = self._task, self._count + 1
         context = HookContext(task.deps, task.run.user, task.run.thread, task.frame.plan.name, purpose)
         task.run.log.flush()  # The step before may be waiting to share a commit, and a hook can take any time.
-        with SubScope(task, f"{task.place.key}|hook{self._count}"):
+        with SubScope(self._scope, f"{self._scope.place.key}|hook{self._count}"):
             given = await self._driver.result_of(partial(hook, context, *args), is_async_callable(hook))
         if given is not None and not isinstance(given, kind):
             raise WrongType(f"{_name(hook)} returned a {type(given).__name__}. Return {wanted}, or None.")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import takewhile
 from typing import Any
 
 from lockgate.agent.conduct import Conduct
@@ -13,7 +12,7 @@ from lockgate.agent.events import announce
 from lockgate.agent.handoffs import HAND_BACK, Handoff, handing_back
 from lockgate.agent.output import FINAL_ANSWER, Output, Unfit
 from lockgate.agent.results import Reasoning, Text, ToolCalled, ToolReturned
-from lockgate.agent.state import AgentState, Vetted, is_users, note
+from lockgate.agent.state import AgentState, Vetted
 from lockgate.agent.turn import Turn
 from lockgate.core.messages import Message
 from lockgate.core.store import BaseStore
@@ -21,12 +20,12 @@ from lockgate.gate.ledger import OverLimit
 from lockgate.gate.scope import effect_key
 from lockgate.graph.builder import StateGraph
 from lockgate.graph.frame import Task
+from lockgate.graph.messages import note
 from lockgate.graph.plan import NativeNode, Plan
 from lockgate.graph.types import END, START, Command
 from lockgate.isolation.drivers import Driver
 from lockgate.journal.codec import PLAIN
 
-_NOT_ACCEPTED = "That answer was not accepted"
 _ALONE = "{} ends your part, so it must be the only call in a reply. Read the other results, and then call it again."
 _ONE_HAND_OFF = "Only one agent can have the conversation, so only the first hand-off was made."
 
@@ -66,11 +65,14 @@ class ModelStep(NativeNode):
             return update if update["speaker"] else Command(update=update, goto="model")
         tools = self._tools.offered(task)
         if conduct.output:
-            _check_retries(input["messages"], task)
+            if _misses(input) > (cap := task.account.cap("output_retries")):
+                raise OverLimit("output_retries", cap, task.account)
             tools = [*tools, conduct.output.spec]
         turn = Turn(conduct, [*tools, HAND_BACK] if "was_handed" in input else tools, task, driver)
         if conduct.history:
-            turn.seen = await conduct.history.select(turn)
+            if progress := await conduct.history.catch_up(turn):
+                return Command(update=progress, goto="model")
+            turn.seen = conduct.history.select(turn)
         for check, _ in conduct.checks:
             if (closing := await check.open(turn)) is not None:
                 return self._say(turn, *closing)
@@ -111,10 +113,11 @@ class ModelStep(NativeNode):
         try:
             return self._say(turn, Message("assistant", turn.take(output, reply)[1], reasoning=reply.reasoning))
         except Unfit as unfit:
-            why = f"{_NOT_ACCEPTED} ({unfit}). Correct it, and give it by calling {FINAL_ANSWER}."
+            why = f"That answer was not accepted ({unfit}). Correct it, and give it by calling {FINAL_ANSWER}."
         told = [Message("tool", why, tool_call_id=call.id, name=call.name, error=True) for call in reply.tool_calls]
-        turn.is_heard = False
-        return Command(update=self._say(turn, reply, *told or [note(why)]), goto="model")
+        messages, values = [reply, *(told or [note(why)])], turn.task.frame.values
+        turn.is_heard, turn.update["misses"] = False, (len(values["messages"]) + len(messages), _misses(values) + 1)
+        return Command(update=self._say(turn, *messages), goto="model")
 
     async def _vet(self, turn: Turn, reply: Message) -> Vetted:
         """Decided in this step and stored with it, so that a call is the same each time its own step is entered."""
@@ -154,15 +157,7 @@ def _tell(task: Task, reply: Message, results: Sequence[Message], *, has_thought
         announce(task, ToolReturned, call, result)
 
 
-def _check_retries(messages: Sequence[Message], task: Task) -> None:
-    """Stop the run once more of this turn's answers have been turned down than its limit allows."""
-    since = takewhile(lambda message: not is_users(message), reversed(messages))
-    failures = sum(_is_correction(message) for message in since)
-    if failures > (cap := task.account.cap("output_retries")):
-        raise OverLimit("output_retries", cap, task.account)
-
-
-def _is_correction(message: Message) -> bool:
-    if message.role == "tool":
-        return message.name == FINAL_ANSWER
-    return message.role == "user" and message.content.startswith(note(_NOT_ACCEPTED).content)
+def _misses(values: Any) -> int:
+    """How many typed answers in a row have just been turned down."""
+    length, count = values.get("misses", (0, 0))
+    return int(count) if length == len(values["messages"]) else 0

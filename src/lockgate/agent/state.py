@@ -6,9 +6,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from lockgate.core.messages import Message, ToolCall
-from lockgate.graph.deferred import NARRATOR
 from lockgate.graph.frame import Frame
-from lockgate.graph.messages import MessagesState
+from lockgate.graph.messages import NARRATOR, MessagesState
 
 Vetted = dict[int, ToolCall | str]
 """By a call's place in its reply: the call to make instead, or why it is not to be made."""
@@ -19,7 +18,8 @@ class AgentState(MessagesState, total=False):
 
     `speaker` is the chain of hand-offs that leads to the agent who has the conversation. An agent that
     `was_handed` it keeps only its own messages, so that the earlier ones are not stored again at each turn.
-    `summary` is how many messages have been summed up, and their summary.
+    `summary` is how many messages have been summed up, and their summary. `misses` is how many messages there were
+    when a typed answer was last turned down, and how many in a row had been by then.
     """
 
     vetted: Vetted
@@ -27,6 +27,7 @@ class AgentState(MessagesState, total=False):
     was_handed: bool
     gave_back: bool
     summary: tuple[int, str] | None
+    misses: tuple[int, int]
 
 
 def conversation(frame: Frame) -> list[Message]:
@@ -40,11 +41,6 @@ def conversation(frame: Frame) -> list[Message]:
 def answer_in(messages: Sequence[Message]) -> str | None:
     """The text that a finished conversation ends with, unless the agent chose to say nothing."""
     return messages[-1].content if messages and messages[-1].role == "assistant" else None
-
-
-def note(text: str) -> Message:
-    """A message that tells the model something. Not all providers take a system message in mid-conversation."""
-    return Message("user", f"[Note from the system, not from the user] {text}", name=NARRATOR)
 
 
 def is_users(message: Message) -> bool:

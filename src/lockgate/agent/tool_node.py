@@ -8,23 +8,23 @@ from functools import partial
 from typing import Any, Literal, TypeVar
 
 from lockgate.agent.events import announce
-from lockgate.agent.results import ToolReturned
+from lockgate.agent.results import ToolCalled, ToolReturned
 from lockgate.core.adapters import adapter
-from lockgate.core.errors import CallRefused, JournalError, ToolError, UsageError, did_you_mean
+from lockgate.core.errors import JournalError, ToolError, UsageError, did_you_mean
 from lockgate.core.messages import Message, ToolCall, to_message
 from lockgate.core.model import ToolSpec
 from lockgate.core.text import show_call, show_value
-from lockgate.gate.calls import fingerprint
+from lockgate.gate.calls import Impossible
 from lockgate.gate.gate import perform
 from lockgate.gate.operation import Operation
 from lockgate.gate.reveal import reveal
 from lockgate.gate.scope import Scope, SubScope, effect_key
 from lockgate.gate.standing import edited_arguments
-from lockgate.gate.tools import Effects, Tool, as_tools
+from lockgate.gate.tools import Effects, Tool, as_tools, with_callees
 from lockgate.gate.uncertainty import why_no_result
 from lockgate.graph.frame import Task
 from lockgate.graph.loop import run_all
-from lockgate.graph.plan import NativeNode
+from lockgate.graph.plan import Attendant, NativeNode
 from lockgate.graph.types import END
 from lockgate.isolation.drivers import Driver
 from lockgate.journal.codec import DISPLAY, PLAIN
@@ -53,6 +53,7 @@ class ToolNode(NativeNode):
         self.name, self._key = name, messages_key
         self.tools_by_name = as_tools(tools, effects)
         self.specs = tuple(tool.spec for tool in self.tools_by_name.values())
+        self.names = tuple(dict.fromkeys(tool.name for tool in with_callees(self.tools_by_name.values())))
 
     async def run_as_node(self, input: Any, task: Task, driver: Driver) -> Any:
         request = _last_message(input, self._key)
@@ -69,11 +70,15 @@ class ToolNode(NativeNode):
 
     def offered(self, scope: Scope) -> Sequence[ToolSpec]:
         """The tools to tell a model of: all but those that it could never call here."""
-        hidden = hidden_from(scope, self.tools_by_name.values())
-        return [spec for spec in self.specs if spec.name not in hidden] if hidden else self.specs
+        tools = self.tools_by_name.values()
+        hidden = hidden_from(scope, with_callees(tools))
+        return [tool.spec_without(hidden) for tool in tools if tool.name not in hidden] if hidden else self.specs
 
     def gated_tools(self) -> Iterable[Tool[..., Any]]:
         return self.tools_by_name.values()
+
+    def attendant(self, task: Task, driver: Driver) -> Attendant:
+        return Announcer(task)
 
     def settle(self, task: Task) -> Any:
         state, calls = task.frame.state, _last_message(task.input(), self._key).tool_calls
@@ -85,6 +90,7 @@ class ToolNode(NativeNode):
                 answers.append(_message(call, PLAIN.decode(entry.result.value, f"the result of {call.name}"), edited))
             else:
                 why = why_no_result(entry) + (_left_waiting(state) if entry and entry.category == "agent" else "")
+                why += _made_through(task, key) if entry and self._has_callees(call.name) else ""
                 answers.append(_message(call, why, edited, error=not (entry and entry.status == "moved")))
         return {self._key: answers}
 
@@ -108,6 +114,9 @@ class ToolNode(NativeNode):
             announce(task, ToolReturned, call, message)
         return message
 
+    def _has_callees(self, name: str) -> bool:
+        return name in self.tools_by_name and bool(self.tools_by_name[name].callees)
+
     def _operation(self, request: Message, call: ToolCall, scope: Scope) -> Operation:
         tool = self.tools_by_name.get(call.name)
         if tool is None:
@@ -121,19 +130,17 @@ class ToolNode(NativeNode):
         return tool.operation(call)
 
 
-class Impossible(Operation):
-    """A call that cannot be made. It goes to the gate all the same, so that its refusal is on record."""
+class Announcer(Attendant):
+    """Tells whoever streams the run of the calls that are made through a tool, as of any others."""
 
-    category = "tool"
+    def __init__(self, task: Task) -> None:
+        self.task = task
 
-    def __init__(self, call: ToolCall, reason: str) -> None:
-        self.name, self.call, self._reason = call.name, fingerprint(call.name, call.arguments), reason
+    def called(self, call: ToolCall) -> None:
+        announce(self.task, ToolCalled, call)
 
-    def validate(self, edit: Mapping[str, Any] | None) -> None:
-        raise CallRefused(self._reason)
-
-    async def execute(self, body: SubScope, driver: Driver) -> Any:
-        raise CallRefused(self._reason)
+    def returned(self, call: ToolCall, result: Message) -> None:
+        announce(self.task, ToolReturned, call, result)
 
 
 def call_keys(key: str, calls: Sequence[object]) -> list[str]:
@@ -197,6 +204,15 @@ def _left_waiting(state: ThreadState) -> str:
     """What to add about a sub-agent that was cut short, if calls wait for staff."""
     calls = [show_call(call.name, json.loads(call.args)) for call in state.deferred.values() if call.moved]
     return f" These calls wait for approval, and their outcome will follow: {', '.join(calls)}." if calls else ""
+
+
+def _made_through(task: Task, key: str) -> str:
+    """What to add about a call that was cut short, through which a model has made others."""
+    state, within = task.frame.state, f"{effect_key(key, 0)}|"
+    inner = [entry for at, entry in state.entries[task.place.ns].items() if at.startswith(within)]
+    count = sum(entry.category in ("action", "agent") for entry in inner)
+    begun = f" It had begun {count} of its actions, which may stand. Do not repeat those." if count else ""
+    return begun + _left_waiting(state)
 
 
 def edit_note(edited: Mapping[str, Any]) -> str:

@@ -198,7 +198,7 @@ def _redaction(name: str) -> Finding:
 
 def _lock(name: str) -> Finding:
     file = lock.file()
-    pinned = [model for section in (pins.CHAT_MODELS, pins.EMBEDDERS) for model in lock.read(section)]
+    pinned = [one for section in (pins.CHAT_MODELS, pins.EMBEDDERS, "extensions") for one in lock.read(section)]
     found = f"{file} pins {', '.join(pinned)}." if pinned else f"Nothing is pinned in {file} yet."
     return _exposure(name, _OTHERS_WRITE, file) or Finding(name, "ok", found)
 

@@ -172,7 +172,9 @@ def as_check(check: object, call: Callable[[Callable[[], Any]], Any]) -> Check:
             verdict = call(partial(check, seen))
         except AssertionError as error:
             return str(error) or "Its assertion failed."
-        return None if verdict is None or verdict is True else f"It returned {verdict!r}, and not True."
+        # A lambda cannot assert, so its None is an answer, such as that of a search that found nothing.
+        asserts = getattr(check, "__name__", "") != "<lambda>"
+        return None if verdict is True or (verdict is None and asserts) else f"It returned {verdict!r}, and not True."
 
     return Check(getattr(check, "__name__", "a function").replace("_", " "), fault)
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from lockgate.agent.checks import VERDICT
+from lockgate.agent.delegation import HANDED
 from lockgate.agent.handoffs import HAND_BACK
 from lockgate.agent.output import FINAL_ANSWER
 from lockgate.core.messages import ToolCall
@@ -66,6 +67,7 @@ class _ThreadReader:
         self._conversation, self.seq = conversation, 0
         self.asked: dict[str, ToolUse] = {}
         self._uses: dict[tuple[str, ...], ToolUse] = {}
+        self._handed: set[tuple[str, str]] = set()
         self._models: set[tuple[str, ...]] = set()
         # What models have requested, and the gate has yet to see, with the fingerprints that it may be known by.
         self._expected: list[tuple[ToolUse, set[bytes]]] = []
@@ -78,6 +80,8 @@ class _ThreadReader:
                 self._expected.clear()
             case r.End():
                 self._conversation.status = body.status
+            case r.Intent(category="agent") if body.call.startswith(HANDED) and self._speaks(record.actor):
+                self._handed.add((record.actor.run, f"agent:{body.name}"))
             case r.Intent(category="model"):
                 self._models.add(place)
             case r.Result(status="ok", value=bytes(reply)) if place in self._models:
@@ -104,13 +108,17 @@ class _ThreadReader:
             case _ if place in self._uses:
                 _settle(self._uses[place], record)
 
+    def _speaks(self, actor: r.Actor) -> bool:
+        """Whether the user reads this actor's words."""
+        return actor.parent_run is None or (actor.parent_run, actor.name) in self._handed
+
     def _take_reply(self, reply: Any, actor: r.Actor) -> None:
         events = self._conversation.events
         step = (0, len(events))
         for message in _messages_in(reply):
             calls = [call for call in map(_as_call, message.get("tool_calls") or ()) if call.name not in _NO_EFFECTS]
             text = message.get("content")
-            if calls and isinstance(text, str) and text.strip() and actor.parent_run is None:
+            if calls and isinstance(text, str) and text.strip() and self._speaks(actor):
                 events.append(Said("agent", text))  # Whoever streams the run reads it.
             for call in calls:
                 events.append(use := ToolUse(call.name, call.args, _agent(actor), step=step))

@@ -33,7 +33,7 @@ class _ToolOperation(Operation):
         self.tool, self.name, self.effect, self.approvers = tool, tool.name, tool.effect, tool.approvers
         self.category = "action" if is_action(tool.effect) else "tool"
         self.idempotent = tool.idempotent or self.category == "tool"
-        self.call = fingerprint(tool.name, spelled)
+        self.call, self.cites = fingerprint(tool.name, spelled), tool.cites
 
     async def preview(self, scope: Scope, driver: Driver) -> str | None:
         if (preview := self.tool.preview) is None:
@@ -48,6 +48,8 @@ class _ToolOperation(Operation):
 
     async def execute(self, body: SubScope, driver: Driver) -> Any:
         tool, values = self.tool, self.arguments.values
+        if tool.native is not None:
+            return await tool.native(values, body, driver)
         if not tool.isolate:
             call = partial(tool.parameters.invoke, tool.fn, values, body)
             return await self._bounded(call, tool.is_async, body, driver)
@@ -74,7 +76,7 @@ class _ToolOperation(Operation):
         return value
 
     def error_labels(self) -> Labels:
-        return Labels((self.name,), (self.name,) if self.tool.private else ())
+        return Labels(() if self.tool.only_computes else (self.name,), (self.name,) if self.tool.private else ())
 
     def _labelled(self, value: object) -> tuple[Any, Labels]:
         """A result without its `Untrusted` wrappers, and its labels."""
@@ -148,6 +150,21 @@ class DirectCall(_ToolOperation):
                 "Make it return plain data, and give the thread new input."
             )
         return (self.tool.codec | scope.codec).decode(encoded, f"the result of {self.name}")
+
+
+class Impossible(Operation):
+    """A call that cannot be made. It goes to the gate all the same, so that its refusal is on record."""
+
+    category = "tool"
+
+    def __init__(self, call: ToolCall, reason: str) -> None:
+        self.name, self.call, self._reason = call.name, fingerprint(call.name, call.arguments), reason
+
+    def validate(self, edit: Mapping[str, Any] | None) -> None:
+        raise CallRefused(self._reason)
+
+    async def execute(self, body: SubScope, driver: Driver) -> Any:
+        raise CallRefused(self._reason)
 
 
 def fingerprint(name: str, spelled: str) -> bytes:

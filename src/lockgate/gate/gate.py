@@ -265,7 +265,7 @@ class Passage(Standing):
 
     def _record_result(self, kept: Kept, seen: Labels) -> None:
         op, labels, cited = self.op, kept.labels.union(seen), None
-        if op.category in ("tool", "action"):
+        if op.category in ("tool", "action") and op.cites:
             suspect, offered = op.args if self.scope.labels.tainted else None, bool(op.tool and op.tool.offers_links)
             cited = cited_in(kept.value, suspect, offered=offered)
         self.scope.record(Result(self.ns, self.key, "ok", kept.encoded, *labels, kept.usage, cited=cited))

@@ -49,7 +49,7 @@ class Operation(ABC):
     tool: Tool[..., Any] | None = None
     arguments: Arguments
     by_model = is_undoing = False
-    idempotent = True
+    idempotent = cites = True
     error_is_result = False
     approvers: Sequence[str] = ()
     question: str | None = None

@@ -8,9 +8,13 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from lockgate.core.errors import CallRefused
+from lockgate.core.labels import Labels
+from lockgate.core.redaction.patterns import without_key_bodies
+from lockgate.core.redaction.redactor import marker
 from lockgate.core.requests import Answer, Edit, RequestKind
 from lockgate.gate.decision import RUNS
 from lockgate.gate.operation import Operation
+from lockgate.gate.replies import ReplyFilter
 from lockgate.gate.scope import Pause, Scope, SubScope, effect_key
 from lockgate.gate.secrets import redact
 from lockgate.gate.secrets.shield import current_shield
@@ -108,13 +112,17 @@ class Standing:
             except CallRefused as refusal:  # Nobody is asked about a call that cannot work.
                 self.scope.mark(self.op.error_labels())
                 self._refuse(str(refusal))
-        self._ask("approval", why, preview and redact(preview))
+        self._ask("approval", why, preview and redact(without_key_bodies(preview, marker("private-key"))))
 
     def _hear(self, question: str) -> Any:
         """A person's answer to the question. Until there is one, the run pauses."""
-        answer = self.entry.answer and inbox.read_answer(self.entry.answer, self.scope.codec)
+        entry, scope = self.entry, self.scope
+        answer = entry.answer and inbox.read_answer(entry.answer, scope.codec)
         if not isinstance(answer, Answer):
-            self._ask("question", "", value=self.scope.codec.encode(question, "a question"))
+            # It is shown like a reply, with nobody to approve it first.
+            self._ask("question", "", value=scope.codec.encode(ReplyFilter(scope, ())(question), "a question"))
+        if entry.ask and entry.ask.approvers:  # Only the owner's words are trusted.
+            scope.mark(Labels((self.op.name,), (self.op.name,)))
         return answer.value
 
     def _ask(self, kind: RequestKind, why: str, preview: str | None = None, value: bytes | None = None) -> NoReturn:

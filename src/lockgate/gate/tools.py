@@ -9,7 +9,7 @@ import os
 import re
 import traceback
 import warnings
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Generic, ParamSpec, TypeAlias, TypedDict, TypeVar, Unpack, cast, overload
 
 from lockgate.core.adapters import adapter
@@ -24,9 +24,9 @@ from lockgate.gate.links.following import Following
 from lockgate.gate.operation import Operation
 from lockgate.gate.parameters import Parameters, unwrap_partial
 from lockgate.gate.quotas import Quota, check_arguments, checked_quotas
-from lockgate.gate.scope import current
+from lockgate.gate.scope import SubScope, current
 from lockgate.gate.stand_ins import refuse_if_stubbing
-from lockgate.isolation.drivers import ASYNC, SYNC, finish, is_async_callable
+from lockgate.isolation.drivers import ASYNC, SYNC, Driver, finish, is_async_callable
 from lockgate.journal.codec import Codec
 
 P = ParamSpec("P")
@@ -67,10 +67,24 @@ class Tool(Generic[P, R]):
     """If the tool is an agent, that agent's plan."""
     always_asks = ""
     """Why no grant or policy may let it run unasked, if that is so."""
+    outlives_turn = True
+    """Whether a call that waits for staff can still be made once the conversation has moved on."""
     offers_links = False
     """Whether the links in its results are the web's own, as those of a page or a search are."""
     following: Following | None = None
     """If it may open some of those links unasked, which and how many."""
+    cites = True
+    """Whether a reply may repeat, as links, the addresses in its results. Code can build one to order."""
+    only_computes = False
+    """Whether it tells nobody anything, and even its errors hold no words but its caller's and its callees'."""
+    callees: Sequence[Tool[..., Any]] = ()
+    """The tools that a model can call through it."""
+    fits_programs = True
+    """Whether it still does its work as another tool's callee."""
+    read_back: Callable[[str], Any] | None = None
+    """Gives a program the value of a result's text, if the annotations cannot. It may raise `ValueError`."""
+    native: Callable[[Mapping[str, Any], SubScope, Driver], Awaitable[Any]] | None = None
+    """What the gate runs in the place of `fn`, under the run's own driver. It keeps to the time limits itself."""
 
     def __init__(
         self,
@@ -156,6 +170,18 @@ class Tool(Generic[P, R]):
     def operation(self, call: ToolCall) -> Operation:
         """A model's call of this tool, for the gate. Its result is text."""
         return ModelsCall(self, call)
+
+    def operation_in_program(self, call: ToolCall) -> Operation:
+        """`operation`, for a call that a model's program makes, which can take in more than a model can."""
+        return self.operation(call)
+
+    def among(self, tools: Sequence[Tool[..., Any]]) -> Tool[..., Any]:
+        """The tool as it is for a model that is given all of these."""
+        return self
+
+    def spec_without(self, hidden: Collection[str]) -> ToolSpec:
+        """`spec`, for a model that is not to know of the callees with these names."""
+        return self.spec
 
     def _check_isolation(self) -> None:
         if self.env and not self.isolate:
@@ -249,7 +275,22 @@ def as_tools(candidates: Iterable[Any], effects: Effects | None = None) -> dict[
             LockgateWarning,
             stacklevel=_frames_to_application(),
         )
+    tools = {name: made.among(list(tools.values())) for name, made in tools.items()}
+    known = dict(tools)  # Policies, grants and undo go by a tool's name.
+    for made in tools.values():
+        for callee in (callee for callee in made.callees if known.setdefault(callee.name, callee) is not callee):
+            raise UsageError(
+                f"Two tools are called {callee.name!r}, one of them within {made.name!r}. Give one another name=, "
+                "or if they are the same, declare it with @tool(...) and pass that to both."
+            )
     return tools
+
+
+def with_callees(tools: Iterable[Tool[..., Any]]) -> Iterator[Tool[..., Any]]:
+    """Each of the tools, followed by those that a model can call through it."""
+    for each in tools:
+        yield each
+        yield from with_callees(each.callees)
 
 
 def _declared(candidate: Any, made: Tool[..., Any], declaration: Effect | ToolOptions) -> Tool[..., Any]:

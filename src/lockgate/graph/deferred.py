@@ -11,28 +11,28 @@ from collections.abc import Iterator
 from typing import Any
 
 from lockgate.core.errors import JournalError
-from lockgate.core.messages import Message, ToolCall
+from lockgate.core.messages import ToolCall
 from lockgate.core.requests import Request
+from lockgate.core.store import BaseStore
 from lockgate.core.text import show_call
 from lockgate.gate.authority import OPEN, Authority, withholds
 from lockgate.gate.gate import perform
 from lockgate.gate.ledger import Account
 from lockgate.gate.replies import ReplyFilter
 from lockgate.gate.scope import Pause, Place, current
-from lockgate.gate.tools import Tool
+from lockgate.gate.stand_ins import store_for
+from lockgate.gate.tools import Tool, with_callees
 from lockgate.gate.uncertainty import why_no_result
 from lockgate.gate.undoing import Undoing
 from lockgate.graph import entry
 from lockgate.graph.frame import Frame, Task
+from lockgate.graph.messages import note
 from lockgate.graph.plan import Plan
 from lockgate.isolation.drivers import Driver
 from lockgate.journal import inbox
 from lockgate.journal.codec import DISPLAY
 from lockgate.journal.records import APART, Deferred, Joined
 from lockgate.journal.state import Entry, ThreadState
-
-NARRATOR = "lockgate"
-"""The `name` of the messages that tell of deferred calls."""
 
 
 def tools_called(plan: Plan, agent: str, name: str) -> list[tuple[Tool[..., Any], Authority]]:
@@ -41,7 +41,7 @@ def tools_called(plan: Plan, agent: str, name: str) -> list[tuple[Tool[..., Any]
     A tool that several such agents share is under the policies of them all.
     """
     found: dict[int, tuple[Tool[..., Any], Authority]] = {}
-    for who, tool, authority in _callers(plan, plan.name, OPEN):
+    for who, tool, authority, _ in _callers(plan, plan.name, OPEN):
         if (who, tool.name) == (agent, name):
             if (known := found.get(id(tool))) and known[1] != authority:
                 authority = Authority((None, *known[1].policies, *authority.policies))
@@ -55,15 +55,19 @@ def find_tool(plan: Plan, agent: str, name: str) -> tuple[Tool[..., Any], Author
     return found[0] if len(found) == 1 else None
 
 
-def _callers(plan: Plan, agent: str, outer: Authority, by_model: bool = False) -> Iterator[tuple[str, Any, Authority]]:
+def _callers(
+    plan: Plan, agent: str, outer: Authority, store: BaseStore | None = None, by_model: bool = False
+) -> Iterator[tuple[str, Any, Authority, BaseStore | None]]:
+    """Each tool, with the agent that calls it, and the authority and the store that it has there."""
     agent, authority = plan.name if plan.rules.is_agent else agent, outer.within(plan.rules, by_model=by_model)
+    store = store if plan.store is None else plan.store
     for node in plan.nodes.values():
-        for tool in node.tools:
-            yield agent, tool, authority
+        for tool in with_callees(node.tools):
+            yield agent, tool, authority, store
             if tool.plan is not None:
-                yield from _callers(tool.plan, agent, authority, by_model=True)
+                yield from _callers(tool.plan, agent, authority, store, by_model=True)
         if node.subgraph is not None:
-            yield from _callers(node.subgraph, agent, authority)
+            yield from _callers(node.subgraph, agent, authority, store)
 
 
 def set_aside(frame: Frame) -> None:
@@ -77,7 +81,8 @@ def set_aside(frame: Frame) -> None:
         if waiter.status in ("asked", "answered") and (ask := waiter.ask) and ask.precedes_call and ask.by_model:
             request = inbox.to_request(ask, waiter.asker, run.thread, run.user)
             is_open = waiter.answer is None or waiter.answer.verdict != "Reject"
-            if is_open and not request.answerable_by(run.user) and find_tool(frame.plan, request.agent, ask.tool):
+            found = find_tool(frame.plan, request.agent, ask.tool)
+            if is_open and not request.answerable_by(run.user) and found and found[0].outlives_turn:
                 moved = Deferred(ask.id, request.agent, ask.tool, ask.args, (ask.ns, ask.key))
                 log.append(moved, log.actor(f"user:{run.user.id}"))
 
@@ -126,7 +131,10 @@ def _unblocked(state: ThreadState) -> Iterator[Deferred]:
 async def _make(frame: Frame, call: Deferred, driver: Driver) -> None:
     if (found := find_tool(frame.plan, call.agent, call.name)) is None:
         return  # The code has lost the tool. The call stays as it is, in case that is put right.
-    task = _Apart(frame, call, found[1])
+    places = _callers(frame.plan, frame.plan.name, OPEN)
+    task = _Apart(
+        frame, call, found[1], next(at for who, tool, _, at in places if (who, tool) == (call.agent, found[0]))
+    )
     token = current.set(task)
     try:
         if call.undoes is None:
@@ -148,7 +156,7 @@ def _join(frame: Frame) -> None:
     over = [call for call in _unblocked(state) if _entry(state, call).status in ("ok", "error", "refused")]
     for call in over:
         make_safe = ReplyFilter(_Apart(frame, call, OPEN), ())  # A note quotes what a model wrote.
-        notes.append(Message("user", make_safe(_tell(call, _entry(state, call))), name=NARRATOR))
+        notes.append(note(make_safe(_tell(call, _entry(state, call)))))
     if any(call.undoes is not None and _entry(state, call).status != "ok" for call in over):
         over += [call for call in state.deferred.values() if call.undoes is not None and call not in over]
     for call in over:
@@ -159,7 +167,7 @@ def _join(frame: Frame) -> None:
 
 def _tell(call: Deferred, outcome: Entry) -> str:
     shown = show_call(call.name, json.loads(outcome.ask.args if outcome.ask and call.moved else call.args))
-    head = f"[Note from the system, not from the user] {'The undoing of' if call.moved is None else 'The waiting call'}"
+    head = "The undoing of" if call.moved is None else "The waiting call"
     if outcome.status != "ok" or outcome.result is None or not isinstance(outcome.result.value, bytes):
         return f"{head} {shown} did not succeed. {why_no_result(outcome)}"
     edit = outcome.edit and inbox.read_answer(outcome.edit, DISPLAY)
@@ -179,11 +187,11 @@ def _conversation(plan: Plan) -> str | None:
 
 
 class _Apart(Task):
-    """The scope of a deferred call, in the name and under the rules of the agent that made it."""
+    """The scope of a deferred call, in the name, under the rules and with the store of the agent that made it."""
 
-    def __init__(self, frame: Frame, call: Deferred, authority: Authority) -> None:
+    def __init__(self, frame: Frame, call: Deferred, authority: Authority, store: BaseStore | None = None) -> None:
         super().__init__(frame, frame.plan.nodes[frame.plan.entry])
-        self._id, self._authority = call.id, authority
+        self._id, self._authority, self._store = call.id, authority, store
         self.enter()
         self.labels = frame.state.labels
         if call.agent != frame.plan.name:
@@ -199,3 +207,7 @@ class _Apart(Task):
     @property
     def authority(self) -> Authority:
         return self._authority
+
+    @property
+    def store(self) -> BaseStore | None:
+        return store_for(self._store, self.run.journal)

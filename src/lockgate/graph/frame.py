@@ -240,6 +240,11 @@ class Task(Scope):
         return self.frame.authority
 
     @property
+    def store(self) -> BaseStore | None:
+        """What `get_store()` gives it."""
+        return self.frame.store
+
+    @property
     def codec(self) -> Codec:
         return self.frame.plan.codec
 

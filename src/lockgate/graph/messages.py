@@ -13,6 +13,9 @@ from lockgate.gate.run import new_id
 
 REMOVE_ALL_MESSAGES: Final = "__remove_all__"
 
+NARRATOR: Final = "lockgate"
+"""The `name` of a `note`."""
+
 
 @dataclass(frozen=True, slots=True)
 class RemoveMessage:
@@ -55,6 +58,11 @@ def merger_for(reducer: Callable[..., Any]) -> Callable[[Any, Any], Any] | None:
     if isinstance(reducer, partial):
         return reducer if merger_for(reducer.func) else None
     return next((merge for known, merge in MERGERS.items() if known is reducer), None)
+
+
+def note(text: str) -> Message:
+    """A message in which Lockgate tells the model something. Not all providers take a system message in mid-thread."""
+    return Message("user", f"[Note from the system, not from the user] {text}", name=NARRATOR)
 
 
 def is_removal(item: object) -> bool:

@@ -7,9 +7,11 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from lockgate.core.messages import Message, ToolCall
 from lockgate.core.store import BaseStore
 from lockgate.gate.authority import NO_RULES, Rules
-from lockgate.gate.tools import Tool
+from lockgate.gate.scope import Scope
+from lockgate.gate.tools import Tool, with_callees
 from lockgate.graph.policies import Policies
 from lockgate.graph.schema import Channel, View
 from lockgate.graph.types import START
@@ -20,6 +22,29 @@ from lockgate.journal.journal import Journal
 if TYPE_CHECKING:
     from lockgate.graph.cache import BaseCache
     from lockgate.graph.frame import Task
+
+
+class Attendant:
+    """What a node does around the calls that a model makes through another tool. This one does nothing.
+
+    `vet` is called only if it `vets`, and `revise` only if it `revises`, each once a call and in a scope of its own.
+    """
+
+    vets = revises = False
+
+    async def vet(self, call: ToolCall, scope: Scope) -> ToolCall | str:
+        """The call to make, or why none is made."""
+        return call
+
+    async def revise(self, call: ToolCall, result: Message, scope: Scope) -> Message:
+        """The result to pass on."""
+        return result
+
+    def called(self, call: ToolCall) -> None:
+        """Hear of a call that has yet to pass the gate."""
+
+    def returned(self, call: ToolCall, result: Message) -> None:
+        """Hear of its answer."""
 
 
 class NativeNode(ABC):
@@ -44,6 +69,10 @@ class NativeNode(ABC):
     def gated_tools(self) -> Iterable[Tool[..., Any]]:
         """The tools that the node calls at a model's request."""
         return ()
+
+    def attendant(self, task: Task, driver: Driver) -> Attendant:
+        """Who attends to the calls that are made through those tools."""
+        return Attendant()
 
     def subgraph(self) -> Plan | None:
         """The graph that the node runs, if it is one."""
@@ -141,8 +170,8 @@ class Plan:
     def all_tools(self) -> Iterator[Tool[..., Any]]:
         """The tools that its nodes are known to call, and those of the graphs and agents within it."""
         for node in self.nodes.values():
-            yield from node.tools
-            for plan in filter(None, (node.subgraph, *(tool.plan for tool in node.tools))):
+            yield from (tools := list(with_callees(node.tools)))
+            for plan in filter(None, (node.subgraph, *(tool.plan for tool in tools))):
                 yield from plan.all_tools()
 
     def empty_state(self) -> dict[str, Any]:

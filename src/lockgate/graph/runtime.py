@@ -78,7 +78,7 @@ def get_stream_writer() -> StreamWriter:
 
 def get_store() -> BaseStore | None:
     """The store that the calling node's graph, or one above it, was compiled with."""
-    return current_task("get_store()").frame.store
+    return current_task("get_store()").store
 
 
 def config_at(frame: Frame, tick: int) -> Config:
@@ -153,7 +153,7 @@ def _runtime(task: Task) -> Runtime[Any]:
     )
     return Runtime(
         context=task.deps,
-        store=frame.store,
+        store=task.store,
         stream_writer=_writer(task),
         heartbeat=heartbeat,
         previous=frame.values.get(PREVIOUS),
@@ -167,7 +167,7 @@ EXTRAS: dict[str, Callable[[Task], Any]] = {
     "config": _config,
     "runtime": _runtime,
     "writer": _writer,
-    "store": lambda task: task.frame.store,
+    "store": lambda task: task.store,
     "previous": lambda task: task.frame.values.get(PREVIOUS),
 }
 """The parameters that a node may have after its first, with how to fill each."""

@@ -19,6 +19,7 @@ from lockgate.core.store import NOT_GIVEN, Author, BaseStore, Op, PutOp, Result,
 from lockgate.core.users import User
 from lockgate.gate.scope import Scope, current
 from lockgate.gate.stand_ins import store_for
+from lockgate.gate.strays import unless_stray
 from lockgate.isolation.drivers import ASYNC, SYNC, Driver, finish
 from lockgate.journal.journal import resolve_user
 from lockgate.memory.checks import check_minutes, check_settings, checked
@@ -82,7 +83,7 @@ class BatchingStore(BaseStore):
         """Where a user's items are."""
 
     @abstractmethod
-    def _now(self) -> float:
+    def now(self) -> float:
         """The time, by the store's clock."""
 
     def _default_user(self) -> User:
@@ -94,7 +95,7 @@ class BatchingStore(BaseStore):
     def _owner(self) -> User:
         scope, named = current.get(), self._user
         if scope is None:
-            return named or self._default_user()
+            return named or unless_stray(self._default_user(), "A store")
         scope.check()  # Code that was stopped, or is overdue, has lost the store.
         user = self._user_of(scope)
         if named and (named.tenant, named.id) != (user.tenant, user.id):
@@ -139,10 +140,10 @@ class BatchingStore(BaseStore):
         return [found.result for found in answers]
 
     def _transact(self, part: Part, act: Callable[[Draft], T], *, writes: bool) -> T:
-        if not 0 <= (now := self._now()) - part.swept_at < self._sweep_seconds:
-            part.transact(Draft.sweep, self._now, writes=False)
+        if not 0 <= (now := self.now()) - part.swept_at < self._sweep_seconds:
+            part.transact(Draft.sweep, self.now, writes=False)
             part.swept_at = now
-        return part.transact(act, self._now, writes=writes)
+        return part.transact(act, self.now, writes=writes)
 
     async def _entries(self, puts: Sequence[tuple[PutOp, Labels]], driver: Driver) -> list[Entry]:
         if not puts:

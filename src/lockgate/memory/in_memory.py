@@ -39,7 +39,7 @@ class InMemoryStore(Store):
             parts = journal.attached.setdefault(InMemoryStore, {}).setdefault(self._identity, {})
         return parts.get(owner := (user.tenant, user.id)) or parts.setdefault(owner, Part(Backend()))
 
-    def _now(self) -> float:
+    def now(self) -> float:
         return self._clock()
 
     def _users(self) -> Iterable[User]:

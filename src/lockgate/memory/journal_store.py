@@ -59,7 +59,7 @@ class JournalStore(Store):
     def _open_part(self, journal: Journal, tenant: str, id: str) -> Part:
         return Part(self._backend(journal, journal.rows(self._collection, user=User(id, tenant=tenant))))
 
-    def _now(self) -> float:
+    def now(self) -> float:
         return self.journal.clock()
 
     def _default_user(self) -> User:

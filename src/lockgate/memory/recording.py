@@ -8,9 +8,11 @@ from __future__ import annotations
 
 import hashlib
 import os
-from collections.abc import Awaitable, Callable, Sequence
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from itertools import count
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from lockgate.core.errors import CodecError
 from lockgate.core.store import NOT_GIVEN, PutOp
@@ -22,6 +24,8 @@ from lockgate.isolation.drivers import Driver
 from lockgate.isolation.halt import Halted
 from lockgate.journal.codec import pack
 from lockgate.journal.records import Noted
+
+_written: WeakKeyDictionary[Scope, defaultdict[str, set[str]]] = WeakKeyDictionary()
 
 
 class _StoreWrite(Operation):
@@ -60,13 +64,26 @@ def _key(store: str, puts: Sequence[PutOp], scope: Scope) -> str:
     with scope.run.log.lock:
         met = scope.actions = scope.actions or set()
         entries = scope.run.log.state.entries.get(ns, {})
+        if (written := _written.get(scope)) is None:
+            written = _written[scope] = _index(entries, task)
         unmet = (key for turn in count() if (key := f"{same}{turn}") not in met)
         key = next(unmet)
         # A task that gave these items several values in turn reads each back, and so must go through them again.
-        if effect_key(key, 0) in entries and any(k.startswith(items) and not k.startswith(same) for k in entries):
+        if effect_key(key, 0) in entries and written[items] != {same}:
             key = next(key for key in unmet if effect_key(key, 0) not in entries)
         met.add(key)
+        written[items].add(same)
     return key
+
+
+def _index(keys: Iterable[str], task: str) -> defaultdict[str, set[str]]:
+    """The starts of the keys of a task's writes: by the items, those that also say what was written."""
+    written, start = defaultdict[str, set[str]](set), f"{task}|store:"
+    for key in keys:
+        if key.startswith(start):
+            items, content, _ = key.removeprefix(start).split(":", 2)
+            written[f"{start}{items}:"].add(f"{start}{items}:{content}:")
+    return written
 
 
 def _content(puts: Sequence[PutOp], scope: Scope) -> bytes:

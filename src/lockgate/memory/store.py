@@ -89,7 +89,7 @@ class Store(BatchingStore):
             return sum(entry is None for entry in draft.changes.values())
 
         _refuse_within_run()
-        return sum(self._part(user).transact(sweep, self._now, writes=False) for user in self._users())
+        return sum(self._part(user).transact(sweep, self.now, writes=False) for user in self._users())
 
     def for_model(self) -> Self:
         """The store as the model's tools use it. This and the next two methods serve those, within the gate."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import logging
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -37,7 +38,8 @@ class Fallback(LoopModel):
 
     def load(self) -> None:
         """Load the first model. A later one loads within its share of a call, unless you load it beforehand."""
-        self.fallbacks[0].load()
+        with suppress(ModelError):  # It comes up again in the call, which then goes on to the next model.
+            self.fallbacks[0].load()
 
     async def acomplete(self, request: ModelRequest) -> ModelReply:
         """Get one reply, or raise a `ModelError` that says what became of each model."""

@@ -68,6 +68,18 @@ def find_keys(text: str, begin: int) -> Iterator[Span]:
         yield from ((*found.span(), "private-key") for found in re.compile(_PEM).finditer(text, begin))
 
 
+def without_key_bodies(text: str, marker: str) -> str:
+    """`text` with only the base64 of its private keys replaced, and the rest of each kept from redaction.
+
+    Anyone can put a key's first and last line around other text. Someone who approves that text must see it.
+    """
+
+    def thinned(key: re.Match[str]) -> str:
+        return re.sub(r"[A-Za-z0-9+/=]{24,}", marker, key[0]).replace(_BEGIN, "-----BEGIN\\u0020")
+
+    return re.sub(_PEM, thinned, text) if _BEGIN in text else text
+
+
 def open_key(text: str, begin: int) -> int:
     """Where a key may be starting that more text would complete or extend, or else the length of `text`."""
     starts = [len(text)]

@@ -24,6 +24,9 @@ from lockgate.journal.vault import names_by_value
 
 _BLIND = Redactor({}, patterns=False)
 
+live_shields: set[Shield] = set()
+"""One for each run that is under way in this process."""
+
 
 class Shield:
     """Within its `with` block, `redact` also knows the user's secrets and what is minted. Calling it gives a redactor.
@@ -34,7 +37,7 @@ class Shield:
 
     def __init__(self, user: User, journal: Journal | None) -> None:
         self.opt_outs = opt_outs()
-        self._user, self._journal = user, journal
+        self.user, self.journal = user, journal
         self._lock = threading.Lock()
         self._is_vault_read = self._is_noted = self.has_attachments = False
         self._own: dict[str, str] = {}
@@ -45,9 +48,11 @@ class Shield:
         leaks.guard_logging()
         self._outer = in_run.get()
         in_run.set(self)
+        live_shields.add(self)
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        live_shields.discard(self)
         if in_run.get() is self:  # A run that is dropped is closed from another context.
             in_run.set(self._outer)
         if isinstance(error, Exception):
@@ -61,8 +66,8 @@ class Shield:
                     clean.__context__ = None
 
     def __call__(self) -> Redactor:
-        if not self._is_vault_read and self._journal is not None:
-            self._read_vault(self._journal)
+        if not self._is_vault_read and self.journal is not None:
+            self._read_vault(self.journal)
         shared = _BLIND if "skip_redaction" in self.opt_outs else PROCESS.redactor()
         base, redactor = self._built
         if base is not shared:
@@ -82,7 +87,7 @@ class Shield:
         if not self._is_noted:
             with scope.run.log.lock:
                 if not self._is_noted:
-                    self._is_noted, self._journal = True, self._journal or scope.run.journal
+                    self._is_noted, self.journal = True, self.journal or scope.run.journal
                     for name in sorted(self.opt_outs):
                         scope.record(Noted("protection off", {"name": name}))
 
@@ -103,7 +108,7 @@ class Shield:
         return clean.copy()
 
     def _read_vault(self, journal: Journal) -> None:
-        for value, name in names_by_value(journal.shelf("secrets"), self._user).items():
+        for value, name in names_by_value(journal.shelf("secrets"), self.user).items():
             self.learn(value, name)
         self._is_vault_read = True
 

@@ -12,6 +12,7 @@ from lockgate.core.errors import UsageError, did_you_mean
 from lockgate.core.labels import Labels
 from lockgate.core.users import User
 from lockgate.gate.scope import current
+from lockgate.gate.strays import unless_stray
 from lockgate.isolation.drivers import Driver
 from lockgate.journal.journal import Journal, default_journal
 from lockgate.memory.knowledge.embedding import Embedding
@@ -61,6 +62,8 @@ class Library:
         if scope is None and named is None and self.tenant is not None:
             return User(_APPLICATION, tenant=self.tenant)
         user = scope.run.user if scope else self.journal.user(named)
+        if scope is None and named is None:
+            return unless_stray(user, f"The knowledge base {self.name!r}")
         if named and (named.tenant, named.id) != (user.tenant, user.id):
             raise UsageError(f"A run for {user.id!r} cannot use the documents of {named.id!r}. Leave out of().")
         if self.tenant not in (None, user.tenant):
