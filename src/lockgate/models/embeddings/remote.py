@@ -5,25 +5,23 @@ from __future__ import annotations
 import asyncio
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 
-from lockgate.core.errors import ModelError, UsageError, describe
+from lockgate.core.errors import ModelError, UsageError
 from lockgate.gate.embedding_calls import Embedded, embed_remotely
-from lockgate.gate.secrets.models import learn_keys
-from lockgate.isolation.drivers import ASYNC, Driver, is_async_callable
+from lockgate.isolation.drivers import Driver
 from lockgate.models.clients import client_for
 from lockgate.models.embeddings.base import Embedder, as_matrix
 from lockgate.models.pricing import Tokens, estimate_tokens, price
+from lockgate.models.remote.connection import ApiKey, Connection
 from lockgate.models.remote.endpoint import Endpoint, Service
 from lockgate.models.remote.faults import Fault
-from lockgate.models.remote.retries import wait_before_retry
 from lockgate.models.remote.services import AZURE, GEMINI, OLLAMA, OPENAI
-from lockgate.models.remote.settings import checked_headers
+from lockgate.models.remote.settings import checked_count
 from lockgate.models.remote.wire import Json, count, encode, objects, parse
 
 # OpenAI takes 300,000 tokens in one request, and a token is never less than a byte.
@@ -45,7 +43,7 @@ class OpenAIEmbedder(Embedder):
         self,
         name: str,
         *,
-        api_key: str | Callable[[], Any] | None = None,
+        api_key: ApiKey = None,
         base_url: str | None = None,
         max_retries: int = 2,
         headers: Mapping[str, str] | None = None,
@@ -54,17 +52,14 @@ class OpenAIEmbedder(Embedder):
     ) -> None:
         if not isinstance(name, str) or not re.fullmatch(r"[!-~]+", name):
             raise UsageError(f"{name!r} is not a model's name. Write '{self._provider}:NAME', with no spaces.")
-        if not (isinstance(api_key, str | None) or callable(api_key)) or not isinstance(base_url, str | None):
-            raise UsageError("api_key and base_url must be strings. Leave one out to use its default.")
-        self._max_retries, self._batch_size = _whole("max_retries", max_retries, 0), _whole("batch_size", batch_size)
-        self._dimensions = None if dimensions is None else _whole("dimensions", dimensions)
-        self._model, self._api_key, self._base_url = name, api_key, base_url
-        self._headers = checked_headers({} if headers is None else headers)
-        self._located: Endpoint | None = None
-        self.name = f"{self._provider}:{name}"
+        self.name, self._model = f"{self._provider}:{name}", name
+        self._connection = Connection(
+            self.name, self._service, api_key=api_key, base_url=base_url, max_retries=max_retries, headers=headers
+        )
+        self._batch_size = checked_count("batch_size", batch_size)
+        self._dimensions = None if dimensions is None else checked_count("dimensions", dimensions)
 
     async def compute(self, texts: list[str], query: bool, driver: Driver) -> Any:
-        learn_keys(self)
         send = partial(self._send, query)
         # Providers refuse an empty text, and the whole batch with it.
         batches = _batches([text or " " for text in texts], self._batch_size)
@@ -87,10 +82,7 @@ class OpenAIEmbedder(Embedder):
         return [item.get("embedding") for item in items], count(answer, "usage", "prompt_tokens")
 
     async def _send(self, query: bool, texts: list[str], timeout: float) -> Embedded:
-        # The environment is read once, since the client that is kept belongs to one server.
-        key = await self._key()
-        self._located = self._located or self._service.locate(self._base_url, key, self._headers)
-        endpoint = self._located if key is None else replace(self._located, key=key)
+        endpoint = await self._connection.with_fresh_key()
         try:
             async with asyncio.timeout(timeout) as clock:
                 answer = await self._post(endpoint, *self._request(texts, query), clock.when() or 0)
@@ -106,17 +98,6 @@ class OpenAIEmbedder(Embedder):
         cost = price(prices, self._model.removeprefix("models/"), Tokens(tokens, 0)) if prices else None
         return Embedded(as_matrix(vectors, len(texts), self.name).astype(np.float32), tokens, cost)
 
-    async def _key(self) -> str | None:
-        if not callable(get := self._api_key):
-            return get
-        try:
-            key = await ASYNC.result_of(get, is_async_callable(get))
-        except Exception as error:
-            raise ModelError(f"{self.name}: its api_key function failed ({describe(error)}). Check it.") from None
-        if not isinstance(key, str):
-            raise ModelError(f"{self.name}: its api_key function gave a {type(key).__name__}. Return a string.")
-        return key
-
     async def _post(self, endpoint: Endpoint, path: str, body: Json, ends: float) -> Json:
         client = await client_for(self, partial(_Client, endpoint))
         given = {"Content-Type": "application/json", **self._credentials(endpoint), **endpoint.headers}
@@ -126,10 +107,7 @@ class OpenAIEmbedder(Embedder):
             try:
                 return await client.post(endpoint.root.rstrip("/") + path, encode(body), headers)
             except Fault as fault:
-                seconds = wait_before_retry(fault, retries) if retries < self._max_retries else None
-                if seconds is None or asyncio.get_running_loop().time() + seconds >= ends:
-                    raise
-            await asyncio.sleep(seconds)
+                await self._connection.wait_after(fault, retries, ends)
             retries += 1
 
 
@@ -183,12 +161,6 @@ class _Client:
             response = await self._http.post(url, content=body.encode(), headers=headers)
             response.raise_for_status()
         return parse(response.content.decode("utf-8-sig", "replace"))
-
-
-def _whole(setting: str, value: int, least: int = 1) -> int:
-    if type(value) is not int or value < least:
-        raise UsageError(f"{setting} must be a whole number, {least} or more, not {value!r}.")
-    return value
 
 
 def _batches(texts: list[str], most: int) -> Iterator[list[str]]:

@@ -4,25 +4,25 @@ from __future__ import annotations
 
 import asyncio
 from abc import abstractmethod
-from collections.abc import AsyncGenerator, Callable, Mapping
+from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing
 from dataclasses import replace
 from hashlib import sha256
 from typing import Any, ClassVar, TypeAlias
 
-from lockgate.core.errors import ModelError, UsageError, describe
+from lockgate.core.errors import UsageError
 from lockgate.core.messages import Message
 from lockgate.core.model import AsyncModel, ModelReply, ModelRequest
 from lockgate.gate.model_calls import check_hosted_tools, clear_hosted_tools
-from lockgate.isolation.drivers import ASYNC, SYNC, finish, is_async_callable
+from lockgate.isolation.drivers import SYNC, finish
 from lockgate.models.clients import client_for
 from lockgate.models.pricing import price
+from lockgate.models.remote.connection import ApiKey, Connection
 from lockgate.models.remote.draft import Draft
 from lockgate.models.remote.endpoint import Endpoint, Service
 from lockgate.models.remote.faults import Fault
 from lockgate.models.remote.history import History, arrange, without_old_files
-from lockgate.models.remote.retries import wait_before_retry
-from lockgate.models.remote.settings import checked_headers, checked_settings, hosted_by
+from lockgate.models.remote.settings import checked_settings, hosted_by
 from lockgate.models.remote.wire import Json, encode
 
 Documents: TypeAlias = AsyncGenerator[str, None]
@@ -64,7 +64,7 @@ class RemoteModel(LoopModel):
         self,
         name: str,
         *,
-        api_key: str | Callable[[], Any] | None = None,
+        api_key: ApiKey = None,
         base_url: str | None = None,
         max_retries: int = 2,
         headers: Mapping[str, str] | None = None,
@@ -75,19 +75,15 @@ class RemoteModel(LoopModel):
             raise UsageError(
                 f"{name!r} is not a model's name. Write '{self._provider}:NAME', with no space around NAME."
             )
-        if type(max_retries) is not int or max_retries < 0:
-            raise UsageError(f"max_retries must be a whole number, 0 or more, not {max_retries!r}.")
-        if not (isinstance(api_key, str | None) or callable(api_key)) or not isinstance(base_url, str | None):
-            raise UsageError("api_key and base_url must be strings. Leave one out to use its default.")
         if not isinstance(extra_body, Mapping | None):
             raise UsageError("extra_body must be a dict of the request's fields.")
-        self.name = f"{self._provider}:{name}"
-        self._model, self._api_key, self._base_url, self._max_retries = name, api_key, base_url, max_retries
-        self._headers = checked_headers({} if headers is None else headers)
+        self.name, self._model = f"{self._provider}:{name}", name
+        self._connection = Connection(
+            self.name, self._service, api_key=api_key, base_url=base_url, max_retries=max_retries, headers=headers
+        )
         self._settings = checked_settings({**settings, **(extra_body or {})})
         self._hosted = hosted_by(name, self._settings)
         self._hosted_tools: list[Json] = self._settings.pop("hosted_tools", None) or []
-        self._located: Endpoint | None = None
         self._can_be_forced = True
         if self._hosted:
             check_hosted_tools(self._hosted)
@@ -111,13 +107,13 @@ class RemoteModel(LoopModel):
         """Get one reply, or raise `ModelError`."""
         if self._hosted:
             clear_hosted_tools(self._hosted, self.name)
-        endpoint = self._located = self._located or self._locate()
+        endpoint = self._connection.locate()
         deadline = asyncio.timeout(None)
         try:
             client = await client_for(self, lambda: self._connect(endpoint))
             async with deadline:  # It starts once the SDK is imported, which can take seconds.
                 deadline.reschedule(ends := asyncio.get_running_loop().time() + request.timeout)
-                endpoint = await self._with_fresh_key(endpoint)
+                endpoint = await self._connection.with_fresh_key()
                 return await self._converse(client, endpoint, request, ends)
         except Fault as fault:
             raise fault.explain(self.name, endpoint, self._api) from None
@@ -125,21 +121,6 @@ class RemoteModel(LoopModel):
             if not deadline.expired():
                 raise  # It came from on_text.
             raise Fault("timeout", f"{request.timeout:g} s").explain(self.name, endpoint, self._api) from None
-
-    def _locate(self) -> Endpoint:
-        key = self._api_key
-        return self._service.locate(self._base_url, "to-come" if callable(key) else key, self._headers)
-
-    async def _with_fresh_key(self, endpoint: Endpoint) -> Endpoint:
-        if not callable(get := self._api_key):
-            return endpoint
-        try:
-            key = await ASYNC.result_of(get, is_async_callable(get))
-        except Exception as error:
-            raise ModelError(f"{self.name}: its api_key function failed ({describe(error)}). Check it.") from None
-        if not isinstance(key, str):
-            raise ModelError(f"{self.name}: its api_key function gave a {type(key).__name__}. Return a string.")
-        return replace(endpoint, key=key)
 
     async def _converse(self, client: Any, endpoint: Endpoint, request: ModelRequest, ends: float) -> ModelReply:
         """Ask until there is a reply, or no reason to ask again. Each change to the request can be made only once."""
@@ -162,7 +143,7 @@ class RemoteModel(LoopModel):
                 elif fault.blames_a_file and (fewer := without_old_files(request.messages)) != list(request.messages):
                     request = replace(request, messages=fewer)  # Or one bad file would fail every later turn.
                 else:
-                    await self._wait_after(fault, retries, ends)
+                    await self._connection.wait_after(fault, retries, ends)
                     retries += 1
 
     async def _receive(self, draft: Draft, client: Any, endpoint: Endpoint, body: Json) -> None:
@@ -178,14 +159,6 @@ class RemoteModel(LoopModel):
             # An alias can point at a snapshot with its own price, or at one too new for the table.
             cost = price(at.service.prices, self._model.removeprefix("models/"), used, draft.model)
         return ModelReply(said, used.input, used.output, cost, used.cached, used.written)
-
-    async def _wait_after(self, fault: Fault, retries: int, ends: float) -> None:
-        if retries >= self._max_retries or (seconds := wait_before_retry(fault, retries)) is None:
-            raise fault
-        if asyncio.get_running_loop().time() + seconds >= ends:
-            fault.note = f"the next try would be in {seconds:,.0f} s, past the timeout"
-            raise fault
-        await asyncio.sleep(seconds)
 
     def _fields(self, has_tools: bool, **renamed: str) -> Json:
         """The settings for one request, each under the name that this API has for it."""
