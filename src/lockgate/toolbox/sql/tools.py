@@ -1,0 +1,264 @@
+"""`sql` and `sql_write`: tools that query a database, and one that changes its rows."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, cast
+
+from lockgate.core.errors import CallRefused, ToolError, UsageError
+from lockgate.core.messages import ToolCall
+from lockgate.core.text import visible
+from lockgate.gate.calls import ModelsCall
+from lockgate.gate.operation import Operation
+from lockgate.gate.scope import SubScope, current
+from lockgate.gate.tools import Tool
+from lockgate.isolation.drivers import Driver
+from lockgate.toolbox.caps import MAX_CHARS, check_caps
+from lockgate.toolbox.sql import results
+from lockgate.toolbox.sql.results import counted
+from lockgate.toolbox.sql.session import COMMIT_SECONDS, BadStatement, CommitLost, Statement, Terms, Value
+from lockgate.toolbox.sql.source import Source, Url
+
+MAX_BYTES = 5_000_000
+MAX_STATEMENT_CHARS = 100_000
+MEMORY_MB = 256
+TIMEOUT = 30
+
+_TRIAL_SECONDS = 2  # On SQLite a trial holds the write lock, and nobody has approved it.
+_SPARE_SECONDS = 5  # So that the tool's own limit, whose outcome is known, comes before the gate's.
+_TRIED = re.compile(r"A trial, which was rolled back, changed ([\d,]+) row")
+_PARAMS = "Write values as $1, $2 and so on, and give them in `params`."
+
+
+def sql(
+    url: Url,
+    *,
+    tables: Iterable[str] | None = None,
+    row_security: bool = False,
+    trusted_functions: Iterable[str] = (),
+    name: str = "sql",
+    description: str = "",
+    max_rows: int = 10_000,
+    max_bytes: int = MAX_BYTES,
+    shown_rows: int = 200,
+    max_chars: int = MAX_CHARS,
+    memory_mb: int = MEMORY_MB,
+    timeout: float = TIMEOUT,
+) -> list[Tool[..., Any]]:
+    """Two read-only tools on a SQLite or Postgres database: `sql` runs a query, and `sql_schema` shows the tables.
+
+    A model reads a query's rows as compact text. Code that calls the tool gets them as a list of dicts.
+
+    Args:
+        url: `sqlite:///path` or `postgresql://...`, a `Secret` that holds one, or a function from the run's `User`.
+        tables: The only tables and views that may be used. On Postgres, a role that can use others is refused.
+        row_security: Tell Postgres who the run's user is, and refuse a role that its policies do not bind.
+        trusted_functions: Privileged Postgres functions, as `schema.name`, that are safe with any arguments.
+        name: That of the first tool. The second adds `_schema`.
+        description: What the model is told of the data.
+        max_rows: The rows in a result for code. More are an error.
+        max_bytes: The size of the values in a result.
+        shown_rows: The rows in a result for a model. More are cut off.
+        max_chars: How much text the model is given at once.
+        memory_mb: What SQLite may use for a statement.
+        timeout: Seconds after which a statement is ended.
+    """
+    _check_counts(max_rows=max_rows, shown_rows=shown_rows, max_chars=max_chars)
+    source = Source(url, _terms(False, tables, timeout, max_bytes, memory_mb, row_security, trusted_functions))
+
+    def reading(limit: int, present: Callable[[results.Table], Any]) -> Callable[..., Any]:
+        def run(query: str, params: list[Value] | None = None, *, url: str) -> list[dict[str, Any]]:
+            statement = _statement(query, params)
+            with source.session(url) as session:
+                table = results.gather(session.query(statement, limit + 1), limit, max_bytes)
+            return cast(list[dict[str, Any]], present(table))
+
+        return source.giving_url(run)
+
+    def schema(table: str | None = None, *, url: str) -> str:
+        with source.session(url) as session:
+            return results.outline(session.dialect, session.definitions(), table, max_chars)
+
+    querying = _Query(
+        reading(max_rows, results.as_dicts),
+        name=name,
+        description=f"Run one read-only SELECT on {_database(source)}. {_PARAMS} {name}_schema shows its tables. "
+        f"{description}".strip(),
+        effect="read",
+        timeout=timeout + _SPARE_SECONDS,
+    )
+    querying.for_model = reading(min(shown_rows, max_rows), partial(results.as_lines, max_chars=max_chars))
+    querying.for_program = reading(max_rows, results.as_json)
+    describing = Tool(
+        source.giving_url(schema),
+        name=f"{name}_schema",
+        description=f"Show the SQL dialect, tables, columns and keys of the database that {name} queries, "
+        "or those of one `table`.",
+        effect="read",
+        timeout=timeout + _SPARE_SECONDS,
+    )
+    return [querying, describing]
+
+
+def sql_write(
+    url: Url,
+    *,
+    tables: Iterable[str] | None = None,
+    row_security: bool = False,
+    trusted_functions: Iterable[str] = (),
+    name: str = "sql_write",
+    description: str = "",
+    approvers: str | Iterable[str] = (),
+    max_rows: int = 100,
+    memory_mb: int = MEMORY_MB,
+    timeout: float = TIMEOUT,
+) -> Tool[..., int]:
+    """An `irreversible` tool that runs one INSERT, UPDATE or DELETE in a transaction of its own.
+
+    A statement that changes more than `max_rows`, counting triggers and cascades, is rolled back. `approvers` answer
+    in place of the thread's owner. The other arguments are those of `sql`.
+    """
+    _check_counts(max_rows=max_rows)
+    source = Source(url, _terms(True, tables, timeout, MAX_BYTES, memory_mb, row_security, trusted_functions))
+    writer = _Writer(source, max_rows)
+
+    # A number holds no words, so a write does not taint its thread.
+    def write(statement: str, params: list[Value] | None = None, *, url: str) -> int:
+        return writer.write(statement, params, url)
+
+    return Tool(
+        source.giving_url(write),
+        name=name,
+        description=f"Run one INSERT, UPDATE or DELETE on {_database(source)}. {_PARAMS} It may change up to "
+        f"{counted(max_rows)}. It returns how many it changed, and nothing of a RETURNING. {description}".strip(),
+        effect="irreversible",
+        approvers=approvers,
+        timeout=timeout + COMMIT_SECONDS + _SPARE_SECONDS,
+        preview=writer.preview,
+    )
+
+
+class _Query(Tool[..., Any]):
+    """Gives code all the rows as values, and a model as many as it can read, as text."""
+
+    cites = False  # A query can build any link out of private data.
+    read_back = staticmethod(results.from_json)
+    for_model: Callable[..., str]
+    for_program: Callable[..., str]
+
+    def operation(self, call: ToolCall) -> Operation:
+        return _CallOf(self, call, self.for_model)
+
+    def operation_in_program(self, call: ToolCall) -> Operation:
+        return _CallOf(self, call, self.for_program)
+
+
+class _CallOf(ModelsCall):
+    """Runs `fn` in the place of the tool's own function, whose parameters it has."""
+
+    def __init__(self, tool: Tool[..., Any], call: ToolCall, fn: Callable[..., str]) -> None:
+        super().__init__(tool, call)
+        self._fn = fn
+
+    async def execute(self, body: SubScope, driver: Driver) -> Any:
+        call = partial(self.tool.parameters.invoke, self._fn, self.arguments.values, body)
+        return await self._bounded(call, False, body, driver)
+
+
+class _Writer:
+    def __init__(self, source: Source, max_rows: int) -> None:
+        self._source, self._max_rows = source, max_rows
+
+    def write(self, text: str, params: Sequence[Value] | None, url: str) -> int:
+        try:
+            statement, approved = _statement(text, params), _rows_approved()
+            with self._source.session(url) as session:
+                changed = session.change(statement)
+                if changed > self._max_rows:
+                    raise ToolError(f"It came to {counted(changed)}, over the cap of {self._max_rows:,}. Narrow it.")
+                if approved is not None and changed > approved:
+                    raise ToolError(
+                        f"It now comes to {counted(changed)}, but was approved for {approved:,}. Look again."
+                    )
+                session.commit()
+        except CommitLost:
+            raise
+        except ToolError as error:
+            raise ToolError(f"Nothing was changed. {error}") from None
+        return changed
+
+    def preview(self, statement: str, params: list[Value] | None = None) -> str:
+        """What depends on the data goes to the approver only, or a model could read it with nobody's leave."""
+        try:
+            forecast = self._forecast(_statement(statement, params))
+        except BadStatement as error:
+            raise CallRefused(f"Nothing was changed. {error}") from None
+        except ToolError as error:
+            forecast = f"How many rows it would change is not known, as finding out failed: {error}"
+        return visible(f"{forecast}\nIt is rolled back if it changes over {counted(self._max_rows)}.\n\n{statement}")
+
+    def _forecast(self, statement: Statement) -> str:
+        if self._source.is_secret:
+            return "How many rows it would change is not known, as the database's URL is withheld until approval."
+        terms = self._source.terms
+        with self._source.session("", replace(terms, seconds=min(terms.seconds, _TRIAL_SECONDS))) as session:
+            rows, is_exact = session.forecast(statement)
+        if is_exact:
+            return f"A trial, which was rolled back, changed {counted(rows)}."
+        return f"The planner guesses {counted(rows)}, without triggers and cascades. It can be far off."
+
+
+def _rows_approved() -> int | None:
+    """The exact count that this call's approver saw, if they saw one and left the call as it was."""
+    scope = current.get()
+    entry = scope.run.log.state.entry(scope.place.ns, scope.place.key) if scope else None
+    tried = _TRIED.match(entry.ask.preview or "") if entry and entry.ask and not entry.edit else None
+    return int(tried[1].replace(",", "")) if tried else None
+
+
+def _statement(text: str, params: Sequence[Value] | None) -> Statement:
+    if len(text) > MAX_STATEMENT_CHARS:
+        raise BadStatement(f"The statement is over {MAX_STATEMENT_CHARS:,} characters. Put long values in `params`.")
+    if "\0" in text:  # A database would stop reading there, and an approver would not.
+        raise BadStatement("The statement holds a NUL character. Take it out.")
+    return Statement(text, params or ())
+
+
+def _database(source: Source) -> str:
+    return f"a {source.dialect} database" if source.dialect else "a database"
+
+
+def _terms(
+    writes: bool,
+    tables: Iterable[str] | None,
+    timeout: float,
+    max_bytes: int,
+    memory_mb: int,
+    row_security: bool,
+    trusted_functions: Iterable[str],
+) -> Terms:
+    check_caps(timeout=timeout)
+    _check_counts(max_bytes=max_bytes, memory_mb=memory_mb)
+    if not isinstance(row_security, bool):
+        raise UsageError(f"row_security must be True or False, not {row_security!r}.")
+    listed = None if tables is None else _names("tables", tables)
+    if listed == ():
+        raise UsageError("tables is empty, so nothing could be used. List some, or leave it out to allow all.")
+    functions = _names("trusted_functions", trusted_functions)
+    return Terms(writes, listed, timeout, max_bytes, memory_mb, row_security, functions)
+
+
+def _names(option: str, given: object) -> tuple[str, ...]:
+    names = tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else (given,)
+    if odd := [name for name in names if not (isinstance(name, str) and name and name.isprintable())]:
+        raise UsageError(f"{option} must be a list of names, and {odd[0]!r} is not one.")
+    return names
+
+
+def _check_counts(**counts: int) -> None:
+    for name, count in counts.items():
+        if type(count) is not int or count < 1:
+            raise UsageError(f"{name} must be a whole number above 0, not {count!r}.")

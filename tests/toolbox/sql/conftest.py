@@ -1,0 +1,1 @@
+from support.databases import lite, pg, shop  # noqa: F401
