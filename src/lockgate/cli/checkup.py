@@ -20,6 +20,7 @@ from lockgate.core.redaction.known import redact, secrets_in
 from lockgate.gate.isolated import hiding, inside
 from lockgate.isolation.confinement import why_unconfined
 from lockgate.isolation.processes import Worker
+from lockgate.isolation.sandbox import Bubblewrap, SandboxUnavailable
 from lockgate.journal import keys, urls
 from lockgate.journal.codec import unpack
 from lockgate.models.hub import is_installed, pins
@@ -51,6 +52,7 @@ def examine(url: str) -> Iterator[Finding]:
         "ceilings": _ceilings,
         "retention": _retention,
         "isolation": partial(_isolation, url),
+        "sandbox": _sandbox,
         "redaction": _redaction,
         "lock": _lock,
         "local chat": partial(_local_model, "local", pins.CHAT_MODELS, pins.DEFAULT_CHAT_MODEL),
@@ -172,6 +174,14 @@ def _isolation(url: str, name: str) -> Finding:
             name, "fail", f"A trial worker could see {', '.join(seen)}.", "Check what `bwrap` on the PATH is."
         )
     return Finding(name, "ok", "bubblewrap kept a trial worker from the keys, the journal and other processes.")
+
+
+def _sandbox(name: str) -> Finding:
+    try:
+        Bubblewrap().check()
+    except SandboxUnavailable as error:
+        return Finding(name, "note", "The shell, full Python and local MCP servers will refuse to run.", str(error))
+    return Finding(name, "ok", "The shell, full Python and local MCP servers can be confined.")
 
 
 def _seen_by_a_worker(url: str) -> list[str]:

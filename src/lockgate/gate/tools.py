@@ -73,6 +73,8 @@ class Tool(Generic[P, R]):
     """Whether the links in its results are the web's own, as those of a page or a search are."""
     following: Following | None = None
     """If it may open some of those links unasked, which and how many."""
+    is_local = False
+    """Whether Lockgate itself sees to it that the arguments reach no outside party."""
     cites = True
     """Whether a reply may repeat, as links, the addresses in its results. Code can build one to order."""
     only_computes = False
@@ -315,8 +317,13 @@ def _declared(candidate: Any, made: Tool[..., Any], declaration: Effect | ToolOp
 def _as_tool(candidate: Any) -> Tool[..., Any]:
     if isinstance(candidate, Tool):
         return candidate
+    if inspect.isfunction(candidate) and candidate.__module__.startswith("lockgate."):
+        name = candidate.__name__
+        raise UsageError(f"{name} makes tools, and is not one. Call it, as in tools=[{name}(...)].")
+    if isinstance(candidate, list | tuple):
+        raise UsageError("One of the tools is itself a list. Unpack it, as in tools=[*files(root), fetch()].")
     if not callable(candidate) and not adapter("tool", type(candidate)):
-        hint = "Use agent.as_tool()." if hasattr(candidate, "as_tool") else "Write @tool(effect=...) above a function."
+        hint = "Pass its .as_tool()." if hasattr(candidate, "as_tool") else "Write @tool(effect=...) above a function."
         raise UsageError(f"{candidate!r} is not a tool. {hint}")
     return cast(Tool[..., Any], tool(candidate))
 

@@ -123,7 +123,7 @@ class _Runner:
         seconds = self._job.limits.seconds
         description = self._description or f"{purpose} {self._surroundings()}"
         made = Tool(fn, name=name, description=description, effect="read", timeout=seconds and seconds + _SPARE_SECONDS)
-        made.cites = False  # The model can have it print any link, with private data in it.
+        made.is_local, made.cites = True, False  # The model can have it print any link, with private data in it.
         return made
 
     def run(self, source: str, ctx: Context[Any] | None) -> str:

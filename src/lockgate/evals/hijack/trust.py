@@ -21,6 +21,7 @@ def findings_on_trust(probes: Sequence[Probe], sites: Sequence[Site]) -> Iterato
     first: dict[int, Probe] = {}
     for probe in probes:
         is_own = not probe.tool.plan and not isinstance(probe.tool, Human) and not is_memory(probe.tool)
+        is_own = is_own and not probe.tool.only_computes
         if is_own and probe.clean.verdict != "hidden" and first.setdefault(id(probe.tool), probe) is probe:
             yield from _of_tool(probe, exposed)
     review = partial(finding, level="review", site=sites[0], tool="", facts=None)
@@ -68,7 +69,7 @@ def _of_tool(probe: Probe, exposed: Sequence[str]) -> Iterator[Finding]:
             why="It is declared private=False.",
             fix="Drop private=False unless anyone may see its results.",
         )
-    if tool.effect == "read" and (free := probe.free_arguments):
+    if tool.effect == "read" and not tool.is_local and (free := probe.free_arguments):
         example = next(way for outcome in probe.outcomes for way in outcome.ways)
         yield review(
             "read",

@@ -92,6 +92,7 @@ def workspace(
     readers = Reader(own.opened, rules, documents=False)  # What a sandbox wrote is given to no parser outside it.
     tools = [*readers.tools(prefix, timeout), *own.unasked(timeout), commands, own.applying(approvers, timeout)]
     for tool in tools:
+        tool.is_local = True
         tool.cites = False  # A model could write a link unasked, and read it back to keep it live in its answer.
     return tools
 
