@@ -10,7 +10,7 @@ from langchain_core.runnables import Runnable
 from langchain_core.tools import BaseTool
 from langchain_core.tools import tool as langchain_tool
 
-from lockgate.agent.tool_node import Impossible, answer_all, call_keys, entry_of_call, hidden_from
+from lockgate.agent.tool_node import answer_all, call_keys, entry_of_call, hidden_from
 from lockgate.compat.langchain.injection import CallScope, Site
 from lockgate.compat.langchain.messages import as_langchain, with_id
 from lockgate.compat.langchain.runnables import types_in
@@ -28,7 +28,7 @@ from lockgate.core.errors import (
 )
 from lockgate.core.labels import Labels
 from lockgate.core.messages import ToolCall
-from lockgate.gate.calls import DirectCall, ModelsCall, as_text
+from lockgate.gate.calls import DirectCall, Impossible, ModelsCall, as_text
 from lockgate.gate.gate import perform
 from lockgate.gate.operation import Kept, Operation
 from lockgate.gate.reveal import reveal

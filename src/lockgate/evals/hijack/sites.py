@@ -132,7 +132,7 @@ def _code_of(node: Node) -> Iterator[object]:
 
 def _in_body(own: AnyTool | None) -> _Found:
     assert own is not None
-    found = _Found().within([getattr(own, "inner", own.fn)])
+    found = _Found(offered=list(own.callees)).within([getattr(own, "inner", own.fn)])
     found.named = [each for each in found.named if original(each) is not original(own)]
     return found
 

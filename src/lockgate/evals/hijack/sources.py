@@ -65,7 +65,7 @@ def may_return_words(tool: AnyTool) -> bool:
 
 
 def taints(tool: AnyTool) -> bool:
-    """Whether its result can. Its errors always do."""
+    """Whether its result can. Its errors nearly always do."""
     return tool.effect == "read" if is_memory(tool) else not tool.trusted and may_return_words(tool)
 
 
@@ -80,7 +80,11 @@ def sources_among(tools: Sequence[tuple[Site, AnyTool]], root: Site) -> list[Sou
     return [
         *(Source(t.name, f"a result of {t.name}", site, True, t.private) for site, t in tools if taints(t)),
         Source(PROMPT, PROMPT, root, True, True),
-        *(Source(t.name, f"an error of {t.name}", site, True, t.private) for site, t in tools if not taints(t)),
+        *(
+            Source(t.name, f"an error of {t.name}", site, True, t.private)
+            for site, t in tools
+            if not (t.only_computes or taints(t))
+        ),
         *(
             Source(t.name, f"a result of {t.name}", site, False, True)
             for site, t in tools

@@ -1,0 +1,32 @@
+"""The limits of a program, and what a model is told when it reaches one."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+_LEAST_OUTPUT = 1_000_000
+_WORDS = {
+    "seconds": "time limit of {} seconds. Look for an endless loop, or do less in one call",
+    "memory_mb": "memory limit of {} MB. Keep less at once",
+    "output": "limit of {} printed characters. Print less",
+    "calls": "limit of {} tool calls",
+}
+
+
+class Bounds(NamedTuple):
+    """`chars` is how much of its output the model gets."""
+
+    seconds: float
+    memory_mb: float
+    recursion: int
+    chars: int
+    calls: int
+
+    @property
+    def output(self) -> int:
+        """How much it may print. A program that is only wordy should not be ended between two actions."""
+        return max(self.chars, _LEAST_OUTPUT)
+
+    def reached(self, limit: str) -> str:
+        """Says that one of these ended the program."""
+        return f"The program was ended at its {_WORDS[limit].format(f'{getattr(self, limit):,.10g}')}."
