@@ -23,10 +23,11 @@ from lockgate.core.progress import Bar, progress
 from lockgate.evals.calling import Caller
 from lockgate.evals.comparison import Change, compare, read_baseline
 from lockgate.evals.files import load_suites
-from lockgate.evals.recording import Mode, write_whole
+from lockgate.evals.recording import Mode
 from lockgate.evals.reports.junit import to_junit
 from lockgate.evals.results import Report, Result
 from lockgate.evals.runner import report_on, run_trials, skip_the_rest
+from lockgate.evals.saving import write_whole
 from lockgate.evals.suite import Suite, no_case_matches
 from lockgate.evals.trial import Trial
 

@@ -1,1 +1,1 @@
-"""Plain values and protocols that every other package shares. Nothing here does I/O."""
+"""What every other package shares: plain values, protocols, and the few local files of settings and pins."""

@@ -9,7 +9,6 @@ from __future__ import annotations
 import json
 import os
 import sys
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,6 +16,7 @@ from typing import Any, TypeAlias
 
 from lockgate.core import settings
 from lockgate.core.errors import LockgateError
+from lockgate.core.files import whole_file
 
 Section: TypeAlias = dict[str, Any]
 
@@ -45,8 +45,8 @@ def editing(section: str) -> Iterator[Section]:
         sections = _sections(path)
         yield sections.setdefault(section, {})
         document = {"version": _VERSION} | {name: entries for name, entries in sorted(sections.items()) if entries}
-        with _writing(path):
-            _publish(path, json.dumps(document, indent=2) + "\n")
+        with _writing(path), whole_file(path, private=True, durable=True) as stream:
+            stream.write(f"{json.dumps(document, indent=2)}\n".encode())
 
 
 def _sections(path: Path) -> dict[str, Section]:
@@ -97,15 +97,3 @@ def _writing(path: Path) -> Iterator[None]:
         raise LockError(
             f"Cannot write the lock {path}: {error.strerror}. Point LOCKGATE_HOME at a writable folder with free space."
         ) from None
-
-
-def _publish(path: Path, text: str) -> None:
-    descriptor, draft = tempfile.mkstemp(dir=path.parent)
-    try:
-        with os.fdopen(descriptor, "wb") as stream:
-            stream.write(text.encode())
-            stream.flush()
-            os.fsync(descriptor)
-        os.replace(draft, path)
-    finally:
-        Path(draft).unlink(missing_ok=True)

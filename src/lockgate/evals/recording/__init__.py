@@ -6,6 +6,5 @@ A recording is a JSON file for each case and repeat. A reply is replayed only to
 from lockgate.evals.recording.calls import StaleRecording
 from lockgate.evals.recording.stored import file_name
 from lockgate.evals.recording.tape import MODES, Mode, Tape
-from lockgate.evals.saving import write_whole
 
-__all__ = ["MODES", "Mode", "StaleRecording", "Tape", "file_name", "write_whole"]
+__all__ = ["MODES", "Mode", "StaleRecording", "Tape", "file_name"]

@@ -55,6 +55,8 @@ def files(
         raise UsageError(f"read_only must be True or False, not {read_only!r}.")
     locate, rules = locator(root), Rules(hidden, protected, encoding, max_bytes, max_chars)
     readers = Reader(lambda: rules.open(locate()), rules, documents=True).tools(prefix, timeout)
+    for reader in readers:
+        reader.is_local = True
     return readers if read_only else readers + _Writer(locate, rules).tools(prefix, approvers, timeout)
 
 
