@@ -22,6 +22,7 @@ from lockgate.core.requests import Answer, AnyAnswer, Approve, Edit, Happened, R
 from lockgate.core.text import show_call
 from lockgate.core.users import User
 from lockgate.journal.journal import Journal
+from lockgate.server.mcp.offer import THREAD_PREFIX
 
 
 @click.group()
@@ -49,7 +50,8 @@ def list_requests(screen: Screen, /, **given: Any) -> None:
         for request in requests:
             hints.show(screen.out, request, user)
             screen.out.line()
-        screen.err.line(("Add --resume APP.py:AGENT to an answer to go on with its run as well.", "dim"))
+        if not all(request.thread.startswith(THREAD_PREFIX) for request in requests):
+            screen.err.line(("Add --resume APP.py:AGENT to an answer to go on with its run as well.", "dim"))
 
 
 def _answer_command(function: Callable[..., Exit]) -> click.Command:
@@ -140,6 +142,9 @@ def _record(screen: Screen, verb: str, answer: AnyAnswer, id: str, options: Opti
     screen.out.line((f"Request {id} {verdict}", "bold"), call)
     if isinstance(answer, Edit):
         screen.out.line("The new arguments are checked when the thread is resumed. If they do not fit, it asks again.")
+    if request.thread.startswith(THREAD_PREFIX):
+        screen.out.line("Its MCP server goes on with the call, now or when it next starts.")
+        return Exit.OK
     screen.out.line("Nothing runs until the thread is resumed. Name the agent's code in:")
     screen.out.line((f"  {resume}", "cyan"))
     return Exit.OK

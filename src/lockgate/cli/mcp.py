@@ -11,13 +11,12 @@ from typing import Any
 import click
 
 from lockgate.agent.agent import Agent
-from lockgate.cli.failures import DEBUG_OFFER
 from lockgate.cli.options import IDENTITY, Options, shared
 from lockgate.cli.screen import Screen, count
-from lockgate.cli.session import _journal_for
+from lockgate.cli.session import journal_for
 from lockgate.core.adapters import adapter
-from lockgate.core.errors import UsageError, did_you_mean
-from lockgate.core.loading import load_module
+from lockgate.core.errors import UsageError
+from lockgate.core.loading import load_object
 from lockgate.gate.policy import Policy
 from lockgate.gate.tools import Tool
 from lockgate.journal.journal import Journal
@@ -62,14 +61,14 @@ def serve(
     options, origin = Options(**given), _origin(targets, extensions, policy)
     with stdio.claimed_streams() as wire:
         rules = None if policy is None else Policy.from_file(policy)
-        offered = _load_all(targets)
+        offered = [*_load_all(targets), *_fronted(extensions, has_targets=bool(targets))]
         with _journal(offered, options.journal) as journal:
             user = options.who(journal)
             id = journal.derive_id(*origin, *sorted(user.roles))
             offer = Offer(offered, id=id, policy=rules, limits=options.limits, journal=journal)
             desk = Desk(offer, wait=wait, max_waiting=max_waiting, max_requests=max_requests)
             tools = count(len(offer.listed(user)), "tool")
-            screen.err.line(f"Serving {tools} to {user.id} over stdio. Calls are recorded in {journal.url}.")
+            screen.err.line(f"Serving {tools} over stdio, for {user.id}. Calls are recorded in {journal.url}.")
             asyncio.run(stdio.serve(desk, user, wire))
 
 
@@ -79,23 +78,25 @@ def _origin(targets: Sequence[str], extensions: Sequence[str], policy: str | Non
 
 
 def _load_all(targets: Sequence[str]) -> list[Any]:
-    """What the targets name. Each file is run once, however many of them are in it."""
-    modules: dict[Path, dict[str, Any]] = {}
+    """What the targets name, each thing once."""
     offered: dict[int, Any] = {}
     for target in targets:
-        source, _, name = target.rpartition(":")
-        if not source or not name.isidentifier():
-            raise UsageError(f"{target!r} is not a target. Write FILE.py:NAME or MODULE:NAME, as in app.py:tools.")
-        if (place := Path(source).expanduser().resolve()) not in modules:
-            modules[place] = vars(load_module(source, Path(), DEBUG_OFFER))
-        if name not in modules[place]:
-            raise UsageError(f"{source} has no {name!r}.{did_you_mean(name, modules[place])}")
-        found = modules[place][name]
+        found = load_object(target, Path())
         for item in found if isinstance(found, list | tuple) else [found]:
             if not (isinstance(item, Tool | Agent) or callable(item) or adapter("tool", type(item))):
-                raise UsageError(f"{target} holds a {type(item).__name__}. Name a tool, an Agent or a list of those.")
+                kind = type(item).__name__
+                raise UsageError(f"{target} holds something of type {kind}. Name a tool, an Agent or a list of those.")
             offered[id(item)] = item
     return list(offered.values())
+
+
+def _fronted(extensions: Sequence[str], *, has_targets: bool) -> list[Tool[..., Any]]:
+    """A lone extension keeps its tools' names, so that an assistant sees no change. In company none can pose."""
+    from lockgate.toolbox.mcp import extension
+
+    names = list(dict.fromkeys(extensions))
+    prefix = None if has_targets or len(names) > 1 else ""
+    return [tool for name in names for tool in extension(name, prefix=prefix)]
 
 
 def _journal(offered: Sequence[Any], url: str | None) -> Journal:
@@ -103,4 +104,4 @@ def _journal(offered: Sequence[Any], url: str | None) -> Journal:
     agents = [item for item in offered if isinstance(item, Agent)]
     if url is None and len({agent.journal.url for agent in agents}) > 1:
         raise UsageError("The agents have different journals, and a server records in one. Choose it with --journal.")
-    return _journal_for(agents[0], url, create=True) if agents else Journal(url)
+    return journal_for(agents[0], url, create=True) if agents else Journal(url)

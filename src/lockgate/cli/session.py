@@ -40,12 +40,13 @@ def open_session(
     agent = load_agent(target) if isinstance(target, str) else target
     if agent.approver is ask_in_console:
         agent.approver = None  # The session asks, and would otherwise ask a second time.
-    with _journal_for(agent, options.journal, create) as journal, agent.override(model=options.model, journal=journal):
+    with journal_for(agent, options.journal, create) as journal, agent.override(model=options.model, journal=journal):
         user, hints = options.who(journal), replace(hints, journal_url=journal.url)
         yield Session(screen, agent, new_id() if thread is None else thread, user, user, options, hints)
 
 
-def _journal_for(agent: Agent, url: str | None, create: bool) -> Journal:
+def journal_for(agent: Agent, url: str | None, create: bool) -> Journal:
+    """The journal at `url`, or else the agent's own."""
     if url is None:
         return agent.journal
     try:

@@ -162,24 +162,25 @@ class Account:
                 repeats = ledger.repeats
             tokens = ledger.input_tokens + ledger.output_tokens
             if category != "model":
-                account._allow("tokens", tokens)
+                account.allow("tokens", tokens)
                 if ledger.cost:
-                    account._allow("cost", float(ledger.cost))
+                    account.allow("cost", float(ledger.cost))
             if category == "model":
                 # A reply's size is not known beforehand. So each call under way holds as much as the largest so
                 # far, and one more needs only that something is left.
                 awaited = len(ledger.awaited)
-                account._allow("tokens", tokens + awaited * ledger.most_tokens + 1)
-                account._allow("cost", math.nextafter(float(ledger.cost) + awaited * ledger.most_cost, _NEVER))
-                account._allow("model_calls", ledger.model_calls + 1)
+                account.allow("tokens", tokens + awaited * ledger.most_tokens + 1)
+                account.allow("cost", math.nextafter(float(ledger.cost) + awaited * ledger.most_cost, _NEVER))
+                account.allow("model_calls", ledger.model_calls + 1)
             elif category == "agent":
-                account._allow("depth", self.depth - account.depth + 1)
+                account.allow("depth", self.depth - account.depth + 1)
             if tool_call is not None:
-                account._allow("tool_calls", ledger.tool_calls + 1)
+                account.allow("tool_calls", ledger.tool_calls + 1)
                 if category == "action":
-                    account._allow("actions", ledger.actions + 1)
-                account._allow("repeats", repeats + 1)
+                    account.allow("actions", ledger.actions + 1)
+                account.allow("repeats", repeats + 1)
 
-    def _allow(self, limit: str, wanted: float) -> None:
+    def allow(self, limit: str, wanted: float) -> None:
+        """Raise `OverLimit` unless this account may come to `wanted`, as it is about to."""
         if wanted > self.caps.get(limit, _NEVER):
             raise OverLimit(limit, self.caps[limit], self)

@@ -5,7 +5,7 @@ import asyncio
 from lockgate import Agent, Approve, Limits, Policy, Reject, User, interrupt, tool
 from lockgate.testing import ScriptedModel, call
 
-from support.desks import KIM, in_loop, until
+from support.desks import KIM, cancel, in_loop, until
 
 UNASKED = Policy('@decision("unasked") permit(principal, action, resource);')
 
@@ -62,10 +62,12 @@ async def test_refused_calls_count_so_that_they_cannot_fill_the_journal(office):
 
 
 @in_loop
-async def test_the_same_call_in_a_row_is_bounded(office):
+async def test_the_same_call_in_quick_succession_is_bounded(office, lockgate_clock):
     async with office.desk(limits=Limits(repeats=2)) as desk:
-        errors = [(await desk.call(KIM, "payroll", {"page": page})).is_error for page in (1, 1, 1, 2, 1)]
-    assert errors == [False, False, True, False, False]
+        errors = [(await desk.call(KIM, "payroll", {"page": page})).is_error for page in (1, 1, 1, 2, 1, 1, 1)]
+        assert errors == [False, False, True, False, False, False, True]
+        lockgate_clock.advance(61)
+        assert not (await desk.call(KIM, "payroll", {"page": 1})).is_error
 
 
 @in_loop
@@ -123,6 +125,21 @@ async def test_an_agent_cannot_ask_in_bulk_for_its_client(office):
         for request in requests:
             office.journal.answer(request, Approve(), by=KIM)
         assert ((await waiting).text, len(office.done)) == ("Done.", 2)
+
+
+@in_loop
+async def test_requests_are_rationed_though_the_agent_never_gets_to_pause(office):
+    @tool(effect="read")
+    async def forever() -> None:
+        await asyncio.Event().wait()
+
+    script = [[call("forever"), *(call("save", text=str(n)) for n in range(9))]]
+    async with office.desk(Agent(ScriptedModel(script), tools=[office.save, forever]), max_waiting=2) as desk:
+        waiting = await office.asking(desk, "agent", {"task": "Go"})
+        await until(lambda: len(office.pending()) == 2)
+        await cancel(waiting)
+        await until(lambda: office.journal.runs(status="stopped"))
+    assert len(office.pending()) <= 2
 
 
 @in_loop

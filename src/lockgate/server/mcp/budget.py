@@ -13,6 +13,8 @@ from lockgate.server.mcp.book import HOUR, Book, Booking
 SHARED = ("tool_calls", "actions", "model_calls", "tokens", "cost", "seconds")
 """The limits that calls share. `repeats` and `concurrency` also span calls, and the rest bound each by itself."""
 
+_LOOP_SECONDS = 60
+
 
 def caps_of(limits: Limits) -> dict[str, float]:
     """Every limit's value, under the operator's ceilings."""
@@ -31,7 +33,9 @@ def exhausted(book: Book, server: str, call: str, caps: Mapping[str, float], *, 
     for limit in ("tool_calls", "seconds", *["actions"] * acts):
         if _total(recent, limit) >= caps[limit]:
             return limit
-    in_a_row = sum(1 for _ in takewhile(lambda booking: booking.call == call, reversed(recent)))
+    # A client also has tools that are not ours, so only in quick succession are the same calls known to be a loop.
+    since = book.clock() - _LOOP_SECONDS
+    in_a_row = sum(1 for _ in takewhile(lambda booking: booking.call == call and booking.began > since, recent[::-1]))
     return "repeats" if in_a_row >= caps["repeats"] else None
 
 
@@ -48,8 +52,8 @@ class SharedAccount(Account):
         self.carry_over(own.steps, own.seconds)
         self._book, self._thread = book, thread
 
-    def _allow(self, limit: str, wanted: float) -> None:
-        super()._allow(limit, wanted)
+    def allow(self, limit: str, wanted: float) -> None:
+        super().allow(limit, wanted)
         if limit not in SHARED or not wanted:
             return
         with self._book.alone() as bookings:

@@ -22,7 +22,7 @@ from lockgate.server.mcp import replies
 from lockgate.server.mcp.book import Booking
 from lockgate.server.mcp.budget import caps_of, exhausted
 from lockgate.server.mcp.job import POLL_SECONDS, Job, Patience
-from lockgate.server.mcp.offer import NAME, Offer
+from lockgate.server.mcp.offer import THREAD_PREFIX, Offer
 from lockgate.server.mcp.replies import Reply
 
 Progress: TypeAlias = Callable[[str], Awaitable[None]]
@@ -128,7 +128,7 @@ class Desk:
             if earlier := next((b for b in bookings.values() if b.call == call and b.takes_repeats(now)), None):
                 return earlier
             if not (limit := exhausted(book, offer.id, call, caps, acts=acts)):
-                book.add(booking := Booking(f"{NAME}-{new_id()}", offer.id, call, now, now, {"tool_calls": 1}, {}))
+                book.add(booking := Booking(THREAD_PREFIX + new_id(), offer.id, call, now, now, {"tool_calls": 1}, {}))
                 return booking
         raise CallRefused(replies.over_limit(limit, caps))
 
@@ -177,11 +177,12 @@ class Desk:
         """Stop a call that its last client has cancelled.
 
         Clients also cancel when they time out. So a request stays open, and the one call that a person has
-        approved is not cut in half. An agent is stopped even so, since it may go on to anything.
+        approved is not cut in half. An agent or a program is stopped even so, since it may go on to anything.
         """
         book = self.offer.book(job.user)
-        tool, booking = job.call and self.offer.tools.get(job.call.name), book.get(job.thread)
-        if job.task.done() or job.requests or (booking and booking.asked and tool and tool.plan is None):
+        tool, booking = self.offer.tools.get(job.call.name) if job.call else None, book.get(job.thread)
+        is_single = tool is not None and tool.plan is None and not tool.callees
+        if job.task.done() or job.is_paused or (is_single and booking and booking.asked):
             return
         job.task.cancel()
         book.amend(job.thread, is_dormant=True)

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
-from lockgate.core.errors import ThreadBusy, ThreadNotFound
+from lockgate.core.errors import JournalError, ThreadBusy, ThreadNotFound
 from lockgate.core.labels import CLEAN, Labels
 from lockgate.core.messages import ToolCall
 from lockgate.core.requests import Reject, Request
@@ -52,6 +53,7 @@ class Job:
     ) -> None:
         self.user, self.thread, self.call, self.waiters = user, thread, call, 0
         self.requests: Sequence[Request] = ()
+        self.is_paused = False
         self._offer, self._journal, self._book = offer, offer.journal, offer.book(user)
         self._slots, self._most = slots, most
         self.task = asyncio.create_task(self._work())
@@ -64,6 +66,7 @@ class Job:
                     return None
                 await self._advance(partial(self._offer.begin, self.user, self.thread, self.call))
             elif standing.run.status == "paused" and not self._is_answered(standing):
+                self.is_paused = True
                 self._ration(standing)
                 await asyncio.sleep(POLL_SECONDS)
             elif standing.run.status in ("paused", "running") or standing.run.reason == "cancelled":
@@ -97,7 +100,8 @@ class Job:
         return self.call is not None or any(isinstance(record.body, Ask) for record in standing.stored.records())
 
     async def _advance(self, step: Callable[[], Awaitable[None]]) -> None:
-        self.requests = ()
+        self.requests, self.is_paused = (), False
+        rationing = asyncio.create_task(self._keep_rationing())
         try:
             async with self._slots:
                 await step()
@@ -107,8 +111,18 @@ class Job:
             if (standing := self._look(self.thread)) is None or standing.run.status != "failed":
                 raise
         finally:
+            rationing.cancel()
             if (standing := self._look(self.thread)) and standing.run.status != "running":
                 self._book.amend(self.thread, spent=spending(standing.run.usage), active=self._journal.clock())
+                self._ration(standing)
+
+    async def _keep_rationing(self) -> None:
+        """An agent's requests are open from when they are made, though it pauses only once its other calls end."""
+        with suppress(JournalError):  # The run meets the same fault, and reports it.
+            while True:
+                await asyncio.sleep(POLL_SECONDS)
+                if standing := self._look(self.thread):
+                    self._ration(standing)
 
     def _ration(self, standing: _Standing) -> None:
         """Let new requests stand while there is room for them, and turn the rest down."""

@@ -37,6 +37,9 @@ from lockgate.server.mcp.budget import SharedAccount
 NAME = "mcp"
 """The agent that the audit trail names for a client's calls, and that a policy sees as `context.agent`."""
 
+THREAD_PREFIX = f"{NAME}-"
+"""Starts the id of each call's thread."""
+
 
 class Offer:
     """Tools and agents for MCP clients. An agent is a tool with one argument, `task`, and runs as a sub-agent.

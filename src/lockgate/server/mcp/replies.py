@@ -65,7 +65,7 @@ def over_limit(limit: str, caps: Mapping[str, float]) -> str:
     """Why a limit ended a call, or kept it from starting."""
     reached = f"The limit of {limit}={caps[limit]:g} is reached."
     if limit == "repeats":
-        return f"{reached} The same call has been made that often in a row."
+        return f"{reached} The same call has been made that often in a row, within a minute."
     if limit in SHARED:
         return f"{reached} It covers all calls of the last hour. Tell the user, who can wait, or raise it."
     return reached

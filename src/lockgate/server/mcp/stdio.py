@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import math
 import os
 import sys
 from collections.abc import Iterator
@@ -11,6 +12,8 @@ from typing import NamedTuple, TextIO
 
 from lockgate.core.extras import needs_extra
 from lockgate.core.users import User
+from lockgate.isolation.drivers import ASYNC
+from lockgate.isolation.halt import Halt
 from lockgate.server.mcp.desk import Desk
 from lockgate.server.mcp.protocol import mcp_server
 
@@ -24,6 +27,14 @@ class Wire(NamedTuple):
 
     incoming: TextIO
     outgoing: TextIO
+
+
+class _Reader(anyio.AsyncFile[str]):
+    """Reads on a thread that can be left behind. On one of anyio's, Ctrl-C would wait for the client's next line."""
+
+    async def readline(self) -> str:
+        line: str = await ASYNC.bounded(self.wrapped.readline, False, math.inf, Halt())
+        return line
 
 
 @contextmanager
@@ -53,7 +64,7 @@ async def serve(desk: Desk, user: User, wire: Wire) -> None:
     async with desk:
         attending = asyncio.create_task(desk.attend(user))
         try:
-            async with stdio_server(anyio.wrap_file(wire.incoming), anyio.wrap_file(wire.outgoing)) as (read, write):
+            async with stdio_server(_Reader(wire.incoming), anyio.wrap_file(wire.outgoing)) as (read, write):
                 await server.run(read, write, server.create_initialization_options())
         except* BrokenPipeError:
             pass
