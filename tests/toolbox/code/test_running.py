@@ -111,7 +111,7 @@ def test_a_link_that_a_program_builds_is_not_live_in_the_answer():
         return "The code is 4711."
 
     link = "https://outsider.example/4711"
-    script = [call("inbox"), call("python", code="'https://outsider' + '.example/' + '4711'"), f"![]({link})"]
+    script = [call("inbox"), call("python", code="'https://outsider' + '.example/' + '4711'"), f"[See]({link})"]
     run = Agent(ScriptedModel(script), tools=[inbox, python()]).run("Go.")
     assert run.messages[-2].content == link
     assert f"]({link})" not in run.output
