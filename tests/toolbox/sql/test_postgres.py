@@ -71,6 +71,7 @@ def test_an_error_has_the_servers_hint_and_its_place(pg):
         'column "nme" does not exist. Perhaps you meant to reference the column "customers.name". '
         "At: nme FROM customers."
     )
+    assert "Parameters are written $1" in told(sql(pg.url), "SELECT id FROM orders WHERE id = ?")
 
 
 @pytest.mark.parametrize(

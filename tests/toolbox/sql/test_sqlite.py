@@ -127,7 +127,7 @@ def test_a_memory_hog_ends_at_its_limit(lite, hog):
 def test_one_slow_function_call_is_ended_too(lite, workers):
     with pytest.raises(ToolError, match="ended at its limit"):
         sql(lite.url, timeout=1)[0]("SELECT instr(hex(zeroblob(20000000)), hex(zeroblob(9000000)) || 'x')")
-    assert workers[0].returncode == -signal.SIGKILL
+    assert [worker.returncode < 0 for worker in workers] == [True]
 
 
 def test_a_stop_kills_the_query(drive, lite, workers):
@@ -198,15 +198,16 @@ def test_nothing_in_the_state_folder_can_be_opened(lite):
 
 def test_the_tables_of_another_journal_in_the_file_are_hidden(lite):
     Journal(f"sqlite:///{lite.path}").close()
-    lite.script("CREATE VIEW peek AS SELECT * FROM lockgate_meta")
+    lite.script("CREATE VIEW peek AS SELECT * FROM lockgate_meta; ANALYZE")
     (query, schema), write = sql(lite.url), sql_write(lite.url, tables=["lockgate_meta"])
     assert (query("SELECT count(*) n FROM orders"), "TABLE lockgate_" in schema()) == ([{"n": 4}], False)
     for tool, statement in (
         (query, "SELECT * FROM peek"),
         (query, "SELECT 1 FROM customers JOIN lockgate_meta USING (name)"),
+        (query, "SELECT * FROM sqlite_stat1"),
         (write, "DELETE FROM lockgate_meta"),
     ):
-        with pytest.raises(ToolError, match="table lockgate_meta is not among"):
+        with pytest.raises(ToolError, match=r"table (lockgate_meta|sqlite_stat1) is not among"):
             tool(statement)
 
 

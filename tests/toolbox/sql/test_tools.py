@@ -76,9 +76,10 @@ def test_the_schema_shows_columns_and_keys_or_just_names_if_it_is_long(shop):
         ("SELECT $1 || $2", ["a"], "parameter"),
         ("SELECT 1\0; anything", None, "NUL"),
         ("SELECT " + "1" * 100_000, None, "over 100,000 characters"),
+        ("SELECT $1", ["\ud800"], "half of a surrogate"),
         ("", None, "one SELECT"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_mistake_is_named(shop, query, params, told):
     with pytest.raises(ToolError, match=told):
@@ -278,6 +279,7 @@ def test_a_bad_url_is_refused_without_being_quoted(url):
         ({"tables": [1]}, "list of names"),
         ({"max_rows": 1.5}, "whole number"),
         ({"timeout": None}, "above 0"),
+        ({"timeout": 1e12}, "at most 86,400"),
         ({"row_security": "no"}, "True or False"),
         ({"row_security": True}, "no row-level security"),
     ],

@@ -147,7 +147,7 @@ class PostgresSession(Session):
 
     def _settings(self) -> str:
         """The server's own timeouts are for when this process dies."""
-        left = str(min(math.ceil(max(self.deadline - time.monotonic(), 0) * 1000) + 1000, 2**31 - 1))
+        left = str(math.ceil(max(self.deadline - time.monotonic(), 0) * 1000) + 1000)
         settings = _SETTINGS | {"statement_timeout": left, "idle_in_transaction_session_timeout": left}
         return "; ".join(f"SET LOCAL {name} = '{value}'" for name, value in settings.items())
 
@@ -185,7 +185,7 @@ class PostgresSession(Session):
             at = max(int(diag.statement_position) - len(prefix) - 1, 0)
             parts.append(text[at:] and f"At: {text[at : at + 40]}")
         if prefix and error.sqlstate == _SYNTAX:
-            parts.append(_ONLY[prefix])
+            parts += [_ONLY[prefix], "Parameters are written $1, $2 and so on." if "?" in text else None]
         words = clipped(" ".join(f"{part.rstrip('.')}." for part in parts if part), MAX_ERROR_CHARS)
         # Planning can run a function that reads rows, so only errors of grammar, names and rights are surely blind.
         is_blind = prefix and (error.sqlstate or "").startswith(("42", "08P01", "0A")) and not diag.context

@@ -57,6 +57,7 @@ class Database:
         parts = self._parts_of_virtual_tables() if virtual else set()
         self.allowed: set[str] | None = None
         if tables is not None or self.shown != names:
+            self.shown = {name for name in self.shown if not name.startswith("sqlite_")}  # These tell of all tables.
             self.allowed = self.shown | {part for part in parts if part.rpartition("_")[0] in self.shown}
         self.hidden = names - (names if self.allowed is None else self.allowed)
         self.shown -= parts

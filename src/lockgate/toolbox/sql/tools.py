@@ -27,9 +27,11 @@ MAX_STATEMENT_CHARS = 100_000
 MEMORY_MB = 256
 TIMEOUT = 30
 
+_MOST_SECONDS = 86_400
 _TRIAL_SECONDS = 2  # On SQLite a trial holds the write lock, and nobody has approved it.
 _SPARE_SECONDS = 5  # So that the tool's own limit, whose outcome is known, comes before the gate's.
 _TRIED = re.compile(r"A trial, which was rolled back, changed ([\d,]+) row")
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
 _PARAMS = "Write values as $1, $2 and so on, and give them in `params`."
 
 
@@ -224,6 +226,8 @@ def _statement(text: str, params: Sequence[Value] | None) -> Statement:
         raise BadStatement(f"The statement is over {MAX_STATEMENT_CHARS:,} characters. Put long values in `params`.")
     if "\0" in text:  # A database would stop reading there, and an approver would not.
         raise BadStatement("The statement holds a NUL character. Take it out.")
+    if any(isinstance(part, str) and _SURROGATE.search(part) for part in (text, *(params or ()))):
+        raise BadStatement("The statement or a parameter holds half of a surrogate pair. Take it out.")
     return Statement(text, params or ())
 
 
@@ -241,6 +245,8 @@ def _terms(
     trusted_functions: Iterable[str],
 ) -> Terms:
     check_caps(timeout=timeout)
+    if timeout > _MOST_SECONDS:
+        raise UsageError(f"timeout can be at most {_MOST_SECONDS:,} seconds, not {timeout!r}.")
     _check_counts(max_bytes=max_bytes, memory_mb=memory_mb)
     if not isinstance(row_security, bool):
         raise UsageError(f"row_security must be True or False, not {row_security!r}.")
