@@ -73,7 +73,8 @@ async def test_an_approved_call_runs_with_no_client_waiting_and_its_result_is_de
         reply = await desk.call(KIM, "send_mail", MAIL)
         assert (reply.text, reply.is_error) == ("Sent.", False)
         assert reply.note.endswith("Nothing ran just now.")
-        await office.left_waiting(desk, "send_mail", MAIL)
+        lockgate_clock.advance(hours=20)
+        assert (await office.left_waiting(desk, "send_mail", MAIL)).why.endswith("the MCP client, send_mail.")
     assert office.done == ["Hi"]
 
 

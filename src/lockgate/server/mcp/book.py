@@ -42,6 +42,10 @@ class Booking(NamedTuple):
     was_rejected: bool = False
     delivered: float | None = None
 
+    def is_fresh(self, now: float) -> bool:
+        """Whether it ran, or its result was handed over, in the last day."""
+        return now < max(self.active, self.delivered or 0) + _DAY
+
     def takes_repeats(self, now: float) -> bool:
         """Whether the same call, made now, is this one again."""
         if self.delivered is not None:
@@ -78,7 +82,7 @@ class Book:
     def add(self, booking: Booking) -> None:
         """Enter a new call, and drop those that no longer bear on any."""
         now = self.clock()
-        old = [b.thread for b in self.all() if now >= b.active + _DAY and not b.takes_repeats(now)]
+        old = [b.thread for b in self.all() if not (b.is_fresh(now) or b.takes_repeats(now))]
         self._rows.write({**dict.fromkeys(old), booking.thread: booking._asdict()})
 
     def get(self, thread: str) -> Booking | None:
@@ -94,8 +98,8 @@ class Book:
 
     def labels(self) -> Labels:
         """What the calling model must be taken to have read: anything at all, and by name the last day's results."""
-        labels, since = Labels((CLIENT,), (CLIENT,)), self.clock() - _DAY
+        labels, now = Labels((CLIENT,), (CLIENT,)), self.clock()
         for booking in self.all():
-            if booking.active > since:
+            if booking.is_fresh(now):
                 labels = labels.union(Labels(tuple(booking.tainted), tuple(booking.private)))
         return labels
