@@ -106,9 +106,10 @@ def accept(
     from lockgate.cli.extension_review import facts
     from lockgate.toolbox.mcp import approving, entries
 
+    known = (*EFFECTS, _UNDECLARED)
     chosen: dict[str, entries.Accepted | None] = {}
     for tool, _, effect in (pair.rpartition("=") for pair in effects):
-        if not tool or effect not in (known := (*EFFECTS, _UNDECLARED)):
+        if not tool or effect not in known:
             raise click.UsageError(f"Write TOOL=EFFECT, with one of {', '.join(known)}.{did_you_mean(effect, known)}")
         declared = {"effect": effect, "to": to, "private": not public}
         chosen[tool] = None if effect == _UNDECLARED else entries.Accepted.model_validate(declared)

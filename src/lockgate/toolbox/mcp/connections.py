@@ -61,10 +61,12 @@ class Connection:
             why, said = f"it did not answer within {START_SECONDS:g} seconds", ""
         except _Failed as failed:
             why, said = self._why(failed.cause), str(next(_causes(failed.cause), ""))
-        self.close(kill=True)
-        await asyncio.wait([self.task])
-        details = self._wire.stderr.decode(errors="replace").strip() or said
-        raise ExtensionError(f"The extension {self.launch.name} is not available: {why.rstrip('.')}.", details)
+        raise ExtensionError(f"The extension {self.launch.name} is not available: {why.rstrip('.')}.", said)
+
+    @property
+    def stderr(self) -> str:
+        """The last of what a sandboxed server has written there."""
+        return self._wire.stderr.decode(errors="replace").strip()
 
     async def call(self, tool: str, arguments: Mapping[str, Any]) -> CallToolResult:
         """Send one call, once. `Client.call_tool` would send it again in some cases."""

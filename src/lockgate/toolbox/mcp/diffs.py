@@ -47,6 +47,8 @@ def _of_files(code: Code, found: manifests.Manifest, root: Path | None) -> str:
     """`root` is where the files that were `found` are, if the approved ones are still there to compare with."""
     if (approved := manifests.approved(code)) is None:
         return "The approved files are gone, so there is nothing to compare with."
+    if "" in found:
+        return "Its files are gone, cannot be read, or are too many."
     kept = manifests.scan(code.path)
     changed = [name for name in sorted({*approved, *found}) if approved.get(name) != found.get(name)]
     # Python's compiled files come last. They differ from one installation to the next, and could bury the rest.
@@ -54,7 +56,7 @@ def _of_files(code: Code, found: manifests.Manifest, root: Path | None) -> str:
     lines: list[str] = []
     for name in changed[:_MAX_SHOWN]:
         how = "added" if name not in approved else "removed" if name not in found else "changed"
-        lines.append(f"{how}: {show_value(name)}" if name else "Some files cannot be read.")
+        lines.append(f"{how}: {show_value(name)}")
         if root is not None and kept.get(name) == approved.get(name):
             lines += _of_text(name, code.path / name, root if root.is_file() else root / name)
     if len(changed) > _MAX_SHOWN:

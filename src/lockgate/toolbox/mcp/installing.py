@@ -84,7 +84,7 @@ def _new_folder(name: str) -> Iterator[Path]:
 
 
 def _sealed(path: Path, installed: _Installed) -> Code:
-    manifests.save(manifest := manifests.scan(path), path)
+    manifest = manifests.record(path)
     return Code(folder=path.parent.name, sha256=digest(manifest), files=len(manifest), **installed._asdict())
 
 

@@ -8,7 +8,6 @@ import os
 import stat
 import time
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import TypeAlias
@@ -55,18 +54,17 @@ def files_under(root: str | Path, *, is_original: bool = False) -> Iterator[tupl
 
 
 def scan(root: str | Path, *, is_original: bool = False) -> Manifest:
-    """What is under `root` now. A part that is gone or cannot be read is missing from it."""
-    manifest: Manifest = {}
-    with suppress(OSError):
-        for name, path, status in files_under(root, is_original=is_original):
-            manifest[name] = _mark(path, status)
-        return manifest
-    return {**manifest, "": "unreadable"} if os.path.lexists(root) else {}
+    """What is under `root` now. If that cannot be told, it is a manifest that no approved one equals."""
+    try:
+        return _whole(root, is_original)
+    except (OSError, ExtensionError):
+        return {"": "unreadable"}
 
 
-def save(manifest: Manifest, code: Path) -> None:
-    """Keep a manifest beside its code, so that a change can be traced to its files."""
-    code.with_name("files.json").write_text(json.dumps(manifest))
+def record(code: Path) -> Manifest:
+    """Make a manifest and keep it beside its code, so that a change can be traced to its files."""
+    code.with_name("files.json").write_text(json.dumps(manifest := _whole(code, False)))
+    return manifest
 
 
 def approved(code: Code) -> Manifest | None:
@@ -76,6 +74,10 @@ def approved(code: Code) -> Manifest | None:
     except (OSError, ValueError):
         return None
     return manifest if digest(manifest) == code.sha256 else None
+
+
+def _whole(root: str | Path, is_original: bool) -> Manifest:
+    return {name: _mark(path, status) for name, path, status in files_under(root, is_original=is_original)}
 
 
 def _mark(path: str, status: os.stat_result) -> str:

@@ -75,12 +75,15 @@ class _Pool:
         return await held.connection.call(tool, arguments)
 
     async def inspect(self, launch: Launch) -> Definitions:
-        held = self._take(object(), launch)
+        connection = self._take(object(), launch).connection
         try:
-            return await held.connection.definitions()
-        finally:
-            held.connection.close(kill=True)
-            await asyncio.wait([held.connection.task])
+            try:
+                return await connection.definitions()
+            finally:
+                connection.close(kill=True)
+                await asyncio.wait([connection.task])
+        except ExtensionError as error:
+            raise ExtensionError(str(error), connection.stderr or error.details) from None
 
     async def close(self, name: str | None) -> None:
         closing = [held for held in self._alive if name in (None, held.connection.launch.name)]

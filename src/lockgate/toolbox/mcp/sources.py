@@ -37,6 +37,9 @@ def parse(words: Sequence[str], program: str | None = None) -> Source:
     if not words or not words[0]:
         raise UsageError("Give a pinned package, a folder, a command or a URL.")
     source = _parsed(words[0], tuple(words[1:]))
+    for word in source.command if source.kind == "local" else ():  # As in `/usr/bin/env npx`.
+        if os.path.basename(word) in ("npx", "uvx"):
+            _refuse_downloader(os.path.basename(word))
     if program is not None and source.kind not in _PINNED:
         raise UsageError("--program chooses among a package's programs. For anything else, leave it out.")
     return source.model_copy(update={"program": program}) if program else source

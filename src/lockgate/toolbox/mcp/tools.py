@@ -108,7 +108,7 @@ def _tool(
     vars(call)["__signature__"] = inspect.Signature([*(inspect.Parameter(slot, keyword) for slot in slots), rest])
     call.__annotations__ = {slot: Annotated[str, Secret(secret)] for slot, secret in slots.items()}
     definition, accepted = entry.tools[tool], entry.accepted.get(tool)
-    return Tool(
+    made: Tool[..., Any] = Tool(
         call,
         name=shown_as,
         description=visible(definition.get("description") or definition.get("title") or "", prose=True),
@@ -116,6 +116,8 @@ def _tool(
         **(accepted.model_dump() if accepted else {}),
         **options,
     )
+    made.is_local = not (entry.has_network or entry.permissions.write)
+    return made
 
 
 def _spelled_out(schema: Any, key: str = "") -> Any:
