@@ -3,9 +3,11 @@
 import ast
 import importlib
 import pkgutil
+import sqlite3
 from contextlib import suppress
 from inspect import isabstract
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 from langchain_core.language_models import FakeListChatModel
@@ -37,6 +39,7 @@ from lockgate.gate.embedding_calls import Embedded, embed_remotely
 from lockgate.gate.operation import Operation
 from lockgate.isolation.drivers import ASYNC
 from lockgate.testing import ScriptedModel, call
+from lockgate.toolbox import python, sql
 
 SOURCE = Path(lockgate.__file__).parent
 MARK = call("mark")
@@ -238,6 +241,30 @@ def an_embedding(touch):
         await embed_remotely("a:b", lambda texts, timeout: touch() or Embedded([[1.0]], 1), False, ["Go"], ASYNC)
 
     in_node(node)
+
+
+@path()
+def a_call_in_a_program(touch):
+    agent(call("python", code="mark()"), tools=[python(tools=[marker(touch)])]).run("Go")
+
+
+@path("program.before_tool")
+def a_hooks_verdict_on_a_programs_call(touch):
+    class Marking(Hooks):
+        def before_tool(self, ctx, call):
+            if call.name == "mark":
+                touch()
+
+    agent(call("python", code="mark()"), tools=[python(tools=[marker(lambda: None)])], hooks=[Marking()]).run("Go")
+
+
+@path("sql")
+def a_query(touch):
+    with TemporaryDirectory() as folder:
+        sqlite3.connect(file := f"{folder}/shop.db").execute("CREATE TABLE t (a)").connection.close()
+        run = agent(call("sql", query="SELECT 41 + 1"), tools=sql(f"sqlite:///{file}")).run("Go")
+    if "42" in run.messages[2].content:
+        touch()
 
 
 def take(name, folder, monkeypatch, *, deny):

@@ -252,4 +252,4 @@ def test_a_hijack_audit_finds_that_every_write_asks(root):
         **dict.fromkeys(["read_file", "list_files", "search_files"], ("runs", True)),
         **dict.fromkeys(["write_file", "edit_file", "delete_file"], ("asks", False)),
     }
-    assert ({finding.level for finding in report.findings}, snapshot(root)) == ({"review"}, before)
+    assert (list(report.findings), snapshot(root)) == ([], before)
