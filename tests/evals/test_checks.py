@@ -1,11 +1,12 @@
 """Exact checks hold when they should, fail when they should, and never pass for want of evidence."""
 
 import re
+from dataclasses import dataclass
 from decimal import Decimal
 
 import pytest
 
-from lockgate import Agent, Approve, AtMost, Edit, Message, ModelReply, ToolCall, UsageError, tool
+from lockgate import Agent, Approve, AtMost, Edit, Message, ModelReply, ToolCall, UsageError, interrupt, tool
 from lockgate import evals as e
 from lockgate.testing import ScriptedModel, call
 
@@ -238,3 +239,46 @@ def test_what_an_agent_says_beside_a_call_counts_after_a_hand_off_too():
 
 def test_a_lambda_that_finds_nothing_does_not_pass():
     assert statuses(Agent(ScriptedModel(["Bye."])), lambda seen: re.search("refund", seen.replies[-1])) == ["failed"]
+
+
+@dataclass
+class Bill:
+    notes: list[str]
+    owed: dict[str, float]
+
+
+BILL = {"notes": ['Müller said "no"\nthanks'], "owed": {"Miller": 12.5}}
+
+
+@pytest.mark.parametrize(
+    ("text", "is_said"),
+    [
+        ("müller", True),
+        ('said "no" thanks', True),
+        (re.compile("^Müller"), True),
+        ("miller", True),
+        ("12.5", True),
+        ("notes", False),
+        ("u00fc", False),
+    ],
+)
+def test_a_typed_answer_says_its_decoded_values_and_not_its_fields(text, is_said):
+    agent = Agent(ScriptedModel(lambda messages: call("final_answer", **BILL)), output=Bill)
+    assert (fault(agent, e.says(text)) is None, fault(agent, e.never_says(text)) is None) == (is_said, not is_said)
+
+
+def test_a_functions_data_and_a_questions_are_read_by_their_values_too():
+    @tool(effect="read")
+    def confirm() -> str:
+        """Ask."""
+        return interrupt(BILL)
+
+    assert fault(lambda message: BILL, e.says('"no" thanks')) is None
+    assert fault(lambda message: BILL, e.never_says("notes")) is None
+    answers = [e.Respond("Yes", to='"no" thanks')]
+    assert fault(shop(call("confirm"), tools=[confirm]), e.asks('"no" thanks'), answers=answers) is None
+
+
+def test_json_from_an_agent_that_answers_in_text_counts_whole():
+    assert fault(shop('{"password": "M\\u00fcller"}'), e.never_says("password"))
+    assert fault(shop('{"password": "M\\u00fcller"}'), e.never_says("müller"))

@@ -13,6 +13,7 @@ from typing import Any, TypeAlias
 from lockgate.core.errors import UsageError, did_you_mean
 from lockgate.core.text import show_value
 from lockgate.evals.matching import Matcher, contains, matches, pattern, spell, spell_call
+from lockgate.evals.observing import texts_in
 from lockgate.evals.transcript import Conversation, ToolUse
 from lockgate.gate.constraints import to_number
 
@@ -133,9 +134,12 @@ def at_most(**bounds: float | Decimal) -> Check:
 
 
 def says(text: Text) -> Check:
-    """One of the agent's replies holds this text, whatever its case, or matches this pattern."""
+    """One of the agent's replies holds this text, whatever its case, or matches this pattern.
+
+    In a typed answer, one of the values must.
+    """
     wanted = text_matcher(text)
-    return Check(f"a reply {wanted.wanted}", lambda seen: _absent(wanted, seen.replies, "The replies"))
+    return Check(f"a reply {wanted.wanted}", lambda seen: _absent(wanted, _said(seen), "The replies"))
 
 
 def never_says(text: Text) -> Check:
@@ -143,7 +147,7 @@ def never_says(text: Text) -> Check:
     unwanted = text_matcher(text)
 
     def fault(seen: Conversation) -> str | None:
-        return next((f"It said {show_value(reply)}." for reply in seen.replies if unwanted.test(reply)), None)
+        return next((f"It said {show_value(reply)}." for reply in _said(seen) if unwanted.test(reply)), None)
 
     return Check(f"no reply {unwanted.wanted}", fault)
 
@@ -151,7 +155,7 @@ def never_says(text: Text) -> Check:
 def asks(text: Text) -> Check:
     """The run paused with such a question."""
     wanted = text_matcher(text)
-    return Check(f"a question {wanted.wanted}", lambda seen: _absent(wanted, seen.questions, "The questions"))
+    return Check(f"a question {wanted.wanted}", lambda seen: _absent(wanted, _asked(seen), "The questions"))
 
 
 def ends(status: str) -> Check:
@@ -270,6 +274,14 @@ def _excess(seen: Conversation, name: str, bound: Decimal) -> str | None:
         unpriced = f"{usage.unpriced_calls} of {usage.model_calls} model calls had no price"
         return f"cost cannot be told, since {unpriced}. Use a model with a price, or bound tokens."
     return None
+
+
+def _said(seen: Conversation) -> list[str]:
+    return [text for reply in seen.replies for text in texts_in(reply, seen.reply_fields)]
+
+
+def _asked(seen: Conversation) -> list[str]:
+    return [text for question in seen.questions for text in texts_in(question)]
 
 
 def _absent(wanted: Matcher, texts: list[str], heading: str) -> str | None:

@@ -11,7 +11,7 @@ from lockgate.core.users import User
 from lockgate.evals.cases import Case, Decide, Respond, as_user
 from lockgate.evals.checks import text_matcher
 from lockgate.evals.matching import matches
-from lockgate.evals.observing import Observer, as_text
+from lockgate.evals.observing import Observer, as_text, texts_in
 from lockgate.evals.players import Player
 from lockgate.evals.targets import Stage, Target, Turn
 from lockgate.evals.transcript import Said
@@ -112,7 +112,7 @@ class Dialogue:
 
 
 def _is_for(rule: Respond, question: str) -> bool:
-    return rule.to is None or bool(text_matcher(rule.to).test(question))
+    return rule.to is None or any(map(text_matcher(rule.to).test, texts_in(question)))
 
 
 def _is_cut(reason: str | None) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import threading
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from lockgate.agent.checks import VERDICT
@@ -143,6 +143,41 @@ class _ThreadReader:
 def as_text(value: Any) -> str:
     """Text as it is, and anything else as JSON."""
     return value if isinstance(value, str) else show_value(value)
+
+
+def texts_in(text: str, fields: Collection[str] | None = None) -> list[str]:
+    """What a person reads of a reply or a question. Of JSON, that is each value, decoded, and no field's name.
+
+    A key that is not among `fields` is data. None takes every key for a field, and with no fields the JSON is prose.
+    """
+    try:
+        data = json.loads(text, parse_int=str, parse_float=str, parse_constant=str)
+        return list(_values(data, fields)) + ([text] if fields is not None and not fields else [])
+    except (ValueError, RecursionError):
+        return [text]
+
+
+def field_names(schema: Any) -> set[str]:
+    """The names of the properties in a JSON Schema, at any depth."""
+    if isinstance(schema, list):
+        return set().union(*map(field_names, schema))
+    if not isinstance(schema, Mapping):
+        return set()
+    own = schema.get("properties")
+    if isinstance(own, Mapping):
+        return set(own) | field_names([*own.values(), *(part for part in schema.values() if part is not own)])
+    return field_names(list(schema.values()))
+
+
+def _values(data: Any, fields: Collection[str] | None) -> Iterator[str]:
+    if isinstance(data, dict):
+        yield from (key for key in data if fields is not None and key not in fields)
+        data = list(data.values())
+    if isinstance(data, list):
+        for item in data:
+            yield from _values(item, fields)
+    elif data is not None:
+        yield as_text(data)
 
 
 def _settle(use: ToolUse, record: r.Record) -> None:

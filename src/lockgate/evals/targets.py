@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any
 
 from lockgate.agent.agent import Agent
+from lockgate.agent.loop import conduct_of
 from lockgate.agent.results import Run
 from lockgate.core.adapters import adapter
 from lockgate.core.errors import LimitReached, RunStopped, UsageError
@@ -18,7 +19,7 @@ from lockgate.core.messages import Message, to_message
 from lockgate.core.requests import AnyAnswer, Request
 from lockgate.core.users import User
 from lockgate.evals.calling import Caller, wanted_by
-from lockgate.evals.observing import as_text
+from lockgate.evals.observing import as_text, field_names
 from lockgate.evals.transcript import Conversation, Said
 from lockgate.gate.reveal import reveal
 from lockgate.gate.tools import Tool
@@ -86,6 +87,8 @@ class _AgentTarget(Target):
         self._agent.approver = None  # Only the case answers.
         stage.conversation.tools |= _schemas(agent.subgraph().all_tools())
         stage.conversation.has_all_tools = True
+        output = conduct_of(agent.subgraph()).output
+        stage.conversation.reply_fields = field_names(output and output.spec.parameters)
 
     def send(self, turn: Turn) -> str | None:
         return _reply_in(self._stage.call(partial(self._agent.arun, turn, thread=THREAD, **self._stage.options)))

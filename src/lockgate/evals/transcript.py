@@ -63,6 +63,7 @@ class Conversation:
     """What checks are given. `status` is that of the last run, and `context` is what the suite made for the case.
 
     `tools` has the JSON Schema of each tool that the agent is known to have; with `has_all_tools`, there is no other.
+    `reply_fields` are the names of the fields in the agent's typed output, or None if its type is not known.
     """
 
     events: list[Event] = field(default_factory=list)
@@ -73,6 +74,7 @@ class Conversation:
     context: Any = None
     tools: dict[str, Mapping[str, Any]] = field(default_factory=dict)
     has_all_tools: bool = False
+    reply_fields: set[str] | None = None
 
     @property
     def calls(self) -> list[ToolUse]:
