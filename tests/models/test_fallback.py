@@ -6,14 +6,17 @@ from decimal import Decimal
 import pytest
 
 from lockgate import Agent, AsyncModel, Message, ModelError, ModelReply, ModelRequest, Policy, Text, UsageError
+from lockgate.core.attachments import Attachment
 from lockgate.journal.trail import trail
-from lockgate.models import AnthropicChat, Fallback, OpenAIChat
+from lockgate.models import AnthropicChat, Fallback, HuggingFaceChat, OpenAIChat
 from lockgate.testing import ScriptedModel
 
 from support.chat_server import Events, Raw, chunk
 from support.providers.messages import MessagesServer
 
 DOWN = Raw({"error": "Down"}, 503)
+BLIND = Raw({"error": {"message": "Image input is not supported."}}, 400)
+IMAGE = Attachment(b"GIF89a", "a.gif")
 
 
 def spare(name="spare"):
@@ -137,3 +140,33 @@ def test_a_model_that_cannot_load_is_followed_by_the_next():
 
     first = Broken(lambda messages: first.load())
     assert Agent(Fallback(first, spare())).run("Go").output == "Spare."
+
+
+def seeing():
+    return ScriptedModel(lambda messages: f"I see {sum(len(message.attachments) for message in messages)}.")
+
+
+@pytest.mark.parametrize("is_nested", [False, True])
+def test_an_earlier_turns_image_falls_back_again(drive, model, server, is_nested):
+    server.default = BLIND
+    agent = drive(Agent(Fallback(Fallback(model, model) if is_nested else model, seeing())))
+    assert [agent.run(turn, thread="t").output for turn in (["What?", IMAGE], "Its colour?")] == ["I see 1."] * 2
+    assert len(server.requests) == (4 if is_nested else 2)
+
+
+def test_a_local_model_gives_way_to_one_that_reads_images(ask):
+    assert ask(Fallback(HuggingFaceChat("nobody/unloaded"), seeing()), ["What?", IMAGE]).message.content == "I see 1."
+
+
+@pytest.mark.parametrize("has_spare", [False, True])
+def test_an_image_that_no_model_takes_is_left_out_on_the_record(drive, model, server, journal, caplog, has_spare):
+    def broken(messages):
+        raise ModelError("The image is damaged.")
+
+    server.queue(*[BLIND] * (1 + has_spare), "Done.")
+    agent = drive(Agent(Fallback(model, ScriptedModel(broken)) if has_spare else model))
+    assert agent.run([Message("user", attachments=[IMAGE]), Message("user", "Go on")], thread="t").output == "Done."
+    assert caplog.messages[-1].startswith("openai:m is asked without 'a.gif'. openai:m: ")
+    records = (record for record, _ in journal.read("t", journal.user())[0].replay())
+    left_out = [deed.facts for deed in trail(records) if deed.event == "left out"]
+    assert left_out == [{"model": "openai:m", "attachments": ["a.gif"]}]

@@ -13,6 +13,7 @@ from lockgate.core.errors import CallRefused, ModelError, UsageError, describe
 from lockgate.core.model import AsyncModel, Model, ModelReply, ModelRequest
 from lockgate.gate.model_calls import clear_fallback
 from lockgate.isolation.drivers import ASYNC
+from lockgate.models.left_out import AttachmentsRefused, insisting, is_insisted_on
 from lockgate.models.providers import resolve_model
 from lockgate.models.remote.model import LoopModel
 
@@ -21,6 +22,7 @@ class Fallback(LoopModel):
     """Asks each of `models` in turn, until one does not raise `ModelError`. It goes by the first one's name.
 
     They share the call's time. A model whose text has begun to be streamed is not followed by another.
+    One that could answer only without some attachments does so only when all the others have failed.
     """
 
     def __init__(self, *models: Model | str | Foreign) -> None:
@@ -45,19 +47,25 @@ class Fallback(LoopModel):
         """Get one reply, or raise a `ModelError` that says what became of each model."""
         clock, failures = asyncio.get_running_loop().time, list[str]()
         ends, last = clock() + request.timeout, None
-        for place, model in enumerate(self.fallbacks):
+        turns, failure = list(self.fallbacks), ModelError
+        for place, model in enumerate(turns):
             if last is not None and (refusal := _refusal(model, last)):
                 failures.append(refusal)
                 continue
             left = max(ends - clock(), 0)
-            attempt = _Attempt(model, replace(request, timeout=left), left / (len(self.fallbacks) - place))
+            attempt = _Attempt(model, replace(request, timeout=left), left / (len(turns) - place))
             try:
-                return await attempt.reply()
+                with insisting(place < len(turns) - 1):
+                    return await attempt.reply()
             except ModelError as error:
                 if attempt.has_spoken:
                     raise
                 failures.append(describe(last := error))
-        raise ModelError(f"No model answered. {' '.join(f'({n}) {text}' for n, text in enumerate(failures, 1))}")
+                if isinstance(error, AttachmentsRefused) and failure is ModelError:
+                    failure = AttachmentsRefused
+                    # Or a file that none of them takes would fail every later turn.
+                    turns += [] if is_insisted_on() else [model]
+        raise failure(f"No model answered. {' '.join(f'({n}) {text}' for n, text in enumerate(failures, 1))}")
 
 
 def _refusal(model: Model, after: ModelError) -> str | None:

@@ -19,6 +19,7 @@ from lockgate.isolation.drivers import ASYNC, SYNC, Driver, Outcome, capture, fi
 from lockgate.isolation.halt import Halt, present
 from lockgate.models.hub.pins import DEFAULT_CHAT_MODEL
 from lockgate.models.hub.source import Source
+from lockgate.models.left_out import leave_out
 from lockgate.models.local.thoughts import Thoughts
 from lockgate.models.prompted.model import with_tools
 from lockgate.models.prompted.turns import CALL, with_files
@@ -87,6 +88,8 @@ class HuggingFaceChat(AsyncModel):
 
     async def _reply(self, asked: ModelRequest, driver: Driver, request: ModelRequest) -> ModelReply:
         """Answer `request`, which is `asked` as plain turns."""
+        if unread := [file for message in request.messages for file in message.attachments if file.text is None]:
+            leave_out(self.name, unread, f"{self.name} reads only text. For images and PDFs, use another model.")
         mailbox, unwanted, thoughts = driver.mailbox(), threading.Event(), Thoughts()
         deadline, halt = time.monotonic() + request.timeout, present.get(None) or Halt()
         turns = [Message(message.role, self._text_of(message)) for message in request.messages]

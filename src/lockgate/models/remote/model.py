@@ -16,6 +16,7 @@ from lockgate.core.model import AsyncModel, ModelReply, ModelRequest
 from lockgate.gate.model_calls import check_hosted_tools, clear_hosted_tools
 from lockgate.isolation.drivers import SYNC, finish
 from lockgate.models.clients import client_for
+from lockgate.models.left_out import leave_out
 from lockgate.models.pricing import price
 from lockgate.models.remote.connection import ApiKey, Connection
 from lockgate.models.remote.draft import Draft
@@ -141,6 +142,9 @@ class RemoteModel(LoopModel):
                 elif fault.kind == "forced" and request.must_call:
                     self._can_be_forced, request = False, replace(request, must_call=False)
                 elif fault.blames_a_file and (fewer := without_old_files(request.messages)) != list(request.messages):
+                    pairs = zip(request.messages, fewer, strict=True)
+                    files = [file for old, new in pairs for file in old.attachments if file not in new.attachments]
+                    leave_out(self.name, files, str(fault.explain(self.name, endpoint, self._api)))
                     request = replace(request, messages=fewer)  # Or one bad file would fail every later turn.
                 else:
                     await self._connection.wait_after(fault, retries, ends)
