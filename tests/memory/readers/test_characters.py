@@ -67,3 +67,31 @@ def test_binary_data_is_refused():
 def test_text_gets_one_spelling():
     text = "o\ufb03ce cafe\u0301 re\xadfund 5\xa0kg \x1b[31mred\x1b[0m\0 m² 👩\u200d💻"
     assert read_document(text.encode(), "a.txt", encoding="utf-8").text == "office café refund 5 kg red m² 👩\u200d💻"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-32"])
+def test_a_byte_order_mark_overrules_a_named_encoding(encoding):
+    document = read_document(WESTERN.encode(encoding), "a.txt", encoding="cp1250")
+    assert (document.text, document.notes) == (WESTERN, ())
+
+
+def test_utf8_under_another_named_encoding_is_noted():
+    assert "is valid UTF-8" in read_document("Café".encode(), "a.txt", encoding="cp1252").notes[0]
+
+
+@pytest.mark.parametrize("encoding", ["mac_roman", "cp1252"])
+@pytest.mark.parametrize("end", ["\r", "\n"])
+def test_mac_roman_is_told_from_cyrillic_and_from_windows(encoding, end):
+    text = "name,city\nRené,Zürich\nZoë,Genève"
+    assert read_document(text.replace("\n", end).encode(encoding), "a.txt").text == text
+
+
+@pytest.mark.parametrize("data", [b"Hi\x1b", b"\x1b[31mHi\x1b[0m\x07", b"Hi\n\x1a"])
+def test_a_short_text_with_control_characters_is_not_binary(data):
+    assert read_document(data, "a.md").text == "Hi"
+
+
+@pytest.mark.parametrize("data", [bytes(range(1, 32)), "こんにちは".encode("iso2022_jp")])
+def test_ascii_that_is_not_plain_text_is_still_refused(data):
+    with pytest.raises(UnreadableFile, match="binary data"):
+        read_document(data, "a.txt")

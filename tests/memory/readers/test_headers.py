@@ -95,3 +95,20 @@ def test_the_header_can_be_named_or_ruled_out():
 def test_an_empty_header_row_is_refused():
     with pytest.raises(UnreadableFile, match="nothing in row 9"):
         read(TABLE, header_row=9)
+
+
+@pytest.mark.parametrize("address", ["{}@x.com", "https://x.com/{}"])
+def test_an_address_over_addresses_is_data(address):
+    rows, notes = read(f"{address.format('ada')},Ada\n{address.format('bob')},Bob\n")
+    assert (rows[0], "No column names were found" in notes) == (f"{address.format('ada')} | Ada", True)
+    assert read(f"Contact,Name\n{address.format('bob')},Bob\n") == (
+        [f"Contact: {address.format('bob')} | Name: Bob"],
+        "",
+    )
+
+
+@pytest.mark.parametrize(
+    ("first", "is_noted"), [("A-1,Ada,London", True), ("code,name,city", False), ("Code,Name,City", False)]
+)
+def test_a_first_row_of_words_that_looks_like_the_others_is_noted(first, is_noted):
+    assert ("If it is data, pass header_row=0" in read(f"{first}\nB-2,Bob,Paris\n")[1]) == is_noted

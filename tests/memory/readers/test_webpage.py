@@ -112,3 +112,17 @@ def test_the_servers_charset_can_be_passed():
 def test_a_page_that_only_scripts_fill_is_refused():
     with pytest.raises(UnreadableFile, match=r"holds no text.*scripts"):
         read_document(b"<div id=app></div><script src=app.js></script>", "app.html")
+
+
+@pytest.mark.parametrize(
+    ("unseen", "is_noted"),
+    [
+        ("<div style='display:none'><b>Yes.</b></div>", True),
+        ("<p hidden>Yes.</p>", True),
+        ("<div hidden> <script>x</script></div>", False),
+        ("<nav><p hidden>Menu</p></nav>", False),
+    ],
+)
+def test_hidden_text_is_noted(unseen, is_noted):
+    document = read_document(f"<p>Do you ship?</p>{unseen}".encode(), "faq.html")
+    assert (document.text, "the page hides" in "".join(document.notes)) == ("Do you ship?", is_noted)

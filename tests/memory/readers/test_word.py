@@ -173,3 +173,8 @@ def test_a_file_that_declares_entities_is_refused(tmp_path):
     parts["word/document.xml"] = doctype + parts["word/document.xml"]
     with pytest.raises(UnreadableFile, match="declares XML entities"):
         read_document(make_zip(parts), "a.docx")
+
+
+def test_hidden_text_is_noted():
+    [note] = read(paragraph(run("hid", "<w:vanish/>") + run("seen"))).notes
+    assert "formatted as hidden" in note

@@ -116,7 +116,7 @@ def test_a_merged_cell_belongs_to_every_row_and_column_that_it_covers():
     ],
 )
 def test_each_kind_of_cell_gives_its_value(xml, text):
-    document = with_cell(xml)
+    document = with_cell(xml, header_row=1)
     assert (document.text, document.notes) == (text, ())
 
 

@@ -13,6 +13,7 @@ _KINDS = re.compile(
     r"|(?P<date>\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}([ T][\d:.+Z-]+)?|\d{4}-\d\d|\d{1,2}[ -][A-Za-z]{3}[ -]\d{2,4})"
     r"|(?P<number>[-+(\u2212]?[$€£¥]? ?[.,]?\d[\d.,' ]*([eE][-+]?\d+)?[%$€£¥]?\)?)"
     r"|(?P<measure>[$€£¥]?\d[\d.,]* ?[A-Za-z/]{1,6})"
+    r"|(?P<address>[^\s@]+@[^\s@.]+\.[^\s@]+|https?://\S+)"
     r"|(?P<missing>(?i:n/?a|nan|null|tb[acd]|[-?\u2013\u2014]+|#[A-Z/0]+[!?]?|=.*))"
 )
 
@@ -63,6 +64,17 @@ def may_be_names(rows: list[Row]) -> bool:
     return bool(kinds & {"label", "year"}) and not _is_data(rows[0], rows[1:])
 
 
+def may_be_a_record(rows: list[Row]) -> bool:
+    """Whether nothing sets the first row apart: no name over figures, no empty corner, and no other way of writing."""
+    first, *below = rows[:SAMPLE]
+    if not below or may_be_names(rows) or min(first.cells) > min(below[0].cells):
+        return False
+    return all(
+        any(_style(text) == _style(row.cells[column]) for row in below if column in row.cells)
+        for column, text in first.cells.items()
+    )
+
+
 def heads_pairs(rows: list[Row]) -> bool:
     """Whether two columns have names. Unless all under one name is figures, they may as well be keys and values."""
     first, *below = rows[:SAMPLE]
@@ -90,12 +102,16 @@ def _kind(text: str) -> str:
     return (match and match.lastgroup) or "label"
 
 
+def _style(text: str) -> tuple[bool, bool]:
+    return text[0].isupper(), any(map(str.isdigit, text))
+
+
 def _all_labels(row: Row) -> bool:
     return all(_kind(text) == "label" for text in row.cells.values())
 
 
 def _figures(rows: list[Row]) -> dict[int, str]:
-    """The columns that mostly hold numbers, years or dates, with which of those."""
+    """The columns that mostly hold numbers, years, dates or addresses, with which of those."""
     kinds: dict[int, Counter[str]] = {}
     for row in rows[:SAMPLE]:
         for column, text in row.cells.items():

@@ -13,6 +13,7 @@ from lockgate.memory.readers.headers import (
     column_names,
     find_header,
     heads_pairs,
+    may_be_a_record,
     may_be_names,
     starts_table,
 )
@@ -109,6 +110,8 @@ def _header(rows: list[Row], reading: Reading, place: str, *, first: bool) -> ra
     elif header != range(1) or not first or may_be_names(rows[1:SAMPLE]):
         numbers = " and ".join(str(rows[index].number) for index in header)
         reading.note(f"Column names were taken from {place}row {numbers}. If that is wrong, pass header_row.")
+    elif may_be_a_record(rows):
+        reading.note(f"Column names were taken from {place}row {rows[0].number}. If it is data, pass header_row=0.")
     return header
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import count
 from urllib.parse import urljoin, urlsplit
 
@@ -42,9 +42,12 @@ def html_blocks(text: str, reading: Reading, url: str | None = None) -> list[Blo
         check_nesting(root, reading)
         raise reading.damaged(fatal[0].message.strip())
     title, base = one_line(root.findtext("head/title") or ""), root.find("head/base[@href]")
-    for element in [element for element in root.iterdescendants() if _is_unseen(element)]:
-        element.clear(keep_tail=True)
-        element.tag = "span"
+    _empty(root, _is_not_content)
+    if _empty(root, _is_hidden):
+        reading.note(
+            "Text that the page hides, as in a closed tab or panel, was left out. "
+            "To have it read, remove its `hidden`, `display: none` or `visibility: hidden`."
+        )
     # Old pages open these by the hundred and never close them.
     etree.strip_tags(root, "span", "font")
     check_nesting(root, reading)
@@ -57,9 +60,21 @@ def html_blocks(text: str, reading: Reading, url: str | None = None) -> list[Blo
     return blocks
 
 
-def _is_unseen(element: Element) -> bool:
-    if element.tag in _UNSEEN or element.get("role") in _UNSEEN_ROLES:
-        return True
+def _empty(root: Element, is_unwanted: Callable[[Element], bool]) -> bool:
+    """Empties the unwanted elements, and says whether any had text."""
+    had_text = False
+    for element in list(filter(is_unwanted, root.iterdescendants())):
+        had_text = had_text or any(text.strip() for text in element.itertext())
+        element.clear(keep_tail=True)
+        element.tag = "span"
+    return had_text
+
+
+def _is_not_content(element: Element) -> bool:
+    return element.tag in _UNSEEN or element.get("role") in _UNSEEN_ROLES
+
+
+def _is_hidden(element: Element) -> bool:
     if element.tag == "body":  # Pages hide it until their scripts have run.
         return False
     return element.get("hidden", "until-found") != "until-found" or bool(_HIDDEN_STYLE.search(element.get("style", "")))

@@ -101,7 +101,11 @@ class _Body:
             return element.text or ""
         if tag in _CHARACTERS:
             return _CHARACTERS[tag]
-        if tag in _UNSEEN or (tag == "r" and is_on(element, "rPr/vanish")):
+        if tag in _UNSEEN:
+            return ""
+        if tag == "r" and is_on(element, "rPr/vanish"):
+            if any(tag_of(part) == "t" and (part.text or "").strip() for part in element):
+                self._reading.note("Text that is formatted as hidden was left out. Unhide it to have it read.")
             return ""
         if tag == "sym":
             return _TICK_BOXES.get(attribute(element, "char").upper(), " ")
