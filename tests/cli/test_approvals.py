@@ -83,6 +83,16 @@ agent = Agent(ScriptedModel([call("refund"), "private answer"]), tools=[refund])
     assert sh("resume app.py:agent t").out == "private answer\n"
 
 
+@pytest.mark.parametrize("approvers", [("role:support",), ("user:lee", "role:support"), ("user:lee", "user:kim")])
+def test_the_printed_command_for_staff_records_whoever_types_it_and_not_the_customer(sh, approvers):
+    sh.app(f"send_mail.approvers = {approvers}\nagent = Agent(ScriptedModel([MAIL, 'Waiting.']), tools=[send_mail])")
+    command = sh.pause("--user ada")["commands"]["approve"]
+    assert "--user" not in command
+    assert sh(command).code == 0
+    trail = sh("threads show t --user ada --json").json["trail"]
+    assert [deed["actor"] for deed in trail if deed["event"] == "approved"] == ["user:kim"]
+
+
 @pytest.mark.parametrize(("typed", "value"), [("7", "'7'"), ("7 --parse", "7")])
 def test_a_question_takes_text_or_json(sh, typed, value):
     sh.app("""

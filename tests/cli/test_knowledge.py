@@ -76,3 +76,21 @@ def test_a_damaged_base_is_refused_and_can_be_destroyed(sh, docs, journal):
 )
 def test_a_command_that_is_unclear_is_a_usage_error(sh, line):
     assert sh(f"knowledge {line}").code == 2
+
+
+@pytest.mark.parametrize("owner", ["", "--user ana", "--tenant-wide --tenant acme"])
+def test_a_folder_that_was_moved_is_reported_with_the_command_that_removes_it(sh, docs, owner):
+    sh(f"knowledge ingest help docs --embedder none {owner}")
+    docs.rename(docs.with_name("new docs"))
+    code, out, err = sh(f"knowledge ingest help 'new docs' --embedder none {owner}")
+    assert (code, out) == (0, "help: 2 added, 2 missing.\n")
+    assert sh(err.splitlines()[-1].strip()).out == "Removed 2 documents from help.\n"
+    assert sh(f"knowledge ingest help 'new docs' --embedder none {owner}") == (0, "help: 2 unchanged.\n", "")
+
+
+def test_a_remembered_header_row_is_guessed_again_on_request(sh, docs):
+    write(docs, stock_csv="item,count\nbolt,4\n")
+    for row in ("0", "auto"):
+        sh(f"knowledge ingest help docs --embedder none --header-row {row}")
+    assert sh("knowledge search help bolt --embedder none --json").json[0]["text"] == "item: bolt | count: 4"
+    assert sh("knowledge ingest help docs --embedder none --header-row first").code == 2

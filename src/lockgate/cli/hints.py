@@ -42,6 +42,16 @@ def _usual_journal() -> str | None:
         return None
 
 
+def _approver(request: Request, user: User) -> User:
+    """Who answers what `user` may not. A role goes to whoever types the command, and is not lent to the owner."""
+    typist = resolve_user(None) if user.id == request.owner.id else user
+    named = [name.partition(":")[::2] for name in request.approvers or (f"user:{request.owner.id}",)]
+    if ("user", typist.id) in named:
+        return User(typist.id, (), user.tenant)
+    role = next((name for kind, name in named if kind == "role"), None)
+    return User(named[0][1], (), user.tenant) if role is None else User(typist.id, role, user.tenant)
+
+
 @dataclass(frozen=True)
 class Hints:
     """Spells commands for one journal. `target` is what the user named, and never comes from stored data."""
@@ -59,11 +69,14 @@ class Hints:
         """The command that continues a conversation."""
         return self._spell(["chat"], [self.target] if self.target else [], owner, "--thread", thread)
 
+    def remove_documents(self, base: str, paths: list[str], owner: User, *flags: str) -> str:
+        """The command that removes files and folders from a knowledge base."""
+        return self._spell(["knowledge", "remove"], [base, *paths], owner, *flags)
+
     def answers(self, request: Request, user: User) -> dict[str, str]:
         """The commands that answer a request, by verb: as `user` if they may, else as someone who may."""
         if not request.answerable_by(user):
-            kind, _, name = (request.approvers or (f"user:{request.owner.id}",))[0].partition(":")
-            user = User(name, (), user.tenant) if kind == "user" else User(user.id, name, user.tenant)
+            user = _approver(request, user)
         flags = ["--resume", self.target] if self.target else []
         return {
             verb: self._spell(["approvals", verb], [request.id, *(["TEXT"] if verb == "answer" else [])], user, *flags)

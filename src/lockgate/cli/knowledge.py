@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -10,6 +11,7 @@ import click
 
 from lockgate.cli.documents import fields_of
 from lockgate.cli.failures import Exit
+from lockgate.cli.hints import Hints
 from lockgate.cli.options import Options, shared
 from lockgate.cli.screen import Screen, count
 from lockgate.core.errors import Tampered, UsageError, did_you_mean
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
 F = TypeVar("F", bound=Callable[..., Any])
 
 _NO_EMBEDDER = "none"
+_MOST_NAMED = 10
 
 _embedder = click.option(
     "--embedder", metavar="PROVIDER:NAME", help=f"Not the local default. With {_NO_EMBEDDER}, keywords alone."
@@ -38,6 +41,14 @@ def _owned(command: F) -> F:
     return click.option("--tenant-wide", is_flag=True, help="The base that all users of the tenant share.")(command)
 
 
+def _row_number(context: click.Context, parameter: click.Parameter, value: str | None) -> int | str | None:
+    if value is None or value == "auto":
+        return value
+    if not value.isdecimal():
+        raise click.BadParameter(f"{value!r} is not a row. Give its number, 0 for none, or auto.")
+    return int(value)
+
+
 @knowledge.command()
 @click.argument("name")
 @click.argument("paths", nargs=-1)
@@ -46,7 +57,9 @@ def _owned(command: F) -> F:
 @click.option("--chunk-tokens", type=int, default=256, metavar="N", help="The most tokens in a chunk.")
 @click.option("--encoding", metavar="NAME", help="Of text files, if the guess is wrong.")
 @click.option("--delimiter", metavar="CHAR", help="Of CSV files, if the guess is wrong.")
-@click.option("--header-row", type=int, metavar="N", help="The row with a table's column names, or 0 for none.")
+@click.option(
+    "--header-row", callback=_row_number, metavar="N", help="The row with a table's column names, or 0 for none."
+)
 @_owned
 @click.pass_obj
 def ingest(
@@ -60,7 +73,10 @@ def ingest(
     tenant_wide: bool,
     **given: Any,
 ) -> int:
-    """Take in files and folders, or what has changed in them. Exits with 1 if any could not be read."""
+    """Take in files and folders, or what has changed in them. Exits with 1 if any could not be read.
+
+    A file remembers its --encoding, --delimiter and --header-row. Give `auto` to have one guessed again.
+    """
     if not paths and not reembed:
         raise click.UsageError("Give the knowledge base's name, and then files or folders.")
     reading = {option: given.pop(option) for option in ("encoding", "delimiter", "header_row")}
@@ -69,9 +85,17 @@ def ingest(
         base = _base(name, journal, options, tenant_wide, embedder, chunk_tokens=chunk_tokens, must_exist=not paths)
         changed = base.reembed() if reembed else None
         report = base.ingest(paths, **reading) if paths or changed is None else changed
+        owner, hints = options.who(journal), Hints(journal.url)
     if changed and changed is not report:
         report.embedded += changed.embedded
     _show_report(screen, options, name, report)
+    if report.missing and not options.as_json:
+        gone, flags = sorted(set(map(_topmost_gone, report.missing))), ["--tenant-wide"] if tenant_wide else []
+        which = "them" if len(gone) <= _MOST_NAMED else "the first of them"
+        screen.err.line(
+            f"Searches still find {count(len(report.missing), 'document')} with no file. To remove {which}:"
+        )
+        screen.err.line((f"  {hints.remove_documents(name, gone[:_MOST_NAMED], owner, *flags)}", "cyan"))
     return Exit.ERROR if report.failed else Exit.OK
 
 
@@ -204,6 +228,11 @@ def _list_bases(screen: Screen, journal: Journal, options: Options, tenant_wide:
         screen.out.table(("NAME", "USER", "DOCUMENTS", "CHUNKS", "EMBEDDER"), rows)
     else:
         screen.err.line("There are no knowledge bases. Make one with `lockgate knowledge ingest NAME PATH`.")
+
+
+def _topmost_gone(path: str) -> str:
+    """A missing file, or the folder that went with it."""
+    return path if os.path.lexists(folder := os.path.dirname(path)) or folder == path else _topmost_gone(folder)
 
 
 def _show_report(screen: Screen, options: Options, name: str, report: IngestReport) -> None:

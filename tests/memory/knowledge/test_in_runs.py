@@ -41,7 +41,7 @@ def test_each_user_searches_their_own_documents(kb, drive):
     agent = drive(searcher(kb.as_tool()))
     assert "five days" in agent.run("Hi", user="ana").messages[2].content
     for other in ("ben", User("ana", tenant="rival")):
-        assert agent.run("Hi", user=other).messages[2].content == "No passage matches."
+        assert agent.run("Hi", user=other).messages[2].content.startswith("There are no documents")
     assert kb.search("refund") == []
 
 

@@ -344,3 +344,29 @@ def test_a_base_on_postgres_is_seen_from_another_connection(postgres, folder):
         assert reader.search("money")[0].where == "Policy > Returns"
         writer.remove("policy.md")
         assert found(reader, "money") == ["Park behind the bakery."]
+
+
+def test_an_encoding_follows_a_renamed_file_and_gives_way_to_a_byte_order_mark(folder):
+    write(folder, towns_txt="Town: Łódź".encode("cp1250"), drinks_txt="Drink: café".encode("utf-8-sig"))
+    (kb := keywords()).ingest(folder, encoding="cp1250")
+    (folder / "towns.txt").rename(folder / "cities.txt")
+    assert kb.ingest(folder).notes == {}
+    assert found(kb, "town") + found(kb, "drink") == ["Town: Łódź", "Drink: café"]
+
+
+def test_auto_has_a_remembered_choice_guessed_again(folder):
+    write(folder, drinks_txt="Drink: café")
+    (kb := keywords()).ingest(folder, encoding="cp1252")
+    kb.ingest(folder, encoding=None)
+    assert found(kb, "drink") == ["Drink: cafÃ©"]
+    kb.ingest(folder, encoding="auto", delimiter="auto", header_row="auto")
+    assert (found(kb, "drink"), str(kb.ingest(folder))) == (["Drink: café"], "3 unchanged")
+
+
+def test_files_that_are_gone_from_another_folder_are_reported_and_kept(kb, folder):
+    kb.ingest(folder, texts={"faq": "We open at nine."})
+    report = kb.ingest(moved := folder.rename(folder.with_name("v2")))
+    assert report.missing == [str(folder / "policy.md"), str(folder / "staff/parking.txt")]
+    assert (str(report), len(kb.documents())) == ("2 added, 2 missing", 5)
+    kb.remove(report.missing)
+    assert str(kb.ingest(moved)) == "2 unchanged"

@@ -11,7 +11,7 @@ from lockgate.core.labels import CLEAN, Labels
 from lockgate.core.users import checked_name
 from lockgate.gate.labels import Intake
 from lockgate.gate.scope import current
-from lockgate.memory.knowledge.sources import Order, ReadOptions, full_path
+from lockgate.memory.knowledge.sources import Order, ReadOptions, full_path, remembered
 from lockgate.memory.readers import ReadLimits
 from lockgate.memory.readers.reading import Reading
 
@@ -28,7 +28,7 @@ def checked_order(paths: Sequence[Paths], texts: Mapping[str, str] | None, optio
     if not isinstance(options.get("limits"), ReadLimits | None):
         raise WrongType(f"limits must be a ReadLimits, not {options['limits']!r}.")
     # A bad option is one error, not one for each file.
-    Reading("", ReadLimits(), options.get("encoding"), options.get("delimiter"), options.get("header_row"))
+    Reading("", ReadLimits(), **remembered(options))
     files: dict[str, Labels] = {}
     for path, own in listed(paths).items():
         files[full_path(path)] = own.union(files.get(full_path(path), CLEAN))

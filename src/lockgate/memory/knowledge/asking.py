@@ -33,7 +33,7 @@ INSTRUCTIONS = (
 # With a bare "Question:", small models go on copying passages.
 _BRIDGE = "Those were the passages. Now answer this question in your own words:"
 
-Search = Callable[[str, Scope, Driver], Awaitable[Sequence[Passage]]]
+Search = Callable[[str, Scope, Driver], Awaitable[Sequence[Passage] | None]]
 
 
 class Asking(NativeNode):
@@ -67,5 +67,5 @@ class Asking(NativeNode):
         messages = [Message("system", f"{INSTRUCTIONS}\n{self._instructions}".strip()), Message("user", prompt)]
         call = ModelCall(self._model, messages, (), None, trusted_hosts(task_of(scope).frame))
         reply: Message = await perform(call, scope, driver)
-        self._answer = checked(reply.content, passages)
+        self._answer = checked(reply.content, passages or ())
         return reply

@@ -92,7 +92,8 @@ class KnowledgeBase:
     ) -> IngestReport:
         """Take in files, folders, and `texts` by name, or what has changed in them since the last time.
 
-        Files that have gone from a folder are removed. One that cannot be read is listed in the report's `failed`.
+        Files that have gone from a folder are removed. One that cannot be read is listed in the report's `failed`,
+        and stored files that have gone from anywhere else are in its `missing`.
         """
         return finish(self._ingest(paths, texts, options, SYNC))
 
@@ -104,11 +105,11 @@ class KnowledgeBase:
 
     def search(self, query: str, *, limit: int = 5) -> list[Passage]:
         """The passages that match `query` best, by its words and by its meaning."""
-        return finish(self._search(query, _scope(), SYNC, limit))
+        return finish(self._search(query, _scope(), SYNC, limit)) or []
 
     async def asearch(self, query: str, *, limit: int = 5) -> list[Passage]:
         """`search`, on the running event loop."""
-        return await self._search(query, _scope(), ASYNC, limit)
+        return await self._search(query, _scope(), ASYNC, limit) or []
 
     def as_tool(
         self,
@@ -210,13 +211,13 @@ class KnowledgeBase:
             return await self._gated(self._tools[verb], scope, driver, **args)
         return await driver.call(partial(self._tools[verb].fn, **args), False)
 
-    async def _search(self, query: str, scope: Scope | None, driver: Driver, limit: int) -> list[Passage]:
+    async def _search(self, query: str, scope: Scope | None, driver: Driver, limit: int) -> list[Passage] | None:
         query = unwrapped("query", query)
         check_number("limit", limit, 1)
         if scope is None:
             return await self._library.search(self._user, driver, query, limit)
-        passages: list[Passage] = await self._gated(self._tools["search"], scope, driver, query=query, limit=limit)
-        return passages
+        found: list[Passage] | None = await self._gated(self._tools["search"], scope, driver, query=query, limit=limit)
+        return found
 
     async def _ingest(
         self, paths: Sequence[Paths], texts: Mapping[str, str] | None, options: ReadOptions, driver: Driver

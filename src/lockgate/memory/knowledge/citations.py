@@ -17,6 +17,7 @@ from lockgate.core.redaction.known import redact
 from lockgate.memory.knowledge.results import Citation, CitedAnswer
 
 NOTHING = "No passage matches."
+NO_DOCUMENTS = "There are no documents to search, so no other query will find any."
 
 _OPENING = re.compile(r"\[(cite-[0-9a-f]{6})\] ([^|]*?)(?: \| (.*))?")
 # Models change the case and the hyphen, list several in one bracket, and drop the brackets. "cite-check" is a word.
@@ -32,9 +33,9 @@ def marker_for(name: str, where: str, text: str) -> str:
     return f"cite-{digest.hexdigest()}"
 
 
-def show(passages: Iterable[Citation]) -> str:
-    """Passages as a model reads them."""
-    return "\n\n".join(map(_shown, passages)) or NOTHING
+def show(passages: Iterable[Citation] | None) -> str:
+    """Passages as a model reads them. None stands for a base with no documents."""
+    return NO_DOCUMENTS if passages is None else "\n\n".join(map(_shown, passages)) or NOTHING
 
 
 def cited_answer(messages: Sequence[Message], tools: Collection[str], answer: str | None) -> CitedAnswer:

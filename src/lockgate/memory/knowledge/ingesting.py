@@ -17,11 +17,11 @@ from lockgate.isolation.drivers import Driver
 from lockgate.memory.knowledge.chunking import Chunk, chunks_of
 from lockgate.memory.knowledge.embedding import Embedding, Space
 from lockgate.memory.knowledge.results import IngestReport
-from lockgate.memory.knowledge.sources import REMEMBERED, Order, Source, files_in, is_gone, is_within
+from lockgate.memory.knowledge.sources import Order, Source, files_in, is_gone, is_within, remembered
 from lockgate.memory.knowledge.storage import Draft, Record, Storage
 from lockgate.memory.readers import Document, Section, read_document
 
-_RECIPE_VERSION = 1
+_RECIPE_VERSION = 2
 """Changes whenever a file would be read or cut up differently, so that the next ingest does so."""
 
 _CHUNKS_AT_ONCE = 256
@@ -59,7 +59,8 @@ class Ingestion:
         await self._work(f"Ingesting into {storage.name}", [partial(self._read, s, order) for s in sources.values()])
         if self._amended:
             await self._call(storage.amend, self._amended)
-        report.removed = await self._call(self._deleted, order.paths, sources)
+        if order.paths:
+            report.removed, report.missing = await self._call(self._gone, order.paths, sources)
         if report.removed:
             await self._call(storage.remove, report.removed)
         return report
@@ -139,10 +140,11 @@ class Ingestion:
         return _Read(record, self._chunks(chunk[:2] for chunk in self._storage.chunks(record)), {})
 
     def _describe(self, source: Source, old: Record | None, order: Order) -> Record:
-        recipe = {**(old.recipe if old else {}), "version": _RECIPE_VERSION, "chunk_tokens": self._chunk_tokens}
+        recipe = {"version": _RECIPE_VERSION, "chunk_tokens": self._chunk_tokens}
         if source.text is None:
             digest, seen = _fingerprint(source.key, old)
-            recipe |= {name: value for name in REMEMBERED if (value := order.options.get(name)) is not None}
+            twin = None if old and old.digest == digest else self._by_digest.get(digest)  # It was moved or copied.
+            recipe |= remembered(order.options, *(record.recipe for record in (old, twin) if record))
         else:
             digest, seen = hashlib.sha256(source.text.encode(errors="surrogatepass")).digest(), None
         name = old.name if old else source.name  # However it is reached later, it is cited the same.
@@ -163,10 +165,13 @@ class Ingestion:
             return {}
         return dict(zip((chunk.embedded for chunk in storage.chunks(record)), storage.vectors(record), strict=True))
 
-    def _deleted(self, paths: Sequence[str], sources: Mapping[str, Source]) -> list[str]:
+    def _gone(self, paths: Sequence[str], sources: Mapping[str, Source]) -> tuple[list[str], list[str]]:
+        """The stored files that are there no more: those of the folders in `paths`, and the others."""
         folders = [path for path in paths if os.path.isdir(path)]
         unseen = (source for source, record in self._before.items() if record.is_file and source not in sources)
-        return sorted(source for source in unseen if any(is_within(source, f) for f in folders) and is_gone(source))
+        gone = set(filter(is_gone, unseen))
+        within = {source for source in gone if any(is_within(source, folder) for folder in folders)}
+        return sorted(within), sorted(gone - within)
 
     async def _call(self, fn: Callable[..., Any], *args: Any) -> Any:
         if (scope := current.get()) is not None:
@@ -190,9 +195,9 @@ def _fingerprint(path: str, old: Record | None) -> tuple[bytes, str | None]:
 def _document(source: Source, record: Record, order: Order) -> Document:
     if source.text is not None:
         return Document("", (Section(source.text, ""),))
-    remembered = {name: record.recipe.get(name) for name in REMEMBERED}
+    choices = remembered({}, record.recipe)
     return read_document(
-        source.key, password=order.options.get("password"), limits=order.options.get("limits"), **remembered
+        source.key, password=order.options.get("password"), limits=order.options.get("limits"), **choices
     )
 
 

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+import logging
 import threading
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
 from typing import NamedTuple
 
-from lockgate.core.errors import UsageError, did_you_mean
+from lockgate.core.errors import Tampered, UsageError, did_you_mean
 from lockgate.core.labels import Labels
 from lockgate.core.users import User
 from lockgate.gate.scope import current
 from lockgate.gate.strays import unless_stray
 from lockgate.isolation.drivers import Driver
-from lockgate.journal.journal import Journal, default_journal
+from lockgate.journal.journal import Journal, default_journal, resolve_user
 from lockgate.memory.knowledge.embedding import Embedding
 from lockgate.memory.knowledge.finding import Finder
 from lockgate.memory.knowledge.ingesting import Ingestion
@@ -50,6 +52,7 @@ class Library:
         self._journal, self._chunk_tokens = journal, chunk_tokens
         self._lock = threading.Lock()
         self._open: dict[tuple[Journal, str, str | None], Finder] = {}
+        self._has_warned = False
 
     @property
     def journal(self) -> Journal:
@@ -73,8 +76,8 @@ class Library:
             )
         return user
 
-    async def search(self, named: User | None, driver: Driver, query: str, limit: int) -> list[Passage]:
-        """The best passages. What their documents were ingested with labels the running thread."""
+    async def search(self, named: User | None, driver: Driver, query: str, limit: int) -> list[Passage] | None:
+        """The best passages, or None if there are no documents. Their documents' labels pass to the running thread."""
         finder: Finder = await driver.call(partial(self._finder, named), False)
         storage, embedding = finder.storage, self.embedding
 
@@ -83,7 +86,10 @@ class Library:
                 storage.check(embedding.name)  # Before a query goes to an embedder whose vector would be of no use.
             return bool(storage.records)
 
-        if not query.strip() or not await driver.call(partial(storage.reading, has_documents), False):
+        if not await driver.call(partial(storage.reading, has_documents), False):
+            await driver.call(partial(self._warn_of_emptiness, named), False)
+            return None
+        if not query.strip():
             return []
         space, vector = await embedding.space(driver), await embedding.query(query, driver)
         found: tuple[list[Passage], Labels] = await driver.call(
@@ -126,6 +132,15 @@ class Library:
         """Destroy the whole base."""
         self._finder(named).storage.drop()
 
+    def _warn_of_emptiness(self, named: User | None) -> None:
+        """Only logged, and only once, since a new user's base is rightly empty."""
+        with self._lock:
+            has_warned, self._has_warned = self._has_warned, True
+        if not has_warned:
+            with suppress(Tampered):  # Damage to another collection is no reason to fail this search.
+                why = _why_empty(self.journal, self.name, self.user(named), shared=self.tenant is not None)
+                logging.getLogger("lockgate").warning("%s", why)
+
     async def _ingestion(self, named: User | None, driver: Driver) -> Ingestion:
         finder: Finder = await driver.call(partial(self._finder, named), False)
         return Ingestion(finder.storage, self.embedding, self._chunk_tokens, self.journal.clock, driver)
@@ -164,6 +179,27 @@ def names_in(journal: Journal, user: User, *, shared: bool) -> list[str]:
     """The names of a user's knowledge bases, or of those that the user's tenant shares."""
     collections = (rows.name for rows in journal.collections(user=user, tenant_wide=shared))
     return sorted({name.split("/")[1] for name in collections if name.startswith(PREFIX)})
+
+
+def _why_empty(journal: Journal, name: str, user: User, *, shared: bool) -> str:
+    """For the developer, and never for a model: it tells of other users."""
+    whose = f"tenant {user.tenant!r}" if shared else f"user {user.id!r}"
+    said = f"The knowledge base {name!r} has no documents for {whose}, in {journal.url}."
+    sharing = f"shared_with={user.tenant!r}"
+    tenants_own = names_in(journal, user, shared=True)
+    if not shared and name in tenants_own:
+        return f"{said} The tenant shares one of that name: pass {sharing}."
+    owners = [owner.id for owner in journal.owners_of(f"{PREFIX}{name}") if owner.tenant == user.tenant]
+    if others := [owner for owner in owners if shared or owner != user.id]:
+        said += f" User {others[0]!r} has a base of that name."
+    else:
+        # Whoever ingests at the command line is the OS user.
+        users = dict.fromkeys([user, resolve_user(journal.default_user)])
+        known = {*tenants_own, *(each for one in users for each in names_in(journal, one, shared=False))}
+        said += did_you_mean(name, known - {name})
+    if shared:
+        return f"{said} Ingest them with {sharing}, or with --tenant-wide."
+    return f"{said} Each user has their own. To give all the same, ingest and search with {sharing} (--tenant-wide)."
 
 
 def summaries(journal: Journal, user: User, *, shared: bool) -> Iterator[Summary]:

@@ -59,6 +59,7 @@ class IngestReport:
     """What became of each source. `embedded` counts chunks.
 
     `failed` and `skipped` give the reasons, and `notes` say what was guessed or left out in reading a file.
+    `missing` are stored files that are gone from outside the folders that were given. They stay until they are removed.
     """
 
     added: list[str] = field(default_factory=list)
@@ -68,9 +69,10 @@ class IngestReport:
     failed: dict[str, str] = field(default_factory=dict)
     skipped: dict[str, str] = field(default_factory=dict)
     notes: dict[str, list[str]] = field(default_factory=dict)
+    missing: list[str] = field(default_factory=list)
     embedded: int = 0
 
     def __str__(self) -> str:
-        kinds = ("added", "updated", "unchanged", "removed", "failed", "skipped")
+        kinds = ("added", "updated", "unchanged", "removed", "failed", "skipped", "missing")
         counts = [f"{len(sources):,} {kind}" for kind in kinds if (sources := getattr(self, kind))]
         return ", ".join(counts) or "no documents"

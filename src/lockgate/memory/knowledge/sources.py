@@ -7,7 +7,7 @@ import stat
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import reduce
 from pathlib import Path
-from typing import NamedTuple, TypedDict
+from typing import Any, Final, Literal, NamedTuple, TypedDict
 
 from lockgate.core.labels import CLEAN, Labels
 from lockgate.memory.knowledge.results import IngestReport
@@ -18,16 +18,28 @@ _LITTER = (".", "~$", "__MACOSX")
 
 
 class ReadOptions(TypedDict, total=False):
-    """How to read the files of one `ingest`, as for `read_document`. Each file remembers the first three."""
+    """How to read the files of one `ingest`, as for `read_document`.
+
+    Each file remembers the first three, until it is given others, or "auto" to have that one guessed again.
+    """
 
     encoding: str | None
     delimiter: str | None
-    header_row: int | None
+    header_row: int | Literal["auto"] | None
     password: str | None
     limits: ReadLimits | None
 
 
 REMEMBERED = ("encoding", "delimiter", "header_row")
+AUTO: Final = "auto"
+
+
+def remembered(options: ReadOptions, *recipes: Mapping[str, Any]) -> dict[str, Any]:
+    """The choices that a file is read with: those of its recipes, the last first, unless `options` has others."""
+    chosen = {
+        name: value for layer in (*recipes, options) for name in REMEMBERED if (value := layer.get(name)) is not None
+    }
+    return {name: value for name, value in chosen.items() if value != AUTO}
 
 
 class Order(NamedTuple):

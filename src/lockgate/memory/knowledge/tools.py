@@ -21,7 +21,7 @@ HOW_TO_CITE = "Each passage has a marker in square brackets. After each fact tha
 def own_tools(library: Library, user: User | None, results: ToolOptions) -> dict[str, Tool[..., Any]]:
     """By verb, the tool behind each method but `ingest`. `results` says how to label what the base holds."""
 
-    def search(query: str, limit: int) -> list[Passage]:
+    def search(query: str, limit: int) -> list[Passage] | None:
         return finish(library.search(user, SYNC, query, limit))
 
     def documents() -> list[DocumentInfo]:
