@@ -8,6 +8,7 @@ from lockgate.memory import JournalStore, RedisStore
 
 from support.memories import MEMORIES, POISON, poison, remember
 from support.redis_server import running_redis
+from support.stored import sql
 
 
 @pytest.fixture
@@ -48,7 +49,7 @@ def test_each_command_reaches_one_user(sh, store):
         store.of(user).put(MEMORIES, user, {})
     assert "has no item 'bob'" in sh("memory forget bob").error
     assert sh("memory list --json --user bob --tenant other").json == []
-    assert sh("memory forget --all").code == 0
+    assert sh("memory forget --all") == (0, "Forgot 1 memory of kim in the journal.\n", "")
     assert [[item["key"] for item in sh(f"memory list --json --user {user}").json] for user in ("kim", "bob")] == [
         [],
         ["bob"],
@@ -64,6 +65,12 @@ def test_hostile_text_is_spelt_out_and_its_item_can_be_named(sh, store):
     assert (shown.replace("\n", "").isprintable(), shown.count("[red]\\nmemories/forged")) == (True, 2)
     assert sh(f"memory forget {shlex.quote(name)}").code == 0
     assert store.memories() == []
+
+
+@pytest.mark.parametrize("name", ["Home/v1.2", "Home%2Fv1.2", "memories/Home/v1.2", "memories/Home%2Fv1.2"])
+def test_an_item_is_named_as_it_was_written_or_as_it_is_listed(sh, store, name):
+    store.put(MEMORIES, "Home/v1.2", {})
+    assert [version["key"] for version in sh(f"memory show {name} --json").json] == ["Home/v1.2"]
 
 
 def test_a_key_that_two_items_have_removes_neither(sh, store):
@@ -92,3 +99,28 @@ def test_a_store_in_redis_is_reached_by_its_url(sh):
         assert (sh("memory list --json").json, len(sh(f"memory list --json --redis {url}").json)) == ([], 1)
         assert sh(f"memory forget diet --redis {url}").code == 0
         assert store.memories() == []
+
+
+@pytest.mark.redis
+def test_a_store_that_a_command_does_not_reach_is_pointed_to(sh, store):
+    with running_redis() as url, RedisStore(url) as cached:
+        for key in "ab":
+            cached.put(MEMORIES, key, {})
+        for line in ("list", "show a", "forget a", "forget --run r", "rollback a"):
+            assert "repeat this with --redis URL" in sh(f"memory {line}").err
+        first = sh("memory forget --all")
+        assert (first.code, first.out) == (1, "Forgot 0 memories of kim in the journal.\n")
+        assert ("--redis URL" in first.error, len(cached.memories())) == (True, 2)
+
+        store.put(MEMORIES, "c", {})
+        second = sh(f"memory forget --all --redis {url} --json")
+        assert (second.code, second.json) == (1, {"cleared": False, "removed": 2})
+        assert "also has 1 memory in the journal" in second.error
+        assert sh("memory forget --all --json")[::2] == (0, "")
+        assert cached.memories() == store.memories() == []
+
+
+def test_damaged_memories_are_forgotten_though_they_cannot_be_counted(sh, store, journal):
+    store.put(MEMORIES, "k", {})
+    sql(journal, "DELETE FROM lockgate_rows")
+    assert sh("memory forget --all") == (0, "Forgot damaged memories of kim in the journal.\n", "")

@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from typing import Any, TypeVar
 
 import click
 
 from lockgate.cli.documents import fields_of, to_json
+from lockgate.cli.failures import Exit
 from lockgate.cli.options import Options, shared
 from lockgate.cli.screen import Channel, Screen, count
-from lockgate.core.errors import UsageError, did_you_mean
+from lockgate.core.errors import Tampered, UsageError, did_you_mean
 from lockgate.core.store import Item, Namespace, Provenance
 from lockgate.core.text import show_value
 from lockgate.gate.secrets import redact
 from lockgate.journal.journal import Journal
 from lockgate.memory import Forgotten, JournalStore, RedisStore, Store
+from lockgate.memory.redis_store import has_used_redis
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -54,15 +56,20 @@ def list_(
     options = Options(**given)
     with options.open_for_listing(screen) as journal:
         user = options.who(journal)
-        with _store(journal, options, None if journal.url == "memory://" else redis) as store:
+        redis = None if journal.url == "memory://" else redis
+        with _store(journal, options, redis) as store:
             items = store.memories(run=run, thread=thread)
+        elsewhere = _elsewhere(journal, options, redis)
     items = [item for item in items if not tainted or _about(item).labels.tainted]
     if options.as_json:
         screen.out.json([_document(item) for item in items])
     elif items:
         screen.out.table(("ITEM", "BY", "RUN", "TAINTED", "EXPIRES", "VALUE"), map(_row, items))
     else:
-        screen.err.line(f"User {user.id} has no {'such ' if run or thread or tainted else ''}memories.")
+        which, where = "such " if run or thread or tainted else "", f" in {_place(redis)}" if elsewhere else ""
+        screen.err.line(f"User {user.id} has no {which}memories{where}.")
+    if elsewhere:
+        screen.err.line(elsewhere)
 
 
 @memory.command()
@@ -73,7 +80,7 @@ def show(screen: Screen, /, item: str, redis: str | None, **given: Any) -> None:
     """Show each version of an item whole, with where it came from."""
     options = Options(**given)
     with options.open_journal() as journal, _store(journal, options, redis) as store:
-        versions = store.history(*_find(store, item))
+        versions = store.history(*_find(store, item, _elsewhere(journal, options, redis)))
     if options.as_json:
         return screen.out.json([_document(version) for version in versions])
     for number, version in enumerate(versions):
@@ -98,21 +105,25 @@ def forget(
     everything: bool,
     redis: str | None,
     **given: Any,
-) -> None:
+) -> Exit:
     """Remove for good an item, or all that a run or thread wrote. What those overwrote comes back."""
     if [item is not None, (run, thread) != (None, None), everything].count(True) != 1:
         raise click.UsageError("Name one item, or give --run or --thread, or --all.")
     options = Options(**given)
     with options.open_journal() as journal, _store(journal, options, redis) as store:
         if everything:
-            store.clear()
-            _note(journal, options, "memory cleared")
-            return _say(screen, options, {"cleared": True}, f"Forgot all the memories of {options.who(journal).id}.")
-        done = store.forget_from(run=run, thread=thread) if item is None else store.forget(*_find(store, item))
-        if not done:
-            raise UsageError("Nothing in this user's store came from there. `lockgate memory list` shows the runs.")
+            return _clear(screen, options, journal, store, redis)
+        elsewhere = _elsewhere(journal, options, redis)
+        if item is not None:
+            done = store.forget(*_find(store, item, elsewhere))
+        elif not (done := store.forget_from(run=run, thread=thread)):
+            fix = elsewhere or "`lockgate memory list` shows the runs."
+            raise UsageError(f"Nothing in this user's store came from there. {fix}")
         _note(journal, options, "memory forgotten", run=run, thread=thread, items=len(done))
-    return _print_forgotten(screen, options, done)
+    _print_forgotten(screen, options, done)
+    if elsewhere:
+        screen.err.line(elsewhere)
+    return Exit.OK
 
 
 @memory.command()
@@ -124,7 +135,7 @@ def rollback(screen: Screen, /, item: str, to: int | None, redis: str | None, **
     """Bring back an earlier version of an item, and remove the later ones for good."""
     options = Options(**given)
     with options.open_journal() as journal, _store(journal, options, redis) as store:
-        restored = store.rollback(*_find(store, item), to=to)
+        restored = store.rollback(*_find(store, item, _elsewhere(journal, options, redis)), to=to)
         _note(journal, options, "memory rolled back", version=_about(restored).version)
     said = (
         f"{_name(restored.namespace, restored.key)} is back at version {_about(restored).version}: {_value(restored)}"
@@ -153,6 +164,45 @@ def _store(journal: Journal, options: Options, redis: str | None) -> Iterator[St
         yield store.of(options.who(journal))
 
 
+def _place(redis: str | None) -> str:
+    return "the journal" if redis is None else "this Redis"
+
+
+def _size(store: Store) -> int | None:
+    """How many items there are, unless they are damaged."""
+    with suppress(Tampered):
+        return len(store.memories())
+    return None
+
+
+def _memories(size: int | None) -> str:
+    return "damaged memories" if size is None else "1 memory" if size == 1 else f"{size:,} memories"
+
+
+def _elsewhere(journal: Journal, options: Options, redis: str | None) -> str | None:
+    """What to say if the user has a store that this command does not reach."""
+    user = options.who(journal)
+    if redis is None:
+        said = f"User {user.id} also has a store in Redis. To reach it, repeat this with --redis URL."
+        return said if has_used_redis(journal, user) else None
+    size = _size(JournalStore(journal).of(user))
+    said = f"User {user.id} also has {_memories(size)} in the journal. To reach that store, leave out --redis."
+    return None if size == 0 else said
+
+
+def _clear(screen: Screen, options: Options, journal: Journal, store: Store, redis: str | None) -> Exit:
+    """Empty one store. It fails while another is left, so that a script cannot take the user for forgotten."""
+    size = _size(store)
+    store.clear()
+    _note(journal, options, "memory cleared")
+    elsewhere = _elsewhere(journal, options, redis)
+    said = f"Forgot {_memories(size)} of {options.who(journal).id} in {_place(redis)}."
+    _say(screen, options, {"cleared": elsewhere is None, "removed": size}, said)
+    if elsewhere:
+        screen.error(f"Not all is forgotten. {elsewhere}")
+    return Exit.ERROR if elsewhere else Exit.OK
+
+
 def _name(namespace: Namespace, key: str) -> str:
     """A name that can be typed back, whatever a model put in the key, and that no other item has."""
     return "/".join("".join(map(_typable, part)) for part in (*namespace, key))
@@ -164,13 +214,21 @@ def _typable(char: str) -> str:
     return char
 
 
-def _find(store: Store, name: str) -> tuple[Namespace, str]:
+def _find(store: Store, name: str, elsewhere: str | None) -> tuple[Namespace, str]:
+    """The item with this name or key, either as it is listed or as it was written."""
     known = {_name(item.namespace, item.key): (item.namespace, item.key) for item in store.memories()}
-    matches = [name] if name in known else [whole for whole in known if whole.rpartition("/")[2] == name]
+    if name in known:
+        return known[name]
+    matches = [
+        whole
+        for whole, (namespace, key) in known.items()
+        if name in (key, whole.rpartition("/")[2], "/".join([*namespace, key]))
+    ]
     if len(matches) > 1:
         raise UsageError(f"Several items have the key {name!r}: {', '.join(matches)}. Give the whole name.")
     if not matches:
-        raise UsageError(f"This user has no item {name!r}.{did_you_mean(name, known)} See `lockgate memory list`.")
+        fix = elsewhere or "See `lockgate memory list`."
+        raise UsageError(f"This user has no item {name!r}.{did_you_mean(name, known)} {fix}")
     return known[matches[0]]
 
 

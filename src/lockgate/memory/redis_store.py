@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import Self
 
 from lockgate.core import settings
-from lockgate.core.errors import UsageError
+from lockgate.core.errors import Tampered, UsageError
+from lockgate.core.users import User
 from lockgate.gate.stand_ins import throwaway_journal
 from lockgate.journal.journal import Journal
 from lockgate.journal.rows import Rows
@@ -67,3 +68,11 @@ class RedisStore(JournalStore):
         if journal is throwaway_journal():  # An evaluation's items must go when its journal does.
             return super()._backend(journal, rows)
         return InRedis(self._server, rows)
+
+
+def has_used_redis(journal: Journal, user: User) -> bool:
+    """Whether the journal holds a key for items of this user's in Redis. It knows neither where nor how many."""
+    try:
+        return journal.rows(RedisStore._collection, user=user).seal(create=False) is not None
+    except Tampered:
+        return True
