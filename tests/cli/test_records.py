@@ -27,20 +27,30 @@ def test_a_thread_shows_its_conversation_and_who_approved_what(sh):
     assert "user\n    Write\n" in out
     assert re.search(r"user:kim +approved +\[\w+\] send_mail", out)
     thread = sh("threads show t --json").json
-    assert " ".join(thread) == "id owner graph status reason labels usage messages state pending trail"
+    assert " ".join(thread) == "id owner graph handed_to status reason labels usage messages state pending trail"
     assert [message["role"] for message in thread["messages"]] == ["user", "assistant", "tool", "assistant"]
     assert [(deed["actor"], deed["args"]) for deed in thread["trail"] if deed["event"] == "ran"] == [
         ("agent:mail", {"to": "ana@example.com", "body": "Hi"})
     ]
 
 
+def test_an_agents_thread_says_who_has_the_conversation_and_hides_its_loops_keys(sh):
+    sh.app('desk = Agent(ScriptedModel([call("transfer_to_echo")]), tools=[echo.as_handoff()], name="desk")')
+    sh("run app.py:desk Hi --thread t")
+    out, thread = sh("threads show t").out, sh("threads show t --json").json
+    assert ("agent     desk, handed over to echo\n" in out, "vetted" in out, "speaker" in out) == (True, False, False)
+    assert (thread["handed_to"], thread["state"]) == ("echo", {})
+
+
 def test_a_graphs_thread_shows_its_state(sh, journal):
     class State(TypedDict):
         tags: set[str]
+        speaker: str
 
     builder = StateGraph(State).add_node("tag", lambda state: {"tags": {"b", "a"}}).add_edge(START, "tag")
-    builder.compile(checkpointer=journal).invoke({"tags": set()}, {"configurable": {"thread_id": "g"}}, user="kim")
-    assert 'tags = ["a", "b"]' in sh("threads show g").out
+    builder.compile(checkpointer=journal).invoke({"speaker": "Ann"}, {"configurable": {"thread_id": "g"}}, user="kim")
+    out = sh("threads show g").out
+    assert ('tags = ["a", "b"]' in out, 'speaker = "Ann"' in out, "handed over" in out) == (True, True, False)
 
 
 def test_listing_before_the_first_run_creates_nothing(sh, monkeypatch):

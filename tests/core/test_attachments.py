@@ -1,7 +1,9 @@
 """An attachment is bytes of a kind that every provider reads, and joins the user's words as one message."""
 
 import base64
+import io
 import os
+from pathlib import Path
 
 import pytest
 
@@ -108,3 +110,15 @@ def test_they_are_stored_exactly_and_cost_a_plain_message_nothing():
     for message in (Message("user", attachments=[Attachment(PNG, "a.png")]), Message("assistant", reasoning="Hm.")):
         assert PLAIN.decode(PLAIN.encode(message, "it"), "it") == message
     assert len(PLAIN.encode(Message("user", "Hi"), "it")) == 18
+
+
+@pytest.mark.parametrize("file", [Path("p.jpg"), PNG, io.BytesIO(PNG)])
+def test_a_bare_file_points_to_attachment(file):
+    for given in (file, ["What?", file], ("user", ["What?", file])):
+        with pytest.raises(UsageError, match=r"Attachment\.from_path"):
+            to_messages(given)
+
+
+def test_an_office_file_points_to_the_readers():
+    with pytest.raises(UsageError, match=r"read_document.*KnowledgeBase"):
+        Attachment(b"PK\x03\x04\0\0", "policy.docx")

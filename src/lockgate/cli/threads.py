@@ -20,6 +20,7 @@ from lockgate.core.users import User
 from lockgate.journal import inbox
 from lockgate.journal.codec import DISPLAY
 from lockgate.journal.journal import Journal
+from lockgate.journal.records import Actor
 
 _ROLE_STYLES = {"user": "bold green", "assistant": "bold cyan"}
 
@@ -88,25 +89,30 @@ def _gather(journal: Journal, name: str, user: User) -> dict[str, Any]:
     values = {key: DISPLAY.decode(data, key) for key, data in point.values.items()} if point else {}
     messages = values.get("messages")
     is_conversation = isinstance(messages, list) and all(isinstance(message, Message) for message in messages)
+    conversation, records = values.pop("messages") if is_conversation else [], list(thread.records())
+    # The rest of an agent's state only steers its loop. A graph's keys are its author's, whatever their names.
+    is_agent = any(record.actor == Actor(f"agent:{state.graph}", run.id) for record in records)
+    handoffs = values.get("speaker", ()) if is_agent else ()
     return {
         "id": name,
         "owner": user,
         "graph": state.graph,
+        "handed_to": handoffs[-1].removeprefix("transfer_to_") if handoffs else None,
         "status": "orphaned" if run.status == "running" and name in _orphans(journal, user) else run.status,
         "reason": run.reason,
         "labels": state.labels._asdict(),
         "usage": run.usage,
-        "messages": values.pop("messages") if is_conversation else [],
-        "state": values,
+        "messages": conversation,
+        "state": {} if is_agent else values,
         "pending": inbox.pending(thread, state, journal.clock()),
-        "trail": list(trail(thread.records(), name, user)),
+        "trail": list(trail(records, name, user)),
     }
 
 
 def _print_summary(out: Channel, facts: Mapping[str, Any]) -> None:
     summary = {
         "thread": f"{facts['id']} of {facts['owner'].id}",
-        "agent": facts["graph"],
+        "agent": facts["graph"] + (f", handed over to {facts['handed_to']}" if facts["handed_to"] else ""),
         "status": ": ".join(filter(None, [facts["status"], facts["reason"]])),
         "tainted": ", ".join(facts["labels"]["tainted"]) or "no",
         "private": ", ".join(facts["labels"]["private"]) or "no",

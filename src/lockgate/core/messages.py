@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import io
 import json
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -137,6 +139,7 @@ def to_message(value: object) -> Message:
     if convert := adapter("message", type(value)):
         message: Message = convert(value)
         return message
+    _refuse_bare_file(value)
     raise UsageError(
         f"A {type(value).__name__} is not a message. "
         "Give a string, a (role, text) pair, a dict with 'role' and 'content', or a Message."
@@ -187,11 +190,19 @@ def _content(content: object) -> tuple[str, tuple[Attachment, ...]]:
         elif _is_attached(part):
             attachments.append(part if isinstance(part, Attachment) else from_part(part))
         else:
+            _refuse_bare_file(part)
             raise UsageError(
                 "A message's content must be text, images or files. "
                 "Give a string, or a list of strings, Attachment objects and content parts."
             )
     return text, tuple(attachments)
+
+
+def _refuse_bare_file(value: object) -> None:
+    if isinstance(value, os.PathLike):
+        raise UsageError("A path is not a message. To send its file, give Attachment.from_path(path).")
+    if isinstance(value, bytes | bytearray | memoryview | io.IOBase):
+        raise UsageError("Bytes and open files are not messages. Give Attachment(data) or Attachment.from_path(path).")
 
 
 def _text_in(part: object) -> str | None:
