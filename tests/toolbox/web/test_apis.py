@@ -57,8 +57,9 @@ def test_a_method_that_was_not_listed_is_refused(shop):
     assert ("are invalid" in results(run)[0], shop.received) == (True, [])
 
 
-def test_a_post_whose_answer_is_lost_has_an_unknown_outcome(shop):
-    shop.pages["/v1/orders"] = lambda handler: None
+@pytest.mark.parametrize("answer", [lambda handler: None, (504, {}, "")])
+def test_a_post_whose_answer_is_lost_has_an_unknown_outcome(shop, answer):
+    shop.pages["/v1/orders"] = answer
     agent = calling(shop, call("api_send", method="POST", url="orders"), methods=ALL)
     run = agent.run("Go")
     assert (asked(agent.resume(run.thread, approve_all(run))), len(shop.received)) == (
@@ -133,3 +134,22 @@ def test_a_grant_can_bound_its_host(shop):
 def test_bad_options_are_refused(options, error):
     with pytest.raises(UsageError, match=error):
         api(**options)
+
+
+def test_a_post_that_was_taken_has_happened_even_if_its_answer_cannot_be_read(shop):
+    shop.pages["/v1/orders"] = 201, {"Content-Encoding": "gzip"}, "not gzip"
+    agent = calling(shop, call("api_send", method="POST", url="orders"), methods=ALL)
+    run = agent.run("Go")
+    assert results(agent.resume(run.thread, approve_all(run))) == ["201 Created\n[The rest was not read.]"]
+    assert [action.tool for action in agent.actions(run.thread)] == ["api_send"]
+
+
+def test_a_redirect_to_the_rest_of_its_host_is_not_followed(shop):
+    shop.pages |= {"/v1/a": (302, {"Location": "/v1/b"}, ""), "/v1/b": (302, {"Location": "/admin"}, "")}
+    assert results(calling(shop, call("api_get", url="a"), key=KEY).run("Go")) == ["302 Found\nLocation: /admin"]
+    assert shop.paths == ["/v1/a", "/v1/b"]
+
+
+def test_nobody_is_asked_about_a_url_outside_the_base(shop):
+    run = calling(shop, call("api_delete", url="../admin"), methods=ALL).run("Go")
+    assert (run.status, "must be under" in results(run)[0]) == ("done", True)

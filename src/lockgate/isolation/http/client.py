@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -25,7 +25,8 @@ _HARMLESS = ("accept", "accept-language")
 class Reply:
     """An answer. `url` is where it came from in the end, and `is_cut` that `body` is only its start.
 
-    It `is_internal` if any host on the way was not public.
+    It `is_internal` if any host on the way was not public. A request that changes something has done so once a status
+    has come, so if its body then cannot be read, that too is only cut.
     """
 
     url: str
@@ -70,19 +71,22 @@ async def request(
     headers: Mapping[str, str] | None = None,
     body: bytes | None = None,
     redirects: int = 5,
+    may_follow: Callable[[str], bool] = lambda url: True,
     max_bytes: int = MAX_BYTES,
     timeout: float = TIMEOUT,
 ) -> Reply:
     """Make one request, all within `timeout`. Any status is an answer; anything else raises `HttpError`.
 
-    Only a GET follows `redirects`: a body goes where it was approved to go, or nowhere.
+    Only a GET follows `redirects`: a body goes where it was approved to go, or nowhere. A redirect that it
+    does not follow, as to a URL that `may_follow` refuses, is the answer.
     """
     import httpx2
 
     target = checked_url(url)
     try:
         async with asyncio.timeout(timeout), open_client(guard, max_bytes=max_bytes, timeout=None) as client:
-            return await _follow(client, method, target, dict(headers or {}), body, redirects * (method == "GET"))
+            hops = redirects if method == "GET" else 0
+            return await _follow(client, method, target, dict(headers or {}), body, hops, may_follow)
     # The cause tells the gate whether an action may have happened.
     except TimeoutError as error:
         raise HttpError(f"{target.host} gave no whole answer within {timeout:g} seconds.") from error
@@ -111,35 +115,46 @@ def checked_url(url: str) -> httpx2.URL:
 
 
 async def _follow(
-    client: httpx2.AsyncClient, method: str, url: httpx2.URL, headers: dict[str, str], body: bytes | None, hops: int
+    client: httpx2.AsyncClient,
+    method: str,
+    url: httpx2.URL,
+    headers: dict[str, str],
+    body: bytes | None,
+    hops: int,
+    may_follow: Callable[[str], bool],
 ) -> Reply:
     from lockgate.isolation.http.transport import IS_INTERNAL, PUBLIC_ONLY
 
     was_internal = was_public = False
-    for hops_left in reversed(range(hops + 1)):
+    for _ in range(hops + 1):
         client.cookies.clear()
         extensions = {PUBLIC_ONLY: was_public}
         async with client.stream(method, url, headers=headers, content=body, extensions=extensions) as response:
             is_internal: bool = response.extensions[IS_INTERNAL]
             was_internal, was_public = was_internal or is_internal, was_public or not is_internal
-            if not (hops and response.has_redirect_location):
+            is_redirect = hops and response.has_redirect_location
+            onward = checked_url(str(url.join(response.headers["location"]))) if is_redirect else None
+            if onward is None or not may_follow(str(onward)):
                 data, is_cut = await _read(response)
                 charset = response.charset_encoding
                 return Reply(str(url), response.status_code, response.headers, data, charset, is_cut, was_internal)
-        if hops_left:
-            earlier, url = url, checked_url(str(url.join(response.headers["location"])))
-            if (url.scheme, url.raw_host, url.port) != (earlier.scheme, earlier.raw_host, earlier.port):
-                headers = {name: value for name, value in headers.items() if name.lower() in _HARMLESS}
+        if (onward.scheme, onward.raw_host, onward.port) != (url.scheme, url.raw_host, url.port):
+            headers = {name: value for name, value in headers.items() if name.lower() in _HARMLESS}
+        url = onward
     raise HttpError(f"The page redirects more than {hops} times, so it was given up.")
 
 
 async def _read(response: httpx2.Response) -> tuple[bytes, bool]:
+    import httpx2
+
     from lockgate.isolation.http.transport import TooLarge
 
     data = bytearray()
     try:
         async for chunk in response.aiter_bytes():
             data += chunk
-    except TooLarge:
+    except (HttpError, httpx2.HTTPError) as error:
+        if response.request.method == "GET" and not isinstance(error, TooLarge):
+            raise
         return bytes(data), True
     return bytes(data), False

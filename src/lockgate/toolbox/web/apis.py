@@ -7,9 +7,9 @@ import re
 from collections.abc import Iterable, Mapping
 from http import HTTPStatus
 from typing import Any, Literal
-from urllib.parse import unquote
+from urllib.parse import unquote, urlsplit
 
-from lockgate.core.errors import ToolError, UsageError
+from lockgate.core.errors import CallRefused, ToolError, UsageError
 from lockgate.core.hosts import NamedHost, named_hosts
 from lockgate.gate.parameters import Context, To
 from lockgate.gate.secrets.injection import Secret
@@ -122,11 +122,19 @@ class _Site:
             return str(checked_url(given))
         is_whole = re.match(r"[A-Za-z][\w+.-]*://", given := given.strip())
         url = checked_url(given if is_whole else f"{self.base}/{given.lstrip('/')}")
-        # Servers differ in which escapes they decode before they resolve `..`.
-        climbs = _DOT_SEGMENT.search(unquote(unquote(url.path)))
-        if climbs or not re.match(rf"{re.escape(self.base)}(?:[/?#]|$)", str(url)):
-            raise ToolError(f"The URL must be under {self.base}/. No request was sent.")
+        if not self._is_under_base(str(url)):
+            raise CallRefused(f"The URL must be under {self.base}/. No request was sent.")
         return str(url)
+
+    def _is_under_base(self, url: str) -> bool:
+        # Servers differ in which escapes they decode before they resolve `..`.
+        climbs = _DOT_SEGMENT.search(unquote(unquote(unquote(urlsplit(url).path))))
+        return not climbs and re.match(rf"{re.escape(self.base)}(?:[/?#]|$)", url) is not None
+
+    def _may_follow(self, url: str) -> bool:
+        """An API may send a download to another host, which gets no key. The rest of its own host is out of bounds."""
+        hosts = ((urlsplit(one).hostname or "").removesuffix(".") for one in (url, self.base))
+        return len(set(hosts)) > 1 or self._is_under_base(url)
 
     async def call(self, method: str, url: str, key: str, body: Any = None, once: str | None = None) -> str:
         headers, data = dict(self._headers), None
@@ -144,12 +152,15 @@ class _Site:
             self.url(url),
             headers=headers,
             body=data,
+            may_follow=self._may_follow,
             max_bytes=self._max_bytes,
             timeout=self._timeout,
         )
         moved = f"\nLocation: {reply.headers['location'][:2000]}" if "location" in reply.headers else ""
         text = clipped(decoded(reply), self._max_chars, "Ask for less, with the API's filters or pages.")
         text = f"{status_of(reply)}{moved}\n{text}".strip() + ("\n[The rest was not read.]" if reply.is_cut else "")
+        if method != "GET" and reply.status in (HTTPStatus.BAD_GATEWAY, HTTPStatus.GATEWAY_TIMEOUT):
+            raise ConnectionError(f"A gateway answered {status_of(reply)}, so the API's own answer was lost")
         if reply.status >= HTTPStatus.BAD_REQUEST:
             raise ToolError(text)
         return text
