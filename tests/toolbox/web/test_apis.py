@@ -153,3 +153,10 @@ def test_a_redirect_to_the_rest_of_its_host_is_not_followed(shop):
 def test_nobody_is_asked_about_a_url_outside_the_base(shop):
     run = calling(shop, call("api_delete", url="../admin"), methods=ALL).run("Go")
     assert (run.status, "must be under" in results(run)[0]) == ("done", True)
+
+
+def test_the_model_is_told_of_the_next_page_and_of_a_body_that_is_json_twice(shop):
+    shop.pages["/v1/orders"] = 200, {"Link": '</v1/orders?page=2>; rel="next"', "Set-Cookie": "s=1"}, "[]"
+    post = call("api_send", method="POST", url="orders", body='{"item": 1}')
+    page, refusal = results(calling(shop, call("api_get", url="orders"), post, methods=ALL).run("Go"))
+    assert (page, "are invalid" in refusal) == ('200 OK\nLink: </v1/orders?page=2>; rel="next"\n[]', True)

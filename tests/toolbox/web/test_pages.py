@@ -44,7 +44,8 @@ def test_a_page_comes_as_markdown_with_whole_links(drive, site):
         ("text/plain", "café".encode("utf-16"), "café"),
         ("application/ld+json", b'{"a": "<b>"}', '{"a": "<b>"}'),
         ("", b"<!DOCTYPE html><p>Hi</p>", "Hi"),
-        ("image/png", b"\x89PNG", "[4 bytes of image/png, which is not text.]"),
+        ("application/vnd.ms-excel", "thé;5 €".encode("cp1252"), "thé;5 €"),
+        ("image/png", b"\x89PNG\r\n\x1a\n", "[8 bytes of image/png, which is not text.]"),
         ("text/html", b"<script>app()</script>", "[The page has no text. It may need a browser to run its scripts.]"),
     ],
 )

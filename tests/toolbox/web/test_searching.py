@@ -98,6 +98,7 @@ def test_results_are_few_short_and_on_the_web(internet):
     [
         (403, {}, "tea", "add json to search.formats"),
         (429, {}, "tea", "Try again later"),
+        (200, {"results": [], "unresponsive_engines": [["a", "CAPTCHA"]]}, "tea", "did not answer"),
         (200, ["odd"], "tea", "not what searxng sends"),
         (200, {}, "x" * 401, "1 to 400 characters"),
     ],

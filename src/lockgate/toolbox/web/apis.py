@@ -6,7 +6,7 @@ import json
 import re
 from collections.abc import Iterable, Mapping
 from http import HTTPStatus
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 from urllib.parse import unquote, urlsplit
 
 from lockgate.core.errors import CallRefused, ToolError, UsageError
@@ -21,8 +21,12 @@ from lockgate.toolbox.web.contents import decoded
 from lockgate.toolbox.web.keys import with_key
 from lockgate.toolbox.web.pages import status_of
 
+Body: TypeAlias = dict[str, Any] | list[Any] | None
+"""Not text, since a model that is offered that writes its JSON into a string."""
+
 _WRITING = ("POST", "PUT", "PATCH")
 _METHODS = ("GET", *_WRITING, "DELETE")
+_SHOWN_HEADERS = ("Location", "Link", "Retry-After")
 _MAX_BODY = 1_000_000
 _DOT_SEGMENT = re.compile(r"(?:^|[/\\])\.\.(?:[/\\;]|$)")
 
@@ -69,7 +73,7 @@ def api(
     async def get(url: To[str], key: str) -> str:
         return await site.call("GET", url, key)
 
-    async def send(ctx: Context[Any], method: str, url: To[str], key: str, body: Any = None) -> str:
+    async def send(ctx: Context[Any], method: str, url: To[str], key: str, body: Body = None) -> str:
         return await site.call(method, url, key, body, ctx.idempotency_key)
 
     async def delete(ctx: Context[Any], url: To[str], key: str) -> str:
@@ -156,9 +160,9 @@ class _Site:
             max_bytes=self._max_bytes,
             timeout=self._timeout,
         )
-        moved = f"\nLocation: {reply.headers['location'][:2000]}" if "location" in reply.headers else ""
+        told = "".join(f"\n{name}: {reply.headers[name][:2000]}" for name in _SHOWN_HEADERS if name in reply.headers)
         text = clipped(decoded(reply), self._max_chars, "Ask for less, with the API's filters or pages.")
-        text = f"{status_of(reply)}{moved}\n{text}".strip() + ("\n[The rest was not read.]" if reply.is_cut else "")
+        text = f"{status_of(reply)}{told}\n{text}".strip() + ("\n[The rest was not read.]" if reply.is_cut else "")
         if method != "GET" and reply.status in (HTTPStatus.BAD_GATEWAY, HTTPStatus.GATEWAY_TIMEOUT):
             raise ConnectionError(f"A gateway answered {status_of(reply)}, so the API's own answer was lost")
         if reply.status >= HTTPStatus.BAD_REQUEST:

@@ -11,6 +11,7 @@ from lockgate.core.settings_file import decode
 from lockgate.isolation.http import Reply
 
 _TEXT_TYPE = re.compile(r"text/.*|application/(?:.*\+)?(?:json|xml|yaml|javascript|x-ndjson|x-www-form-urlencoded)")
+_CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1a]")
 _HTML_TYPES = ("text/html", "application/xhtml+xml")
 _LOOKS_LIKE_HTML = re.compile(rb"\s*<(?:!doctype html|html)", re.IGNORECASE)
 
@@ -44,9 +45,9 @@ def text_of(reply: Reply) -> str:
 
 def decoded(reply: Reply) -> str:
     """A body as text, or a line that says what it is instead."""
-    if reply.body and not (_TEXT_TYPE.fullmatch(reply.media_type) or reply.media_type in _HTML_TYPES):  # noqa: SIM102
-        if reply.media_type not in ("", "application/octet-stream") or b"\0" in reply.body:
-            return f"[{len(reply.body):,} bytes of {reply.media_type[:80] or 'binary data'}, which is not text.]"
+    is_declared_text = _TEXT_TYPE.fullmatch(reply.media_type) or reply.media_type in _HTML_TYPES
+    if not is_declared_text and _CONTROL.search(reply.body):  # Text is often served under another type.
+        return f"[{len(reply.body):,} bytes of {reply.media_type[:80] or 'binary data'}, which is not text.]"
     if (charset := _charset(reply) or ("utf-8" if reply.is_cut else None)) is None:
         return decode(reply.body)
     return reply.body.decode(charset, errors="replace").removeprefix("\ufeff")

@@ -53,6 +53,12 @@ def _fields(results: Any, *names: str) -> list[Any]:
     return [tuple(result.get(name) for name in names) for result in results]
 
 
+def _read_searxng(found: Any, url: str) -> list[Any]:
+    if not found["results"] and found.get("unresponsive_engines"):
+        raise ToolError("Nothing was found, and some of SearXNG's engines did not answer. Try again later.")
+    return _fields(found["results"], "title", "url", "content")
+
+
 _PROVIDERS = {
     "brave": _Provider(
         "https://api.search.brave.com",
@@ -79,7 +85,7 @@ _PROVIDERS = {
         None,
         # To SearXNG, a word that starts with `!` picks another engine to send the query to.
         lambda q: _Request("/search", {"q": re.sub(r"(?<!\S)!+", "", q.text), "format": "json"}),
-        lambda found, _: _fields(found["results"], "title", "url", "content"),
+        _read_searxng,
     ),
     "wikipedia": _Provider(
         "https://en.wikipedia.org",
