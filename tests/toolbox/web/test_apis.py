@@ -5,7 +5,7 @@ from agent.office import approve_all, asked, results, scripted
 
 from lockgate import Grant, Host, Secret, UsageError, Vault
 from lockgate.testing import call
-from lockgate.toolbox.web import api
+from lockgate.toolbox import api, python
 
 KEY = "shop-key-3f9a1c77d2"
 ALL = ["GET", "POST", "PATCH", "DELETE"]
@@ -160,3 +160,17 @@ def test_the_model_is_told_of_the_next_page_and_of_a_body_that_is_json_twice(sho
     post = call("api_send", method="POST", url="orders", body='{"item": 1}')
     page, refusal = results(calling(shop, call("api_get", url="orders"), post, methods=ALL).run("Go"))
     assert (page, "are invalid" in refusal) == ('200 OK\nLink: </v1/orders?page=2>; rel="next"\n[]', True)
+
+
+def test_a_program_gets_the_whole_body_or_an_error(shop, journal):
+    Vault(journal).set("shop", KEY)
+    shop.pages["/v1/orders"] = 200, {}, json.dumps(list(range(100)))
+
+    def run(**caps):
+        code = python(tools=api(f"{shop.url}/v1", key=Secret("shop"), **caps))
+        return results(
+            scripted(call("python", code="import json\nsum(json.loads(api_get('orders')))"), "", tools=[code]).run("Go")
+        )[0]
+
+    assert run(max_chars=10) == "4950"
+    assert "larger than the limit of 10 bytes" in run(max_bytes=10)

@@ -159,3 +159,10 @@ def test_with_no_sandbox_a_pdf_is_not_read_on_the_host(site, monkeypatch, tmp_pa
     site.pages["/"] = 200, {}, make_pdf("Green tea")
     monkeypatch.setenv("PATH", str(tmp_path))
     assert "bubblewrap" in read(site)
+
+
+def test_code_gets_the_whole_text_or_an_error(site):
+    site.pages["/"] = 200, {"Content-Type": "text/csv"}, "a,b\n" * 100
+    assert asyncio.run(fetch(max_chars=10)(site.url)) == "a,b\n" * 100
+    with pytest.raises(ToolError, match="larger than the limit of 10 bytes"):
+        asyncio.run(fetch(max_bytes=10)(site.url))

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from functools import update_wrapper
 from http import HTTPStatus
 from typing import Any, Literal, TypeAlias
 from urllib.parse import unquote, urlsplit
@@ -14,12 +15,13 @@ from lockgate.core.hosts import NamedHost, named_hosts
 from lockgate.gate.parameters import Context, To
 from lockgate.gate.secrets.injection import Secret
 from lockgate.gate.tools import Tool
-from lockgate.isolation.http import Guard, HttpError, request
+from lockgate.gate.traits import Views
+from lockgate.isolation.http import Guard, HttpError, Reply, request
 from lockgate.isolation.http.client import MAX_BYTES, TIMEOUT, checked_url
 from lockgate.toolbox.caps import MAX_CHARS, check_caps, clipped
 from lockgate.toolbox.web.contents import decoded
 from lockgate.toolbox.web.keys import with_key
-from lockgate.toolbox.web.pages import status_of
+from lockgate.toolbox.web.pages import status_of, whole
 
 Body: TypeAlias = dict[str, Any] | list[Any] | None
 """Not text, since a model that is offered that writes its JSON into a string."""
@@ -70,13 +72,13 @@ def api(
     site = _Site(base_url, internal_hosts, headers or {}, key_header, int(max_chars), max_bytes, timeout)
     writing = [method for method in _WRITING if method in wanted]
 
-    async def get(url: To[str], key: str) -> str:
+    async def get(url: To[str], key: str) -> Reply:
         return await site.call("GET", url, key)
 
-    async def send(ctx: Context[Any], method: str, url: To[str], key: str, body: Body = None) -> str:
+    async def send(ctx: Context[Any], method: str, url: To[str], key: str, body: Body = None) -> Reply:
         return await site.call(method, url, key, body, ctx.idempotency_key)
 
-    async def delete(ctx: Context[Any], url: To[str], key: str) -> str:
+    async def delete(ctx: Context[Any], url: To[str], key: str) -> Reply:
         return await site.call("DELETE", url, key, None, ctx.idempotency_key)
 
     send.__annotations__["method"] = Literal[tuple(writing or _WRITING)]
@@ -84,8 +86,11 @@ def api(
 
     def declare(fn: Any, does: str, **options: Any) -> Tool[..., Any]:
         name, text = f"{prefix}_{fn.__name__}", f"{does}{about}".strip()
-        keyed = with_key(fn, key, prefix)
-        return Tool(keyed, name=name, description=text, private=private, timeout=timeout + 5, **options)
+        # An action has happened whatever becomes of its answer, so a cut one is no error.
+        for_code = _then(fn, (lambda reply: whole(decoded(reply), reply)) if fn is get else _body_of)
+        views = Views(for_model=with_key(_then(fn, site.shown), key, prefix))
+        keyed = with_key(for_code, key, prefix)
+        return Tool(keyed, name=name, description=text, private=private, timeout=timeout + 5, views=views, **options)
 
     def where(url: str) -> str:
         return f"To {site.url(url)}"
@@ -100,6 +105,20 @@ def api(
             else ()
         ),
     ]
+
+
+def _then(make: Callable[..., Awaitable[Reply]], show: Callable[[Reply], str]) -> Callable[..., Awaitable[str]]:
+    """A function with the parameters of `make`, that gives its reply as text."""
+
+    async def shown(*args: Any, **kwargs: Any) -> str:
+        return show(await make(*args, **kwargs))
+
+    make.__annotations__["return"] = str
+    return update_wrapper(shown, make)
+
+
+def _body_of(reply: Reply) -> str:
+    return decoded(reply) + ("\n[The rest was not read.]" if reply.is_cut else "")
 
 
 class _Site:
@@ -140,7 +159,7 @@ class _Site:
         hosts = ((urlsplit(one).hostname or "").removesuffix(".") for one in (url, self.base))
         return len(set(hosts)) > 1 or self._is_under_base(url)
 
-    async def call(self, method: str, url: str, key: str, body: Any = None, once: str | None = None) -> str:
+    async def call(self, method: str, url: str, key: str, body: Any = None, once: str | None = None) -> Reply:
         headers, data = dict(self._headers), None
         if key := key.strip():
             headers[self._key_header] = f"Bearer {key}" if self._key_header.lower() == "authorization" else key
@@ -160,14 +179,17 @@ class _Site:
             max_bytes=self._max_bytes,
             timeout=self._timeout,
         )
-        told = "".join(f"\n{name}: {reply.headers[name][:2000]}" for name in _SHOWN_HEADERS if name in reply.headers)
-        text = clipped(decoded(reply), self._max_chars, "Ask for less, with the API's filters or pages.")
-        text = f"{status_of(reply)}{told}\n{text}".strip() + ("\n[The rest was not read.]" if reply.is_cut else "")
         if method != "GET" and reply.status in (HTTPStatus.BAD_GATEWAY, HTTPStatus.GATEWAY_TIMEOUT):
             raise ConnectionError(f"A gateway answered {status_of(reply)}, so the API's own answer was lost")
         if reply.status >= HTTPStatus.BAD_REQUEST:
-            raise ToolError(text)
-        return text
+            raise ToolError(self.shown(reply))
+        return reply
+
+    def shown(self, reply: Reply) -> str:
+        """An answer as a model reads it."""
+        told = "".join(f"\n{name}: {reply.headers[name][:2000]}" for name in _SHOWN_HEADERS if name in reply.headers)
+        text = clipped(_body_of(reply).strip(), self._max_chars, "Ask for less, with the API's filters or pages.")
+        return f"{status_of(reply)}{told}\n{text}".strip()
 
 
 def configured(url: str, argument: str) -> tuple[str, tuple[NamedHost, ...]]:

@@ -34,13 +34,12 @@ def text_of(reply: Reply) -> str:
             raise ToolError(f"The PDF is larger than the limit of {len(reply.body):,} bytes. Look for a page instead.")
         return text_of_pdf(reply.body)
     if not (reply.media_type in _HTML_TYPES or (not reply.media_type and _LOOKS_LIKE_HTML.match(reply.body))):
-        return decoded(reply).strip() or "[The page is empty.]"
+        return decoded(reply)
     try:
         # A page that was cut may end within a character, and one in a declared charset often has a stray byte.
-        text = html_to_markdown(decoded(reply) if _charset(reply) or reply.is_cut else reply.body, reply.url)
+        return html_to_markdown(decoded(reply) if _charset(reply) or reply.is_cut else reply.body, reply.url)
     except UnreadableFile as error:
         raise ToolError(str(error)) from None
-    return text or "[The page has no text. It may need a browser to run its scripts.]"
 
 
 def decoded(reply: Reply) -> str:

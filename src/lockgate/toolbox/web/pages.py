@@ -14,6 +14,7 @@ from lockgate.gate.links.following import Following
 from lockgate.gate.parameters import To
 from lockgate.gate.scope import current
 from lockgate.gate.tools import Tool
+from lockgate.gate.traits import Traits, Views
 from lockgate.isolation.http import Guard, HttpError, Reply, request
 from lockgate.isolation.http.client import MAX_BYTES, TIMEOUT, checked_url
 from lockgate.toolbox.caps import MAX_CHARS, check_caps
@@ -22,6 +23,7 @@ from lockgate.toolbox.web.contents import require_readers, text_of
 _ACCEPT = {"Accept": "text/markdown, text/html;q=0.9, text/*;q=0.8, */*;q=0.5"}
 _PART = re.compile(r"#part=(\d{1,6})$")
 _READING_SECONDS = 30
+_NO_TEXT = "[The page has no text. It may need a browser to run its scripts.]"
 
 
 def fetch(
@@ -49,14 +51,21 @@ def fetch(
     require_readers()
     guard = Guard(internal_hosts)
 
-    async def fetch(url: To[str]) -> str:
-        """Read a web page, a text file or a PDF as Markdown. Give its whole URL, exactly as you saw it."""
+    async def read(url: str) -> tuple[str, Reply]:
         reply = await request(guard, "GET", url, headers=_ACCEPT, max_bytes=max_bytes, timeout=timeout)
         if reply.is_internal and current.get() is not None:
             Untrusted(None, name, private=True)
         if reply.status >= HTTPStatus.BAD_REQUEST:
             raise ToolError(f"The server answered {status_of(reply)}. Check the URL, or try another page.")
-        return _part(await asyncio.to_thread(text_of, reply), url.strip(), reply, int(max_chars))
+        return await asyncio.to_thread(text_of, reply), reply
+
+    async def fetch(url: To[str]) -> str:
+        """Read a web page, a text file or a PDF as Markdown. Give its whole URL, exactly as you saw it."""
+        return whole(*await read(url))
+
+    async def in_parts(url: str) -> str:
+        text, reply = await read(url)
+        return _part(text or _NO_TEXT, url.strip(), reply, int(max_chars))
 
     def is_outside(url: str) -> bool:
         from lockgate.isolation.http.transport import port_of
@@ -67,10 +76,16 @@ def fetch(
             return False
         return not guard.names(parsed.raw_host.decode(), port_of(parsed))
 
-    made = Tool(fetch, name=name, effect="fetch", private=False, timeout=timeout + _READING_SECONDS)
-    made.offers_links = True
-    made.following = Following(name, follow_links, is_outside) if follow_links else None
-    return made
+    traits = Traits(links="offered", following=Following(name, follow_links, is_outside) if follow_links else None)
+    patience, views = timeout + _READING_SECONDS, Views(for_model=in_parts)
+    return Tool(fetch, name=name, effect="fetch", private=False, timeout=patience, traits=traits, views=views)
+
+
+def whole(text: str, reply: Reply) -> str:
+    """An answer's text for code, which would take a part of it for all."""
+    if reply.is_cut:
+        raise ToolError(f"The answer is larger than the limit of {len(reply.body):,} bytes. Ask for less.")
+    return text
 
 
 def status_of(reply: Reply) -> str:

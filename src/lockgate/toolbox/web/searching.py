@@ -14,6 +14,7 @@ from urllib.parse import quote, urlencode
 from lockgate.core.errors import ToolError, UsageError, did_you_mean
 from lockgate.gate.secrets.injection import Secret
 from lockgate.gate.tools import Tool
+from lockgate.gate.traits import Traits
 from lockgate.isolation.http import Guard, Reply, request
 from lockgate.isolation.http.client import TIMEOUT
 from lockgate.toolbox.caps import check_caps
@@ -134,11 +135,8 @@ def search(
 
     text = "Search Wikipedia." if provider == "wikipedia" else "Search the web."
     text += " It gives each result's title, URL and a snippet."
-    made = Tool(
-        with_key(search, key, provider), name=name, description=text, effect="read", private=False, timeout=timeout + 5
-    )
-    made.offers_links = True
-    return made
+    fn, traits = with_key(search, key, provider), Traits(links="offered")
+    return Tool(fn, name=name, description=text, effect="read", private=False, timeout=timeout + 5, traits=traits)
 
 
 def _checked(
