@@ -4,7 +4,7 @@ import ast
 import importlib
 import pkgutil
 import sqlite3
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from inspect import isabstract
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -300,7 +300,8 @@ def kinds_of(cls):
 def test_those_paths_reach_every_kind_of_operation(folder, monkeypatch):
     for module in pkgutil.walk_packages([str(SOURCE)], "lockgate."):
         if "__main__" not in module.name:
-            importlib.import_module(module.name)
+            with suppress(ModuleNotFoundError) if module.name.startswith("lockgate.models.local.") else nullcontext():
+                importlib.import_module(module.name)  # Those need torch, which only the `local` extra brings.
     seen = set().union(*(take(name, folder, monkeypatch, deny=False)[1] for name in PATHS))
     kinds = {kind for kind in kinds_of(Operation) if kind.__module__.startswith("lockgate") and not isabstract(kind)}
     assert {kind.__name__ for kind in kinds - seen} == {"Impossible"}  # It is refused before any decision.

@@ -91,9 +91,10 @@ def _is_text_with_controls(data: bytes) -> bool:
 
 def _may_be_from_a_mac(data: bytes, guess: str) -> bool:
     """Whether there is a sign of Mac Roman: a Mac's old line ends, or another script's letters within Latin words."""
-    if guess == "cp1252":
-        return b"\r" in data and b"\n" not in data
     sample = data[:_SAMPLE_BYTES]
+    if guess == "cp1252":  # A Mac's small accented letters lie below 0xA0, and those of Windows far above.
+        letters = _IN_LATIN_WORD.findall(sample)
+        return b"\r" in data and b"\n" not in data and 2 * sum(byte < b"\xa0" for byte in letters) > len(letters)
     return guess in _NOT_LATIN and 2 * len(_IN_LATIN_WORD.findall(sample)) > len(_HIGH_BYTE.findall(sample))
 
 
