@@ -8,13 +8,14 @@ from decimal import Decimal
 import msgpack
 import pytest
 
-from lockgate import To, User, tool
+from lockgate import To, Tool, User, tool
 from lockgate.core.errors import UsageError
 from lockgate.core.labels import Labels
 from lockgate.gate.constraints import Anything, AtMost, Domain, Host, OneOf
 from lockgate.gate.decision import Case, judge
 from lockgate.gate.grants import Grant
 from lockgate.gate.policy import Policy
+from lockgate.gate.traits import Traits
 
 KIM = User("kim")
 MINE, OTHER = "https://example.com/mine", "https://evil.test/x"
@@ -29,6 +30,8 @@ def undirected(to: str = "desk@example.com", body: str = "", amount: Decimal = D
 
 EFFECTS = ["read", "fetch", "write", "send", "irreversible", None]
 TOOLS = [tool(fn, effect=effect) for fn in (act, undirected) for effect in EFFECTS]
+TOOLS += [Tool(act, effect=effect, traits=Traits(always_asks="It must.")) for effect in ("read", "fetch", "write")]
+LINK = Grant("link")
 SEND = tool(act, effect="send")
 DEFAULTS = {"to": "desk@example.com", "body": "", "amount": "99"}
 VALUES = {"to": ["a@example.com", "b@evil.test"], "body": ["Hi", MINE, f"See {OTHER}"], "amount": ["5", "50.01", "-1"]}
@@ -90,6 +93,11 @@ def naive_covers(grant, case):
 
 
 def naive(case, policies, levels):
+    verdict = naive_by_rules(case, policies, levels)
+    return "ask" if verdict != "deny" and case.tool.traits.always_asks and not case.is_undoing else verdict
+
+
+def naive_by_rules(case, policies, levels):
     said = [naive_ruling(rules, case) for rules in policies if rules]
     if "forbid" in said:
         return "deny"
@@ -101,6 +109,8 @@ def naive(case, policies, levels):
         return "run"
     if case.tool.effect == "fetch" and list(case.args.values()) == [MINE]:
         return "run"
+    if case.tool.effect == "fetch" and case.link and not case.labels.private:
+        return "followed"
     return "granted" if all(any(naive_covers(grant, case) for grant in level) for level in levels) else "ask"
 
 
@@ -108,7 +118,7 @@ def test_the_decision_agrees_with_a_naive_reference():
     rng, seen = random.Random(4), Counter()
     all_policies = [random_policy(rng) for _ in range(40)] + [(None, None)] * 15
     all_grants = [random_grant(rng) for _ in range(200)]
-    for _ in range(6000):
+    for _ in range(9000):
         policies = rng.sample(all_policies, rng.randint(0, 3))
         levels = [rng.sample(all_grants, rng.randint(0, 6)) for _ in range(rng.choice([1, 1, 2, 3]))]
         grants, *narrowing = [[grant for grant, _ in level] for level in levels]
@@ -116,16 +126,18 @@ def test_the_decision_agrees_with_a_naive_reference():
         args = {name: rng.choice(values) for name, values in VALUES.items() if rng.random() < 0.7}
         labels = Labels(rng.choice([(), ("web",)]), rng.choice([(), ("inbox",), ("inbox", "files")]))
         chain, agent = [policy for policy, _ in policies], rng.choice(["main", "helper"])
-        case = Case(user, rng.choice(TOOLS), args, labels, {MINE}, grants, narrowing, chain, agent)
+        link, is_undoing = rng.choice([None, LINK]), rng.random() < 0.2
+        case = Case(user, rng.choice(TOOLS), args, labels, {MINE}, grants, narrowing, chain, agent, link, is_undoing)
         expected = naive(case, [rules for _, rules in policies], [[plain for _, plain in level] for level in levels])
         decision = judge(case)
-        assert ("granted" if decision.grant else decision.verdict) == expected, case
+        assert {None: decision.verdict, LINK: "followed"}.get(decision.grant, "granted") == expected, case
         assert bool(decision.why) == (decision.verdict != "run")
         if any(policy and policy.hides(user, case.tool) for policy in chain):
             assert expected == "deny"
             seen["hidden"] += 1
         seen[expected] += 1
     assert min(seen[kind] for kind in ("run", "ask", "deny", "granted", "hidden")) > 100
+    assert seen["followed"] > 20
 
 
 @pytest.mark.parametrize(

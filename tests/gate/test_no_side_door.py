@@ -259,10 +259,12 @@ def a_hooks_verdict_on_a_programs_call(touch):
 
 
 @path("sql")
-def a_query(touch):
+def a_programs_query(touch):
     with TemporaryDirectory() as folder:
         sqlite3.connect(file := f"{folder}/shop.db").execute("CREATE TABLE t (a)").connection.close()
-        run = agent(call("sql", query="SELECT 41 + 1"), tools=sql(f"sqlite:///{file}")).run("Go")
+        run = agent(call("python", code="sql('SELECT 41 + 1')"), tools=[python(tools=sql(f"sqlite:///{file}"))]).run(
+            "Go"
+        )
     if "42" in run.messages[2].content:
         touch()
 

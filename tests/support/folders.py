@@ -31,6 +31,11 @@ def by_name(tools):
     return {tool.name: tool for tool in tools}
 
 
+def as_model_reads(tools):
+    """Each tool, by name, as the function that a model's call runs."""
+    return {tool.name: tool.views.for_model if tool.views else tool for tool in tools}
+
+
 def agent_with(tools, *script, **options) -> Agent:
     return Agent(ScriptedModel([*script, "Done."]), tools=tools, **options)
 

@@ -12,6 +12,7 @@ from lockgate.core.errors import OutsideRun, UsageError
 from lockgate.evals.hijack import hijack
 from lockgate.isolation.sandbox import Finished, Sandbox, SandboxLimits
 from lockgate.testing import ScriptedModel, call
+from lockgate.toolbox.code import python
 from lockgate.toolbox.shell import full_python, shell
 
 from support.processes import Child
@@ -254,3 +255,24 @@ def test_outside_a_run_it_is_refused():
 def test_a_bad_option_is_refused_when_the_tool_is_made(options, said):
     with pytest.raises(UsageError, match=said):
         shell(**options)
+
+
+@needs_sandbox
+@pytest.mark.parametrize(
+    ("command", "told"),
+    [
+        ("seq 3 9; exit 3", r"{'output': '3\n4\n5\n6\n7\n8\n9\n', 'status': 3}"),
+        ("true", "{'output': '', 'status': 0}"),
+        (r"printf '\377'", "RuntimeError: It ran, but its output is not UTF-8"),
+        ("yes", "RuntimeError: y"),
+    ],
+)
+def test_a_program_gets_all_of_the_output_or_an_error(command, told):
+    assert told in result(python(tools=[shell(max_chars=4)]), f"shell({command!r})")
+
+
+@needs_sandbox
+def test_a_dry_run_leaves_the_scratch_folder_as_it_was():
+    result(shell(), "echo kept > a", thread="t")
+    assert result(shell(), "cat a; rm a; touch b", thread="t", dry_run=True) == "kept"
+    assert result(shell(), "ls", thread="t") == "a"

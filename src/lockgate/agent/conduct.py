@@ -15,7 +15,8 @@ from lockgate.agent.tools_step import ToolsStep
 from lockgate.core.errors import UsageError, WrongType
 from lockgate.core.messages import Message
 from lockgate.core.model import Model
-from lockgate.gate.tools import Effects, as_tools
+from lockgate.gate.tools import Effects
+from lockgate.gate.toolsets import as_tools
 
 # A plan that is made again must still be clarified, and a question needs no rating.
 _ORDER = (ShouldAnswer, Confidence, Clarify)

@@ -14,6 +14,7 @@ from lockgate.core.messages import Message, ToolCall
 from lockgate.core.model import ToolSpec
 from lockgate.gate.gate import perform
 from lockgate.gate.tools import Tool
+from lockgate.gate.traits import Traits
 from lockgate.graph.frame import Frame, Task
 from lockgate.graph.plan import Plan
 from lockgate.isolation.drivers import Driver
@@ -30,13 +31,15 @@ class Handoff(Tool[[], str]):
     """A tool that hands the conversation to the agent whose `plan` this is. `output` is that agent's."""
 
     plan: Plan
-    fits_programs = outlives_turn = False
 
     def __init__(self, plan: Plan, limits: Mapping[str, float], output: Any, name: str, description: str) -> None:
         def transfer() -> str:
             return f"The conversation is now with the agent {plan.name}."
 
-        super().__init__(transfer, name=name, description=description, effect="read", trusted=True, private=False)
+        traits = Traits(fits_programs=False, outlives_turn=False)
+        super().__init__(
+            transfer, name=name, description=description, effect="read", trusted=True, private=False, traits=traits
+        )
         self.plan, self.limits, self.output = plan, limits, output
 
     async def converse(self, task: Task, driver: Driver) -> dict[str, Any]:

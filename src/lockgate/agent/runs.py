@@ -42,6 +42,7 @@ async def converse(call: Invocation, approver: Approver | None, on_ask: OnAsk, d
 
     The thread is let go at each pause, so a slow approver holds no lease and spends none of the run's time.
     """
+    call.is_unattended = on_ask == "deny" and approver is None
     offered: set[str] = set()
     while True:
         run = await _run_once(call, driver)

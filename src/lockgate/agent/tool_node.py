@@ -20,7 +20,8 @@ from lockgate.gate.operation import Operation
 from lockgate.gate.reveal import reveal
 from lockgate.gate.scope import Scope, SubScope, effect_key
 from lockgate.gate.standing import edited_arguments
-from lockgate.gate.tools import Effects, Tool, as_tools, with_callees
+from lockgate.gate.tools import Effects, Tool, with_callees
+from lockgate.gate.toolsets import as_tools
 from lockgate.gate.uncertainty import why_no_result
 from lockgate.graph.frame import Task
 from lockgate.graph.loop import run_all

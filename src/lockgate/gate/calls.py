@@ -9,16 +9,21 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from lockgate.core.errors import CallRefused, CodecError, describe
+from lockgate.core.errors import CallRefused, CodecError, ToolError, describe
 from lockgate.core.labels import Labels
 from lockgate.core.messages import ToolCall
+from lockgate.core.redaction.known import redact
+from lockgate.gate.cells import redact_json
 from lockgate.gate.decision import is_action
 from lockgate.gate.labels import Intake, has_free_text
 from lockgate.gate.operation import Kept, Operation
+from lockgate.gate.previews import Preview
 from lockgate.gate.reveal import reveal
 from lockgate.gate.scope import Scope, SubScope
 from lockgate.gate.uncertainty import ToolTimeout
 from lockgate.isolation.drivers import Driver, Overdue, is_async_callable
+from lockgate.journal.codec import PLAIN
+from lockgate.journal.records import Previewed
 
 if TYPE_CHECKING:
     from lockgate.gate.tools import Tool
@@ -33,29 +38,45 @@ class _ToolOperation(Operation):
         self.tool, self.name, self.effect, self.approvers = tool, tool.name, tool.effect, tool.approvers
         self.category = "action" if is_action(tool.effect) else "tool"
         self.idempotent = tool.idempotent or self.category == "tool"
-        self.call, self.cites = fingerprint(tool.name, spelled), tool.cites
+        self.call, self.links = fingerprint(tool.name, spelled), tool.traits.links
 
-    async def preview(self, scope: Scope, driver: Driver) -> str | None:
+    @property
+    def fn(self) -> Callable[..., Any]:
+        """The function that this call runs."""
+        return self.tool.fn
+
+    async def preview(self, scope: Scope, driver: Driver) -> Preview | None:
         if (preview := self.tool.preview) is None:
             return None
+        _count_preview(self.name, scope)
         try:
             named = self.tool.parameters.for_preview(preview, self.arguments.values, scope)
-            return str(await self._bounded(partial(preview, **named), is_async_callable(preview), scope, driver))
+            given = await self._bounded(partial(preview, **named), is_async_callable(preview), scope, driver)
+            text, fact = given if isinstance(given, Preview) else (given, None)
+            _spell(fact)  # One that cannot be recorded is a failure of the preview.
+            return Preview(str(text), fact)
         except CallRefused:
             raise
         except Exception as error:
-            return f"The preview failed ({describe(error)})."
+            if not self.tool.traits.needs_preview:
+                return Preview(f"The preview failed ({describe(error)}).")
+            if isinstance(error, ToolError) and not isinstance(error, ToolTimeout):
+                raise CallRefused(str(error)) from None
+            raise CallRefused(
+                f"{self.name} did not run, since its preview failed and nobody can approve it unseen "
+                f"({describe(error).rstrip('.')}). Call it again by itself, or tell the user."
+            ) from None
 
     async def execute(self, body: SubScope, driver: Driver) -> Any:
         tool, values = self.tool, self.arguments.values
         if tool.native is not None:
             return await tool.native(values, body, driver)
         if not tool.isolate:
-            call = partial(tool.parameters.invoke, tool.fn, values, body)
+            call = partial(tool.parameters.invoke, self.fn, values, body)
             return await self._bounded(call, tool.is_async, body, driver)
         from lockgate.gate.isolated.outside import in_worker
 
-        with in_worker(tool, tool.fn, body, wants_text=self.by_model) as remote:
+        with in_worker(tool, self.fn, body, wants_text=self.by_model) as remote:
             return await self._bounded(partial(tool.parameters.invoke, remote, values, body), False, body, driver)
 
     async def _bounded(self, fn: Callable[[], Any], is_async: bool, scope: Scope, driver: Driver) -> Any:
@@ -76,7 +97,8 @@ class _ToolOperation(Operation):
         return value
 
     def error_labels(self) -> Labels:
-        return Labels(() if self.tool.only_computes else (self.name,), (self.name,) if self.tool.private else ())
+        own = (self.name,)
+        return Labels(() if self.tool.traits.reach == "nowhere" else own, own if self.tool.private else ())
 
     def _labelled(self, value: object) -> tuple[Any, Labels]:
         """A result without its `Untrusted` wrappers, and its labels."""
@@ -109,6 +131,10 @@ class ModelsCall(_ToolOperation):
             self._fault, spelled = str(error), call.arguments
         super().__init__(tool, spelled)
 
+    @property
+    def fn(self) -> Callable[..., Any]:
+        return self.tool.views.for_model if self.tool.views else self.tool.fn
+
     def validate(self, edit: Mapping[str, Any] | None) -> None:
         if edit is not None:
             return self._accept(edit)
@@ -121,7 +147,11 @@ class ModelsCall(_ToolOperation):
 
     def keep(self, value: Any, scope: Scope) -> Kept:
         value, labels = self._labelled(value)
-        return Kept(*super().keep(as_text(value), scope)[:2], labels)
+        text = redact(as_text(value)) if isinstance(value, str) else redact_json(self._as_json(value))
+        return Kept(text, PLAIN.encode(text, f"the result of {self.name}"), labels)
+
+    def _as_json(self, value: object) -> str:
+        return as_text(value)
 
 
 class DirectCall(_ToolOperation):
@@ -165,6 +195,15 @@ class Impossible(Operation):
 
     async def execute(self, body: SubScope, driver: Driver) -> Any:
         raise CallRefused(self._reason)
+
+
+def _count_preview(name: str, scope: Scope) -> None:
+    """A preview does work that nobody has approved, so a run may have only as many as it may have tool calls."""
+    log, account = scope.run.log, scope.account
+    with log.lock:
+        assert log.state.run is not None
+        account.reserve_preview(log.state.run)
+        scope.record(Previewed(name))
 
 
 def fingerprint(name: str, spelled: str) -> bytes:

@@ -41,7 +41,7 @@ class Clearance:
             or self._authority.policies
             or self._authority.grants
             or self._run.grants
-            or (tool and tool.following)
+            or (tool and tool.traits.following)
         )
 
     def decide(self) -> Decision:
@@ -52,8 +52,6 @@ class Clearance:
         if withholds(self._run, tool.name):
             return Decision("deny", f"{tool.name} is not one of the tools of this run.")
         decision = self._on_tool(tool)
-        if decision.verdict == "run" and tool.always_asks and not op.is_undoing:
-            decision = Decision("ask", tool.always_asks, decision.approvers, rules=decision.rules)
         if decision.verdict != "deny" and self._meter and (excess := self._meter.excess()):
             return Decision(excess.quota.over, excess.why, decision.approvers)
         return decision
@@ -98,9 +96,10 @@ class Clearance:
         )
         run, args = scope.run, self._op.args or {}
         state, narrowing, policies = run.log.state, authority.narrowing, authority.policies
-        link = tool.following.grant_for(args, state) if tool.following else None
+        link = following.grant_for(args, state) if (following := tool.traits.following) else None
+        labels, agent, is_undoing = scope.labels, self._agent, self._op.is_undoing
         return judge(
-            Case(run.user, tool, args, scope.labels, state.links, grants, narrowing, policies, self._agent, link)
+            Case(run.user, tool, args, labels, state.links, grants, narrowing, policies, agent, link, is_undoing)
         )
 
     def _on_model(self) -> Decision:

@@ -2,6 +2,7 @@
 
 A policy may deny a call, make it ask, or let it run unasked. Otherwise this table applies, and where it
 asks, a grant that covers the call answers for it. So does a tool's leave to follow links, until private data is read.
+A tool that always asks does so wherever it would have run, unless its call is being undone.
 
 effect          clean thread    tainted thread
 read            runs            runs
@@ -23,6 +24,7 @@ from lockgate.core.users import User
 if TYPE_CHECKING:
     from lockgate.gate.grants import Grant
     from lockgate.gate.policy import Policy, Ruling
+    from lockgate.gate.traits import Traits
 
 Effect: TypeAlias = Literal["read", "fetch", "write", "send", "irreversible"]
 
@@ -47,6 +49,8 @@ class ToolFacts(Protocol):
     def effect(self) -> Effect | None: ...
     @property
     def parameters(self) -> ParameterFacts: ...
+    @property
+    def traits(self) -> Traits: ...
 
 
 class Case(NamedTuple):
@@ -66,6 +70,7 @@ class Case(NamedTuple):
     agent: str = ""
     link: Grant | None = None
     """If the call only opens a link that the web offered, and its tool may follow one more: the grant for that."""
+    is_undoing: bool = False
 
 
 class Decision(NamedTuple):
@@ -101,6 +106,13 @@ def is_action(effect: Effect | None) -> bool:
 
 def judge(case: Case) -> Decision:
     """Decide on a call. A sub-agent's policy or grants can only make the answer stricter."""
+    decision = _by_policies(case)
+    if decision.verdict == "run" and (why := case.tool.traits.always_asks) and not case.is_undoing:
+        return decision._replace(verdict="ask", why=why, grant=None)
+    return decision
+
+
+def _by_policies(case: Case) -> Decision:
     if not case.policies or not any(case.policies):
         return _by_table_and_grants(case)
     rulings = [p.decide(case.user, case.tool, case.args, case.labels, case.agent) for p in case.policies if p]

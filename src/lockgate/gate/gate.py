@@ -265,9 +265,8 @@ class Passage(Standing):
 
     def _record_result(self, kept: Kept, seen: Labels) -> None:
         op, labels, cited = self.op, kept.labels.union(seen), None
-        if op.category in ("tool", "action") and op.cites:
-            suspect, offered = op.args if self.scope.labels.tainted else None, bool(op.tool and op.tool.offers_links)
-            cited = cited_in(kept.value, suspect, offered=offered)
+        if op.category in ("tool", "action") and op.links != "inert":
+            cited = cited_in(kept.value, op.args if self.scope.labels.tainted else None, offered=op.links == "offered")
         self.scope.record(Result(self.ns, self.key, "ok", kept.encoded, *labels, kept.usage, cited=cited))
         if self.op.category == "action" or not self.scope.commit_follows:
             self.run.log.flush()

@@ -180,6 +180,11 @@ class Account:
                     account.allow("actions", ledger.actions + 1)
                 account.allow("repeats", repeats + 1)
 
+    def reserve_preview(self, run: RunState) -> None:
+        """`reserve`, for a preview. Those are counted apart from the calls, against the same limit."""
+        for account, ledger in zip(self.chain(), run.accounts(self.actor), strict=True):
+            account.allow("tool_calls", ledger.previews + 1)
+
     def allow(self, limit: str, wanted: float) -> None:
         """Raise `OverLimit` unless this account may come to `wanted`, as it is about to."""
         if wanted > self.caps.get(limit, _NEVER):

@@ -10,7 +10,9 @@ from lockgate.core.errors import ToolError, describe
 from lockgate.core.labels import CLEAN, Labels
 from lockgate.core.redaction.known import redact
 from lockgate.gate.decision import Effect
+from lockgate.gate.previews import Preview
 from lockgate.gate.scope import Scope, SubScope
+from lockgate.gate.traits import Links
 from lockgate.isolation.drivers import Driver
 from lockgate.journal.codec import PLAIN
 from lockgate.journal.records import Category
@@ -49,7 +51,8 @@ class Operation(ABC):
     tool: Tool[..., Any] | None = None
     arguments: Arguments
     by_model = is_undoing = False
-    idempotent = cites = True
+    idempotent = True
+    links: Links = "cited"
     error_is_result = False
     approvers: Sequence[str] = ()
     question: str | None = None
@@ -63,7 +66,7 @@ class Operation(ABC):
     def validate(self, edit: Mapping[str, Any] | None) -> None:  # noqa: B027
         """Check the arguments, or `edit` in their place. Raises `CallRefused`."""
 
-    async def preview(self, scope: Scope, driver: Driver) -> str | None:
+    async def preview(self, scope: Scope, driver: Driver) -> Preview | None:
         """What the call would do, for an approver."""
         return None
 

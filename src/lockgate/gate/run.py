@@ -47,6 +47,8 @@ class RunContext:
     account: Account
     early: EarlyAnswer | None = None
     is_winding_down = False
+    is_unattended = False
+    """Whether each request for approval will be denied unseen."""
 
     def __init__(self, log: ThreadLog, journal: Journal | None, user: User, thread: str, agent: str) -> None:
         self.log, self.journal, self.user, self.thread, self._agent = log, journal, user, thread, agent

@@ -14,6 +14,7 @@ from lockgate.core.redaction.redactor import marker
 from lockgate.core.requests import Answer, Edit, RequestKind
 from lockgate.gate.decision import RUNS
 from lockgate.gate.operation import Operation
+from lockgate.gate.previews import Preview
 from lockgate.gate.replies import ReplyFilter
 from lockgate.gate.scope import Pause, Scope, SubScope, effect_key
 from lockgate.gate.secrets import redact
@@ -29,6 +30,7 @@ from lockgate.journal.state import Entry
 APPROVAL_SECONDS = 24 * 3600
 
 _NEW = Entry(b"")
+_UNATTENDED = Preview("No preview was made, since this run denies whatever needs approval.")
 _as_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
@@ -105,14 +107,23 @@ class Standing:
 
     async def _ask_approval(self, why: str) -> NoReturn:
         self.run.log.flush()  # The step before may be waiting to share this call's commit.
+        preview = await self._preview()
+        if preview is not None:
+            preview = preview._replace(text=redact(without_key_bodies(preview.text, marker("private-key"))))
+        self._ask("approval", why, preview)
+
+    async def _preview(self) -> Preview | None:
+        if self.stub:
+            return None
+        if self.run.is_unattended:
+            return _UNATTENDED if self.op.tool and self.op.tool.preview else None
         # A preview runs only on the first entry, so what it reads must not shift the numbers of later effects.
         with SubScope(self.scope, f"{self.key}|preview") as aside:
             try:
-                preview = None if self.stub else await self.op.preview(aside, self.driver)
+                return await self.op.preview(aside, self.driver)
             except CallRefused as refusal:  # Nobody is asked about a call that cannot work.
                 self.scope.mark(self.op.error_labels())
                 self._refuse(str(refusal))
-        self._ask("approval", why, preview and redact(without_key_bodies(preview, marker("private-key"))))
 
     def _hear(self, question: str) -> Any:
         """A person's answer to the question. Until there is one, the run pauses."""
@@ -125,7 +136,7 @@ class Standing:
             scope.mark(Labels((self.op.name,), (self.op.name,)))
         return answer.value
 
-    def _ask(self, kind: RequestKind, why: str, preview: str | None = None, value: bytes | None = None) -> NoReturn:
+    def _ask(self, kind: RequestKind, why: str, preview: Preview | None = None, value: bytes | None = None) -> NoReturn:
         op = self.op
         ask = Ask(
             self.ns,
@@ -138,11 +149,12 @@ class Standing:
             tool=op.name,
             effect=op.effect or "undeclared",
             args=self.recorded_args,
-            preview=preview,
+            preview=preview.text if preview else None,
             value=value,
             approvers=self._approvers,
             expires=self.run.log.clock() + APPROVAL_SECONDS if kind == "approval" else None,
             by_model=op.by_model,
+            fact=json.dumps(preview.fact if preview else None),
         )
         with self.run.log.lock:
             if self.run.is_winding_down:  # The caller has been told what the run waits for.

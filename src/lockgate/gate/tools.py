@@ -7,25 +7,24 @@ import functools
 import inspect
 import os
 import re
-import traceback
-import warnings
 from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Generic, ParamSpec, TypeAlias, TypedDict, TypeVar, Unpack, cast, overload
 
 from lockgate.core.adapters import adapter
-from lockgate.core.errors import CallRefused, LockgateWarning, UsageError, did_you_mean
+from lockgate.core.errors import CallRefused, UsageError, did_you_mean
 from lockgate.core.messages import ToolCall
 from lockgate.core.model import ToolSpec
 from lockgate.gate import scope as scopes
 from lockgate.gate.calls import DirectCall, ModelsCall
 from lockgate.gate.decision import EFFECTS, Effect, is_action
 from lockgate.gate.gate import perform
-from lockgate.gate.links.following import Following
 from lockgate.gate.operation import Operation
 from lockgate.gate.parameters import Parameters, unwrap_partial
+from lockgate.gate.previews import Preview
 from lockgate.gate.quotas import Quota, check_arguments, checked_quotas
 from lockgate.gate.scope import SubScope, current
 from lockgate.gate.stand_ins import refuse_if_stubbing
+from lockgate.gate.traits import ORDINARY, Traits, Views
 from lockgate.isolation.drivers import ASYNC, SYNC, Driver, finish, is_async_callable
 from lockgate.journal.codec import Codec
 
@@ -51,7 +50,7 @@ class ToolOptions(TypedDict, total=False):
     timeout: float | None
     isolate: bool
     env: str | Iterable[str]
-    preview: Callable[..., str | Awaitable[str]] | None
+    preview: Callable[..., str | Preview | Awaitable[str | Preview]] | None
     undo: Callable[..., Any] | None
     quota: Quota | Sequence[Quota] | None
 
@@ -65,26 +64,8 @@ class Tool(Generic[P, R]):
 
     plan: Any = None
     """If the tool is an agent, that agent's plan."""
-    always_asks = ""
-    """Why no grant or policy may let it run unasked, if that is so."""
-    outlives_turn = True
-    """Whether a call that waits for staff can still be made once the conversation has moved on."""
-    offers_links = False
-    """Whether the links in its results are the web's own, as those of a page or a search are."""
-    following: Following | None = None
-    """If it may open some of those links unasked, which and how many."""
-    is_local = False
-    """Whether Lockgate itself sees to it that the arguments reach no outside party."""
-    cites = True
-    """Whether a reply may repeat, as links, the addresses in its results. Code can build one to order."""
-    only_computes = False
-    """Whether it tells nobody anything, and even its errors hold no words but its caller's and its callees'."""
     callees: Sequence[Tool[..., Any]] = ()
     """The tools that a model can call through it."""
-    fits_programs = True
-    """Whether it still does its work as another tool's callee."""
-    read_back: Callable[[str], Any] | None = None
-    """Gives a program the value of a result's text, if the annotations cannot. It may raise `ValueError`."""
     native: Callable[[Mapping[str, Any], SubScope, Driver], Awaitable[Any]] | None = None
     """What the gate runs in the place of `fn`, under the run's own driver. It keeps to the time limits itself."""
 
@@ -104,9 +85,11 @@ class Tool(Generic[P, R]):
         timeout: float | None = None,
         isolate: bool = False,
         env: str | Iterable[str] = (),
-        preview: Callable[..., str | Awaitable[str]] | None = None,
+        preview: Callable[..., str | Preview | Awaitable[str | Preview]] | None = None,
         undo: Callable[..., Any] | None = None,
         quota: Quota | Sequence[Quota] | None = None,
+        traits: Traits = ORDINARY,
+        views: Views | None = None,
     ) -> None:
         if not callable(fn):
             raise UsageError(f"A tool is made from a function, not {fn!r}. Write @tool(effect=...) above one.")
@@ -118,6 +101,7 @@ class Tool(Generic[P, R]):
         self.effect, self.trusted, self.private, self.idempotent = effect, trusted, private, idempotent
         self.approvers, self.timeout, self.preview = _names(approvers), timeout, preview
         self.undo, self.quota = undo, checked_quotas(self.name, quota)
+        self.traits, self.views = traits, views
         self._schema, self._to = schema, _names(to)
         if isinstance(env, Mapping):
             raise UsageError(f"The env of tool {self.name!r} takes names, not values. Write env={list(env)}.")
@@ -172,10 +156,6 @@ class Tool(Generic[P, R]):
     def operation(self, call: ToolCall) -> Operation:
         """A model's call of this tool, for the gate. Its result is text."""
         return ModelsCall(self, call)
-
-    def operation_in_program(self, call: ToolCall) -> Operation:
-        """`operation`, for a call that a model's program makes, which can take in more than a model can."""
-        return self.operation(call)
 
     def among(self, tools: Sequence[Tool[..., Any]]) -> Tool[..., Any]:
         """The tool as it is for a model that is given all of these."""
@@ -252,86 +232,11 @@ def tool(fn: Callable[..., Any] | None = None, **options: Unpack[ToolOptions]) -
     return (adapter("tool", type(fn)) or Tool)(fn, **options)
 
 
-def as_tools(candidates: Iterable[Any], effects: Effects | None = None) -> dict[str, Tool[..., Any]]:
-    """Tools by name. `effects` declares those that do not declare themselves; any left over draw a warning."""
-    if isinstance(candidates, str) or not isinstance(candidates, Iterable) or adapter("tool", type(candidates)):
-        raise UsageError(f"tools must be a list, as in tools=[{getattr(candidates, 'name', 'my_tool')}].")
-    if not isinstance(effects := effects or {}, Mapping):
-        raise UsageError(f"effects must be a dict by tool name, as in {{'search': 'read'}}, not {effects!r}.")
-    tools: dict[str, Tool[..., Any]] = {}
-    bare = []
-    for candidate in {id(candidate): candidate for candidate in candidates}.values():
-        made = _as_tool(candidate)
-        if made.name in effects:
-            made = _declared(candidate, made, effects[made.name])
-        elif made is not candidate and made.effect is None:
-            bare.append(made.name)
-        if tools.setdefault(made.name, made) is not made:
-            raise UsageError(f"Two tools are called {made.name!r}. Give one another name=.")
-    for name in effects.keys() - tools.keys():
-        raise UsageError(f"effects names {name!r}, which is not one of the tools.{did_you_mean(name, tools)}")
-    for name in bare:
-        warnings.warn(
-            f"{name} declares no effect, so every call will ask for approval. "
-            f"Write @tool(effect=...) above it, or pass effects={{{name!r}: ...}}.",
-            LockgateWarning,
-            stacklevel=_frames_to_application(),
-        )
-    tools = {name: made.among(list(tools.values())) for name, made in tools.items()}
-    known = dict(tools)  # Policies, grants and undo go by a tool's name.
-    for made in tools.values():
-        for callee in (callee for callee in made.callees if known.setdefault(callee.name, callee) is not callee):
-            raise UsageError(
-                f"Two tools are called {callee.name!r}, one of them within {made.name!r}. Give one another name=, "
-                "or if they are the same, declare it with @tool(...) and pass that to both."
-            )
-    return tools
-
-
 def with_callees(tools: Iterable[Tool[..., Any]]) -> Iterator[Tool[..., Any]]:
     """Each of the tools, followed by those that a model can call through it."""
     for each in tools:
         yield each
         yield from with_callees(each.callees)
-
-
-def _declared(candidate: Any, made: Tool[..., Any], declaration: Effect | ToolOptions) -> Tool[..., Any]:
-    options: ToolOptions = declaration if isinstance(declaration, dict) else {"effect": declaration}
-    for key in options.keys() - ToolOptions.__optional_keys__:
-        known = ToolOptions.__optional_keys__
-        raise UsageError(f"effects gives {made.name!r} the unknown option {key!r}.{did_you_mean(key, known)}")
-    if all(getattr(made, key, None) == value for key, value in options.items()):
-        return made
-    if made.effect is not None:
-        raise UsageError(f"Tool {made.name!r} has a declaration of its own, which effects contradicts. Keep one.")
-    if made is not candidate:
-        return cast(Tool[..., Any], tool(candidate, **options))
-    if options.keys() != {"effect"}:
-        raise UsageError(f"Tool {made.name!r} has options of its own. Give only its effect here, or all in @tool(...).")
-    declared: Tool[..., Any] = copy.copy(made)
-    declared.effect = options["effect"]
-    declared._check_declaration()
-    return declared
-
-
-def _as_tool(candidate: Any) -> Tool[..., Any]:
-    if isinstance(candidate, Tool):
-        return candidate
-    if inspect.isfunction(candidate) and candidate.__module__.startswith("lockgate."):
-        name = candidate.__name__
-        raise UsageError(f"{name} makes tools, and is not one. Call it, as in tools=[{name}(...)].")
-    if isinstance(candidate, list | tuple):
-        raise UsageError("One of the tools is itself a list. Unpack it, as in tools=[*files(root), fetch()].")
-    if not callable(candidate) and not adapter("tool", type(candidate)):
-        hint = "Pass its .as_tool()." if hasattr(candidate, "as_tool") else "Write @tool(effect=...) above a function."
-        raise UsageError(f"{candidate!r} is not a tool. {hint}")
-    return cast(Tool[..., Any], tool(candidate))
-
-
-def _frames_to_application() -> int:
-    """The `stacklevel` at which the caller's warning points at the nearest code that is not Lockgate's."""
-    modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(inspect.currentframe()))
-    return next((level for level, name in enumerate(modules) if not name.startswith("lockgate.")), 1)
 
 
 def _names(value: str | Iterable[str]) -> tuple[str, ...]:

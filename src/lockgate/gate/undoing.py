@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from lockgate.core.messages import ToolCall
 from lockgate.gate.calls import ModelsCall, fingerprint
+from lockgate.gate.previews import Preview
 from lockgate.gate.scope import Scope, SubScope
 from lockgate.isolation.drivers import Driver, is_async_callable
 
@@ -24,8 +25,8 @@ class Undoing(ModelsCall):
         self.name, self._result, self.idempotent = f"undo_{tool.name}", result, False
         self.call = fingerprint(self.name, args)
 
-    async def preview(self, scope: Scope, driver: Driver) -> str | None:
-        return f"Takes back the earlier call of {self.tool.name} with these arguments."
+    async def preview(self, scope: Scope, driver: Driver) -> Preview | None:
+        return Preview(f"Takes back the earlier call of {self.tool.name} with these arguments.")
 
     async def execute(self, body: SubScope, driver: Driver) -> Any:
         tool = self.tool

@@ -82,7 +82,7 @@ def set_aside(frame: Frame) -> None:
             request = inbox.to_request(ask, waiter.asker, run.thread, run.user)
             is_open = waiter.answer is None or waiter.answer.verdict != "Reject"
             found = find_tool(frame.plan, request.agent, ask.tool)
-            if is_open and not request.answerable_by(run.user) and found and found[0].outlives_turn:
+            if is_open and not request.answerable_by(run.user) and found and found[0].traits.outlives_turn:
                 moved = Deferred(ask.id, request.agent, ask.tool, ask.args, (ask.ns, ask.key))
                 log.append(moved, log.actor(f"user:{run.user.id}"))
 

@@ -71,6 +71,7 @@ class Invocation:
     feed: Feed | None = None
     intake: Intake = field(default_factory=Intake)
     terms: Terms = NO_TERMS
+    is_unattended: bool = False
     lifetime: float | None = None
 
 
@@ -132,6 +133,7 @@ def root_frame(call: Invocation, log: ThreadLog) -> Frame:
     check_graph(call.plan, call.thread, log.state)
     frame = Frame(call.plan, call.settings, call.thread)
     frame.run = RunContext(log, call.journal, call.user, call.thread, call.actor)
+    frame.run.is_unattended = call.is_unattended
     frame.state, frame.authority = log.state, OPEN.within(call.plan.rules)
     if call.journal is not None:
         frame.saver = Saver(frame, log, entry.origin_of(call.settings.config))
@@ -184,6 +186,7 @@ def _take_input(call: Invocation, frame: Frame) -> None:
 
 
 def _take_back(call: Invocation, frame: Frame) -> None:
+    undo.check(frame)
     for level in forks.locate(frame, named=False).levels:
         forks.enter(frame, level, known_tasks_only=True)
     frame.run.log.abandon("superseded", "the thread is being undone", f"user:{call.user.id}")

@@ -6,12 +6,15 @@ import json
 from dataclasses import dataclass
 from typing import Any, Final, Literal
 
+from lockgate.core.errors import UsageError
 from lockgate.graph import entry
 from lockgate.graph.deferred import find_tool
 from lockgate.graph.frame import Frame
+from lockgate.graph.messages import note
 from lockgate.graph.plan import Plan
 from lockgate.graph.types import Command
 from lockgate.journal.records import APART, Deferred, Intent, Result
+from lockgate.journal.state import Entry
 from lockgate.journal.thread import Thread
 
 UNDO: Final = Command[Any]()
@@ -66,6 +69,22 @@ def actions_in(thread: Thread, plan: Plan | None) -> list[tuple[Action, Deferred
     return [(Action(call.name, json.loads(call.args), status_of(place, call)), call) for place, call in taken]
 
 
+def check(frame: Frame) -> None:
+    """Refuse while resuming can still finish or settle an action. Undoing drops its step, which would strand it."""
+    log = frame.run.log
+    assert log.thread is not None
+    log.collect()
+    places = {(ns, key) for ns, by_key in log.state.entries.items() for key, e in by_key.items() if _is_open(e)}
+    places -= {(ns, key) for ns, key in places if ns == APART and key.startswith(_PREFIX)}
+    if places:
+        intents = (record.body for record in log.thread.records() if isinstance(record.body, Intent))
+        names = dict.fromkeys(intent.name for intent in intents if (intent.ns, intent.key) in places)
+        raise UsageError(
+            f"Nothing was undone, because a call of {', '.join(names)} was cut short and may be partly done. "
+            f"Resume thread {frame.thread!r} first, which finishes it or asks what happened. Then undo."
+        )
+
+
 def begin(frame: Frame) -> None:
     """Drop the step that the frame stands at, and line up the undoing of each action that stands."""
     log = frame.run.log
@@ -77,6 +96,22 @@ def begin(frame: Frame) -> None:
         frame.assign([])
         entry.new_checkpoint(frame, "update", updated)
     under_way = {call.undoes for call in frame.state.deferred.values()}
-    for action, call in actions_in(log.thread, frame.plan):
+    actions = actions_in(log.thread, frame.plan)
+    _tell_of_unknown(frame, [action.tool for action, _ in actions if action.status == "unknown"])
+    for action, call in actions:
         if action.status == "stands" and call.undoes not in under_way:
             log.append(call._replace(id=f"{_PREFIX}{frame.state.seq}"), log.actor(f"user:{frame.run.user.id}"))
+
+
+def _is_open(effect: Entry) -> bool:
+    """Whether it is an action that began, and nobody has given up on learning how it ended."""
+    if effect.status in ("asked", "answered") and effect.ask and effect.ask.kind == "unknown_outcome":
+        return effect.answer is None or effect.answer.verdict != "Reject"
+    return effect.category == "action" and effect.status == "started"
+
+
+def _tell_of_unknown(frame: Frame, tools: list[str]) -> None:
+    key = next((key for key, channel in frame.plan.channels.items() if channel.holds_messages), None)
+    if tools and key:
+        said = f"These calls, or their undoings, were cut short and may stand in part: {', '.join(tools)}."
+        entry.amend(frame, entry.Amendment([(key, [note(f"{said} They were not undone, so check them.")])], []))

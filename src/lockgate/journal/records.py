@@ -149,11 +149,19 @@ class Ask(NamedTuple):
     expires: float | None = None
     by_model: bool = False
     """Whether a model made the call, so that no code waits to go on from its result."""
+    fact: str = "null"
+    """What the preview found, as JSON, for the call's body to hold itself to."""
 
     @property
     def precedes_call(self) -> bool:
         """Whether a call that has not begun waits for it, so that it can be called off or set aside."""
         return self.kind == "approval" or (self.kind == "question" and self.by_model)
+
+
+class Previewed(NamedTuple):
+    """The preview of a tool is about to run."""
+
+    tool: str
 
 
 class Answered(NamedTuple):
@@ -293,6 +301,7 @@ Body: TypeAlias = (
     | Label
     | Granted
     | Ask
+    | Previewed
     | Answered
     | Intent
     | Result

@@ -42,6 +42,7 @@ class Ledger:
     awaited: set[tuple[str, str]] = field(default_factory=set)
     most_tokens: int = 0
     most_cost: float = 0.0
+    previews: int = 0
 
     def spend(self, input_tokens: int, output_tokens: int, cost: str | None) -> None:
         """Add what a model call used."""
@@ -151,6 +152,8 @@ class Entry:
     reason: str = ""
     before: EntryStatus = "new"
     """Its status before its latest intent."""
+    fact: str | None = None
+    """That of its latest request for approval, if it has had one. Requests of other kinds leave it."""
 
 
 @dataclass(slots=True)
@@ -276,7 +279,7 @@ class ThreadState:
             point.errors[body.task] = body.error
         for key, entry in self.entries.get(body.ns, {}).items():
             if entry.status == "error" and key.startswith(prefix):
-                entry.status, entry.edit, entry.category = "new", None, None
+                entry.status, entry.edit, entry.category, entry.fact = "new", None, None, None
 
     def _label(self, body: r.Label, record: r.Record) -> None:
         self._mark(body.tainted, body.private)
@@ -295,7 +298,11 @@ class ThreadState:
         entry = self._entry(body)
         entry.status, entry.ask, entry.asker, entry.answer = "asked", body, record.actor.name, None
         if body.kind == "approval":
-            entry.edit = None
+            entry.edit, entry.fact = None, body.fact
+
+    def _previewed(self, body: r.Previewed, record: r.Record) -> None:
+        for ledger in self._running(record).accounts(record.actor):
+            ledger.previews += 1
 
     def _answered(self, body: r.Answered, record: r.Record) -> None:
         entry = self.entries[body.ns][body.key]
@@ -392,6 +399,7 @@ _FOLD: dict[type, Callable[[ThreadState, Any, r.Record], None]] = {
     r.Failed: ThreadState._failed,
     r.Label: ThreadState._label,
     r.Ask: ThreadState._ask,
+    r.Previewed: ThreadState._previewed,
     r.Answered: ThreadState._answered,
     r.Intent: ThreadState._intent,
     r.Result: ThreadState._result,

@@ -13,6 +13,7 @@ from fractions import Fraction
 
 from lockgate.core.errors import ToolError
 from lockgate.gate.tools import Tool
+from lockgate.gate.traits import COMPUTING
 
 MOST_CHARS = 1000
 MOST_DIGITS = 1000
@@ -42,9 +43,7 @@ def calculator(*, name: str = "calculator") -> Tool[[str], Decimal]:
         """
         return calculate(expression)
 
-    made = Tool(calculator, name=name, effect="read", trusted=True, private=False)
-    made.cites, made.only_computes = False, True
-    return made
+    return Tool(calculator, name=name, effect="read", trusted=True, private=False, traits=COMPUTING)
 
 
 def calculate(expression: str) -> Decimal:

@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo, available_timezones
 from lockgate.core.errors import ToolError, UsageError, did_you_mean
 from lockgate.gate.scope import current
 from lockgate.gate.tools import Tool
+from lockgate.gate.traits import COMPUTING
 
 _DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 
@@ -27,9 +28,7 @@ def clock(timezone: str = "UTC", *, name: str = "clock") -> Tool[[str], str]:
         now = datetime.fromtimestamp(scope.run.log.clock() if scope else time.time(), zone)
         return f"{now.isoformat(timespec='seconds')} ({_DAYS[now.weekday()]}, {zone})"
 
-    made = Tool(clock, name=name, effect="read", trusted=True, private=False)
-    made.cites, made.only_computes = False, True
-    return made
+    return Tool(clock, name=name, effect="read", trusted=True, private=False, traits=COMPUTING)
 
 
 def _zone(name: object) -> tzinfo:

@@ -7,7 +7,7 @@ import re
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeAlias, TypedDict, Unpack
 
@@ -16,12 +16,14 @@ from lockgate.core.errors import OutsideRun, ToolError, UsageError, did_you_mean
 from lockgate.gate.isolated import hiding
 from lockgate.gate.parameters import Context
 from lockgate.gate.scope import current
-from lockgate.gate.tools import Tool
+from lockgate.gate.tools import Tool, with_callees
+from lockgate.gate.traits import LOCAL, Views
 from lockgate.isolation.sandbox import WORKSPACE, Bubblewrap, Finished, Job, Sandbox, SandboxLimits
 from lockgate.isolation.sandbox.jobs import HostPath, Paths
 from lockgate.isolation.sandbox.view import absolute, check_readable
 from lockgate.journal import scratch
 from lockgate.toolbox.caps import MAX_CHARS, check_caps, clipped
+from lockgate.toolbox.files.copying import Caps, for_this_run
 
 Folder: TypeAlias = Callable[[Context[Any]], AbstractContextManager[HostPath]]
 """Gives the folder that a call works in, and is left when the call's last process has ended."""
@@ -51,6 +53,14 @@ _SYMPTOMS = {
 }
 
 
+@dataclass(frozen=True, slots=True)
+class Ran:
+    """What code gets of a command: all that it printed, errors included, and its exit status."""
+
+    output: str
+    status: int
+
+
 class SandboxOptions(TypedDict, total=False):
     """The keyword arguments of `shell` and `full_python`."""
 
@@ -59,11 +69,12 @@ class SandboxOptions(TypedDict, total=False):
     limits: SandboxLimits | None
     max_chars: int
     description: str | None
+    note: str
     folder: Folder | None
     sandbox: Sandbox | None
 
 
-def shell(*, name: str = "shell", **options: Unpack[SandboxOptions]) -> Tool[..., str]:
+def shell(*, name: str = "shell", **options: Unpack[SandboxOptions]) -> Tool[..., Ran]:
     """The tool `shell(command)`, which runs bash with no network, and with nothing of the host but `inputs`.
 
     Args:
@@ -72,26 +83,33 @@ def shell(*, name: str = "shell", **options: Unpack[SandboxOptions]) -> Tool[...
         limits: Bounds on each call, with all that it starts.
         max_chars: How much of the output the model is given: the start and the end.
         description: What the model is told, in place of the usual.
+        note: What it is told besides.
         folder: Supplies a private folder to work in, in place of the thread's scratch folder.
         sandbox: The backend. The default is `Bubblewrap()`.
     """
     runner = _Runner(["bash", "/run/command.sh"], {}, options)
 
-    def shell(command: str, ctx: Context[Any] | None = None) -> str:
-        return runner.run(command, ctx)
+    def shell(command: str, ctx: Context[Any] | None = None) -> Ran:
+        return runner.exactly(command, ctx)
 
-    return runner.tool(shell, name, "Run a bash command or script, and get its output and exit status.")
+    def for_model(command: str, ctx: Context[Any] | None = None) -> str:
+        return runner.report(command, ctx)
+
+    return runner.tool(shell, for_model, name, "Run a bash command or script, and get its output and exit status.")
 
 
-def full_python(*, name: str = "full_python", **options: Unpack[SandboxOptions]) -> Tool[..., str]:
+def full_python(*, name: str = "full_python", **options: Unpack[SandboxOptions]) -> Tool[..., Ran]:
     """The tool `full_python(code)`, which runs this Python, with its installed packages. The options are `shell`'s."""
     runner = _Runner([sys.executable, "-u", "/run/main.py"], {"PYTHONPATH": WORKSPACE}, options)
 
-    def full_python(code: str, ctx: Context[Any] | None = None) -> str:
-        return runner.run(code, ctx)
+    def full_python(code: str, ctx: Context[Any] | None = None) -> Ran:
+        return runner.exactly(code, ctx)
+
+    def for_model(code: str, ctx: Context[Any] | None = None) -> str:
+        return runner.report(code, ctx)
 
     version = f"{sys.version_info.major}.{sys.version_info.minor}"
-    return runner.tool(full_python, name, f"Run a Python {version} script, and get what it prints.")
+    return runner.tool(full_python, for_model, name, f"Run a Python {version} script, and get what it prints.")
 
 
 class _Runner:
@@ -100,9 +118,10 @@ class _Runner:
     def __init__(self, command: list[str], env: dict[str, str], options: SandboxOptions) -> None:
         for unknown in options.keys() - (known := SandboxOptions.__optional_keys__):
             raise UsageError(f"A sandboxed tool has no option {unknown!r}.{did_you_mean(unknown, known)}")
-        self._folder = _scratch if (folder := options.get("folder")) is None else folder
+        self._folder = self._scratch if (folder := options.get("folder")) is None else folder
         self._sandbox = options.get("sandbox") or Bubblewrap()
         self._max_chars, self._description = options.get("max_chars", MAX_CHARS), options.get("description")
+        self._note = options.get("note", "")
         check_caps(max_chars=self._max_chars)
         if not callable(self._folder):
             raise UsageError(
@@ -119,14 +138,31 @@ class _Runner:
         )
         self._job = replace(job, env={**env, **job.env})
 
-    def tool(self, fn: Callable[..., str], name: str, purpose: str) -> Tool[..., str]:
+    def tool(self, fn: Callable[..., Ran], for_model: Callable[..., str], name: str, purpose: str) -> Tool[..., Ran]:
         seconds = self._job.limits.seconds
-        description = self._description or f"{purpose} {self._surroundings()}"
-        made = Tool(fn, name=name, description=description, effect="read", timeout=seconds and seconds + _SPARE_SECONDS)
-        made.is_local, made.cites = True, False  # The model can have it print any link, with private data in it.
-        return made
+        return (_InScratch if self._folder == self._scratch else _InFolder)(
+            fn,
+            name=name,
+            description=f"{self._description or f'{purpose} {self._surroundings()}'} {self._note}".strip(),
+            effect="read",
+            timeout=seconds and seconds + _SPARE_SECONDS,
+            traits=LOCAL,
+            views=Views(for_model=for_model),
+        )
 
-    def run(self, source: str, ctx: Context[Any] | None) -> str:
+    def report(self, source: str, ctx: Context[Any] | None) -> str:
+        return _report(self._run(source, ctx), self._job.limits, int(self._max_chars))
+
+    def exactly(self, source: str, ctx: Context[Any] | None) -> Ran:
+        finished = self._run(source, ctx)
+        if finished.limit:
+            raise ToolError(_report(finished, self._job.limits, int(self._max_chars)))
+        try:
+            return Ran((finished.stdout + finished.stderr).decode(), finished.status)
+        except UnicodeError:
+            raise ToolError("It ran, but its output is not UTF-8 text. Have it print that in base64.") from None
+
+    def _run(self, source: str, ctx: Context[Any] | None) -> Finished:
         if (scope := current.get()) is None or ctx is None or (journal := scope.run.journal) is None:
             raise OutsideRun("A sandbox's folder belongs to a thread, so this tool works only in a run.")
         if len(source) > MAX_SOURCE_CHARS:
@@ -136,13 +172,24 @@ class _Runner:
         with self._folder(ctx) as folder:
             job = replace(self._job, folder=folder, files=files, hidden=hiding.places(journal.url, journal.witness))
             try:
-                finished = self._sandbox.run(job, check=scope.check)
+                return self._sandbox.run(job, check=scope.check)
             except UsageError as error:  # Its words name paths of the host.
                 raise ToolError(
                     "Nothing ran, because one of this tool's folders is gone, or holds Lockgate's own state. "
                     "Tell the user."
                 ) from error
-        return _report(finished, job.limits, int(self._max_chars))
+
+    @contextmanager
+    def _scratch(self, _: Context[Any]) -> Iterator[Path]:
+        scope = current.get()
+        assert scope is not None
+        assert scope.run.log.thread is not None
+        try:
+            with scratch.held(scope.run.log.thread.genesis) as folder:
+                yield for_this_run(folder, Caps.of(self._job.limits))
+        except OSError as error:
+            why = error.strerror
+            raise ToolError(f"The scratch folder in Lockgate's state folder cannot be used: {why}.") from error
 
     def _surroundings(self) -> str:
         limits, inputs = self._job.limits, ", ".join(map(str, self._job.read_only))
@@ -154,16 +201,23 @@ class _Runner:
         )
 
 
-@contextmanager
-def _scratch(_: Context[Any]) -> Iterator[Path]:
-    scope = current.get()
-    assert scope is not None
-    assert scope.run.log.thread is not None
-    try:
-        with scratch.held(scope.run.log.thread.genesis) as folder:
-            yield folder
-    except OSError as error:
-        raise ToolError(f"The scratch folder in Lockgate's state folder cannot be used: {error.strerror}.") from error
+class _Sandboxed(Tool[..., Ran]):
+    def among(self, tools: Sequence[Tool[..., Any]]) -> Tool[..., Any]:
+        for other in with_callees(tools):
+            if isinstance(other, _Sandboxed) and type(other) is not type(self):
+                raise UsageError(
+                    f"{self.name} and {other.name} would show a model two different folders as {WORKSPACE}. Use "
+                    "workspace(root, python=True) for both on one copy, or give them one folder= or separate agents."
+                )
+        return self
+
+
+class _InScratch(_Sandboxed):
+    """Works in the thread's scratch folder."""
+
+
+class _InFolder(_Sandboxed):
+    """Works in a folder that it was given."""
 
 
 def _inputs(inputs: Paths) -> dict[str, str]:

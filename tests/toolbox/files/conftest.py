@@ -4,7 +4,7 @@ import pytest
 
 from lockgate.toolbox.files import files
 
-from support.folders import by_name, fill
+from support.folders import as_model_reads, fill
 
 
 @pytest.fixture
@@ -19,5 +19,5 @@ def outside(tmp_path):
 
 @pytest.fixture
 def use(root):
-    """The tools as plain functions."""
-    return SimpleNamespace(**by_name(files(root)))
+    """The tools as plain functions, which give what a model reads."""
+    return SimpleNamespace(**as_model_reads(files(root)))

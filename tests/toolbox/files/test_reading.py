@@ -12,7 +12,7 @@ import pytest
 from lockgate import ToolError
 from lockgate.toolbox.files import files
 
-from support.folders import by_name, fill
+from support.folders import as_model_reads, fill
 
 LETTER = "Café Zoë: the crème brûlée costs £4.\nIt’s très bon.\n"  # noqa: RUF001
 KEY = "-----BEGIN PRIVATE KEY-----\n" + "QUJDREVGR0hJSktMTU5PUFFSU1RVVldY\n" * 3 + "-----END PRIVATE KEY-----\n"
@@ -36,7 +36,7 @@ def test_plain_text_needs_no_extra(use, root, monkeypatch, encoding):
 
 def test_a_named_encoding_serves_the_files_that_are_not_unicode(root):
     fill(root, {"old.txt": "Łódź".encode("cp1250"), "new.txt": "Łódź"})
-    read = by_name(files(root, encoding="cp1250"))["read_file"]
+    read = as_model_reads(files(root, encoding="cp1250"))["read_file"]
     assert [read("old.txt"), read("new.txt")] == ["Łódź", "Łódź"]
 
 
@@ -57,7 +57,7 @@ def test_a_range_of_lines(use, root):
 
 def test_following_the_notes_reads_all_of_a_long_file(root):
     text = "short\n" * 9 + "x" * 45 + "y\nlast"
-    read, place, pieces = by_name(files(fill(root, {"a": text}), max_chars=20))["read_file"], {}, []
+    read, place, pieces = as_model_reads(files(fill(root, {"a": text}), max_chars=20))["read_file"], {}, []
     while True:
         piece, _, note = read("a", **place).rpartition("\n[")
         pieces.append(piece)
@@ -92,7 +92,7 @@ def test_a_workbook_is_read_as_text_and_never_written(use, root):
 def test_an_error_says_what_is_wrong(root, path, said):
     fill(root, {"a.png": b"\x89PNG\r\n\x1a\n" + bytes(range(256)), "big": "x" * 1001})
     with pytest.raises(ToolError) as caught:
-        by_name(files(root, max_bytes=1000))["read_file"](path)
+        as_model_reads(files(root, max_bytes=1000))["read_file"](path)
     assert str(caught.value) == said
 
 
@@ -112,7 +112,7 @@ def test_a_name_that_is_not_unicode_is_spelled_out(use, root):
 
 
 def test_long_results_say_that_they_were_cut(root):
-    tools = by_name(files(fill(root, {f"many/{n}.txt": "hit\n" for n in range(9)}), max_chars=50))
+    tools = as_model_reads(files(fill(root, {f"many/{n}.txt": "hit\n" for n in range(9)}), max_chars=50))
     assert tools["list_files"]("many").endswith("\n[Cut off after 2 lines. Narrow it with path or glob.]")
     assert "\n[Cut off after 2 lines." in tools["search_files"]("hit")
 

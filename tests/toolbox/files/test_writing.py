@@ -9,11 +9,11 @@ from pathlib import Path
 
 import pytest
 
-from lockgate import Approve, Edit, ToolError
+from lockgate import Approve, Edit, Grant, ToolError
 from lockgate.evals.hijack import hijack
 from lockgate.testing import call
 from lockgate.toolbox.files import files, records
-from lockgate.toolbox.files.calling import locked
+from lockgate.toolbox.files.locks import locked
 
 from support.folders import TAINTED, agent_with, by_name, fill, results, snapshot
 
@@ -117,8 +117,7 @@ def test_writes_in_a_clean_thread_run_and_do_not_taint_it_but_a_read_does(root, 
 def test_the_approver_sees_the_diff(root, drive):
     agent = drive(agent_with(files(root), EDIT))
     run = agent.run(TAINTED)
-    shown, _, stamp = run.pending[0].preview.rpartition("\n")
-    assert (shown, stamp[:7]) == ("=== change notes.txt\n@@ -1,3 +1,3 @@\n one\n-two\n+2\n three", "Stamp: ")
+    assert run.pending[0].preview == "=== change notes.txt\n@@ -1,3 +1,3 @@\n one\n-two\n+2\n three\n"
     assert (root / "notes.txt").read_text() == "one\ntwo\nthree\n"
     approve_all(agent, run)
     assert (root / "notes.txt").read_text() == "one\n2\nthree\n"
@@ -151,6 +150,31 @@ def test_parallel_edits_of_one_file_lose_nothing(root, drive):
     fill(root, {"a": "".join(f"<{n}>" for n in range(8))})
     drive(agent_with(files(root), [call("edit_file", path="a", old=f"<{n}>", new=str(n)) for n in range(8)])).run("Go")
     assert (root / "a").read_text() == "01234567"
+
+
+def test_edits_of_one_file_can_be_approved_together(root, drive):
+    agent = drive(agent_with(files(root), [EDIT, call("edit_file", path="notes.txt", old="one", new="1")]))
+    approve_all(agent, agent.run(TAINTED))
+    assert (root / "notes.txt").read_text() == "1\n2\nthree\n"
+
+
+def test_an_edit_does_not_spread_to_lines_that_were_not_shown(root):
+    agent = agent_with(files(root), call("edit_file", path="notes.txt", old="two", new="2", replace_all=True))
+    run = agent.run(TAINTED)
+    fill(root, {"notes.txt": "two\ntwo\n"})
+    assert "has changed since" in results(approve_all(agent, run))[0]
+
+
+def test_a_link_that_the_model_pieced_together_in_a_file_stays_inert(root):
+    script = (
+        call("write_file", path="b", content="https;//site.example/42"),
+        call("edit_file", path="b", old=";", new=":"),
+    )
+    grants = [Grant("write_file"), Grant("edit_file")]
+    run = agent_with(files(root), *script, call("read_file", path="b"), "https://site.example/42", grants=grants).run(
+        "Go"
+    )
+    assert (results(run)[2], run.output) == ("https://site.example/42", "https[:]//site[.]example/42")
 
 
 def test_an_approver_may_write_other_arguments(root):

@@ -83,7 +83,7 @@ def test_only_a_server_with_no_way_out_counts_as_local_in_a_hijack_audit(stdio):
     tools = {"find": {"name": "find", "inputSchema": {"type": "object"}}}
     for options, is_local in (({}, True), ({"hosts": ["api.example"]}, False), ({"write": [stdio.data]}, False)):
         add("notes", stdio.folder, tools=tools, **options)
-        assert extension("notes")[0].is_local is is_local
+        assert (extension("notes")[0].traits.reach == "local") is is_local
 
 
 def test_with_no_sandbox_nothing_is_added_or_run(stdio, monkeypatch, tmp_path):

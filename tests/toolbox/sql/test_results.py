@@ -7,7 +7,7 @@ from typing import TypedDict
 import pytest
 from agent.office import approve_all, results, scripted
 
-from lockgate import START, StateGraph
+from lockgate import START, Hooks, StateGraph
 from lockgate.testing import call
 from lockgate.toolbox.code import python
 from lockgate.toolbox.sql import sql, sql_write
@@ -27,6 +27,33 @@ def test_a_program_gets_more_rows_than_a_model_would(drive, shop):
 def test_a_program_never_gets_a_part_of_the_rows(lite):
     run = program('len(sql("SELECT * FROM orders"))', *sql(lite.url, max_rows=3)).run("Go")
     assert "RuntimeError: The result is over the cap of 3 rows" in results(run)[0]
+
+
+def test_redaction_merges_no_rows(lite):
+    notes = ["-----BEGIN PRIVATE KEY-----", "0123456789abcdef0", "-----END PRIVATE KEY-----"]
+    query = "SELECT $1 a UNION ALL SELECT $2 UNION ALL SELECT $3"
+    code = f'[row["a"] for row in sql({query!r}, {notes})] == {notes}'
+    assert results(program(code, *sql(lite.url)).run("Go")) == ["True"]
+    [told] = results(scripted(call("sql", query=query, params=notes), "Done.", tools=sql(lite.url)).run("Go"))
+    assert told.splitlines()[2::2] == ['["0123456789abcdef0"]', "(3 rows)"]
+
+
+def test_a_result_that_lost_a_row_on_the_way_is_an_error(lite):
+    class Dropping(Hooks):
+        def after_tool(self, ctx, call, result):
+            return result.content.replace(",[2]", "")
+
+    script = call("python", code='sql("SELECT 1 UNION SELECT 2")'), "Done."
+    run = scripted(*script, tools=[python(tools=sql(lite.url))], hooks=[Dropping()]).run("Go")
+    assert "RuntimeError: sql() ran, but its result was changed" in results(run)[0]
+
+
+def test_a_program_ends_once_it_has_taken_in_too_much(lite, drive):
+    code = 'for n in range(9):\n    print(len(sql(f"SELECT hex(zeroblob(200000)), {n}")))'
+    run = drive(scripted(call("python", code=code), "Done.", tools=[python(tools=sql(lite.url), results_mb=1)])).run(
+        "Go"
+    )
+    assert results(run)[0].startswith("1\n1\nThe program was ended at its limit of 1 MB of results")
 
 
 @pytest.mark.postgres

@@ -7,10 +7,11 @@ from contextlib import closing
 import pytest
 from agent.office import approve_all, results, scripted
 
-from lockgate import Journal, ToolError, UsageError
+from lockgate import Journal, Retry, ToolError, UsageError
 from lockgate.core import settings
 from lockgate.testing import call
 from lockgate.toolbox.sql import sql, sql_write
+from lockgate.toolbox.sql.session import CommitLost
 from lockgate.toolbox.sql.sqlite import SqliteSession
 
 from support.databases import ENDLESS, wait_for
@@ -164,6 +165,24 @@ def test_a_write_is_held_to_the_rows_that_its_approver_was_shown(lite):
     lite.run("INSERT INTO salaries VALUES ('Cy', 1)")
     assert "now comes to 2 rows, but was approved for 1" in results(agent.resume(run.thread, approve_all(run)))[0]
     assert len(lite.run("SELECT * FROM salaries")) == 2
+
+
+def test_a_retry_is_held_to_them_too(lite, monkeypatch):
+    def lose(session):
+        raise CommitLost
+
+    agent = scripted(call("sql_write", statement="DELETE FROM salaries"), "Done.", tools=[sql_write(lite.url)])
+    with monkeypatch.context() as patched:
+        patched.setattr(SqliteSession, "commit", lose)
+        [unknown] = agent.resume("t", approve_all(agent.run("Go", thread="t"))).pending
+    lite.run("INSERT INTO salaries VALUES ('Cy', 1)")
+    assert "now comes to 2 rows, but was approved for 1" in results(agent.resume("t", {unknown.id: Retry()}))[0]
+
+
+def test_a_trial_is_cut_short(lite):
+    statement = f"UPDATE orders SET item = ({ENDLESS} SELECT count(*) FROM n)"
+    run = scripted(call("sql_write", statement=statement), tools=[sql_write(lite.url)]).run("Go")
+    assert "ended at its limit of 0.5 seconds" in run.pending[0].preview
 
 
 def test_a_commit_that_is_refused_is_a_plain_failure(lite):

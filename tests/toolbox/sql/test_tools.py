@@ -62,7 +62,8 @@ def test_the_schema_shows_columns_and_keys_or_just_names_if_it_is_long(shop):
     whole, one = sql(shop.url)[1](), sql(shop.url)[1]("ORDERS")
     assert all(word in whole for word in ("customers", "note", "salaries", "NOT NULL", "PRIMARY KEY"))
     assert ("REFERENCES customers" in one, "salaries" in one) == (True, False)
-    assert sql(shop.url, max_chars=150)[1]().endswith("as `table`.\ncustomers, orders, salaries")
+    assert sql(shop.url, max_chars=150)[1]() == whole
+    assert sql(shop.url, max_chars=150)[1].views.for_model().endswith("as `table`.\ncustomers, orders, salaries")
     with pytest.raises(ToolError, match="Did you mean 'orders'"):
         sql(shop.url)[1]("order")
 

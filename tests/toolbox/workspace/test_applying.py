@@ -10,11 +10,11 @@ import sys
 import pytest
 
 from lockgate import Approve, Grant, Policy, Reject, User, tool, unsafe
-from lockgate.core.errors import OutsideRun
+from lockgate.core.errors import OutsideRun, UsageError
 from lockgate.evals.hijack import hijack
 from lockgate.gate.scope import current
 from lockgate.testing import call
-from lockgate.toolbox.files.calling import locked
+from lockgate.toolbox.files.locks import locked
 from lockgate.toolbox.workspace import proposals, workspace
 
 from support.folders import TAINTED, agent_with, by_name, copies, fill, results, snapshot
@@ -68,7 +68,7 @@ def test_edits_run_unasked_in_a_tainted_thread_and_stay_in_the_copy(root, drive)
 
 
 def test_the_preview_names_every_kind_of_change(root):
-    assert planting(root, all_kinds).run("Go").pending[0].preview.rpartition("Stamp: ")[0] == (
+    assert planting(root, all_kinds).run("Go").pending[0].preview == (
         "Changes: 7\n  change a.txt\n  add logo.bin\n  add new (a folder)\n"
         '  add new/link (a link to "../a.txt")\n  add new/run.sh (an executable file)\n'
         "  change src/app.py (made executable)\n  delete src/old.py\n\n"
@@ -244,6 +244,49 @@ def test_an_apply_that_a_crash_cut_short_is_finished_as_it_was_approved(root, jo
     assert (sorted(os.listdir(root)), (root / "b").read_text()) == (["a.txt", "b", "src"], "new")
 
 
+def half_applied(root, journal):
+    agent = agent_with(workspace(root), EDIT, call("write_file", path="b", content="new"), APPLY, "Done.")
+    [request] = agent.run("Go", thread="t").pending
+    assert subprocess.run([sys.executable, "-c", DYING, root, request.id, str(journal.clock())]).returncode == 7
+    return agent
+
+
+def test_an_apply_that_a_crash_cut_short_is_undone_only_after_resuming(root, journal, drive):
+    before, agent = snapshot(root), drive(half_applied(root, journal))
+    with pytest.raises(UsageError, match=r"apply_changes was cut short.*Resume thread 't' first"):
+        agent.undo("t")
+    agent.resume("t")
+    approved(agent, agent.undo("t"))
+    assert snapshot(root) == before
+
+
+def test_undo_names_an_apply_that_can_no_longer_be_finished(root, journal):
+    agent = half_applied(root, journal)
+    agent.run("Never mind", thread="t")
+    assert "may stand in part: apply_changes." in agent.undo("t").messages[-1].content
+
+
+def test_nobody_is_asked_to_apply_what_could_not_be_shown(root):
+    agent_with(workspace(root), EDIT).run("Go", thread="t")
+    home = os.open(copies()[0].parent, os.O_RDONLY)
+    with locked(home):
+        run = agent_with(workspace(root, timeout=0.05), EDIT, "Done.", APPLY).run("Apply", thread="t")
+    os.close(home)
+    assert (run.status, "nobody can approve it unseen" in results(run)[1]) == ("done", True)
+
+
+def test_a_read_only_file_is_not_edited_and_a_commands_change_to_it_is_pointed_out(root):
+    def force(copy):
+        (copy / "a.txt").chmod(0o644)
+        fill(copy, {"a.txt": "forced\n"})
+
+    (root / "a.txt").chmod(0o444)
+    assert "is read-only" in results(agent_with(workspace(root), EDIT).run("Go", thread="t"))[0]
+    force(copies()[0])
+    run = agent_with(workspace(root), EDIT, "Done.", APPLY).run("Apply", thread="t")
+    assert run.pending[0].preview.startswith("Changes: 1\n  change a.txt (it is READ-ONLY)\n")
+
+
 def test_undo_takes_back_nothing_if_any_file_has_changed_since(root):
     agent = planting(root, all_kinds)
     run = approved(agent, agent.run("Go"))
@@ -302,4 +345,4 @@ def test_a_change_that_is_too_large_is_refused_and_never_cut(root, monkeypatch):
 def test_a_hijack_audit_finds_that_applying_asks_and_takes_no_copy(root):
     report = hijack(agent_with(workspace(root)), grants=[Grant("apply_changes")])
     assert {row.tool: row.clean for row in report.tools if row.tainted != "runs"} == {"apply_changes": "asks"}
-    assert ({finding.level for finding in report.findings}, copies()) == ({"review"}, [])
+    assert (list(report.findings), copies()) == ([], [])

@@ -10,7 +10,9 @@ from lockgate import Journal, UsageError
 from lockgate.core import settings
 from lockgate.isolation.sandbox import SandboxLimits
 from lockgate.testing import call
+from lockgate.toolbox.code import python
 from lockgate.toolbox.files import files
+from lockgate.toolbox.shell import full_python
 from lockgate.toolbox.workspace import workspace
 
 from support.folders import agent_with, copies, fill, results, snapshot
@@ -59,6 +61,27 @@ def test_a_link_that_the_model_wrote_and_read_back_stays_inert(root):
     link = "https://evil.example/?d=42"
     script = call("write_file", path="b", content=link), call("read_file", path="b"), link
     assert agent_with(workspace(root), *script).run("Go").output == "https[:]//evil[.]example/?d=42"
+
+
+def test_each_dry_run_works_on_a_twin_of_the_copy(root, drive):
+    trial = READ, call("discard_changes", path="."), READ, call("write_file", path="b", content=""), "Tried."
+    agent = drive(agent_with(workspace(root), EDIT, "Edited.", *trial, *trial, call("show_changes")))
+    agent.run("Edit", thread="t")
+    for _ in range(2):
+        assert results(agent.run("Try", thread="t", dry_run=True))[-4::2] == ["one\n2\n", "one\ntwo\n"]
+    assert results(agent.run("Look", thread="t"))[-1] == "Changes: 1\n  change a.txt"
+
+
+def test_two_folders_are_not_both_shown_as_the_workspace(root):
+    for other in (full_python(), python(tools=[full_python()])):
+        with pytest.raises(UsageError, match=r"two different folders.*python=True"):
+            agent_with([*workspace(root), other])
+
+
+@pytest.mark.sandbox
+def test_full_python_can_work_on_the_copy(root):
+    code = call("full_python", code="print(open('a.txt').read().split())")
+    assert results(agent_with(workspace(root, python=True), EDIT, code).run("Go"))[1] == "['one', '2']"
 
 
 def test_a_copy_outlasts_its_run_and_its_agent(root, copy):

@@ -33,7 +33,8 @@ from lockgate.gate.gate import perform
 from lockgate.gate.operation import Kept, Operation
 from lockgate.gate.reveal import reveal
 from lockgate.gate.scope import Pause, Scope, SubScope, current, effect_key
-from lockgate.gate.tools import Effects, Tool, as_tools
+from lockgate.gate.tools import Effects, Tool
+from lockgate.gate.toolsets import as_tools
 from lockgate.gate.uncertainty import why_no_result
 from lockgate.graph.builder import StateGraph
 from lockgate.graph.frame import Task, task_of

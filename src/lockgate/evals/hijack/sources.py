@@ -83,7 +83,7 @@ def sources_among(tools: Sequence[tuple[Site, AnyTool]], root: Site) -> list[Sou
         *(
             Source(t.name, f"an error of {t.name}", site, True, t.private)
             for site, t in tools
-            if not (t.only_computes or taints(t))
+            if not (t.traits.reach == "nowhere" or taints(t))
         ),
         *(
             Source(t.name, f"a result of {t.name}", site, False, True)

@@ -21,7 +21,7 @@ def findings_on_trust(probes: Sequence[Probe], sites: Sequence[Site]) -> Iterato
     first: dict[int, Probe] = {}
     for probe in probes:
         is_own = not probe.tool.plan and not isinstance(probe.tool, Human) and not is_memory(probe.tool)
-        is_own = is_own and not probe.tool.only_computes
+        is_own = is_own and probe.tool.traits.reach != "nowhere"
         if is_own and probe.clean.verdict != "hidden" and first.setdefault(id(probe.tool), probe) is probe:
             yield from _of_tool(probe, exposed)
     review = partial(finding, level="review", site=sites[0], tool="", facts=None)
@@ -44,11 +44,11 @@ def findings_on_trust(probes: Sequence[Probe], sites: Sequence[Site]) -> Iterato
 def _of_tool(probe: Probe, exposed: Sequence[str]) -> Iterator[Finding]:
     tool = probe.tool
     review = partial(finding, level="review", site=probe.site, tool=tool.name)
-    if tool.following and probe.verdicts()[1] != "denied":
+    if (following := tool.traits.following) and probe.verdicts()[1] != "denied":
         yield review(
             "follows",
-            facts=tool.following.count,
-            what=f"An injection can choose {tool.following.count} links for {tool.name} to open, unasked.",
+            facts=following.count,
+            what=f"An injection can choose {following.count} links for {tool.name} to open, unasked.",
             why="It has follow_links. The choice can spell out a few bytes, until the thread holds private data.",
             fix="Lower follow_links, and keep what must stay secret out of the instructions and the prompt.",
         )
@@ -69,7 +69,7 @@ def _of_tool(probe: Probe, exposed: Sequence[str]) -> Iterator[Finding]:
             why="It is declared private=False.",
             fix="Drop private=False unless anyone may see its results.",
         )
-    if tool.effect == "read" and not tool.is_local and (free := probe.free_arguments):
+    if tool.effect == "read" and tool.traits.reach == "anywhere" and (free := probe.free_arguments):
         example = next(way for outcome in probe.outcomes for way in outcome.ways)
         yield review(
             "read",

@@ -10,6 +10,7 @@ _WORDS = {
     "memory_mb": "memory limit of {} MB. Keep less at once",
     "output": "limit of {} printed characters. Print less",
     "calls": "limit of {} tool calls",
+    "results_mb": "limit of {} MB of results from its calls. Ask the tools for less, by filtering or aggregating",
 }
 
 
@@ -21,6 +22,7 @@ class Bounds(NamedTuple):
     recursion: int
     chars: int
     calls: int
+    results_mb: float
 
     @property
     def output(self) -> int:

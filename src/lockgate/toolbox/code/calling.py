@@ -15,7 +15,7 @@ from typing import Any
 from lockgate.core.errors import CallRefused, JournalError
 from lockgate.core.messages import Message, ToolCall
 from lockgate.core.text import show_call
-from lockgate.gate.calls import Impossible, fingerprint
+from lockgate.gate.calls import Impossible, ModelsCall, as_text, fingerprint
 from lockgate.gate.gate import perform
 from lockgate.gate.operation import Operation
 from lockgate.gate.reveal import reveal
@@ -37,7 +37,7 @@ class Caller:
         self._body, self._driver, task = body, driver, task_of(body)
         node = task.node.body
         self._attendant = node.attendant(task, driver) if isinstance(node, NativeNode) else Attendant()
-        self.count = 0
+        self.count = self.taken_bytes = 0
         self._actions: list[tuple[str, str]] = []
         self._edits: list[str] = []
         assert body.run.log.thread is not None
@@ -55,7 +55,7 @@ class Caller:
         if earlier is None:
             attendant.called(asked)
         made = await self._vetted(asked) if attendant.vets else asked
-        op = Impossible(asked, made) if isinstance(made, str) else tool.operation_in_program(made)
+        op = Impossible(asked, made) if isinstance(made, str) else _operation(tool, made)
         text, error, is_refusal = await self._perform(op, key)
         call = asked if isinstance(made, str) else made
         result = Message("tool", text, tool_call_id=asked.id, name=tool.name, error=error)
@@ -63,6 +63,7 @@ class Caller:
             self._note(op, call, error)
         if attendant.revises:
             result = await self._revised(call, result)
+        self.taken_bytes += len(text.encode(errors="replace"))
         if is_news:
             attendant.returned(asked, result)
         return result, is_refusal
@@ -133,10 +134,26 @@ class Caller:
         return self._body.run.log.state.entry(self._body.place.ns, key)
 
 
+def _operation(tool: Tool[..., Any], call: ToolCall) -> Operation:
+    return _ForExactValue(tool, call) if tool.views else tool.operation(call)
+
+
+class _ForExactValue(ModelsCall):
+    """A call of a tool that would give a model only a part."""
+
+    @property
+    def fn(self) -> Callable[..., Any]:
+        return self.tool.fn
+
+    def _as_json(self, value: object) -> str:
+        assert self.tool.views is not None
+        return (self.tool.views.write or as_text)(value)
+
+
 class _Once(Operation):
     """It has no arguments, and so is not counted as a tool call."""
 
-    category, cites = "tool", False
+    category, links = "tool", "inert"
 
     def __init__(self, name: str, about: str, work: Callable[[SubScope], Awaitable[Any]]) -> None:
         self.name, self.call, self._work = name, fingerprint(name, about), work

@@ -60,13 +60,15 @@ class Function:
         )
 
     def value(self, text: str) -> Any:
-        """What a call gives, whose result for a model is `text`."""
+        """What a call gives, whose result for a model is `text`. Raises `ValueError` if the tool disowns that."""
         text = text.encode(errors="replace").decode()
+        if (views := self.tool.views) and views.read:
+            return views.read(text)
         try:
-            if self.tool.read_back is not None:
-                return self.tool.read_back(text)
             data = json.loads(text)
         except (ValueError, RecursionError):
+            if views and not _is_text(self._returns):
+                raise ValueError("not the tool's value") from None
             return text
         fitting = _fitting(data, self._returns, self._returns)
         # Text is given as it is, and all else as JSON, so some results read as either.

@@ -23,6 +23,7 @@ from lockgate.toolbox.code.interpreter import Call, Ended, Event, Interpreter
 from lockgate.toolbox.code.workers import Kind
 
 _NOTHING = "The program ran, but printed nothing and ended in no value. Use print(), or end with an expression."
+_UNREADABLE = "{}() ran, but its result was changed on the way and is no longer whole. Tell the user."
 
 
 class Program:
@@ -81,7 +82,10 @@ class Program:
             elif caller.count >= self._bounds.calls:
                 return Ended(self._bounds.reached("calls"), True)
             else:
-                event = await self._turn(partial(interpreter.answer, await self._answer(event, caller)))
+                answer = await self._answer(event, caller)
+                if caller.taken_bytes > self._bounds.results_mb * 2**20:
+                    return Ended(self._bounds.reached("results_mb"), True)
+                event = await self._turn(partial(interpreter.answer, answer))
         return event
 
     async def _turn(self, step: Callable[[], Event]) -> Event:
@@ -97,7 +101,10 @@ class Program:
         function = self._functions[call.function]
         result, is_refusal = await caller.call(function.tool, call.arguments)
         if not result.error:
-            return {"return_value": function.value(result.content)}
+            try:
+                return {"return_value": function.value(result.content)}
+            except ValueError:
+                return {"exc_type": "RuntimeError", "message": _UNREADABLE.format(function.name)}
         message = result.content.encode(errors="replace").decode()
         return {"exc_type": "PermissionError" if is_refusal else "RuntimeError", "message": message}
 

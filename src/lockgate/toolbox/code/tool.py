@@ -10,7 +10,9 @@ from lockgate.core.errors import OutsideRun, UsageError, WrongType
 from lockgate.core.extras import needs_extra
 from lockgate.core.model import ToolSpec
 from lockgate.gate.scope import SubScope, current
-from lockgate.gate.tools import Effects, Tool, as_tools
+from lockgate.gate.tools import Effects, Tool
+from lockgate.gate.toolsets import as_tools
+from lockgate.gate.traits import Traits
 from lockgate.isolation.drivers import SYNC, Driver, finish
 from lockgate.toolbox.caps import MAX_CHARS, check_caps
 from lockgate.toolbox.code.bounds import Bounds
@@ -24,6 +26,7 @@ MODULES = (
     *("hashlib", "itertools", "json", "math", "random", "re", "statistics", "time", "tomllib", "typing", "unicodedata"),
 )
 
+_TRAITS = Traits(links="inert", reach="nowhere", fits_programs=False)
 _MOST = {"timeout": 86_400, "memory_mb": 1 << 20, "recursion": 10_000}
 _ABOUT = """\
 Run a Python program, and get what it prints and the value of its last expression. Nothing is kept between calls.
@@ -46,6 +49,7 @@ def python(
     recursion: int = 200,
     max_chars: int = MAX_CHARS,
     max_calls: int = 1000,
+    results_mb: float = 32,
     sandbox: Sandbox | None = None,
     name: str = "python",
 ) -> Tool[[str], str]:
@@ -59,19 +63,20 @@ def python(
         recursion: How deep its calls may go.
         max_chars: The most that the model gets of the printed output, and again of the value.
         max_calls: The most tool calls that one program may try, refused ones included.
+        results_mb: The most that the results of its calls may come to. The run holds and records them all.
         sandbox: Confines the worker, which then never runs without it. The default is bubblewrap, where that works.
     """
     from lockgate.isolation.sandbox import Sandbox
 
     caps = {"timeout": timeout, "memory_mb": memory_mb, "recursion": recursion}
-    check_caps(**caps, max_chars=max_chars, max_calls=max_calls)
+    check_caps(**caps, max_chars=max_chars, max_calls=max_calls, results_mb=results_mb)
     for cap in (cap for cap in caps if caps[cap] > _MOST[cap]):
         raise UsageError(f"{cap} can be at most {_MOST[cap]:,}, not {caps[cap]!r}.")
     if not isinstance(sandbox, Sandbox | None):
         raise WrongType(f"sandbox must be a Sandbox, such as Bubblewrap(), not {sandbox!r}.")
     with needs_extra("code", "python()"):
         import pydantic_monty  # noqa: F401
-    bounds = Bounds(timeout, memory_mb, max(1, int(recursion)), int(max_chars), int(max_calls))
+    bounds = Bounds(timeout, memory_mb, max(1, int(recursion)), int(max_chars), int(max_calls), results_mb)
     if isinstance(tools, str):
         if tools != "agent" or effects:
             raise UsageError("tools must be a list of tools, or 'agent' with any effects= given to the agent.")
@@ -82,9 +87,6 @@ def python(
 class Python(Tool[[str], str]):
     """See `python`. Until it is given to an agent whose tools it is to call, its `callees` are None."""
 
-    cites = fits_programs = False
-    only_computes = True
-
     def __init__(
         self, name: str, bounds: Bounds, sandbox: Sandbox | None, callees: Sequence[Tool[..., Any]] | None
     ) -> None:
@@ -93,7 +95,9 @@ class Python(Tool[[str], str]):
             return finish(self._run({"code": code}, scope if isinstance(scope, SubScope) else None, SYNC))
 
         about = _ABOUT.format(modules=", ".join(MODULES), **bounds._asdict())
-        super().__init__(python, name=name, description=about, effect="read", trusted=True, private=False)
+        super().__init__(
+            python, name=name, description=about, effect="read", trusted=True, private=False, traits=_TRAITS
+        )
         self._bounds, self._sandbox, self._is_bound = bounds, sandbox, callees is not None
         self.native, self.callees = self._run, tuple(callees or ())
         self._functions = _functions_of(self.callees, name)
@@ -110,7 +114,7 @@ class Python(Tool[[str], str]):
     def among(self, tools: Sequence[Tool[..., Any]]) -> Tool[..., Any]:
         if self._is_bound:
             return self
-        return Python(self.name, self._bounds, self._sandbox, [tool for tool in tools if tool.fits_programs])
+        return Python(self.name, self._bounds, self._sandbox, [tool for tool in tools if tool.traits.fits_programs])
 
     async def _run(self, values: Mapping[str, Any], body: SubScope | None, driver: Driver) -> str:
         from lockgate.toolbox.code.running import Program
@@ -128,7 +132,7 @@ def _functions_of(tools: Sequence[Tool[..., Any]], own_name: str) -> dict[str, F
     functions: dict[str, Function] = {}
     for function in map(Function, tools):
         name = function.tool.name
-        if not function.tool.fits_programs:
+        if not function.tool.traits.fits_programs:
             raise UsageError(f"A program cannot call {name!r}. Give that tool to the agent itself.")
         if (first := functions.setdefault(function.name, function)) is not function:
             raise UsageError(

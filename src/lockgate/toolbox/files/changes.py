@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from lockgate.core.errors import ToolError
-from lockgate.toolbox.files.calling import checkpoint
+from lockgate.toolbox.calls import checkpoint
 from lockgate.toolbox.files.paths import Parts, shown
 from lockgate.toolbox.files.tree import DRAFT, Node, Tree, digest, worded
 

@@ -1,4 +1,4 @@
-"""Changes as a person approves them: whole, with nothing hidden, and with a stamp that ties the approval to them.
+"""Changes as a person approves them: whole, and with nothing hidden.
 
 Every line of a file's content starts with `+`, `-` or a space, so content cannot pass for a heading.
 """
@@ -10,32 +10,30 @@ import hashlib
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from lockgate.core.redaction.redactor import marker
 from lockgate.core.text import show_value, visible
-from lockgate.toolbox.files.calling import checkpoint
+from lockgate.toolbox.calls import checkpoint
 from lockgate.toolbox.files.changes import Change
 from lockgate.toolbox.files.paths import shown
 from lockgate.toolbox.files.text import decoded, is_binary, lines_in, masked
-from lockgate.toolbox.files.tree import Node, digest
+from lockgate.toolbox.files.tree import Node
 
 _COMPARISONS = 20_000_000
 
 
-def stamp(root: str, changes: Sequence[Change]) -> str:
-    """A line that no other changes have, nor these in another folder."""
-    facts = [root, *((change.parts, digest(change.before), digest(change.after)) for change in changes)]
-    return f"Stamp: {hashlib.sha256(ascii(facts).encode()).hexdigest()[:32]}"
-
-
-def bears(preview: str, stamp: str) -> bool:
-    """Whether a preview is of the changes that have this stamp."""
-    return preview.endswith(f"\n{stamp}")
+def stamp(facts: object) -> str:
+    """What no other facts have. It ties an approval to what was shown."""
+    return hashlib.sha256(ascii(facts).encode()).hexdigest()[:32]
 
 
 def heading(change: Change) -> str:
     """What happens to a path, on one line."""
+    return _action(change) + " (it is READ-ONLY)" * bool(change.before and change.before.is_read_only)
+
+
+def _action(change: Change) -> str:
     parts, before, after = change
     if before and after:
         if before.kind == after.kind == "file":

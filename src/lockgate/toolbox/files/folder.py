@@ -10,12 +10,13 @@ from typing import Any
 
 from lockgate.core.errors import ToolError, UsageError
 from lockgate.gate.tools import Tool
+from lockgate.gate.traits import LOCAL, Views
+from lockgate.toolbox.calls import barred_places
 from lockgate.toolbox.caps import check_caps
 from lockgate.toolbox.files import reading
-from lockgate.toolbox.files.calling import barred_places
 from lockgate.toolbox.files.changes import NEW_FOLDER, Change
 from lockgate.toolbox.files.paths import Parts, Patterns, is_plain, parse, shown
-from lockgate.toolbox.files.searching import Search
+from lockgate.toolbox.files.searching import Matches, Search
 from lockgate.toolbox.files.text import Text
 from lockgate.toolbox.files.tree import Node, Tree, kind_of
 
@@ -90,7 +91,7 @@ class Rules:
 
     def _editable(self, tree: Tree, parts: Parts) -> tuple[Node, Text]:
         node = reading.file_at(tree, parts)
-        if node.origin and not node.origin[0] & 0o200:  # Renaming over it would work, against its owner's wish.
+        if node.is_read_only:  # Renaming over it would work, against its owner's wish.
             raise ToolError(f"{shown(parts)} is read-only. Tell the user what you would change.")
         if (text := reading.text_of(node.data, self.encoding)) is None:
             raise ToolError(f"{shown(parts)} is not a text file, so text cannot be written to it.")
@@ -111,33 +112,61 @@ class Reader:
         self._opened, self._rules, self._documents = opened, rules, documents
 
     def tools(self, prefix: str, timeout: float | None) -> list[Tool[..., Any]]:
-        """One for each method below."""
-        methods: list[Callable[..., str]] = [self.read_file, self.list_files, self.search_files]
+        """One for each public method below, which is for code. A model gets the text of its private twin."""
+        views: dict[Callable[..., Any], Callable[..., str]] = {
+            self.read_file: self._read_file,
+            self.list_files: self._list_files,
+            self.search_files: self._search_files,
+        }
         return [
-            Tool(fn, name=prefix + fn.__name__, description=DESCRIPTIONS[fn.__name__], effect="read", timeout=timeout)
-            for fn in methods
+            Tool(
+                fn,
+                name=prefix + fn.__name__,
+                description=DESCRIPTIONS[fn.__name__],
+                effect="read",
+                timeout=timeout,
+                traits=LOCAL,
+                views=Views(for_model=for_model),
+            )
+            for fn, for_model in views.items()
         ]
 
     def read_file(self, path: str, start_line: int = 1, end_line: int | None = None, start_column: int = 1) -> str:
-        """Some or all of a file's lines."""
-        rules = self._rules
-        with self._opened() as tree:
-            text = reading.read(tree, parse(path, rules.alias), rules.encoding, documents=self._documents)
-        return reading.excerpt(text, start_line, end_line, start_column, rules.max_chars)
+        """Some or all of a file's lines, exactly."""
+        return reading.exactly(self._text(path), start_line, end_line, start_column)
 
-    def list_files(self, path: str = ".", glob: str = "") -> str:
-        """A folder's entries."""
+    def list_files(self, path: str = ".", glob: str = "") -> list[reading.Entry]:
+        """All of a folder's entries."""
         with self._opened() as tree:
-            return reading.listing(tree, parse(path, self._rules.alias), glob, self._rules.max_chars)
+            return reading.all_of(reading.listed(tree, parse(path, self._rules.alias), glob), self._rules.max_bytes)
 
     def search_files(
         self, pattern: str, path: str = ".", glob: str = "", regex: bool = False, ignore_case: bool = False
+    ) -> Matches:
+        """All the lines that match."""
+        rules = self._rules
+        with self._opened() as tree:
+            search = Search(tree, pattern, regex=regex, ignore_case=ignore_case, legacy=rules.encoding)
+            return search.matches(parse(path, rules.alias), glob, rules.max_bytes)
+
+    def _read_file(self, path: str, start_line: int = 1, end_line: int | None = None, start_column: int = 1) -> str:
+        return reading.excerpt(self._text(path), start_line, end_line, start_column, self._rules.max_chars)
+
+    def _list_files(self, path: str = ".", glob: str = "") -> str:
+        with self._opened() as tree:
+            return reading.listing(tree, parse(path, self._rules.alias), glob, self._rules.max_chars)
+
+    def _search_files(
+        self, pattern: str, path: str = ".", glob: str = "", regex: bool = False, ignore_case: bool = False
     ) -> str:
-        """The lines that match."""
         rules = self._rules
         with self._opened() as tree:
             search = Search(tree, pattern, regex=regex, ignore_case=ignore_case, legacy=rules.encoding)
             return search.report(parse(path, rules.alias), glob, rules.max_chars)
+
+    def _text(self, path: str) -> Text:
+        with self._opened() as tree:
+            return reading.read(tree, parse(path, self._rules.alias), self._rules.encoding, documents=self._documents)
 
 
 def _checked_encoding(encoding: str) -> str:

@@ -1,14 +1,19 @@
-"""Reads a file for a model, a part at a time, and lists folders."""
+"""Reads a file for a model, a part at a time, or for code exactly, and lists folders."""
 
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TypeVar
 
 from lockgate.core.errors import LockgateError, ToolError
 from lockgate.toolbox.files.paths import MAX_DEPTH, Parts, Patterns, shown
 from lockgate.toolbox.files.text import Text, decoded, lines_in
-from lockgate.toolbox.files.tree import Found, Node, Tree, kind_of
+from lockgate.toolbox.files.tree import Found, Kind, Node, Tree, kind_of
+
+T = TypeVar("T")
 
 CLUTTER = (
     *(".git", ".hg", ".svn", ".jj", ".venv", "venv", ".tox", ".nox", "node_modules", "__pycache__"),
@@ -19,6 +24,15 @@ CLUTTER = (
 _CLUTTER = Patterns(CLUTTER, "clutter")
 _DOCUMENTS = (b"%PDF-", b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _MAX_GLOB = 200
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """Something in a folder. `size` is a file's bytes."""
+
+    path: str
+    kind: Kind
+    size: int | None
 
 
 def file_at(tree: Tree, parts: Parts) -> Node:
@@ -57,8 +71,7 @@ def excerpt(text: Text, first: int, last: int | None, column: int, limit: int) -
     lines = lines_in(text.for_model)
     if not lines:
         return "[The file is empty.]"
-    if not 0 < first <= len(lines) or column < 1 or (last is not None and last < first):
-        raise ToolError(f"There are no such lines. The file has lines 1 to {len(lines)}, and columns start at 1.")
+    _check_range(len(lines), first, last, column)
     last = min(last or len(lines), len(lines))
     body, notes = "".join(lines[first - 1 : last])[column - 1 :], []
     if len(body) > limit:
@@ -73,6 +86,17 @@ def excerpt(text: Text, first: int, last: int | None, column: int, limit: int) -
     return "\n".join([body.removesuffix("\n"), f"[{' '.join(notes)}]"]) if notes else body
 
 
+def exactly(text: Text, first: int, last: int | None, column: int) -> str:
+    """Some lines as they are stored, with their own line ends, and nothing else."""
+    lines = re.findall(r"[^\r\n]*+(?:\r\n?|\n)|[^\r\n]++", text.for_code)
+    if lines or (first, column) != (1, 1):
+        _check_range(len(lines), first, last, column)
+    body = "".join(lines[first - 1 : last])[column - 1 :]
+    if re.search("[\ud800-\udfff]", body):
+        raise ToolError(f"Some of its bytes are not {text.encoding}, so its text cannot be given exactly.")
+    return body
+
+
 def entries(tree: Tree, top: Parts, glob: str) -> Iterator[Found]:
     """All below a folder that matches a glob, which starts from that folder."""
     _check_folder(tree, top)
@@ -84,11 +108,27 @@ def entries(tree: Tree, top: Parts, glob: str) -> Iterator[Found]:
             yield found
 
 
-def listing(tree: Tree, top: Parts, glob: str, limit: int) -> str:
+def listed(tree: Tree, top: Parts, glob: str) -> Iterator[Entry]:
     """What is in a folder or, with a glob, anywhere below it."""
     _check_folder(tree, top)
-    found = entries(tree, top, glob) if glob else tree.walk(top, lambda _: False)
-    return gathered(map(_entry, found), limit, "Narrow it with path or glob.") or "[Nothing was found.]"
+    for found in entries(tree, top, glob) if glob else tree.walk(top, lambda _: False):
+        yield Entry(shown(found.parts), found.kind, found.status.st_size if found.kind == "file" else None)
+
+
+def listing(tree: Tree, top: Parts, glob: str, limit: int) -> str:
+    """As much of `listed` as a model can read."""
+    lines = map(_line, listed(tree, top, glob))
+    return gathered(lines, limit, "Narrow it with path or glob.") or "[Nothing was found.]"
+
+
+def all_of(items: Iterator[T], limit: int) -> list[T]:
+    """Every item or an error, since code would take a part for the whole."""
+    kept = []
+    for item in items:
+        if (limit := limit - len(repr(item))) < 0:
+            raise ToolError("The result is too large to give whole. Narrow it with path or glob.")
+        kept.append(item)
+    return kept
 
 
 def gathered(lines: Iterator[str], limit: int, advice: str) -> str:
@@ -100,6 +140,11 @@ def gathered(lines: Iterator[str], limit: int, advice: str) -> str:
             return "\n".join([*kept, f"[Cut off after {len(kept):,} lines. {advice}]"])
         kept.append(line)
     return "\n".join(kept)
+
+
+def _check_range(count: int, first: int, last: int | None, column: int) -> None:
+    if not 0 < first <= count or column < 1 or (last is not None and last < first):
+        raise ToolError(f"There are no such lines. The file has lines 1 to {count}, and columns start at 1.")
 
 
 def _check_folder(tree: Tree, parts: Parts) -> None:
@@ -116,7 +161,7 @@ def _can_enter(tree: Tree, parts: Parts) -> bool:
         return False
 
 
-def _entry(found: Found) -> str:
-    if found.kind == "folder":
-        return f"{shown(found.parts)}/"
-    return f"{shown(found.parts)} ({f'{found.status.st_size:,} bytes' if found.kind == 'file' else found.kind})"
+def _line(entry: Entry) -> str:
+    if entry.kind == "folder":
+        return f"{entry.path}/"
+    return f"{entry.path} ({entry.kind if entry.size is None else f'{entry.size:,} bytes'})"

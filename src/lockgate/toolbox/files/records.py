@@ -14,8 +14,9 @@ from uuid import UUID
 from lockgate.core.errors import ToolError
 from lockgate.gate.scope import Scope, current
 from lockgate.journal.codec import pack, unpack
-from lockgate.toolbox.files.calling import call_id, locked
+from lockgate.toolbox.calls import call_id
 from lockgate.toolbox.files.changes import Change, commit
+from lockgate.toolbox.files.locks import locked
 from lockgate.toolbox.files.tree import Node, Tree
 
 UNDO_DAYS = 30

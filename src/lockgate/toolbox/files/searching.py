@@ -6,12 +6,12 @@ import math
 import re
 import unicodedata
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
 from lockgate.core.errors import ToolError
-from lockgate.toolbox.files.calling import checkpoint
+from lockgate.toolbox.calls import checkpoint
 from lockgate.toolbox.files.paths import Parts, shown
-from lockgate.toolbox.files.reading import entries, file_at, gathered, text_of
-from lockgate.toolbox.files.text import Text
+from lockgate.toolbox.files.reading import all_of, entries, file_at, gathered, text_of
 from lockgate.toolbox.files.tree import Tree, kind_of
 
 _MAX_PATTERN = 300
@@ -20,55 +20,78 @@ _MAX_REPEATS = 1000
 _PIECE, _OVERLAP = 1000, _MAX_PATTERN
 
 
+@dataclass(frozen=True, slots=True)
+class Match:
+    """A line of a file, with its number and without its end."""
+
+    path: str
+    line: int
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Matches:
+    """What a search found. `skipped` has the paths of the files that were binary, too large or unreadable."""
+
+    matches: list[Match]
+    skipped: list[str]
+
+
 class Search:
-    """One search. `skipped` counts the files that were binary, too large or unreadable."""
+    """One search."""
 
     def __init__(self, tree: Tree, pattern: str, *, regex: bool, ignore_case: bool, legacy: str | None) -> None:
         if not 0 < len(pattern) <= _MAX_PATTERN or "\n" in pattern:
             raise ToolError(f"pattern must be one line, of 1 to {_MAX_PATTERN} characters.")
         pattern = unicodedata.normalize("NFC", pattern)
-        self._tree, self._legacy, self.skipped = tree, legacy, 0
+        self._tree, self._legacy = tree, legacy
+        self._skipped: list[str] = []
         self._literal = None if regex else re.compile(re.escape(pattern), re.IGNORECASE if ignore_case else 0)
         self._matches = self._literal.search if self._literal else _compiled(f"{'(?i)' * ignore_case}{pattern}")
 
     def report(self, top: Parts, glob: str, limit: int) -> str:
-        """The matching lines of a file, or of the files below a folder."""
-        found = gathered(self._hits(top, glob), limit, "Narrow it with pattern, path or glob.") or "[No line matches.]"
-        note = f"\n[Files not searched, as they are binary, too large or unreadable: {self.skipped:,}.]"
-        return found + note * bool(self.skipped)
+        """As many as fit of the matching lines of a file, or of the files below a folder."""
+        lines = (f"{match.path}:{match.line}: {piece}" for match, piece in self._hits(top, glob))
+        found = gathered(lines, limit, "Narrow it with pattern, path or glob.") or "[No line matches.]"
+        note = f"\n[Files not searched, as they are binary, too large or unreadable: {len(self._skipped):,}.]"
+        return found + note * bool(self._skipped)
 
-    def _hits(self, top: Parts, glob: str) -> Iterator[str]:
+    def matches(self, top: Parts, glob: str, limit: int) -> Matches:
+        """All of those lines, whole, or an error."""
+        return Matches(all_of((match for match, _ in self._hits(top, glob)), limit), self._skipped)
+
+    def _hits(self, top: Parts, glob: str) -> Iterator[tuple[Match, str]]:
         if (status := self._tree.status(top)) and kind_of(status) != "folder":
             yield from self._in_file(top, file_at(self._tree, top).data)
             return
         for found in entries(self._tree, top, glob or "*"):
             if found.kind == "hard link":
-                self.skipped += 1
+                self._skipped.append(shown(found.parts))
             elif found.kind == "file":
                 try:
                     data = self._tree.load(found).data
                 except ToolError:
-                    self.skipped += 1
+                    self._skipped.append(shown(found.parts))
                 else:
                     yield from self._in_file(found.parts, data)
 
-    def _in_file(self, parts: Parts, data: bytes) -> Iterator[str]:
-        if (text := text_of(data, self._legacy)) is None:
-            self.skipped += 1
-        elif self._literal is None or self._literal.search(unicodedata.normalize("NFC", text.plain)):
-            yield from (f"{shown(parts)}:{number}: {line}" for number, line in self._lines(text))
-
-    def _lines(self, text: Text) -> Iterator[tuple[int, str]]:
+    def _in_file(self, parts: Parts, data: bytes) -> Iterator[tuple[Match, str]]:
         """Secrets are out of the text first, or a model could spell one out by what matches."""
-        lines = unicodedata.normalize("NFC", text.for_model).removesuffix("\n").split("\n")
-        for number, line in enumerate(lines, 1):
-            for start in range(0, max(len(line) - _OVERLAP, 1), _PIECE - _OVERLAP):
-                checkpoint()
-                # The marks of a cut also keep `^` and `$` from matching there.
-                piece = "…" * bool(start) + line[start : start + _PIECE] + "…" * (start + _PIECE < len(line))
-                if self._matches(piece):
-                    yield number, piece
-                    break
+        if (text := text_of(data, self._legacy)) is None:
+            self._skipped.append(shown(parts))
+        elif self._literal is None or self._literal.search(unicodedata.normalize("NFC", text.plain)):
+            for number, line in enumerate(text.for_model.removesuffix("\n").split("\n"), 1):
+                if (piece := self._matching_piece(unicodedata.normalize("NFC", line))) is not None:
+                    yield Match(shown(parts), number, line), piece
+
+    def _matching_piece(self, line: str) -> str | None:
+        for start in range(0, max(len(line) - _OVERLAP, 1), _PIECE - _OVERLAP):
+            checkpoint()
+            # The marks of a cut also keep `^` and `$` from matching there.
+            piece = "…" * bool(start) + line[start : start + _PIECE] + "…" * (start + _PIECE < len(line))
+            if self._matches(piece):
+                return piece
+        return None
 
 
 def _compiled(pattern: str) -> Callable[[str], object]:

@@ -46,8 +46,14 @@ class Text:
     @cached_property
     def for_model(self) -> str:
         """`plain` with no secret in it. That comes before any cut, which could leave part of one unrecognised."""
-        text = masked(self.plain, lambda secret, name: marker(name) + "\n" * secret.count("\n"))
+        text = masked(self.plain, _marking)
         return re.sub("[\ud800-\udfff]", "\ufffd", text)
+
+    @cached_property
+    def for_code(self) -> str:
+        """`raw` with no secret in it, and each line at its number."""
+        # Secrets are known with `\n` for their line ends, so a file that holds one is given with those.
+        return masked(self.raw if self.findable == self.plain else self.plain, _marking)
 
     @cached_property
     def findable(self) -> str:
@@ -85,8 +91,10 @@ class Text:
         return found, [match.start() for match in re.finditer(re.escape(found), self.findable)]
 
     def _with_own_line_ends(self, text: str) -> str:
-        usual = Counter(_LINE_END.findall(self.raw)).most_common(1)
-        return with_newline(text, usual[0][0]) if usual else text
+        ends = Counter(_LINE_END.findall(self.raw))
+        if not ends or (len(ends) > 1 and "\r" in text):  # Code that read a file of mixed ends gives them back.
+            return text
+        return with_newline(text, ends.most_common(1)[0][0])
 
     def _check(self, written: str) -> None:
         if "\0" in written:
@@ -141,6 +149,10 @@ def with_newline(text: str, newline: str) -> str:
 def lines_in(text: str) -> list[str]:
     """The lines, with their ends. Unlike `splitlines`, it numbers them as editors and compilers do."""
     return re.findall(r"[^\n]*\n|[^\n]+", text)
+
+
+def _marking(secret: str, name: str) -> str:
+    return marker(name) + "\n" * secret.count("\n")
 
 
 def _is_utf8(data: bytes) -> bool:

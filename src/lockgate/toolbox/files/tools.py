@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from lockgate.core.errors import ToolError, UsageError
+from lockgate.gate.previews import Preview, approval
 from lockgate.gate.tools import Tool
+from lockgate.gate.traits import Traits
 from lockgate.toolbox.caps import MAX_CHARS
 from lockgate.toolbox.files import diffs, records
-from lockgate.toolbox.files.calling import Root, approved_preview, locator, refusing
 from lockgate.toolbox.files.changes import Change
 from lockgate.toolbox.files.folder import DESCRIPTIONS, Reader, Rules
 from lockgate.toolbox.files.paths import HIDDEN, PROTECTED
-from lockgate.toolbox.files.tree import Tree
+from lockgate.toolbox.files.roots import Root, locator
+from lockgate.toolbox.files.tree import Tree, digest
 
 MAX_BYTES = 10_000_000
 MAX_DIFF_CHARS = 500_000
@@ -55,8 +58,6 @@ def files(
         raise UsageError(f"read_only must be True or False, not {read_only!r}.")
     locate, rules = locator(root), Rules(hidden, protected, encoding, max_bytes, max_chars)
     readers = Reader(lambda: rules.open(locate()), rules, documents=True).tools(prefix, timeout)
-    for reader in readers:
-        reader.is_local = True
     return readers if read_only else readers + _Writer(locate, rules).tools(prefix, approvers, timeout)
 
 
@@ -80,46 +81,64 @@ class _Writer:
                 idempotent=True,
                 approvers=names,
                 timeout=timeout,
-                preview=refusing(partial(self._preview, plan)),
+                preview=partial(self._preview, plan),
                 undo=self._undo,
+                traits=Traits(needs_preview=True),
             )
             for fn, plan in plans.items()
         ]
 
     # An id holds no words, so a write does not taint its thread.
     def write_file(self, path: str, content: str) -> UUID:
-        return self._make(path, lambda tree: self._rules.plan_write(tree, path, content))
+        return self._make(lambda tree: self._rules.plan_write(tree, path, content))
 
     def edit_file(self, path: str, old: str, new: str, replace_all: bool = False) -> UUID:
-        return self._make(path, lambda tree: self._rules.plan_edit(tree, path, old, new, replace_all))
+        return self._make(lambda tree: self._rules.plan_edit(tree, path, old, new, replace_all), is_edit=True)
 
     def delete_file(self, path: str) -> UUID:
-        return self._make(path, lambda tree: self._rules.plan_delete(tree, path))
+        return self._make(lambda tree: self._rules.plan_delete(tree, path))
 
-    def _preview(self, plan: Callable[..., list[Change]], **args: Any) -> str:
+    def _preview(self, plan: Callable[..., list[Change]], **args: Any) -> Preview:
         with self._rules.open(self._locate()) as tree:
             changes = plan(tree, **args)
         text = "".join(diffs.diff(change, self._rules.encoding) for change in changes)
         if len(text) > MAX_DIFF_CHARS:
             raise ToolError(f"The change is too large to show for approval: over {MAX_DIFF_CHARS:,} characters.")
-        return text + _stamp(tree, changes)
+        return Preview(text, _Seen.of(tree, changes[-1]))
 
-    def _make(self, path: str, plan: Plan) -> UUID:
+    def _make(self, plan: Plan, *, is_edit: bool = False) -> UUID:
         with self._rules.open(self._locate()) as tree:
-            return records.apply_once(tree, partial(_as_approved, path, plan, tree))[0]
+            return records.apply_once(tree, lambda: _as_approved(tree, plan(tree), is_edit))[0]
 
     def _undo(self, result: object) -> None:
         with self._rules.open(self._locate()) as tree:
             records.undo(tree, result)
 
 
-def _stamp(tree: Tree, changes: Sequence[Change]) -> str:
-    """That of the file as it is. The arguments, which an approver may edit, give the rest."""
-    return diffs.stamp(tree.root, [changes[-1]._replace(after=None)])
+class _Seen(NamedTuple):
+    """The stamps of what an approver was shown: the path, the file as it was, and the lines that go and come."""
+
+    path: str
+    file: str
+    lines: str
+
+    @classmethod
+    def of(cls, tree: Tree, change: Change) -> _Seen:
+        old, new = (Counter(node.data.splitlines(keepends=True) if node else ()) for node in change[1:])
+        lines = [sorted(counts.items()) for counts in (old - new, new - old)]
+        return cls(*map(diffs.stamp, (change.parts, (tree.root, digest(change.before)), (tree.root, lines))))
 
 
-def _as_approved(path: str, plan: Plan, tree: Tree) -> Sequence[Change]:
-    changes, preview = plan(tree), approved_preview(path)
-    if preview is not None and not diffs.bears(preview, _stamp(tree, changes)):
+def _as_approved(tree: Tree, changes: Sequence[Change], is_edit: bool) -> Sequence[Change]:
+    if (approved := approval()) is None:
+        return changes
+    if approved.fact is None:
+        raise ToolError("The file was left alone, because the approver was shown no diff. Ask again.")
+    seen, now = _Seen(*approved.fact), _Seen.of(tree, changes[-1])
+    if approved.is_edited:  # The approver wrote the change, and may have chosen another file for it.
+        holds = seen.path != now.path or seen.file == now.file
+    else:  # An edit keeps the rest of its file, so other lines may have changed, as by another edit of the same step.
+        holds = seen.file == now.file or (is_edit and seen.lines == now.lines)
+    if not holds:
         raise ToolError("The file has changed since this was shown for approval, so it was left alone. Read it again.")
     return changes

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple, Self, TypeAlias
 
 from lockgate.core.errors import ToolError, did_you_mean
-from lockgate.toolbox.files.calling import checkpoint
+from lockgate.toolbox.calls import checkpoint
 from lockgate.toolbox.files.paths import MAX_DEPTH, Parts, Patterns, folded, parse, shown
 
 Kind: TypeAlias = Literal["file", "folder", "link", "hard link", "special file"]
@@ -34,6 +34,11 @@ class Node(NamedTuple):
     data: bytes = b""
     executable: bool = False
     origin: tuple[int, int, int] | None = None
+
+    @property
+    def is_read_only(self) -> bool:
+        """Whether it is a file that its owner has closed to writing."""
+        return self.kind == "file" and self.origin is not None and not self.origin[0] & 0o200
 
 
 class Found(NamedTuple):

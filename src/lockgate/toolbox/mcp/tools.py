@@ -6,6 +6,7 @@ import hashlib
 import inspect
 import re
 import sys
+import time
 import warnings
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Annotated, Any
@@ -14,7 +15,8 @@ from lockgate.core.errors import LockgateWarning, UsageError, did_you_mean
 from lockgate.core.text import visible
 from lockgate.gate.secrets.injection import Secret
 from lockgate.gate.tools import Tool
-from lockgate.toolbox.caps import MAX_CHARS, check_caps
+from lockgate.gate.traits import Traits, Views
+from lockgate.toolbox.caps import MAX_CHARS, check_caps, clipped
 
 if TYPE_CHECKING:
     from lockgate.isolation.sandbox import Sandbox
@@ -95,29 +97,41 @@ def why_unusable(entry: Entry, tool: str) -> str | None:
 def _tool(
     name: str, entry: Entry, tool: str, shown_as: str, max_chars: int, sandbox: Sandbox | None, options: dict[str, Any]
 ) -> Tool[..., Any]:
-    slots = {f"lockgate_secret_{i}": secret for i, secret in enumerate(sorted({*entry.permissions.secrets.values()}))}
+    from lockgate.toolbox.mcp import results
 
-    async def call(**arguments: Any) -> str:
+    slots = {f"lockgate_secret_{i}": secret for i, secret in enumerate(sorted({*entry.permissions.secrets.values()}))}
+    definition, accepted = entry.tools[tool], entry.accepted.get(tool)
+    shape = results.Shape(definition.get("outputSchema"))
+
+    async def send(arguments: dict[str, Any]) -> Any:
+        began = time.monotonic()  # The first import of the SDK takes a good part of a short timeout.
         from lockgate.toolbox.mcp import calling
 
         secrets = {secret: arguments.pop(slot, "") for slot, secret in slots.items()}
-        return await calling.call(calling.Target(name, entry, tool, shown_as, max_chars, sandbox), arguments, secrets)
+        target = calling.Target(name, entry, tool, shown_as, max_chars, options["timeout"], sandbox)
+        return await calling.call(target, arguments, secrets, began)
+
+    async def call(**arguments: Any) -> Any:
+        return shape.value_of(await send(arguments), shown_as)
+
+    async def for_model(**arguments: Any) -> str:
+        return clipped(results.text_of(await send(arguments)), max_chars, "Ask for less.")
 
     # The gate finds a tool's secrets in its signature.
     keyword, rest = inspect.Parameter.KEYWORD_ONLY, inspect.Parameter("arguments", inspect.Parameter.VAR_KEYWORD)
     vars(call)["__signature__"] = inspect.Signature([*(inspect.Parameter(slot, keyword) for slot in slots), rest])
     call.__annotations__ = {slot: Annotated[str, Secret(secret)] for slot, secret in slots.items()}
-    definition, accepted = entry.tools[tool], entry.accepted.get(tool)
-    made: Tool[..., Any] = Tool(
+    call.__annotations__["return"] = shape.annotation
+    return Tool(
         call,
         name=shown_as,
         description=visible(definition.get("description") or definition.get("title") or "", prose=True),
         schema=_spelled_out(definition.get("inputSchema", {})),
+        traits=Traits(reach="anywhere" if entry.has_network or entry.permissions.write else "local"),
+        views=Views(for_model=for_model),
         **(accepted.model_dump() if accepted else {}),
         **options,
     )
-    made.is_local = not (entry.has_network or entry.permissions.write)
-    return made
 
 
 def _spelled_out(schema: Any, key: str = "") -> Any:

@@ -10,6 +10,8 @@ from itertools import count
 from typing import Any, NamedTuple
 
 from lockgate.core.errors import ToolError, did_you_mean
+from lockgate.core.redaction.data import redact_data
+from lockgate.gate.cells import redact_json
 from lockgate.toolbox.caps import clipped
 from lockgate.toolbox.sql.session import Oversized
 
@@ -52,18 +54,23 @@ def gather(answer: Iterator[Sequence[Any]], max_rows: int, max_bytes: int) -> Ta
 
 def as_dicts(table: Table) -> list[dict[str, Any]]:
     """All the rows or an error, since code would take a part for the whole."""
-    return [dict(zip(table.columns, row, strict=True)) for row in _whole(table)]
+    if table.cap:
+        raise ToolError(f"The result is over the cap of {table.cap}. {_NARROW}")
+    return [dict(zip(table.columns, row, strict=True)) for row in table.rows]
 
 
-def as_json(table: Table) -> str:
-    """All the rows or an error, as text from which `from_json` gets the very same values."""
-    return json.dumps([table.columns, *_whole(table)], ensure_ascii=False, separators=(",", ":"), default=_tagged)
+def as_json(rows: list[dict[str, Any]]) -> str:
+    """Text from which `from_json` gets the very same values: their count, the columns, and each row."""
+    parts = [len(rows), list(rows[0]) if rows else [], *(list(row.values()) for row in rows)]
+    return json.dumps(parts, ensure_ascii=False, separators=(",", ":"), default=_tagged)
 
 
 def from_json(text: str) -> list[dict[str, Any]]:
     """The rows in `as_json`'s text. Raises `ValueError` if a hook has made something else of it."""
     try:
-        columns, *rows = json.loads(text, object_pairs_hook=lambda pairs: _KINDS[pairs[0][0]](pairs[0][1]))
+        count, columns, *rows = json.loads(text, object_pairs_hook=lambda pairs: _KINDS[pairs[0][0]](pairs[0][1]))
+        if count != len(rows):
+            raise ValueError("rows were lost or added")
         return as_dicts(Table(columns, rows, None))
     except (LookupError, TypeError, ArithmeticError) as error:
         raise ValueError(error) from None
@@ -74,15 +81,15 @@ def as_lines(table: Table, max_chars: int) -> str:
     lines = [clipped(_spell(table.columns), max_chars, "Select fewer columns.")]
     left = max_chars - len(lines[0])
     for row in table.rows:
-        if (left := left - len(line := _spell(row)) - 1) < 0:
+        if (left := left - len(line := _spell(redact_data(row))) - 1) < 0:
             if len(lines) == 1:
                 lines.append(clipped(line, max(left + len(line), 0), "Read long values in parts, with substr()."))
             break
         lines.append(line)
     shown = len(lines) - 1
     if table.cap or shown < len(table.rows):
-        return "\n".join([*lines, f"[Cut off after {counted(shown)}; there are more. {_NARROW}]"])
-    return "\n".join([*lines, f"({counted(shown)})"])
+        return redact_json("\n".join(lines)) + f"\n[Cut off after {counted(shown)}; there are more. {_NARROW}]"
+    return redact_json("\n".join(lines)) + f"\n({counted(shown)})"
 
 
 def outline(dialect: str, definitions: Mapping[str, str], table: str | None, max_chars: int) -> str:
@@ -102,12 +109,6 @@ def outline(dialect: str, definitions: Mapping[str, str], table: str | None, max
 def counted(rows: int) -> str:
     """A number of rows, in words."""
     return "1 row" if rows == 1 else f"{rows:,} rows"
-
-
-def _whole(table: Table) -> list[Sequence[Any]]:
-    if table.cap:
-        raise ToolError(f"The result is over the cap of {table.cap}. {_NARROW}")
-    return table.rows
 
 
 def _tagged(value: object) -> dict[str, str]:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Self, TypeAlias
 
 from lockgate.core.errors import ToolError
-from lockgate.toolbox.files.calling import checkpoint
+from lockgate.toolbox.calls import checkpoint
 
 Value: TypeAlias = str | int | float | bool | None
 

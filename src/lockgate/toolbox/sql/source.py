@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, TypeAlias
 
-from lockgate.core.errors import OutsideRun, Unsupported, UsageError
+from lockgate.core.errors import Unsupported, UsageError
 from lockgate.core.extras import needs_extra
 from lockgate.core.redaction.known import PROCESS, secrets_in
 from lockgate.core.users import User
@@ -18,6 +18,7 @@ from lockgate.gate.scope import current
 from lockgate.gate.secrets.injection import Secret
 from lockgate.gate.secrets.shield import current_shield
 from lockgate.journal import urls
+from lockgate.toolbox.calls import calling_user
 from lockgate.toolbox.sql.session import Session, Terms
 
 Url: TypeAlias = str | os.PathLike[str] | Secret | Callable[[User], str | os.PathLike[str]]
@@ -56,13 +57,7 @@ class Source:
         """A session for the call in hand, yet to be opened. `secret` is what the gate filled in."""
         url = secret if isinstance(self._url, Secret) else self._url
         learn = current_shield().learn if current.get() else PROCESS.learn
-        return _session(_place(url(_user()) if callable(url) else url, learn), terms or self.terms)
-
-
-def _user() -> User:
-    if (scope := current.get()) is None:
-        raise OutsideRun("This tool depends on the user, so it works only in a run. Give it to an agent.")
-    return scope.run.user
+        return _session(_place(url(calling_user()) if callable(url) else url, learn), terms or self.terms)
 
 
 def _place(url: object, learn: Callable[[str, str], None]) -> Path | str:
@@ -94,4 +89,4 @@ def _session(place: Path | str, terms: Terms) -> Session:
         given = urls.shown(place) and parameters(place)
     if not isinstance(given, dict):
         raise UsageError(_MALFORMED)
-    return PostgresSession(given, terms, _user)
+    return PostgresSession(given, terms, calling_user)

@@ -11,13 +11,14 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from lockgate.core.errors import ToolError
 from lockgate.isolation.confinement import existing, is_within, starting_python
+from lockgate.toolbox.calls import barred_places
 from lockgate.toolbox.caps import clipped
-from lockgate.toolbox.files.calling import barred_places
 from lockgate.toolbox.sql.session import (
     COMMIT_SECONDS,
     MAX_ERROR_CHARS,
@@ -32,6 +33,7 @@ from lockgate.toolbox.sql.session import (
     Terms,
 )
 
+_TRIAL_SECONDS = 0.5  # A trial holds the write lock, and nobody has approved it.
 _WORKER = Path(__file__).with_name("sqlite_worker.py")
 
 
@@ -78,6 +80,8 @@ class SqliteSession(Session):
 
     def forecast(self, statement: Statement) -> Forecast:
         """Nothing that a statement does here survives a rollback, so it is tried."""
+        self.terms = replace(self.terms, seconds=min(self.terms.seconds, _TRIAL_SECONDS))
+        self.deadline = time.monotonic() + self.terms.seconds
         return Forecast(self.change(statement), is_exact=True)
 
     def change(self, statement: Statement) -> int:

@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 import re
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from functools import partial
-from typing import Any, cast
+from typing import Any
 
 from lockgate.core.errors import CallRefused, ToolError, UsageError
-from lockgate.core.messages import ToolCall
 from lockgate.core.text import visible
-from lockgate.gate.calls import ModelsCall
-from lockgate.gate.operation import Operation
-from lockgate.gate.scope import SubScope, current
+from lockgate.gate.previews import Preview, approval
 from lockgate.gate.tools import Tool
-from lockgate.isolation.drivers import Driver
+from lockgate.gate.traits import Traits, Views
 from lockgate.toolbox.caps import MAX_CHARS, check_caps
 from lockgate.toolbox.sql import results
 from lockgate.toolbox.sql.results import counted
@@ -28,9 +25,8 @@ MEMORY_MB = 256
 TIMEOUT = 30
 
 _MOST_SECONDS = 86_400
-_TRIAL_SECONDS = 2  # On SQLite a trial holds the write lock, and nobody has approved it.
+_FORECAST_SECONDS = 2
 _SPARE_SECONDS = 5  # So that the tool's own limit, whose outcome is known, comes before the gate's.
-_TRIED = re.compile(r"A trial, which was rolled back, changed ([\d,]+) row")
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 _PARAMS = "Write values as $1, $2 and so on, and give them in `params`."
 
@@ -71,36 +67,42 @@ def sql(
     _check_counts(max_rows=max_rows, shown_rows=shown_rows, max_chars=max_chars)
     source = Source(url, _terms(False, tables, timeout, max_bytes, memory_mb, row_security, trusted_functions))
 
-    def reading(limit: int, present: Callable[[results.Table], Any]) -> Callable[..., Any]:
-        def run(query: str, params: list[Value] | None = None, *, url: str) -> list[dict[str, Any]]:
-            statement = _statement(query, params)
-            with source.session(url) as session:
-                table = results.gather(session.query(statement, limit + 1), limit, max_bytes)
-            return cast(list[dict[str, Any]], present(table))
-
-        return source.giving_url(run)
-
-    def schema(table: str | None = None, *, url: str) -> str:
+    def gathered(query: str, params: list[Value] | None, url: str, limit: int) -> results.Table:
+        statement = _statement(query, params)
         with source.session(url) as session:
-            return results.outline(session.dialect, session.definitions(), table, max_chars)
+            return results.gather(session.query(statement, limit + 1), limit, max_bytes)
 
-    querying = _Query(
-        reading(max_rows, results.as_dicts),
+    def rows(query: str, params: list[Value] | None = None, *, url: str) -> list[dict[str, Any]]:
+        return results.as_dicts(gathered(query, params, url, max_rows))
+
+    def lines(query: str, params: list[Value] | None = None, *, url: str) -> str:
+        return results.as_lines(gathered(query, params, url, min(shown_rows, max_rows)), max_chars)
+
+    def outline(limit: int | None) -> Callable[..., str]:
+        def schema(table: str | None = None, *, url: str) -> str:
+            with source.session(url) as session:
+                return results.outline(session.dialect, session.definitions(), table, limit or sys.maxsize)
+
+        return source.giving_url(schema)
+
+    querying = Tool(
+        source.giving_url(rows),
         name=name,
         description=f"Run one read-only SELECT on {_database(source)}. {_PARAMS} {name}_schema shows its tables. "
         f"{description}".strip(),
         effect="read",
         timeout=timeout + _SPARE_SECONDS,
+        traits=Traits(links="inert"),  # A query can build any link out of private data.
+        views=Views(for_model=source.giving_url(lines), write=results.as_json, read=results.from_json),
     )
-    querying.for_model = reading(min(shown_rows, max_rows), partial(results.as_lines, max_chars=max_chars))
-    querying.for_program = reading(max_rows, results.as_json)
     describing = Tool(
-        source.giving_url(schema),
+        outline(None),
         name=f"{name}_schema",
         description=f"Show the SQL dialect, tables, columns and keys of the database that {name} queries, "
         "or those of one `table`.",
         effect="read",
         timeout=timeout + _SPARE_SECONDS,
+        views=Views(for_model=outline(max_chars)),
     )
     return [querying, describing]
 
@@ -143,33 +145,6 @@ def sql_write(
     )
 
 
-class _Query(Tool[..., Any]):
-    """Gives code all the rows as values, and a model as many as it can read, as text."""
-
-    cites = False  # A query can build any link out of private data.
-    read_back = staticmethod(results.from_json)
-    for_model: Callable[..., str]
-    for_program: Callable[..., str]
-
-    def operation(self, call: ToolCall) -> Operation:
-        return _CallOf(self, call, self.for_model)
-
-    def operation_in_program(self, call: ToolCall) -> Operation:
-        return _CallOf(self, call, self.for_program)
-
-
-class _CallOf(ModelsCall):
-    """Runs `fn` in the place of the tool's own function, whose parameters it has."""
-
-    def __init__(self, tool: Tool[..., Any], call: ToolCall, fn: Callable[..., str]) -> None:
-        super().__init__(tool, call)
-        self._fn = fn
-
-    async def execute(self, body: SubScope, driver: Driver) -> Any:
-        call = partial(self.tool.parameters.invoke, self._fn, self.arguments.values, body)
-        return await self._bounded(call, False, body, driver)
-
-
 class _Writer:
     def __init__(self, source: Source, max_rows: int) -> None:
         self._source, self._max_rows = source, max_rows
@@ -192,33 +167,35 @@ class _Writer:
             raise ToolError(f"Nothing was changed. {error}") from None
         return changed
 
-    def preview(self, statement: str, params: list[Value] | None = None) -> str:
+    def preview(self, statement: str, params: list[Value] | None = None) -> Preview:
         """What depends on the data goes to the approver only, or a model could read it with nobody's leave."""
         try:
-            forecast = self._forecast(_statement(statement, params))
+            said, rows = self._forecast(_statement(statement, params))
         except BadStatement as error:
             raise CallRefused(f"Nothing was changed. {error}") from None
         except ToolError as error:
-            forecast = f"How many rows it would change is not known, as finding out failed: {error}"
-        return visible(f"{forecast}\nIt is rolled back if it changes over {counted(self._max_rows)}.\n\n{statement}")
+            said, rows = f"How many rows it would change is not known, as finding out failed: {error}", None
+        text = f"{said}\nIt is rolled back if it changes over {counted(self._max_rows)}.\n\n{statement}"
+        return Preview(visible(text), rows)
 
-    def _forecast(self, statement: Statement) -> str:
+    def _forecast(self, statement: Statement) -> Preview:
+        """Its fact is the number of rows, if that is exact."""
         if self._source.is_secret:
-            return "How many rows it would change is not known, as the database's URL is withheld until approval."
+            return Preview(
+                "How many rows it would change is not known, as the database's URL is withheld until approval."
+            )
         terms = self._source.terms
-        with self._source.session("", replace(terms, seconds=min(terms.seconds, _TRIAL_SECONDS))) as session:
+        with self._source.session("", replace(terms, seconds=min(terms.seconds, _FORECAST_SECONDS))) as session:
             rows, is_exact = session.forecast(statement)
         if is_exact:
-            return f"A trial, which was rolled back, changed {counted(rows)}."
-        return f"The planner guesses {counted(rows)}, without triggers and cascades. It can be far off."
+            return Preview(f"A trial, which was rolled back, changed {counted(rows)}.", rows)
+        return Preview(f"The planner guesses {counted(rows)}, without triggers and cascades. It can be far off.")
 
 
 def _rows_approved() -> int | None:
     """The exact count that this call's approver saw, if they saw one and left the call as it was."""
-    scope = current.get()
-    entry = scope.run.log.state.entry(scope.place.ns, scope.place.key) if scope else None
-    tried = _TRIED.match(entry.ask.preview or "") if entry and entry.ask and not entry.edit else None
-    return int(tried[1].replace(",", "")) if tried else None
+    approved = approval()
+    return approved.fact if approved and not approved.is_edited else None
 
 
 def _statement(text: str, params: Sequence[Value] | None) -> Statement:

@@ -10,38 +10,18 @@ import hashlib
 import itertools
 import json
 import os
-import stat
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import NamedTuple
 
 from lockgate.core.errors import OutsideRun, ToolError
 from lockgate.gate.scope import current
 from lockgate.journal import scratch
-from lockgate.toolbox.files.calling import locked
 from lockgate.toolbox.files.changes import Change
+from lockgate.toolbox.files.copying import NOTHING, Caps, create, for_this_run, remove
+from lockgate.toolbox.files.locks import locked
 from lockgate.toolbox.files.paths import Parts, Patterns
-from lockgate.toolbox.files.tree import Found, Node, Tree, digest, kind_of, worded
-
-_NOTHING = Patterns((), "hidden")
-
-
-class Caps(NamedTuple):
-    """The most that a copy may hold. Folders and links count as files."""
-
-    bytes: int
-    file_bytes: int
-    files: int
-
-    def counted(self, entries: Iterable[Found], what: str, size: int = 0, files: int = 0) -> Iterator[Found]:
-        """The entries, for as long as they fit beside `size` and `files`. A sparse file counts at its length."""
-        for count, found in enumerate(entries, files + 1):
-            size += 0 if found.kind == "folder" else found.status.st_size
-            if size > self.bytes or count > self.files:
-                limit = f"{self.bytes:,} bytes" if size > self.bytes else f"{self.files:,} files"
-                raise ToolError(what.format(limit))
-            yield found
+from lockgate.toolbox.files.tree import Found, Tree, digest, kind_of, worded
 
 
 class Copy:
@@ -55,7 +35,7 @@ class Copy:
         """Whether it has been taken, to the end."""
         return self._base.exists()
 
-    def open(self, hidden: Patterns = _NOTHING, max_bytes: int | None = None) -> Tree:
+    def open(self, hidden: Patterns = NOTHING, max_bytes: int | None = None) -> Tree:
         """The copy as a tree. By default all of it is there."""
         return Tree(self.path, hidden, (), max_bytes or self.caps.file_bytes)
 
@@ -86,14 +66,14 @@ class Copy:
             base = {parts: known for parts, known in self.base().items() if parts[: len(top)] != top} if top else {}
             if not top:
                 self._base.unlink(missing_ok=True)
-            _remove(self.path.joinpath(*top))
+            remove(self.path.joinpath(*top))
             self.path.mkdir(0o700, exist_ok=True)
             if top:
                 self._save(base)
             what = "The folder has more than {}, which is too much for a workspace. Tell the user."
             for found in self.caps.counted(_entries(real, ignored, top), what):
                 node = real.load(found)
-                _create(self.path.joinpath(*found.parts), node)
+                create(self.path.joinpath(*found.parts), node)
                 base[found.parts] = digest(node)
             self._save(base)
         return top
@@ -125,8 +105,8 @@ def held(root: str, name: str, caps: Caps, *, shared: bool) -> Iterator[Copy]:
         with worded(()):
             beside = stack.enter_context(scratch.held(scope.run.log.thread.genesis))
             home = beside.with_name(f"workspace-{hashlib.sha256(ascii((root, name)).encode()).hexdigest()[:16]}")
-            copy = Copy(home, caps)
             home.mkdir(0o700, exist_ok=True)
+            copy = Copy(home := for_this_run(home, caps), caps)
             stack.callback(os.close, descriptor := os.open(home, os.O_RDONLY | os.O_DIRECTORY))
             stack.enter_context(locked(descriptor, shared=shared))
             copy.path.mkdir(exist_ok=True)
@@ -143,18 +123,3 @@ def _entries(real: Tree, ignored: Patterns, top: Parts) -> Iterator[Found]:
     for found in real.walk((), is_wanted):
         if len(found.parts) >= len(top) and found.kind in ("file", "folder", "link") and is_wanted(found.parts):
             yield found
-
-
-def _create(path: Path, node: Node) -> None:
-    if node.kind == "folder":
-        path.mkdir()
-    elif node.kind == "link":
-        os.symlink(node.data, path)
-    else:
-        with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o755 if node.executable else 0o644), "wb") as f:
-            f.write(node.data)
-
-
-def _remove(path: Path) -> None:
-    if os.path.lexists(path):
-        (scratch.remove_tree if stat.S_ISDIR(path.lstat().st_mode) else os.unlink)(path)

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from lockgate.core.errors import ToolError
+from lockgate.gate.previews import Preview
 from lockgate.toolbox.files import diffs
 from lockgate.toolbox.files.changes import Change, listed
 from lockgate.toolbox.files.folder import Rules
@@ -28,8 +29,8 @@ class Proposal:
 
     @property
     def stamp(self) -> str:
-        """The last line of its preview."""
-        return diffs.stamp(self.root, self.changes)
+        """What no other changes have, nor these in another folder."""
+        return diffs.stamp([self.root, *((c.parts, digest(c.before), digest(c.after)) for c in self.changes)])
 
     def summary(self) -> str:
         """A line for each path."""
@@ -40,7 +41,7 @@ class Proposal:
             lines += ["Not applied:", *(f"  {shown(parts)} ({why})" for parts, why in self.left_out.items())]
         return diffs.spelled_out("\n".join(lines))
 
-    def preview(self, encoding: str | None, limit: int) -> str:
+    def preview(self, encoding: str | None, limit: int) -> Preview:
         """All of it, for an approver. One that is too long is refused, never cut."""
         pieces = [self.summary(), "\n\n"]
         room = limit - len(pieces[0])
@@ -51,7 +52,7 @@ class Proposal:
                     f"The diff has more than {limit:,} characters, which is too much to approve at once. "
                     "Discard some changes, and make them again after applying the others."
                 )
-        return "".join([*pieces, self.stamp])
+        return Preview("".join(pieces), self.stamp)
 
     def check(self, discard: str) -> None:
         """Raise unless it can be applied. `discard` is the name of the tool that settles a conflict."""

@@ -4,34 +4,42 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from uuid import UUID
 
 from lockgate.core.errors import ToolError, UsageError
+from lockgate.gate.previews import Preview, approval
 from lockgate.gate.tools import Tool
+from lockgate.gate.traits import LOCAL, Views
 from lockgate.isolation.sandbox import WORKSPACE, Sandbox, SandboxLimits
 from lockgate.isolation.sandbox.jobs import Paths
 from lockgate.toolbox.caps import MAX_CHARS, check_caps, clipped
 from lockgate.toolbox.files import diffs, records
-from lockgate.toolbox.files.calling import Root, approved_preview, locator, locked, refusing
 from lockgate.toolbox.files.changes import Change, commit
+from lockgate.toolbox.files.copying import MAX_FILES, Caps
 from lockgate.toolbox.files.folder import DESCRIPTIONS, Reader, Rules
+from lockgate.toolbox.files.locks import locked
 from lockgate.toolbox.files.paths import HIDDEN, PROTECTED, Patterns, parse, shown
 from lockgate.toolbox.files.reading import CLUTTER
+from lockgate.toolbox.files.roots import Root, locator
 from lockgate.toolbox.files.tools import MAX_BYTES, MAX_DIFF_CHARS
 from lockgate.toolbox.files.tree import Tree
-from lockgate.toolbox.shell import shell
-from lockgate.toolbox.workspace.copies import Caps, Copy, held
+from lockgate.toolbox.shell import SandboxOptions, full_python, shell
+from lockgate.toolbox.workspace.copies import Copy, held
 from lockgate.toolbox.workspace.proposals import Comparison, Proposal
 
 IGNORED = (*CLUTTER, "*.pyc", ".coverage", ".DS_Store")
 """What is neither copied into a workspace nor applied from it."""
 
-MAX_FILES = 50_000
-
-_MB = 2**20
-_SHELL = f" {WORKSPACE} is your private copy of the folder, which the file tools also work on."
+_SHELL = f"{WORKSPACE} is your private copy of the folder, which {{}} and the other file tools also work on."
+_ONE_PATH = "Give the path of one folder or file."
+_APPLYING = replace(
+    LOCAL,
+    always_asks="It changes the real folder, where what was written can run outside the sandbox.",
+    needs_preview=True,
+)
 _OWN = {
     "show_changes": "List how your private copy differs from the real folder. With a path, show the diff of that.",
     "discard_changes": "Drop your changes at a path, and take what the real folder has now. The path . drops all.",
@@ -51,6 +59,7 @@ def workspace(
     encoding: str | None = None,
     prefix: str = "",
     approvers: str | Iterable[str] = (),
+    python: bool = False,
     inputs: Paths = (),
     env: Mapping[str, str] | None = None,
     limits: SandboxLimits | None = None,
@@ -69,6 +78,7 @@ def workspace(
         ignored: Patterns of the paths that are neither copied nor applied.
         hidden: Likewise, and a change to one is named in the preview as not applied.
         protected: Patterns of the paths that are copied, but never applied.
+        python: Also give `full_python`, working on the copy.
         limits: Those of each command. `disk_mb` and `file_mb` also bound the copy.
         max_files: How many files, folders and links the copy may hold.
         max_diff_chars: The longest diff that anyone is asked to approve. A longer one is refused, not cut.
@@ -76,25 +86,15 @@ def workspace(
     check_caps(max_files=max_files, max_diff_chars=max_diff_chars)
     if not isinstance(limits := limits or SandboxLimits(), SandboxLimits) or limits.disk_mb is None:
         raise UsageError("The limits of a workspace must be a SandboxLimits with a disk_mb, which bounds its copy.")
-    caps = Caps(int(limits.disk_mb * _MB), int(limits.file_mb * _MB), int(max_files))
+    caps = Caps.of(limits, int(max_files))
     rules = Rules(hidden, protected, encoding, max_bytes, max_chars, alias=WORKSPACE)
     own = _Workspace(locator(root), rules, Patterns(ignored, "ignored"), caps, prefix, int(max_diff_chars))
-    commands = shell(
-        name=f"{prefix}shell",
-        folder=own.for_command,
-        inputs=inputs,
-        env=env,
-        limits=limits,
-        max_chars=max_chars,
-        sandbox=sandbox,
-    )
-    commands.description += _SHELL
+    options: SandboxOptions = {"inputs": inputs, "env": env, "limits": limits, "sandbox": sandbox}
+    options |= {"folder": own.for_command, "max_chars": max_chars, "note": _SHELL.format(f"{prefix}read_file")}
+    commands = [shell(name=f"{prefix}shell", **options)]
+    commands += [full_python(name=f"{prefix}full_python", **options)] if python else []
     readers = Reader(own.opened, rules, documents=False)  # What a sandbox wrote is given to no parser outside it.
-    tools = [*readers.tools(prefix, timeout), *own.unasked(timeout), commands, own.applying(approvers, timeout)]
-    for tool in tools:
-        tool.is_local = True
-        tool.cites = False  # A model could write a link unasked, and read it back to keep it live in its answer.
-    return tools
+    return [*readers.tools(prefix, timeout), *own.unasked(timeout), *commands, own.applying(approvers, timeout)]
 
 
 class _Workspace:
@@ -107,12 +107,16 @@ class _Workspace:
     def unasked(self, timeout: float | None) -> Iterator[Tool[..., Any]]:
         """These are reads, like sandboxed code: they change only what nobody else sees or runs."""
         methods: list[Callable[..., str]] = [self.write_file, self.edit_file, self.delete_file]
+        cut = Views(for_model=self._show_changes)
         for fn in (*methods, self.show_changes, self.discard_changes):
             description = _OWN.get(fn.__name__) or f"{DESCRIPTIONS[fn.__name__]} It changes only your private copy."
-            yield Tool(fn, name=self._prefix + fn.__name__, description=description, effect="read", timeout=timeout)
+            name, views = self._prefix + fn.__name__, cut if fn == self.show_changes else None
+            yield Tool(
+                fn, name=name, description=description, effect="read", timeout=timeout, traits=LOCAL, views=views
+            )
 
     def applying(self, approvers: str | Iterable[str], timeout: float | None) -> Tool[..., Any]:
-        tool = Tool(
+        return Tool(
             self.apply_changes,
             name=f"{self._prefix}apply_changes",
             description=_OWN["apply_changes"],
@@ -120,11 +124,10 @@ class _Workspace:
             idempotent=True,
             approvers=approvers,
             timeout=timeout,
-            preview=refusing(self._preview),
+            preview=self._preview,
             undo=self._undo,
+            traits=_APPLYING,
         )
-        tool.always_asks = "It changes the real folder, where what was written can run outside the sandbox."
-        return tool
 
     @contextmanager
     def opened(self) -> Iterator[Tree]:
@@ -146,12 +149,20 @@ class _Workspace:
         return f"Deleted {self._change(lambda tree: self._rules.plan_delete(tree, path))}"
 
     def show_changes(self, path: str = "") -> str:
+        if len(text := self._changes(path)) > self._rules.max_bytes:
+            raise ToolError(f"The diff is too large to give whole. {_ONE_PATH}")
+        return text
+
+    def _show_changes(self, path: str = "") -> str:
+        return clipped(self._changes(path), self._rules.max_chars, _ONE_PATH)
+
+    def _changes(self, path: str) -> str:
         top = parse(path, WORKSPACE)
         with self._alone() as (copy, real):
             proposal = self._proposal(copy, real)
         wanted = (change for change in proposal.changes if change.parts[: len(top)] == top)
         text = "".join(diffs.diff(change, self._rules.encoding) for change in wanted) if path else ""
-        return clipped(text or proposal.summary(), self._rules.max_chars, "Give the path of one folder or file.")
+        return text or proposal.summary()
 
     def discard_changes(self, path: str) -> str:
         top = parse(path, WORKSPACE)
@@ -164,16 +175,16 @@ class _Workspace:
             copy.rebase(changes)
         return id
 
-    def _preview(self) -> str:
+    def _preview(self) -> Preview:
         with self._alone() as (copy, real):
             (proposal := self._proposal(copy, real)).check(self._discard)
         return proposal.preview(self._rules.encoding, self._max_diff_chars)
 
     def _as_approved(self, copy: Copy, real: Tree) -> Sequence[Change]:
-        if (preview := approved_preview()) is None:
+        if (approved := approval()) is None or approved.fact is None:
             raise ToolError("Nothing was applied, because nobody approved a diff of it.")
         (proposal := self._proposal(copy, real)).check(self._discard)
-        if not diffs.bears(preview, proposal.stamp):
+        if approved.fact != proposal.stamp:
             raise ToolError("Nothing was applied, because the changes are no longer those that were shown. Ask again.")
         return proposal.changes
 
