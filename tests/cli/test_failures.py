@@ -7,6 +7,8 @@ import sys
 import pytest
 from cli.shell import COMMAND, HEADER, Outcome
 
+from lockgate.cli.program import COMMANDS, lockgate
+
 LAST_LINE = HEADER.count("\n") + 1
 FILLING = """
 import resource
@@ -141,3 +143,13 @@ def test_help_imports_no_heavy_package():
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     assert "lockgate demo" in done.stdout
     assert not {"openai", "pydantic", "httpx2", "genai_prices", "jsonschema_rs", "keyring"} & set(done.stderr.split())
+
+
+def test_a_command_imports_no_other_command():
+    code = "import sys; from lockgate.cli import main; main(['doctor', '-h']); print(*sys.modules, file=sys.stderr)"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert [name for name, place in COMMANDS.items() if place.partition(":")[0] in done.stderr.split()] == ["doctor"]
+
+
+def test_each_command_is_listed_under_its_own_name():
+    assert [command.name for command in lockgate.commands.values()] == list(COMMANDS)

@@ -2,36 +2,48 @@
 
 from __future__ import annotations
 
+import pkgutil
 import warnings
+from collections import UserDict
 from collections.abc import Sequence
+from typing import Any
 
 import click
 
-from lockgate.cli.approvals import approvals
-from lockgate.cli.audit import audit
-from lockgate.cli.chat import chat
-from lockgate.cli.demo.command import demo
-from lockgate.cli.doctor import doctor
-from lockgate.cli.evaluate import evaluate
-from lockgate.cli.extensions import extensions
 from lockgate.cli.failures import Exit, report
-from lockgate.cli.knowledge import knowledge
-from lockgate.cli.mcp import mcp
-from lockgate.cli.memory import memory
-from lockgate.cli.policy import policy
-from lockgate.cli.run import resume, run
 from lockgate.cli.screen import Screen, one_line
-from lockgate.cli.secrets import secrets
-from lockgate.cli.stop import stop
-from lockgate.cli.threads import threads
-from lockgate.cli.undo import undo
+
+COMMANDS = {
+    "approvals": "lockgate.cli.approvals:approvals",
+    "audit": "lockgate.cli.audit:audit",
+    "chat": "lockgate.cli.chat:chat",
+    "demo": "lockgate.cli.demo.command:demo",
+    "doctor": "lockgate.cli.doctor:doctor",
+    "eval": "lockgate.cli.evaluate:evaluate",
+    "extensions": "lockgate.cli.extensions:extensions",
+    "knowledge": "lockgate.cli.knowledge:knowledge",
+    "mcp": "lockgate.cli.mcp:mcp",
+    "memory": "lockgate.cli.memory:memory",
+    "policy": "lockgate.cli.policy:policy",
+    "resume": "lockgate.cli.run:resume",
+    "run": "lockgate.cli.run:run",
+    "secrets": "lockgate.cli.secrets:secrets",
+    "stop": "lockgate.cli.stop:stop",
+    "threads": "lockgate.cli.threads:threads",
+    "undo": "lockgate.cli.undo:undo",
+}
+"""Each command's name, and where it is defined."""
+
+
+class _OnDemand(UserDict[str, Any]):
+    """Imports a command when it is looked up, so that none pays for the others' imports."""
+
+    def __getitem__(self, name: str) -> Any:
+        return pkgutil.resolve_name(self.data[name])
 
 
 @click.group(
-    commands=[
-        *(demo, run, resume, chat, approvals, undo, stop, threads, audit, policy, secrets),
-        *(memory, knowledge, evaluate, extensions, mcp, doctor),
-    ],
+    commands=_OnDemand(COMMANDS),
     context_settings={"help_option_names": ["-h", "--help"]},
     epilog="Exit codes: 0 done or paused, 1 error or stopped, 2 usage, 130 Ctrl-C.",
 )
