@@ -10,8 +10,8 @@ from typing import Any
 from lockgate.cli.screen import Channel, count
 from lockgate.core.lock import LockError
 from lockgate.core.text import show_name, show_value, visible
-from lockgate.toolbox.mcp import diffs, entries
-from lockgate.toolbox.mcp.entries import Entry
+from lockgate.toolbox.mcp import diffs, entries, permissions
+from lockgate.toolbox.mcp.entries import Disabled, Entry
 from lockgate.toolbox.mcp.tools import shown_name, why_unusable
 
 _KINDS = {"pypi": "PyPI", "npm": "npm", "local": "local", "http": "streamable HTTP"}
@@ -24,13 +24,15 @@ def summary(name: str) -> dict[str, Any]:
     except LockError:
         return {"name": name, "kind": None, "source": None, "status": "damaged"}
     tools = {"tools": len(entry.tools), "undeclared": len(entry.tools.keys() - entry.accepted.keys())}
-    return {"name": name, "kind": entry.source.kind, "source": entry.source.where, **tools, "status": _state(entry)[0]}
+    status = _status(diffs.why_disabled(entry))
+    return {"name": name, "kind": entry.source.kind, "source": entry.source.where, **tools, "status": status}
 
 
 def facts(name: str, entry: Entry) -> dict[str, Any]:
     """An extension as plain data."""
-    status, diff = _state(entry)
-    return {"name": name, "status": status, "diff": diff, **entry.model_dump(mode="json", exclude={"disabled"})}
+    disabled = diffs.why_disabled(entry)
+    state = {"status": _status(disabled), "diff": disabled.diff if disabled else ""}
+    return {"name": name, **state, **entry.model_dump(mode="json", exclude={"disabled"})}
 
 
 def show_server(out: Channel, name: str, entry: Entry) -> None:
@@ -55,6 +57,13 @@ def show_changes(out: Channel, earlier: Entry | None, entry: Entry) -> bool:
         if text:
             _section(out, heading, text)
     return bool(declared or code)
+
+
+def show_stray_paths(out: Channel, entry: Entry) -> None:
+    """Warn of each word that names a declared path here, and will not in the sandbox."""
+    for word, path in permissions.stray_paths(entry.source, entry.permissions).items():
+        advice = f"The server starts in a folder of its own, and will not find {word}. If that is a path, write {path}."
+        out.line(("warning: ", "yellow"), advice)
 
 
 def show_tools(out: Channel, name: str, entry: Entry, earlier: Entry | None = None) -> None:
@@ -83,10 +92,9 @@ def show_tools(out: Channel, name: str, entry: Entry, earlier: Entry | None = No
 
 def show_status(out: Channel, name: str, entry: Entry) -> None:
     """Who approved it and, if it is disabled, why."""
-    status, diff = _state(entry)
     out.line(f"Approved by {entry.approved_by} at {entry.approved_at}.")
-    if status != "enabled":
-        _section(out, f"It is {status}", diff or "The change has been taken back.")
+    if disabled := diffs.why_disabled(entry):
+        _section(out, f"It is {_status(disabled)}", disabled.diff or "The change has been taken back.")
         out.line(f"Review it with `lockgate extensions approve {name}`.")
 
 
@@ -99,12 +107,8 @@ def show_next_steps(out: Channel, name: str, entry: Entry) -> None:
     out.line(f'In Python: Agent(model, tools=[*extension("{name}")])')
 
 
-def _state(entry: Entry) -> tuple[str, str]:
-    """The status, and the diff that explains it."""
-    if entry.disabled and entry.disabled.diff:
-        return f"disabled: its {entry.disabled.what} changed", entry.disabled.diff
-    diff = diffs.of_code(entry.source, entry.code) if entry.code else ""
-    return "disabled: its code changed" if diff or entry.disabled else "enabled", diff
+def _status(disabled: Disabled | None) -> str:
+    return f"disabled: its {disabled.what} changed" if disabled else "enabled"
 
 
 def _declaration(entry: Entry) -> Iterator[str]:

@@ -41,7 +41,18 @@ def _many(flag: str, name: str, metavar: str, text: str) -> Callable[[F], F]:
     return click.option(flag, name, metavar=metavar, multiple=True, help=f"{text} Repeatable.")
 
 
-@extensions.command()
+class _TakesACommand(click.Command):
+    """An option that it does not know is most likely the server's."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, args)
+        except click.NoSuchOption as error:
+            advice = "If it is the server's, put -- before it, and Lockgate's own options before that."
+            raise click.UsageError(f"{error.format_message()} {advice}", ctx) from None
+
+
+@extensions.command(cls=_TakesACommand)
 @click.argument("name")
 @click.argument("source", nargs=-1, required=True)
 @_many("--read", "read", "PATH", "A file or folder that it may read.")
@@ -65,6 +76,8 @@ def add(screen: Screen, /, name: str, source: tuple[str, ...], program: str | No
       ./FOLDER [COMMAND]      a local server
       COMMAND                 a local script or program
       https://HOST/mcp        a streamable HTTP server
+
+    The server starts in a folder of its own, so give it absolute paths.
     """
     from lockgate.toolbox.mcp import approving, entries, permissions, sources
 
@@ -212,6 +225,7 @@ def _decide(screen: Screen, options: Options, candidate: Candidate, yes: bool) -
     name, earlier, out = candidate.name, candidate.earlier, screen.err if options.as_json else screen.out
     review.show_server(out, name, candidate.entry)
     if review.show_changes(out, earlier, candidate.entry):
+        review.show_stray_paths(screen.err, candidate.entry)
         verb = "Start it in the sandbox" if candidate.entry.code else "Connect to it"
         _confirm(f"{verb}, with these permissions, to read its tools?", yes)
     candidate.inspect()

@@ -73,7 +73,8 @@ def test_a_package_and_its_dependencies_are_hashed_and_none_of_it_runs(index):
     assert diffs.of_code(source, code) == ""
     (code.path / "zones.py").write_text("")
     assert diffs.of_code(source, code) == 'changed: "zones.py"'
-    assert diffs.of_installs(code, installing.as_it_is("clock", source, code)) == 'changed: "zones.py"'
+    review = diffs.of_installs(code, installing.as_it_is("clock", source, code))
+    assert review.startswith('changed: "zones.py"\n  not shown, as the approved copy has changed\nwarning: ')
 
     newer = wheel(index, "zones", "1.1")
     upgrade = diffs.of_installs(code, installing.install("clock", source))

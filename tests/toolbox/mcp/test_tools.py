@@ -44,12 +44,15 @@ def test_results_and_errors_taint_the_thread(http, first):
     assert [request.tool for request in run.pending] == ["notes_note"]
 
 
-def test_results_are_text_and_capped(http):
+def test_a_model_reads_text_that_is_capped_and_code_gets_all_of_it(http):
     http.add()
     assert result_of("picture") == "A dot:\n[Left out: image/png data]"
     assert "There is no such note." in result_of("fail")
+    accept(echo="read")
     [echo] = extension("notes", tools=["echo"], max_chars=4)
-    assert asyncio.run(echo(text="ab", times=5)) == "abab\n[Cut off after 4 of 10 characters. Ask for less.]"
+    run = agent_for("echo", tools=[echo], text="ab", times=5).run("Go")
+    assert run.output == "abab\n[Cut off after 4 of 10 characters. Ask for less.]"
+    assert asyncio.run(echo(text="ab", times=5)) == "ababababab"
 
 
 def test_a_message_past_the_limit_fails_the_call_and_not_the_next(server):
@@ -63,7 +66,8 @@ def test_a_cut_leaves_no_start_of_a_secret(http, journal):
     http.add(secrets=["X-Key=notes"])
     accept(echo="read")
     [echo] = extension("notes", tools=["echo"], max_chars=12)
-    assert TOKEN[:8] not in asyncio.run(echo(text=TOKEN))
+    assert TOKEN[:8] not in (output := agent_for("echo", tools=[echo], text=TOKEN).run("Go").output)
+    assert "Cut off after 12" in output
 
 
 def test_arguments_are_checked_against_the_approved_schema_before_anything_is_sent(http):

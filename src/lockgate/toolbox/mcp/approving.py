@@ -15,6 +15,7 @@ from lockgate.journal.journal import Journal, resolve_user
 from lockgate.toolbox.mcp import calling, entries, installing, pool
 from lockgate.toolbox.mcp.entries import Accepted, Code, Entry, Permissions, Source
 from lockgate.toolbox.mcp.errors import ExtensionError
+from lockgate.toolbox.mcp.links import check_links
 from lockgate.toolbox.mcp.sources import package_name
 from lockgate.toolbox.mcp.tools import why_unusable
 
@@ -37,12 +38,21 @@ class Candidate:
 
     def keep(self) -> None:
         """Record it as approved."""
-        now = datetime.now(UTC).isoformat(timespec="seconds")
-        approval = {"approval": secrets.token_hex(8), "approved_by": resolve_user(None).id, "approved_at": now}
-        self.entry = self.entry.model_copy(update=approval)
-        replaced = entries.keep(self.name, self.entry)
+        replaced = entries.keep(self.name, self._succeed)
         self.is_kept = True
         installing.discard(replaced)
+
+    def _succeed(self, standing: Entry | None) -> Entry:
+        """The operator may have taken long to answer, and what was decided elsewhere meanwhile must not be undone."""
+        if (standing and standing.approval) != (self.earlier and self.earlier.approval):
+            raise ExtensionError(
+                f"{self.name} was added, approved or removed elsewhere while you were reviewing it, so this "
+                "approval was not recorded. Run the command again."
+            )
+        self.earlier, now = standing, datetime.now(UTC).isoformat(timespec="seconds")
+        approval = {"approval": secrets.token_hex(8), "approved_by": resolve_user(None).id, "approved_at": now}
+        self.entry = self.entry.model_copy(update={**approval, "accepted": self._still_accepted(self.entry.tools)})
+        return self.entry
 
     def _still_accepted(self, tools: entries.Definitions) -> dict[str, Accepted]:
         """An effect was accepted for one definition, of one server, with one reach."""
@@ -90,6 +100,8 @@ def _installed(candidate: Candidate, present: Code | None) -> Iterator[None]:
         Bubblewrap().check()
         code = installing.as_it_is(name, source, present) if present else installing.install(name, source)
     try:
+        if source.kind == "local":
+            check_links(source.where, candidate.entry.permissions)
         candidate.entry = candidate.entry.model_copy(update={"code": code})
         yield
     finally:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import json
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -19,11 +18,12 @@ from lockgate.isolation.sandbox import Bubblewrap, Sandbox
 from lockgate.journal.journal import Journal, default_journal
 from lockgate.journal.vault import Vault
 from lockgate.toolbox.caps import clipped
-from lockgate.toolbox.mcp import diffs, entries, pool
+from lockgate.toolbox.mcp import diffs, entries, pool, results
 from lockgate.toolbox.mcp.entries import Disabled, Entry
 from lockgate.toolbox.mcp.errors import ExtensionDisabled, ExtensionError, ExtensionNotFound
+from lockgate.toolbox.mcp.jobs import Launch
 
-_MAX_DIFF = 100_000
+_MAX_DIFF, _SPARE_SECONDS = 100_000, 5.0
 _DEFAULT_SANDBOX = Bubblewrap()
 
 _disabled_here: dict[str, Disabled] = {}
@@ -39,11 +39,16 @@ class Target:
     tool: str
     shown_as: str
     max_chars: int
+    timeout: float
     sandbox: Sandbox | None
 
 
-async def call(target: Target, arguments: Mapping[str, Any], secrets: Mapping[str, str]) -> str:
-    """Call the tool as the run's user, with the `secrets` that the gate gave. Outside a run, as the default user."""
+async def call(target: Target, arguments: Mapping[str, Any], secrets: Mapping[str, str], began: float) -> Any:
+    """Call the tool as the run's user, with the `secrets` that the gate gave. Outside a run, as the default user.
+
+    Gives the SDK's result, unless that is an error. The call's time has been running since it `began`.
+    """
+    wanted = pool.Call(target.tool, arguments, began + _time_to_send(target.timeout))
     scope = current.get()
     journal = (scope and scope.run.journal) or default_journal()
     user = scope.run.user if scope else journal.user()
@@ -53,7 +58,7 @@ async def call(target: Target, arguments: Mapping[str, Any], secrets: Mapping[st
         launch = launch_for(target.name, entry, secrets, journal, target.sandbox)
         key = (entry.approval, user.tenant, user.id, entries.digest(dict(secrets)), launch.hidden, id(launch.sandbox))
         try:
-            result = await asyncio.wrap_future(pool.call(key, launch, target.tool, arguments))
+            result = await asyncio.wrap_future(pool.call(key, launch, wanted))
         except pool.Changed as changed:
             diff = diffs.of_tools(entry.tools, changed.tools)
             for value in secrets.values():
@@ -62,19 +67,18 @@ async def call(target: Target, arguments: Mapping[str, Any], secrets: Mapping[st
     except ExtensionDisabled:
         await asyncio.to_thread(pool.close, target.name)
         raise
-    # A secret that the cut went through would no longer be recognised.
-    text = clipped(redact(_text_of(result)), target.max_chars, "Ask for less.")
     if result.is_error:
+        text = clipped(results.text_of(result), target.max_chars)
         raise ToolError(text or f"{target.shown_as} failed, and gave no reason.")
-    return text
+    return result
 
 
 def launch_for(
     name: str, entry: Entry, secrets: Mapping[str, str], journal: Journal, sandbox: Sandbox | None = None
-) -> pool.Launch:
+) -> Launch:
     """What it takes to reach a server, with this journal hidden from it."""
     hidden = () if entry.code is None else hiding.places(journal.url, journal.witness)
-    return pool.Launch(name, entry, secrets, hidden, sandbox or _DEFAULT_SANDBOX)
+    return Launch(name, entry, secrets, hidden, sandbox or _DEFAULT_SANDBOX)
 
 
 def secrets_for(entry: Entry, journal: Journal, user: User, tool: str = "") -> dict[str, str]:
@@ -88,12 +92,11 @@ def secrets_for(entry: Entry, journal: Journal, user: User, tool: str = "") -> d
     return found
 
 
-def why_disabled(entry: Entry) -> Disabled | None:
-    """What has changed, as far as can be told without starting the server."""
-    if known := entry.disabled or _disabled_here.get(entry.approval):
-        return known
-    diff = diffs.of_code(entry.source, entry.code) if entry.code else ""
-    return Disabled(what="code", diff=diff) if diff else None
+def _time_to_send(timeout: float) -> float:
+    """A call that the gate times out may have run. So a server that is not ready is given up on before that."""
+    if scope := current.get():
+        timeout = min(scope.account.tool_timeout(timeout), scope.account.seconds_left())
+    return timeout - min(timeout / 4, _SPARE_SECONDS)
 
 
 def _still_approved(target: Target) -> Entry:
@@ -102,7 +105,7 @@ def _still_approved(target: Target) -> Entry:
         entry = entries.load(name)
     except ExtensionNotFound:
         raise ExtensionDisabled(f"The extension {name} has been removed, so the call did not run.") from None
-    if disabled := why_disabled(entry):
+    if disabled := entry.disabled or _disabled_here.get(entry.approval) or diffs.why_disabled(entry):
         raise _disable(name, entry, disabled)
     # The model was told of the tool, and the gate has decided on it, as it was when it was built.
     is_as_declared = built.accepted.get(tool) in (None, entry.accepted.get(tool))
@@ -128,18 +131,3 @@ def _disable(name: str, entry: Entry, disabled: Disabled) -> ExtensionDisabled:
         f"The extension {name} is disabled, because its {disabled.what} changed. The call did not run. "
         f"An operator can review the change with `lockgate extensions approve {name}`."
     )
-
-
-def _text_of(result: Any) -> str:
-    parts = [_text_of_block(block) for block in result.content]
-    if result.structured_content is not None and not any(block.type == "text" for block in result.content):
-        parts.append(json.dumps(result.structured_content, ensure_ascii=False))
-    return "\n".join(parts)
-
-
-def _text_of_block(block: Any) -> str:
-    if block.type == "resource_link":
-        return f"[A link to the resource {block.uri}]"
-    content = block.resource if block.type == "resource" else block
-    text: str | None = getattr(content, "text", None)
-    return f"[Left out: {getattr(content, 'mime_type', None) or block.type} data]" if text is None else text

@@ -9,20 +9,22 @@ from __future__ import annotations
 import asyncio
 import contextvars
 import json
+import time
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from typing import Any, TypeVar
 
 from mcp import Client, ConnectionClosedError, MCPError
-from mcp.types import CallToolResult, Implementation
+from mcp.types import CallToolResult, Implementation, JSONRPCRequest
 
 from lockgate.core.errors import LockgateError, ToolError
+from lockgate.toolbox.mcp import exchanges
 from lockgate.toolbox.mcp.entries import Definitions
 from lockgate.toolbox.mcp.errors import ExtensionError, ExtensionLost
-from lockgate.toolbox.mcp.transports import Launch, Wire, over_http, over_stdio
+from lockgate.toolbox.mcp.jobs import Launch
+from lockgate.toolbox.mcp.transports import Wire, over_http, over_stdio
 
 T = TypeVar("T")
 
-START_SECONDS = 60.0
 MAX_TOOLS, MAX_DEFINITIONS = 500, 2_000_000
 
 
@@ -52,13 +54,13 @@ class Connection:
             self._is_closing = True
             self.task.cancel()
 
-    async def definitions(self) -> Definitions:
+    async def definitions(self, deadline: float) -> Definitions:
         """The tools that the server lists now. Raises `ExtensionError`, with nothing about it that says "lost"."""
         try:
-            async with asyncio.timeout(START_SECONDS):
+            async with asyncio.timeout(deadline - time.monotonic()):
                 return await self._request(self._list)
         except TimeoutError:
-            why, said = f"it did not answer within {START_SECONDS:g} seconds", ""
+            why, said = "it did not list its tools in time", ""
         except _Failed as failed:
             why, said = self._why(failed.cause), str(next(_causes(failed.cause), ""))
         raise ExtensionError(f"The extension {self.launch.name} is not available: {why.rstrip('.')}.", said)
@@ -70,22 +72,33 @@ class Connection:
 
     async def call(self, tool: str, arguments: Mapping[str, Any]) -> CallToolResult:
         """Send one call, once. `Client.call_tool` would send it again in some cases."""
-        name, errors = self.launch.name, self._wire.server_errors
+        name, exchange = self.launch.name, exchanges.Exchange()
+        _check_sendable(arguments)
+
+        async def send(client: Client) -> object:
+            exchanges.present.set(exchange)
+            return await client.session.call_tool(tool, dict(arguments), allow_input_required=True)
+
         try:
-            result = await self._request(
-                lambda client: client.session.call_tool(tool, dict(arguments), allow_input_required=True)
-            )
+            result = await self._request(send)
         except _Failed as failed:
             cause = failed.cause
         else:
             if isinstance(result, CallToolResult):
                 return result
             raise ToolError(f"The extension {name} asked for more input, which Lockgate does not pass on.")
-        # A gateway's error says nothing of what became of the call.
-        is_answer = not isinstance(cause, ConnectionClosedError) and errors == self._wire.server_errors
-        if isinstance(cause, MCPError) and is_answer:
-            return CallToolResult.model_validate({"content": [{"type": "text", "text": str(cause)}], "isError": True})
-        raise ExtensionLost(f"The extension {name} gave no answer to the call: {self._why(cause).rstrip('.')}.")
+        if (answer := self._error_in(exchange, cause)) is not None:
+            return CallToolResult.model_validate({"content": [{"type": "text", "text": answer}], "isError": True})
+        why = self._why(cause, exchange.status).rstrip(".")
+        raise ExtensionLost(f"The extension {name} gave no answer to the call: {why}.")
+
+    def _error_in(self, exchange: exchanges.Exchange, cause: BaseException | None) -> str | None:
+        """The error with which the server answered a call that failed. None if it may have run all the same."""
+        if self.launch.entry.source.kind != "http":  # From a pipe, the SDK gets only what the server wrote.
+            return str(cause) if isinstance(cause, MCPError) and not isinstance(cause, ConnectionClosedError) else None
+        if (error := exchange.error()) is None and exchange.is_refused:
+            return f"The extension {self.launch.name} refused the call, with HTTP status {exchange.status}."
+        return error
 
     async def _live(self) -> None:
         transport = over_http if self.launch.entry.source.kind == "http" else over_stdio
@@ -137,16 +150,31 @@ class Connection:
                 return tools
         raise ExtensionError(f"it lists more than {MAX_TOOLS} tools, or {MAX_DEFINITIONS:,} bytes of definitions")
 
-    def _why(self, error: BaseException | None) -> str:
+    def _why(self, error: BaseException | None, status: int = 0) -> str:
         causes = list(_causes(error))
         if own := next((cause for cause in causes if isinstance(cause, LockgateError)), None):
             return str(own)
+        if status:
+            return f"its reply, with HTTP status {status}, could not be used"
         if self._wire.fault:
             return self._wire.fault
         if any(type(cause).__name__ in ("ConnectError", "ConnectTimeout") for cause in causes):
             return "no connection could be made"
         is_cut = error is None or any(isinstance(cause, ConnectionClosedError) for cause in causes)
         return "the connection was closed" if is_cut else "its answer was an error, or was not valid MCP"
+
+
+def _check_sendable(arguments: Mapping[str, Any]) -> None:
+    """A message is encoded only once it is on its way, where a failure would take the connection with it."""
+    try:
+        json.dumps(dict(arguments), ensure_ascii=False, allow_nan=False, default=str).encode()
+        JSONRPCRequest(jsonrpc="2.0", id=0, method="", params={"arguments": dict(arguments)}).model_dump_json()
+        return
+    except UnicodeError:
+        fault = "half of a surrogate pair"
+    except (ValueError, TypeError, RuntimeError):
+        fault = "a value that JSON cannot carry, or one that is nested too deeply"
+    raise ToolError(f"The arguments hold {fault}, so the call was not sent. Take that out.")
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:

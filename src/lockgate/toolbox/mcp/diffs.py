@@ -5,14 +5,28 @@ from __future__ import annotations
 import difflib
 import json
 import os
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterator
 from pathlib import Path
 
-from lockgate.core.text import show_name, show_value
+from lockgate.core.text import show_name, show_value, visible
 from lockgate.toolbox.mcp import manifests
-from lockgate.toolbox.mcp.entries import Code, Definitions, Source, digest
+from lockgate.toolbox.mcp.entries import Code, Definitions, Disabled, Entry, Source, digest
 
-_MAX_FILE, _MAX_SHOWN = 1_000_000, 200
+_MAX_FILE, _MAX_SHOWN, _STRAY_BYTES = 1_000_000, 200, 100
+_NOT_TEXT = re.compile("[\0\udc80-\udcff]")
+
+
+class _Unshown(Exception):
+    """Says why a file's lines cannot be shown."""
+
+
+def why_disabled(entry: Entry) -> Disabled | None:
+    """What has changed, as far as can be told without starting the server."""
+    if entry.disabled and entry.disabled.what != "code":
+        return entry.disabled
+    diff = of_code(entry.source, entry.code) if entry.code else ""
+    return Disabled(what="code", diff=diff) if diff or entry.disabled else None
 
 
 def of_tools(old: Definitions, new: Definitions) -> str:
@@ -49,36 +63,62 @@ def _of_files(code: Code, found: manifests.Manifest, root: Path | None) -> str:
         return "The approved files are gone, so there is nothing to compare with."
     if "" in found:
         return "Its files are gone, cannot be read, or are too many."
-    kept = manifests.scan(code.path)
     changed = [name for name in sorted({*approved, *found}) if approved.get(name) != found.get(name)]
-    # Python's compiled files come last. They differ from one installation to the next, and could bury the rest.
-    changed.sort(key=lambda name: name.endswith(".pyc"))
-    lines: list[str] = []
-    for name in changed[:_MAX_SHOWN]:
-        how = "added" if name not in approved else "removed" if name not in found else "changed"
-        lines.append(f"{how}: {show_value(name)}")
-        if root is not None and kept.get(name) == approved.get(name):
-            lines += _of_text(name, code.path / name, root if root.is_file() else root / name)
-    if len(changed) > _MAX_SHOWN:
-        lines.append(f"and {len(changed) - _MAX_SHOWN:,} more files")
-    return "\n".join(lines)
+    # Python's caches differ from one installation to the next. Every other file is named, however many there are.
+    caches = [name for name in changed if "__pycache__/" in name and name.endswith(".pyc")]
+    lines = [f"{_how(name, approved, found)}: {show_value(name)}" for name in caches[:_MAX_SHOWN]]
+    if len(caches) > _MAX_SHOWN:
+        lines.append(f"and {len(caches) - _MAX_SHOWN:,} more of Python's compiled files")
+    # Edits come last, next to the question, where a flood of new files cannot push them off the screen.
+    names = sorted({*changed} - {*caches}, key=lambda name: (_how(name, approved, found) == "changed", name))
+    if root is None:
+        return "\n".join([*lines, *(f"{_how(name, approved, found)}: {show_value(name)}" for name in names)])
+    return "\n".join([*lines, *_by_line(names, approved, found, code.path, root)])
 
 
-def _of_text(name: str, old: Path, new: Path) -> Iterable[str]:
-    before, after = _lines(old), _lines(new)
-    return () if before is None or after is None else _unified(show_value(name), before, after)
+def _how(name: str, approved: manifests.Manifest, found: manifests.Manifest) -> str:
+    return "added" if name not in approved else "removed" if name not in found else "changed"
 
 
-def _lines(file: Path) -> list[str] | None:
-    """None for what is too large, or is not text."""
-    if not os.path.lexists(file):
-        return []
+def _by_line(
+    names: list[str], approved: manifests.Manifest, found: manifests.Manifest, old: Path, new: Path
+) -> Iterator[str]:
+    """Each file, with its diff or with why it has none."""
+    kept, unshown = manifests.scan(old), 0
+    for index, name in enumerate(names):
+        yield f"{(how := _how(name, approved, found))}: {show_value(name)}"
+        try:
+            if how != "changed" and index >= _MAX_SHOWN:
+                raise _Unshown(f"more than {_MAX_SHOWN} files were added or removed")
+            if kept.get(name) != approved.get(name):
+                raise _Unshown("the approved copy has changed")
+            before, after = _lines(old / name), _lines(new if new.is_file() else new / name)
+        except _Unshown as why:
+            unshown += 1
+            yield f"  not shown, as {why}"
+            continue
+        yield from map(visible, _unified(show_value(name), before, after))
+        if before == after:
+            yield "  only its mode or its kind differs"
+    if unshown:
+        yield f"warning: The contents of {unshown:,} of these files are not shown. Check them before you approve."
+
+
+def _lines(file: Path) -> list[str]:
+    """A byte that is not UTF-8 is kept, as a lone surrogate. Raises `_Unshown`."""
     try:
         if file.is_symlink():
             return [f"link to {os.readlink(file)}"]
-        return file.read_bytes().decode().split("\n") if file.is_file() and file.stat().st_size <= _MAX_FILE else None
-    except (OSError, UnicodeDecodeError):
-        return None
+        if not file.is_file():
+            return []
+        if file.stat().st_size > _MAX_FILE:
+            raise _Unshown(f"it has more than {_MAX_FILE:,} bytes")
+        text = file.read_bytes().decode(errors="surrogateescape")
+    except OSError:
+        raise _Unshown("it cannot be read") from None
+    if len(_NOT_TEXT.findall(text)) > max(_STRAY_BYTES, len(text) // 4):
+        raise _Unshown("it is not text")
+    return text.split("\n")
 
 
 def _unified(name: str, old: list[str], new: list[str], context: int = 3) -> Iterator[str]:

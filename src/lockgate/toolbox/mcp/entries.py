@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeAlias
@@ -151,10 +151,20 @@ def load(name: str) -> Entry:
     return _entry_in(lock.read(SECTION), name)
 
 
-def keep(name: str, entry: Entry) -> str | None:
-    """Put an entry in the lock. Gives the folder of the one that it replaces."""
+def standing_approvals() -> set[str]:
+    """The approvals of the extensions that are enabled. With a lock that cannot be read, there are none."""
+    try:
+        stored = [entry for entry in lock.read(SECTION).values() if isinstance(entry, dict)]
+    except lock.LockError:
+        return set()
+    return {str(entry.get("approval")) for entry in stored if not entry.get("disabled")}
+
+
+def keep(name: str, successor: Callable[[Entry | None], Entry]) -> str | None:
+    """Put in the lock what `successor` makes of the entry that stands there. Gives the folder of that one."""
     with lock.editing(SECTION) as entries:
-        replaced, entries[name] = entries.get(name), _stored(entry)
+        replaced = entries.get(name)
+        entries[name] = _stored(successor(_entry_in(entries, name) if name in entries else None))
     return _folder_of(replaced)
 
 

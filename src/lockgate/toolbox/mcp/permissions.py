@@ -65,6 +65,20 @@ def shareable(path: str, *, is_whole: bool) -> str:
     return real
 
 
+def stray_paths(source: Source, permissions: Permissions) -> dict[str, str]:
+    """Each argument or value that leads into a declared path only outside the sandbox, with its real path."""
+    given, found = (*permissions.read, *permissions.write), {}
+    for word in (*(word.rpartition("=")[2] for word in source.command), *permissions.values.values()):
+        path = os.path.realpath(os.path.expanduser(word))
+        is_path = bool(word) and os.path.exists(os.path.dirname(path) if "/" in word else path)
+        # A local folder's server starts in that folder.
+        there = os.path.normpath(os.path.join(source.where if source.kind == "local" else "/", word))
+        is_its_own = source.kind == "local" and is_within(there, source.where) and os.path.exists(there)
+        if is_path and not is_its_own and any(is_within(path, top) and not is_within(there, top) for top in given):
+            found[word] = path
+    return found
+
+
 def reachable(entry: Entry) -> tuple[NamedHost, ...]:
     """The hosts that a sandboxed server may connect to."""
     return named_hosts([*entry.permissions.hosts, *entry.permissions.internal_hosts])

@@ -7,23 +7,25 @@ import atexit
 import logging
 import os
 import threading
+import time
 from collections.abc import Callable, Coroutine, Hashable, Mapping
 from concurrent.futures import Future
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from lockgate.core.extras import needs_extra
-from lockgate.toolbox.mcp.entries import Definitions, digest
+from lockgate.toolbox.mcp.entries import Definitions, digest, standing_approvals
 from lockgate.toolbox.mcp.errors import ExtensionError, ExtensionLost
+from lockgate.toolbox.mcp.jobs import Launch
 
 with needs_extra("mcp", "An extension"):
     from mcp.types import CallToolResult
 
     from lockgate.toolbox.mcp.connections import Connection
-    from lockgate.toolbox.mcp.transports import Launch as Launch
 
 T = TypeVar("T")
 
 IDLE_SECONDS, MOST_IDLE = 300.0, 16
+INSPECT_SECONDS, WATCH_SECONDS = 60.0, 1.0
 
 _THREAD = "lockgate-extensions"
 
@@ -33,6 +35,14 @@ class Changed(Exception):
 
     def __init__(self, tools: Definitions) -> None:
         self.tools = tools
+
+
+class Call(NamedTuple):
+    """A call to make. If the server is not ready by `send_by`, on the monotonic clock, it is not sent."""
+
+    tool: str
+    arguments: Mapping[str, Any]
+    send_by: float
 
 
 class _Held:
@@ -49,36 +59,38 @@ class _Pool:
         self.loop = asyncio.new_event_loop()
         self._current: dict[Hashable, _Held] = {}  # The one that was used last comes last.
         self._alive: set[_Held] = set()
+        self._watch: asyncio.TimerHandle | None = None
         threading.Thread(target=self.loop.run_forever, name=_THREAD, daemon=True).start()
 
-    async def call(self, key: Hashable, launch: Launch, tool: str, arguments: Mapping[str, Any]) -> CallToolResult:
+    async def call(self, key: Hashable, launch: Launch, call: Call) -> CallToolResult:
         while True:
             held = self._take(key, launch)
             is_reused = held.has_answered
             try:
-                return await self._call_on(held, launch, tool, arguments)
+                return await self._call_on(held, launch, call)
             except (ExtensionError, Changed, asyncio.CancelledError) as error:
                 # Only the end of its process is sure to end a call. Others that use it may finish first.
                 held.must_kill = True
                 self._retire(held)
                 # One that went away while it was idle has been sent nothing, so another can take its place.
-                if not (is_reused and isinstance(error, ExtensionError) and not isinstance(error, ExtensionLost)):
+                is_unsent = isinstance(error, ExtensionError) and not isinstance(error, ExtensionLost)
+                if not (is_reused and is_unsent and time.monotonic() < call.send_by):
                     raise
             finally:
                 self._give_back(held)
 
-    async def _call_on(self, held: _Held, launch: Launch, tool: str, arguments: Mapping[str, Any]) -> CallToolResult:
+    async def _call_on(self, held: _Held, launch: Launch, call: Call) -> CallToolResult:
         # A server need not announce a change, so it is asked each time.
-        if digest(tools := await held.connection.definitions()) != launch.entry.tools_sha256:
+        if digest(tools := await held.connection.definitions(call.send_by)) != launch.entry.tools_sha256:
             raise Changed(tools)
         held.has_answered = True
-        return await held.connection.call(tool, arguments)
+        return await held.connection.call(call.tool, call.arguments)
 
     async def inspect(self, launch: Launch) -> Definitions:
         connection = self._take(object(), launch).connection
         try:
             try:
-                return await connection.definitions()
+                return await connection.definitions(time.monotonic() + INSPECT_SECONDS)
             finally:
                 connection.close(kill=True)
                 await asyncio.wait([connection.task])
@@ -98,11 +110,25 @@ class _Pool:
             self._alive.add(new := _Held(key, launch))
             new.connection.task.add_done_callback(lambda _: self._forget(new))
             held = new
+            self._watch_lock()
         self._current[key] = held
         held.calls += 1
         if held.timer:
             held.timer.cancel()
         return held
+
+    def _watch_lock(self) -> None:
+        self._watch = self._watch or self.loop.call_later(WATCH_SECONDS, self._retire_revoked)
+
+    def _retire_revoked(self) -> None:
+        """A server keeps what it was started with, so it must not outlast its approval, even if no call comes."""
+        self._watch = None
+        if approved := [held for held in self._current.values() if held.connection.launch.entry.approval]:
+            self._watch_lock()
+            standing = standing_approvals()
+            for held in approved:
+                if held.connection.launch.entry.approval not in standing:
+                    self._retire(held)
 
     def _give_back(self, held: _Held) -> None:
         held.calls -= 1
@@ -131,9 +157,9 @@ _pool: _Pool | None = None
 _starting = threading.Lock()
 
 
-def call(key: Hashable, launch: Launch, tool: str, arguments: Mapping[str, Any]) -> Future[CallToolResult]:
+def call(key: Hashable, launch: Launch, wanted: Call) -> Future[CallToolResult]:
     """Make a call on the connection that calls with this `key` share. Cancelling it ends the work."""
-    return _submit(lambda pool: pool.call(key, launch, tool, arguments))
+    return _submit(lambda pool: pool.call(key, launch, wanted))
 
 
 def inspect(launch: Launch) -> Definitions:

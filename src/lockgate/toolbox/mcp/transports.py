@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import asyncio
-import os
-import shutil
 import socket
 import sys
-from collections.abc import AsyncIterator, Coroutine, Mapping
+from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from dataclasses import dataclass, field, replace
-from http import HTTPStatus
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import IO, Any
 
 import anyio
@@ -21,28 +19,15 @@ from mcp.shared.message import SessionMessage
 from mcp.types import jsonrpc_message_adapter
 
 from lockgate.isolation.http import open_client
-from lockgate.isolation.sandbox import Job, Process, Sandbox, SandboxLimits
-from lockgate.isolation.sandbox.view import search_path
-from lockgate.toolbox.mcp import proxy
-from lockgate.toolbox.mcp.entries import Entry
+from lockgate.isolation.sandbox import Job, Process
+from lockgate.toolbox.mcp import exchanges, proxy
 from lockgate.toolbox.mcp.errors import ExtensionError
-from lockgate.toolbox.mcp.installing import PLACE, PYTHON
+from lockgate.toolbox.mcp.jobs import Launch, job_for
 from lockgate.toolbox.mcp.permissions import guard_for, reachable
 
 MAX_MESSAGE = 10_000_000
 
-_RUNTIME, _KEPT_STDERR, _GRACE_SECONDS, _POLL_SECONDS = "/runtime", 4000, 1.0, 0.005
-
-
-@dataclass(frozen=True)
-class Launch:
-    """All that it takes to reach a server. `secrets` are values, by their names in the vault."""
-
-    name: str
-    entry: Entry
-    secrets: Mapping[str, str] = field(repr=False)
-    hidden: tuple[str, ...]
-    sandbox: Sandbox
+_KEPT_STDERR, _GRACE_SECONDS, _POLL_SECONDS = 4000, 1.0, 0.005
 
 
 @dataclass
@@ -51,7 +36,6 @@ class Wire:
 
     fault: str = ""
     stderr: bytes = b""
-    server_errors: int = 0
     must_kill: bool = False
 
 
@@ -68,7 +52,8 @@ async def over_http(launch: Launch, wire: Wire) -> AsyncIterator[Any]:
     async def note(response: httpx2.Response) -> None:
         if response.request.method == "POST":
             wire.fault = "" if response.is_success else f"it answered with HTTP status {response.status_code}"
-            wire.server_errors += response.status_code >= HTTPStatus.INTERNAL_SERVER_ERROR
+        if exchange := exchanges.present.get():
+            await exchange.watch(response)
 
     guard = guard_for(source, permissions)
     async with open_client(guard, headers=headers, max_bytes=MAX_MESSAGE, timeout=None) as client:
@@ -84,59 +69,41 @@ async def over_stdio(launch: Launch, wire: Wire) -> AsyncIterator[Any]:
     """A line of JSON for each message, to and from a process in the sandbox."""
     job = job_for(launch)
     async with AsyncExitStack() as stack:
+        to_client, incoming = _channel(stack)
+        outgoing, from_client = _channel(stack)
+
+        def hang_up(error: BaseException) -> None:
+            wire.fault, wire.must_kill = f"Lockgate's line to it broke ({type(error).__name__})", True
+            from_client.close()
+            to_client.close()
+
+        alongside = partial(_alongside, stack, hang_up)
         if hosts := reachable(launch.entry):
             ours, theirs = map(stack.enter_context, socket.socketpair())
             command = [sys.executable, "-ISc", proxy.LAUNCHER, str(theirs.fileno()), *job.command]
             job = replace(job, command=command, descriptors=[theirs.fileno()], env={**job.env, **proxy.ENV})
             guard = guard_for(launch.entry.source, launch.entry.permissions)
-            _alongside(stack, proxy.Proxy(hosts, guard).serve(ours))
+            alongside(proxy.Proxy(hosts, guard).serve(ours))
         process = stack.enter_context(launch.sandbox.start(job))
         stdout, stderr = await _reader(stack, process.stdout), await _reader(stack, process.stderr)
         loop = asyncio.get_running_loop()
         stdin, _ = await loop.connect_write_pipe(asyncio.Protocol, process.stdin)
-        to_client, incoming = _channel(stack)
-        outgoing, from_client = _channel(stack)
-        _alongside(stack, _receive(stdout, to_client, process, job, wire))
-        _alongside(stack, _send(from_client, stdin))
-        _alongside(stack, _keep_tail(stderr, wire))
+        alongside(_receive(stdout, to_client, process, job, wire))
+        alongside(_send(from_client, stdin))
+        alongside(_keep_tail(stderr, wire))
         stack.push_async_callback(_end, process, stdin, wire)
         yield incoming, outgoing
 
 
-def job_for(launch: Launch) -> Job:
-    """The server with its code, and with what it declared."""
-    name, (source, permissions, code) = launch.name, (launch.entry.source, launch.entry.permissions, launch.entry.code)
-    assert code is not None
-    if code.python not in (None, PYTHON):
-        raise ExtensionError(f"{name} was installed for another Python. Run `lockgate extensions approve {name}`.")
-    for path in (*permissions.read, *permissions.write):
-        if os.path.realpath(path) != path or not os.path.exists(path):
-            raise ExtensionError(f"A path that {name} was given is gone, or has become a link. Restore it.", path)
-    shown, path, env, cwd = {path: path for path in permissions.read}, search_path(), {}, None
-    if source.kind != "local":
-        shown[PLACE] = str(code.path)
-    elif os.path.isdir(source.where):  # The copy takes the original's place, so that paths into it still hold.
-        shown[source.where], cwd = str(code.path), source.where
-    else:
-        shown[source.where] = str(code.path / os.path.basename(source.where))
-    if source.kind == "pypi":
-        env["PYTHONPATH"], path = PLACE, f"{path}:{PLACE}/bin"
-    if (source.kind == "npm" or code.command[0] == "node") and (node := shutil.which("node")):
-        shown[f"{_RUNTIME}/node"], path = os.path.realpath(node), f"{_RUNTIME}:{path}"  # It is often in a home folder.
-    secrets = {variable: launch.secrets[secret] for variable, secret in permissions.secrets.items()}
-    return Job(
-        code.command,
-        read_only=shown,
-        writable=permissions.write,
-        env={"PATH": path, **env, **permissions.values, **secrets},
-        cwd=cwd,
-        hidden=launch.hidden,
-        limits=SandboxLimits(seconds=None, cpu_seconds=None, disk_mb=None, memory_mb=permissions.memory_mb),
-    )
-
-
-def _alongside(stack: AsyncExitStack, work: Coroutine[Any, Any, None]) -> None:
+def _alongside(stack: AsyncExitStack, failed: Callable[[BaseException], None], work: Coroutine[Any, Any, None]) -> None:
+    """Nobody awaits this work, so if it `failed` unnoticed, every call would wait for its timeout."""
     task = asyncio.create_task(work)
+
+    def check(_: object) -> None:
+        if not task.cancelled() and (error := task.exception()):
+            failed(error)
+
+    task.add_done_callback(check)
 
     async def cancel() -> None:
         task.cancel()
@@ -162,7 +129,7 @@ async def _reader(stack: AsyncExitStack, pipe: IO[bytes]) -> asyncio.StreamReade
 async def _receive(
     stdout: asyncio.StreamReader, client: MemoryObjectSendStream[Any], process: Process, job: Job, wire: Wire
 ) -> None:
-    with client, suppress(anyio.BrokenResourceError):
+    with client, suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
         try:
             while line := await stdout.readline():
                 with suppress(ValueError):  # Many servers print a banner.
