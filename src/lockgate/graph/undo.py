@@ -38,6 +38,7 @@ def actions_in(thread: Thread, plan: Plan | None) -> list[tuple[Action, Deferred
     begun: dict[tuple[str, str], Deferred] = {}
     ended: dict[tuple[str, str], str] = {}
     undoings: dict[tuple[str, str], int] = {}
+    latest: dict[tuple[str, str], int] = {}
     for record in thread.records():
         match record.body:
             case Deferred(key=key, undoes=int(seq)):
@@ -47,10 +48,11 @@ def actions_in(thread: Thread, plan: Plan | None) -> list[tuple[Action, Deferred
             ):
                 agent = record.actor.name.partition(":")[2]
                 begun[ns, key] = Deferred("", agent, name, args or "{}", undoes=record.seq)
+                latest[ns, key] = record.seq
             case Intent(ns=ns, key=key) if (ns, key) in undoings:
                 ended[ns, key] = "started"
             case Result(ns=ns, key=key, status=status, value=value):
-                ended[ns, key] = status
+                ended[ns, key], latest[ns, key] = status, record.seq
                 if (ns, key) in begun and isinstance(value, bytes):
                     begun[ns, key] = begun[ns, key]._replace(result=value)
     undone = {seq for place, seq in undoings.items() if ended.get(place) == "ok"}
@@ -65,7 +67,8 @@ def actions_in(thread: Thread, plan: Plan | None) -> list[tuple[Action, Deferred
         return "stands" if plan is None or (found and found[0].undo) else "no_hook"
 
     taken = [(place, call) for place, call in begun.items() if ended.get(place) != "error"]
-    taken.sort(key=lambda pair: -(pair[1].undoes or 0))
+    # Calls that begin side by side take their turns at a file or a row in any order, so go by when each ended.
+    taken.sort(key=lambda pair: -latest[pair[0]])
     return [(Action(call.name, json.loads(call.args), status_of(place, call)), call) for place, call in taken]
 
 
