@@ -58,9 +58,9 @@ def app(sh):
 
 
 @asynccontextmanager
-async def connected(sh, line, **options):
+async def connected(sh, line, cwd=None, **options):
     args = [*COMMAND[1:], "mcp", "serve", *line.split()]
-    parameters = StdioServerParameters(command=COMMAND[0], args=args, env=dict(os.environ), cwd=sh.folder)
+    parameters = StdioServerParameters(command=COMMAND[0], args=args, env=dict(os.environ), cwd=cwd or sh.folder)
     with open(sh.folder / "stderr", "a") as errors:
         async with Client(stdio_client(parameters, errors), **options) as client:
             yield client
@@ -108,6 +108,11 @@ async def test_a_call_waits_for_a_person_in_another_process_and_the_client_is_ne
         waiting = await asking(client, "mail", {"task": "Write to Ana"})
         approve(sh)
         assert text(await waiting) == "Result: Sent."
+
+        waiting = await asking(client, "save", {"text": "a"})
+        [refused] = sh("approvals list --json").json
+        assert sh(f"approvals reject {refused['id']}").out.endswith("will not run it, and tells the caller so.\n")
+        assert "rejected" in text(await waiting)
     assert (sh.sent, asked) == (["ana@example.com: Hi"] * 2, [])
     trail = sh(f"threads show {request['thread']} --json").json["trail"]
     assert [(d["name"], d["approved_by"]) for d in trail if d["kind"] == "intent"] == [("send_mail", "user:kim")]
@@ -121,7 +126,8 @@ async def test_a_client_that_times_out_and_retries_gets_one_request_and_one_mail
         with pytest.raises(MCPError, match="imed out"):
             await client.call_tool("send_mail", MAIL, read_timeout_seconds=0.3)
         os.kill(int((sh.folder / "pid").read_text()), signal.SIGKILL)
-    async with connected(sh, "app.py:send_mail --wait 0") as client:
+    (elsewhere := sh.folder / "elsewhere").mkdir()
+    async with connected(sh, f"{sh.folder}/app.py:send_mail --wait 0", elsewhere) as client:
         result = await client.call_tool("send_mail", MAIL)
         assert result.is_error
         assert "Only a person may answer" in text(result)
@@ -143,13 +149,23 @@ async def test_cancelling_stops_the_work(sh):
 
 
 @in_loop
-async def test_the_list_follows_the_policy_and_the_declared_effects(sh):
+async def test_the_server_follows_the_policy_as_it_is_now_and_lists_the_declared_effects(sh):
     (sh.folder / "policy.cedar").write_text(
         'permit(principal, action, resource); forbid(principal in Role::"guest", action, resource == Tool::"spin");'
     )
     line = "app.py:tools app.py:send_mail app.py:agent app.py:echo --policy policy.cedar --role guest"
     async with connected(sh, line) as client:
         tools = {tool.name: tool for tool in (await client.list_tools()).tools}
+
+        waiting = await asking(client, "send_mail", MAIL)
+        (sh.folder / "policy.cedar").write_text('permit(principal, action == Action::"read", resource);')
+        approve(sh)
+        assert "It did not run" in text(await waiting)
+        (sh.folder / "policy.cedar").unlink()
+        assert "has logged why" in text(await client.call_tool("noisy"))
+        with pytest.raises(MCPError, match="cannot use its policy"):
+            await client.list_tools()
+    assert sh.sent == []
     hints = {name: tool.annotations for name, tool in tools.items()}
     assert {name: (h.read_only_hint, h.destructive_hint, h.open_world_hint) for name, h in hints.items()} == {
         "noisy": (True, False, False),

@@ -143,11 +143,19 @@ def _record(screen: Screen, verb: str, answer: AnyAnswer, id: str, options: Opti
     if isinstance(answer, Edit):
         screen.out.line("The new arguments are checked when the thread is resumed. If they do not fit, it asks again.")
     if request.thread.startswith(THREAD_PREFIX):
-        screen.out.line("Its MCP server goes on with the call, now or when it next starts.")
+        screen.out.line(_next_for_mcp(answer))
         return Exit.OK
     screen.out.line("Nothing runs until the thread is resumed. Name the agent's code in:")
     screen.out.line((f"  {resume}", "cyan"))
     return Exit.OK
+
+
+def _next_for_mcp(answer: AnyAnswer) -> str:
+    if isinstance(answer, Reject):
+        return "Its MCP server will not run it, and tells the caller so."
+    if isinstance(answer, Happened):
+        return "Its MCP server takes it as done, and will not run it again."
+    return "Its MCP server goes on with the call, now or when it next starts."
 
 
 def _find(journal: Journal, id: str, verb: str, user: User) -> Request:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ from lockgate.cli.screen import Screen, count
 from lockgate.cli.session import journal_for
 from lockgate.core.adapters import adapter
 from lockgate.core.errors import UsageError
-from lockgate.core.loading import load_object
+from lockgate.core.loading import load_module, load_object
 from lockgate.gate.policy import Policy
 from lockgate.gate.tools import Tool
 from lockgate.journal.journal import Journal
@@ -58,13 +58,14 @@ def serve(
         raise click.UsageError("There is nothing to serve. Give a TARGET, such as app.py:tools, or --extension NAME.")
     from lockgate.server.mcp import stdio
 
-    options, origin = Options(**given), _origin(targets, extensions, policy)
+    options, policy = Options(**given), policy and os.path.abspath(os.path.expanduser(policy))
+    folder = Path.cwd()  # The application may leave it.
     with stdio.claimed_streams() as wire:
-        rules = None if policy is None else Policy.from_file(policy)
-        offered = [*_load_all(targets), *_fronted(extensions, has_targets=bool(targets))]
+        rules = None if policy is None else _following(policy)
+        offered = [*_load_all(targets, folder), *_fronted(extensions, has_targets=bool(targets))]
         with _journal(offered, options.journal) as journal:
             user = options.who(journal)
-            id = journal.derive_id(*origin, *sorted(user.roles))
+            id = journal.derive_id(*_origin(targets, extensions, policy, folder), *sorted(user.roles))
             offer = Offer(offered, id=id, policy=rules, limits=options.limits, journal=journal)
             desk = Desk(offer, wait=wait, max_waiting=max_waiting, max_requests=max_requests)
             tools = count(len(offer.listed(user)), "tool")
@@ -72,16 +73,44 @@ def serve(
             asyncio.run(stdio.serve(desk, user, wire))
 
 
-def _origin(targets: Sequence[str], extensions: Sequence[str], policy: str | None) -> list[str]:
+def _following(path: str) -> Callable[[], Policy]:
+    """Gives what the file says now. Otherwise a copy of the server that has long been up would apply old rules."""
+    stamp, policy = _stamp(path), Policy.from_file(path)
+
+    def in_force() -> Policy:
+        nonlocal stamp, policy
+        if (now := _stamp(path)) is None or now != stamp:
+            stamp, policy = now, Policy.from_file(path)
+        return policy
+
+    return in_force
+
+
+def _stamp(path: str) -> bytes | None:
+    try:
+        return Path(path).read_bytes()
+    except OSError:  # `Policy` says what is wrong.
+        return None
+
+
+def _origin(targets: Sequence[str], extensions: Sequence[str], policy: str | None, folder: Path) -> list[str]:
     """What makes two servers the same. An approved call must not be run by another's tool of the same name."""
-    return [repr(part) for part in (os.getcwd(), sorted(set(targets)), sorted(set(extensions)), policy)]
+    places = sorted({_place(target, folder) for target in targets})
+    return [repr(part) for part in (places, sorted(set(extensions)), policy)]
 
 
-def _load_all(targets: Sequence[str]) -> list[Any]:
+def _place(target: str, folder: Path) -> str:
+    """A target by the file that it was loaded from, however that was spelled, and from whichever folder."""
+    source, _, name = target.rpartition(":")
+    file = getattr(load_module(source, folder), "__file__", None)
+    return f"{os.path.realpath(file) if file else source}:{name}"
+
+
+def _load_all(targets: Sequence[str], folder: Path) -> list[Any]:
     """What the targets name, each thing once."""
     offered: dict[int, Any] = {}
     for target in targets:
-        found = load_object(target, Path())
+        found = load_object(target, folder)
         for item in found if isinstance(found, list | tuple) else [found]:
             if not (isinstance(item, Tool | Agent) or callable(item) or adapter("tool", type(item))):
                 kind = type(item).__name__

@@ -12,8 +12,9 @@ import os
 import stat
 import time
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextvars import ContextVar
 from pathlib import Path
 
 from lockgate.core import settings
@@ -21,14 +22,23 @@ from lockgate.core.errors import LockgateWarning
 
 KEEP_DAYS = 7
 
+lender: ContextVar[Callable[[bytes], AbstractContextManager[bytes]]] = ContextVar("lender", default=nullcontext)
+"""From a thread's first link to that of the thread whose folder it works in. By default that is its own."""
+
 _FILES = "files"
 _TRIES, _TRY_SECONDS = 100, 0.02
 
 
 @contextmanager
 def held(genesis: bytes) -> Iterator[Path]:
-    """The folder of the thread that begins with this link. Making one sweeps up those that have long been idle."""
-    home = _home(genesis)
+    """The folder of the thread that begins with this link, or the one that it is lent."""
+    with lender.get()(genesis) as owner, _held(_home(owner)) as folder:
+        yield folder
+
+
+@contextmanager
+def _held(home: Path) -> Iterator[Path]:
+    """Making a folder sweeps up those that have long been idle."""
     if not home.exists():
         _sweep(home.parent)
     while True:

@@ -5,7 +5,7 @@ import asyncio
 from lockgate import Agent, Approve, Limits, Policy, Reject, User, interrupt, tool
 from lockgate.testing import ScriptedModel, call
 
-from support.desks import KIM, cancel, in_loop, until
+from support.desks import KIM, MAIL, cancel, in_loop, until
 
 UNASKED = Policy('@decision("unasked") permit(principal, action, resource);')
 
@@ -138,8 +138,7 @@ async def test_requests_are_rationed_though_the_agent_never_gets_to_pause(office
         waiting = await office.asking(desk, "agent", {"task": "Go"})
         await until(lambda: len(office.pending()) == 2)
         await cancel(waiting)
-        await until(lambda: office.journal.runs(status="stopped"))
-    assert len(office.pending()) <= 2
+    assert len(office.pending()) == 2
 
 
 @in_loop
@@ -153,6 +152,25 @@ async def test_questions_are_rationed_too(office):
         reply = await desk.call(KIM, "wonder", {"n": 2})
     assert reply.is_error
     assert len(office.pending()) == 1
+
+
+@in_loop
+async def test_a_call_does_not_go_through_the_days_bookings(office, lockgate_clock, monkeypatch):
+    async with office.desk() as desk:
+        await desk.call(KIM, "payroll", {})
+        [old] = desk.offer.book(KIM).all()
+        lockgate_clock.advance(hours=2)
+        await desk.call(KIM, "payroll", {"page": 2})
+        thread, touched = old.thread, set()
+
+        def spy(booking, name):
+            touched.add(booking[0])
+            return object.__getattribute__(booking, name)
+
+        monkeypatch.setattr(type(old), "__getattribute__", spy)
+        assert (await office.left_waiting(desk, "send_mail", MAIL)).why.endswith("the MCP client, payroll.")
+    assert touched
+    assert thread not in touched
 
 
 @in_loop

@@ -4,8 +4,9 @@ import asyncio
 
 import pytest
 
-from lockgate import Agent, Answer, Approve, Edit, Happened, Policy, Reject, UsageError, User, human, tool
+from lockgate import Agent, Answer, Approve, Edit, Happened, Limits, Policy, Reject, UsageError, User, human, tool
 from lockgate.server.mcp import Desk, Offer, replies
+from lockgate.server.mcp.lookout import Lookout
 from lockgate.testing import ScriptedModel, call
 
 from support.desks import KIM, MAIL, cancel, in_loop, until
@@ -271,6 +272,93 @@ async def test_an_approved_action_that_the_servers_end_cut_short_is_not_run_agai
     async with office.desk(slow.tool):
         [request] = await until(office.pending)
     assert (request.kind, slow.starts) == ("unknown_outcome", 1)
+
+
+@in_loop
+async def test_cancelling_stops_an_agent_that_another_copy_runs(office):
+    slow = Slow("read")
+    agent = Agent(ScriptedModel([call("slow"), "Done."]), tools=[slow.tool])
+    async with office.desk(agent, wait=0) as runs_it, office.desk(agent) as other:
+        await runs_it.call(KIM, "agent", {"task": "Go"})
+        await until(lambda: slow.starts)
+        joined = asyncio.create_task(other.call(KIM, "agent", {"task": "Go"}))
+        await asyncio.sleep(0)
+        await cancel(joined)
+        await until(lambda: slow.was_cancelled)
+        slow.go.set()
+        assert (await other.call(KIM, "agent", {"task": "Go"})).text == "Done."
+
+
+@in_loop
+async def test_work_goes_on_while_a_client_of_another_copy_still_waits_for_it(office):
+    slow = Slow("read")
+    async with office.desk(slow.tool) as one, office.desk(slow.tool) as two:
+        first, second = await slow.begun(one), asyncio.create_task(two.call(KIM, "slow", {}))
+        await asyncio.sleep(0)
+        await cancel(second)
+        await until(lambda: not one.offer.book(KIM).all()[0].is_cancelled)
+        slow.go.set()
+        assert ((await first).text, slow.starts) == ("At last.", 1)
+
+
+@in_loop
+async def test_a_call_that_is_cancelled_before_its_turn_begins_only_when_it_is_repeated(office):
+    slow = Slow("read")
+    async with office.desk(slow.tool, policy=UNASKED, limits=Limits(concurrency=1)) as desk:
+        first, queued = await slow.begun(desk), asyncio.create_task(desk.call(KIM, "save", {"text": "a"}))
+        await asyncio.sleep(0)
+        await cancel(queued)
+        slow.go.set()
+        await first
+        assert (await desk.call(KIM, "payroll", {})).text == "Page 1"
+        assert office.done == []
+        assert (await desk.call(KIM, "save", {"text": "a"})).text == "Saved."
+
+
+@in_loop
+async def test_an_approval_counts_though_the_client_timed_out_before_the_agent_could_pause(office):
+    slow = Slow("read")
+    script = [[call("send_mail", **MAIL), call("slow")], "Done."]
+    async with office.desk(Agent(ScriptedModel(script), tools=[office.send_mail, slow.tool])) as desk:
+        office.journal.answer(await office.left_waiting(desk, "agent", {"task": "Go"}), Approve(), by=KIM)
+        slow.go.set()
+        await until(lambda: is_over(desk))
+    assert (office.done, slow.starts) == (["Hi"], 1)
+
+
+@pytest.mark.parametrize("whole_user", [False, True])
+@in_loop
+async def test_a_waiting_call_that_is_erased_stays_erased(office, whole_user):
+    async with office.desk() as desk:
+        waiting = await office.asking(desk, "send_mail", MAIL)
+        if whole_user:
+            office.journal.erase_user(KIM)
+        else:
+            office.journal.erase(office.pending()[0].thread, user=KIM)
+        assert (await waiting).text.startswith("The record of this call was erased")
+        assert office.journal.threads(user=KIM) == office.pending() == []
+        await office.left_waiting(desk, "send_mail", MAIL)
+
+
+@in_loop
+async def test_an_action_whose_result_was_erased_before_it_was_fetched_is_not_run_again(office):
+    async with office.desk() as desk:
+        office.journal.answer(request := await office.left_waiting(desk, "send_mail", MAIL), Approve(), by=KIM)
+        await until(lambda: is_over(desk))
+    office.journal.erase(request.thread, user=KIM)
+    async with office.desk(policy=UNASKED) as desk:
+        assert "it may have happened" in (await desk.call(KIM, "send_mail", MAIL)).text
+    assert office.done == ["Hi"]
+
+
+@in_loop
+async def test_a_waiting_thread_is_read_again_only_when_it_changes(office):
+    async with office.desk() as desk:
+        request = await office.left_waiting(desk, "send_mail", MAIL)
+    lookout = Lookout(office.journal, KIM, request.thread)
+    assert lookout.look() is lookout.look()
+    office.journal.answer(request, Approve(), by=KIM)
+    assert lookout.look().standing.answered == {request.id}
 
 
 @in_loop

@@ -5,101 +5,115 @@ Each call has a thread, which holds its arguments and its result. The book holds
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from typing import Any, NamedTuple
+import math
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any
 
 from lockgate.core.labels import Labels
 from lockgate.core.users import User
 from lockgate.journal.journal import Journal
+from lockgate.server.mcp.states import HOUR, Booking, Event
 
 CLIENT = "the MCP client"
 """The source, in every call's labels, that stands for all that the calling model has read."""
 
-HOUR = 3600
-_DAY = 24 * HOUR
-_BRIEFLY = 300
-
-
-class Booking(NamedTuple):
-    """One call. `call` is the same for its repeats, and `active` is when it last did anything.
-
-    `asked` gives the time of each request by its id, and `tainted` and `private` the sources that it read itself.
-    One that its client has cancelled `is_dormant`: only a repeat takes it up again.
-    """
-
-    thread: str
-    server: str
-    call: str
-    began: float
-    active: float
-    spent: Mapping[str, float]
-    asked: Mapping[str, float]
-    tainted: Sequence[str] = ()
-    private: Sequence[str] = ()
-    is_dormant: bool = False
-    is_over: bool = False
-    was_rejected: bool = False
-    delivered: float | None = None
-
-    def is_fresh(self, now: float) -> bool:
-        """Whether it ran, or its result was handed over, in the last day."""
-        return now < max(self.active, self.delivered or 0) + _DAY
-
-    def takes_repeats(self, now: float) -> bool:
-        """Whether the same call, made now, is this one again."""
-        if self.delivered is not None:
-            return self.was_rejected and now < self.delivered + _BRIEFLY
-        matters = self.asked or self.spent.get("actions")
-        if not matters and (self.is_over or self.is_dormant):  # To read afresh is better than a stale result.
-            return now < self.active + _BRIEFLY
-        return now < self.active + (_DAY if self.is_over else 7 * _DAY)
-
 
 class Book:
-    """The bookings of one user, with all of their servers."""
+    """The bookings of one user, with all of their servers.
+
+    What a call needs of them is indexed as they change, so that it does not pay for the whole day's.
+    """
 
     def __init__(self, journal: Journal, user: User) -> None:
         self.clock, self._rows = journal.clock, journal.rows("mcp calls", user=user)
         self._known: dict[str, Booking] = {}
+        self._recent: dict[str, Booking] = {}
+        self._owed: dict[str, Booking] = {}
+        self._tainted: dict[str, float] = {}
+        self._private: dict[str, float] = {}
+        self._swept = -math.inf
 
-    @contextmanager
-    def alone(self) -> Iterator[Mapping[str, Booking]]:
-        """The bookings by thread, which nobody else can change within the block. Be quick."""
-        with self._rows.alone():
-            for thread, fields in self._rows.changes().items():
-                if fields is None:
-                    self._known.pop(thread, None)
-                else:
-                    self._known[thread] = Booking(**fields)
-            yield self._known
-
-    def all(self) -> list[Booking]:
-        """The bookings as they stand, the oldest first."""
-        with self.alone() as bookings:
-            return sorted(bookings.values(), key=lambda booking: booking.began)
-
-    def add(self, booking: Booking) -> None:
-        """Enter a new call, and drop those that no longer bear on any."""
-        now = self.clock()
-        old = [b.thread for b in self.all() if not (b.is_fresh(now) or b.takes_repeats(now))]
-        self._rows.write({**dict.fromkeys(old), booking.thread: booking._asdict()})
+    def alone(self) -> AbstractContextManager[None]:
+        """Keeps everyone else from changing the book within the block. Be quick."""
+        return self._rows.alone()
 
     def get(self, thread: str) -> Booking | None:
         """A call's booking, unless its user has been erased since."""
-        with self.alone() as bookings:
-            return bookings.get(thread)
+        with self._current():
+            return self._known.get(thread)
 
-    def amend(self, thread: str, **changes: Any) -> None:
-        """Change some fields of a booking."""
-        with self.alone() as bookings:
-            if (old := bookings.get(thread)) and (new := old._replace(**changes)) != old:
-                self._rows.write({thread: new._asdict()})
+    def all(self) -> list[Booking]:
+        """Every booking."""
+        with self._current():
+            return list(self._known.values())
+
+    def recent(self) -> list[Booking]:
+        """The calls that did anything in the last hour."""
+        now = self.clock()
+        return self._still(self._recent, lambda booking: now < booking.active + HOUR)
+
+    def owed(self) -> list[Booking]:
+        """The calls that a repeat would join."""
+        now = self.clock()
+        return self._still(self._owed, lambda booking: booking.takes_repeats(now))
 
     def labels(self) -> Labels:
         """What the calling model must be taken to have read: anything at all, and by name the last day's results."""
-        labels, now = Labels((CLIENT,), (CLIENT,)), self.clock()
-        for booking in self.all():
-            if booking.is_fresh(now):
-                labels = labels.union(Labels(tuple(booking.tainted), tuple(booking.private)))
-        return labels
+        now = self.clock()
+        with self._current():
+            tainted, private = ([s for s, end in read.items() if now < end] for read in (self._tainted, self._private))
+        return Labels((CLIENT,), (CLIENT,)).union(Labels(tuple(tainted), tuple(private)))
+
+    def add(self, booking: Booking) -> None:
+        """Enter a new call and, once an hour, drop those that no longer bear on any."""
+        now, old = self.clock(), []
+        with self.alone():
+            if now >= self._swept + HOUR:
+                self._swept = now
+                old = [b.thread for b in self.all() if not (now < b.fresh_until or b.takes_repeats(now))]
+            self._rows.write({**dict.fromkeys(old), booking.thread: booking._asdict()})
+
+    def amend(self, thread: str, **changes: Any) -> None:
+        """Change some fields of a booking."""
+        with self.alone():
+            if (old := self.get(thread)) and (new := old._replace(**changes)) != old:
+                self._rows.write({thread: new._asdict()})
+
+    def move(self, thread: str, event: Event) -> None:
+        """Put a call in the state that an event leads to."""
+        with self.alone():
+            if booking := self.get(thread):
+                self.amend(thread, state=booking.after(event))
+
+    def _still(self, index: dict[str, Booking], belongs: Callable[[Booking], bool]) -> list[Booking]:
+        """What time has left of an index. A booking that changes enters it again."""
+        with self._current():
+            for thread in [thread for thread, booking in index.items() if not belongs(booking)]:
+                del index[thread]
+            return list(index.values())
+
+    @contextmanager
+    def _current(self) -> Iterator[None]:
+        """The transaction also guards the indexes, since a tool's thread books its effects too."""
+        with self.alone():
+            self._catch_up()
+            yield
+
+    def _catch_up(self) -> None:
+        changes = self._rows.changes()
+        if gone := [thread for thread, fields in changes.items() if fields is None]:
+            for thread in gone:
+                self._known.pop(thread, None)
+            for index in (self._recent, self._owed, self._tainted, self._private):
+                index.clear()
+            for booking in list(self._known.values()):
+                self._enter(booking)
+        for booking in sorted((Booking(**fields) for fields in changes.values() if fields), key=lambda b: b.began):
+            self._enter(booking)
+
+    def _enter(self, booking: Booking) -> None:
+        self._known[booking.thread] = self._recent[booking.thread] = self._owed[booking.thread] = booking
+        for read, sources in ((self._tainted, booking.tainted), (self._private, booking.private)):
+            for source in sources:
+                read[source] = max(read.get(source, -math.inf), booking.fresh_until)

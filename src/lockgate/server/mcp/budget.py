@@ -8,7 +8,8 @@ from itertools import takewhile
 from lockgate.core import settings
 from lockgate.core.limits import Limits, Usage
 from lockgate.gate.ledger import DEFAULTS, Account, OverLimit
-from lockgate.server.mcp.book import HOUR, Book, Booking
+from lockgate.server.mcp.book import Book
+from lockgate.server.mcp.states import Booking
 
 SHARED = ("tool_calls", "actions", "model_calls", "tokens", "cost", "seconds")
 """The limits that calls share. `repeats` and `concurrency` also span calls, and the rest bound each by itself."""
@@ -29,13 +30,14 @@ def spending(usage: Usage) -> dict[str, float]:
 
 def exhausted(book: Book, server: str, call: str, caps: Mapping[str, float], *, acts: bool) -> str | None:
     """The limit that leaves no room for a new call, if any. Nobody should be asked about one that could not run."""
-    recent = _recent(book.all(), server, book.clock())
+    recent = _recent(book, server)
     for limit in ("tool_calls", "seconds", *["actions"] * acts):
         if _total(recent, limit) >= caps[limit]:
             return limit
     # A client also has tools that are not ours, so only in quick succession are the same calls known to be a loop.
     since = book.clock() - _LOOP_SECONDS
-    in_a_row = sum(1 for _ in takewhile(lambda booking: booking.call == call and booking.began > since, recent[::-1]))
+    latest = sorted((booking for booking in recent if booking.began > since), key=lambda booking: booking.began)
+    in_a_row = sum(1 for _ in takewhile(lambda booking: booking.call == call, reversed(latest)))
     return "repeats" if in_a_row >= caps["repeats"] else None
 
 
@@ -56,18 +58,17 @@ class SharedAccount(Account):
         super().allow(limit, wanted)
         if limit not in SHARED or not wanted:
             return
-        with self._book.alone() as bookings:
-            if (own := bookings.get(self._thread)) is None:
+        with self._book.alone():
+            if (own := self._book.get(self._thread)) is None:
                 raise OverLimit(limit, self.caps[limit], self)
-            now = self._book.clock()
-            others = [other for other in _recent(bookings.values(), own.server, now) if other is not own]
+            others = [other for other in _recent(self._book, own.server) if other is not own]
             if _total(others, limit) + wanted > self.caps[limit]:
                 raise OverLimit(limit, self.caps[limit], self)
-            self._book.amend(own.thread, spent={**own.spent, limit: wanted}, active=now)
+            self._book.amend(own.thread, spent={**own.spent, limit: wanted}, active=self._book.clock())
 
 
-def _recent(bookings: Iterable[Booking], server: str, now: float) -> list[Booking]:
-    return [booking for booking in bookings if booking.server == server and now < booking.active + HOUR]
+def _recent(book: Book, server: str) -> list[Booking]:
+    return [booking for booking in book.recent() if booking.server == server]
 
 
 def _total(bookings: Iterable[Booking], limit: str) -> float:

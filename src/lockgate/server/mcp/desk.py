@@ -19,11 +19,12 @@ from lockgate.core.users import User
 from lockgate.gate.decision import is_action
 from lockgate.gate.run import new_id
 from lockgate.server.mcp import replies
-from lockgate.server.mcp.book import Booking
 from lockgate.server.mcp.budget import caps_of, exhausted
-from lockgate.server.mcp.job import POLL_SECONDS, Job, Patience
+from lockgate.server.mcp.job import POLL_SECONDS, Job
 from lockgate.server.mcp.offer import THREAD_PREFIX, Offer
+from lockgate.server.mcp.rationing import Patience
 from lockgate.server.mcp.replies import Reply
+from lockgate.server.mcp.states import Booking
 
 Progress: TypeAlias = Callable[[str], Awaitable[None]]
 
@@ -75,7 +76,7 @@ class Desk:
     async def call(self, user: User, name: str, arguments: Mapping[str, Any], tell: Progress | None = None) -> Reply:
         """Make a call for an authenticated user, or join the same one if its result is still owed.
 
-        `tell` hears where it stands meanwhile. Cancelling this stops the work, but withdraws no request.
+        `tell` hears where it stands meanwhile. Cancelling this stops the work, unless a request is open.
         """
         try:
             return await self._call(user, name[:_MAX_NAME], arguments, tell)
@@ -88,12 +89,12 @@ class Desk:
         seen: dict[str, Booking] = {}
         while True:
             try:
-                bookings = self.offer.book(user).all()
+                bookings = self.offer.book(user).owed()
             except JournalError as error:
                 _log.warning("Cannot look for calls that wait: %s", error)
                 await asyncio.sleep(_NOTE_SECONDS)
                 continue
-            left = {b.thread: b for b in bookings if b.server == self.offer.id and not (b.is_over or b.is_dormant)}
+            left = {b.thread: b for b in bookings if b.server == self.offer.id and not b.is_over}
             for thread, booking in left.items():
                 if booking != seen.get(thread) and thread not in self._jobs:
                     self._start(user, thread, None)
@@ -107,7 +108,7 @@ class Desk:
         except CallRefused as refusal:
             self._note(user, name, str(refusal))
             return Reply(f"{refusal} The call did not run.")
-        job = await self._joined(user, booking.thread, call)
+        job = self._joined(user, booking.thread, call)
         await self._await(job, tell)
         if not job.task.done() or job.task.cancelled() or (reply := job.task.result()) is None:
             return replies.unfinished(job.requests)
@@ -123,20 +124,18 @@ class Desk:
         offer, book = self.offer, self.offer.book(user)
         call, caps = offer.journal.derive_id(offer.id, spelled), caps_of(offer.limits)
         acts = name in offer.listed(user) and is_action(offer.tools[name].effect)
-        with book.alone() as bookings:
+        with book.alone():
             now = book.clock()
-            if earlier := next((b for b in bookings.values() if b.call == call and b.takes_repeats(now)), None):
+            if earlier := next((booking for booking in book.owed() if booking.call == call), None):
                 return earlier
             if not (limit := exhausted(book, offer.id, call, caps, acts=acts)):
                 book.add(booking := Booking(THREAD_PREFIX + new_id(), offer.id, call, now, now, {"tool_calls": 1}, {}))
                 return booking
         raise CallRefused(replies.over_limit(limit, caps))
 
-    async def _joined(self, user: User, thread: str, call: ToolCall) -> Job:
-        while (job := self._jobs.get(thread)) and job.task.cancelling() and not job.task.done():
-            await asyncio.wait([job.task])  # A retry can come hard on the heels of a cancellation.
-        self.offer.book(user).amend(thread, is_dormant=False)
-        if job is None or job.task.done():
+    def _joined(self, user: User, thread: str, call: ToolCall) -> Job:
+        self.offer.book(user).move(thread, "want")
+        if (job := self._jobs.get(thread)) is None or job.task.done():
             return self._start(user, thread, call)
         job.user, job.call = user, call
         return job
@@ -155,37 +154,27 @@ class Desk:
             _log.warning("The call on thread %s cannot go on: %s", job.thread, describe(error))
 
     async def _await(self, job: Job, tell: Progress | None) -> None:
-        told, told_at = replies.progress(()), time.monotonic()
-        deadline = told_at + self._wait
         job.waiters += 1
         try:
-            while not (await asyncio.wait([job.task], timeout=POLL_SECONDS))[0]:
-                now, standing = time.monotonic(), replies.progress(job.requests)
-                if tell and (standing != told or now >= told_at + _PROGRESS_SECONDS):
-                    told, told_at = standing, now
-                    await tell(standing)
-                if now >= deadline:
-                    return
+            try:
+                await self._keep_telling(job, tell)
+            finally:
+                job.waiters -= 1
         except asyncio.CancelledError:
-            if job.waiters == 1:
-                self._abandon(job)
+            if not job.waiters:
+                job.abandon()
             raise
-        finally:
-            job.waiters -= 1
 
-    def _abandon(self, job: Job) -> None:
-        """Stop a call that its last client has cancelled.
-
-        Clients also cancel when they time out. So a request stays open, and the one call that a person has
-        approved is not cut in half. An agent or a program is stopped even so, since it may go on to anything.
-        """
-        book = self.offer.book(job.user)
-        tool, booking = self.offer.tools.get(job.call.name) if job.call else None, book.get(job.thread)
-        is_single = tool is not None and tool.plan is None and not tool.callees
-        if job.task.done() or job.is_paused or (is_single and booking and booking.asked):
-            return
-        job.task.cancel()
-        book.amend(job.thread, is_dormant=True)
+    async def _keep_telling(self, job: Job, tell: Progress | None) -> None:
+        told, told_at = replies.progress(()), time.monotonic()
+        deadline = told_at + self._wait
+        while not (await asyncio.wait([job.task], timeout=POLL_SECONDS))[0]:
+            now, standing = time.monotonic(), replies.progress(job.requests)
+            if tell and (standing != told or now >= told_at + _PROGRESS_SECONDS):
+                told, told_at = standing, now
+                await tell(standing)
+            if now >= deadline:
+                return
 
     def _note(self, user: User, name: str, why: str) -> None:
         """Record a call that got no thread, but not so often that a client could fill the journal that way."""

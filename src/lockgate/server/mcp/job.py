@@ -3,42 +3,25 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from functools import partial
-from typing import NamedTuple
 
-from lockgate.core.errors import JournalError, ThreadBusy, ThreadNotFound
+from lockgate.core.errors import JournalError, NothingToResume, ThreadBusy
 from lockgate.core.labels import CLEAN, Labels
 from lockgate.core.messages import ToolCall
-from lockgate.core.requests import Reject, Request
+from lockgate.core.requests import Request
 from lockgate.core.users import User
 from lockgate.graph.session import Repeated
-from lockgate.journal import inbox
-from lockgate.journal.codec import PLAIN
-from lockgate.journal.records import Answered, Ask, Result
-from lockgate.journal.state import RunState, ThreadState
-from lockgate.journal.thread import Thread
+from lockgate.journal.records import Answered, Label, Result
 from lockgate.server.mcp import replies
-from lockgate.server.mcp.book import HOUR
 from lockgate.server.mcp.budget import caps_of, spending
+from lockgate.server.mcp.lookout import Lookout, Sight
 from lockgate.server.mcp.offer import Offer
+from lockgate.server.mcp.rationing import Patience, ration
 from lockgate.server.mcp.replies import Reply
+from lockgate.server.mcp.states import Step, is_with_a_person, next_step
 
 POLL_SECONDS = 0.2
-
-
-class Patience(NamedTuple):
-    """How many requests a user's calls may have open at once, and may make in an hour."""
-
-    waiting: int
-    hourly: int
-
-
-class _Standing(NamedTuple):
-    stored: Thread
-    state: ThreadState
-    run: RunState
 
 
 class Job:
@@ -53,121 +36,105 @@ class Job:
     ) -> None:
         self.user, self.thread, self.call, self.waiters = user, thread, call, 0
         self.requests: Sequence[Request] = ()
-        self.is_paused = False
-        self._offer, self._journal, self._book = offer, offer.journal, offer.book(user)
+        self._offer, self._book, self._lookout = offer, offer.book(user), Lookout(offer.journal, user, thread)
         self._slots, self._most = slots, most
+        self._running: asyncio.Task[None] | None = None
         self.task = asyncio.create_task(self._work())
+
+    def abandon(self) -> None:
+        """Stop the call, in whichever process it runs, because its last client here has cancelled it.
+
+        The one call that a person has approved is not cut in half. An agent or a program is stopped even so,
+        since it may go on to anything.
+        """
+        tool, booking = self._offer.tools.get(self.call.name) if self.call else None, self._book.get(self.thread)
+        is_single = tool is not None and tool.plan is None and not tool.callees
+        if not (self.task.done() or (is_single and booking and booking.asked)):
+            self._book.move(self.thread, "cancel")
+            self._supervise()
 
     async def _work(self) -> Reply | None:
         while True:
-            standing = self._look(self.thread)
-            if standing is None:
-                if self.call is None:
+            match self._decide():
+                case "begin" | "resume", _:
+                    await self._advance()
+                case "wait", _:
+                    await asyncio.sleep(POLL_SECONDS)
+                case "conclude", Sight() as sight:
+                    return self._conclude(sight)
+                case "erased", _:
+                    self._book.amend(self.thread, state="over")
+                    return replies.erased(self._book.get(self.thread))
+                case _:
                     return None
-                await self._advance(partial(self._offer.begin, self.user, self.thread, self.call))
-            elif standing.run.status == "paused" and not self._is_answered(standing):
-                self.is_paused = True
-                self._ration(standing)
-                await asyncio.sleep(POLL_SECONDS)
-            elif standing.run.status in ("paused", "running") or standing.run.reason == "cancelled":
-                if not self._is_wanted(standing):
-                    return None
-                await self._advance(partial(self._offer.resume, self.user, self.thread))
-            else:
-                return self._conclude(standing)
 
-    def _look(self, thread: str) -> _Standing | None:
+    def _decide(self) -> tuple[Step, Sight | None]:
+        # The booking is read first, since one that has begun had its thread by then.
+        booking, sight = self._book.get(self.thread), self._lookout.look()
+        self.requests = ration(self._offer, self.user, sight, self._most) if sight and sight.requests else ()
+        if sight and sight.requests:
+            booking, sight = self._book.get(self.thread), self._lookout.look()
+        standing = sight.standing if sight else None
+        if booking and booking.is_cancelled and (self.waiters or is_with_a_person(booking, standing)):
+            self._book.move(self.thread, "want")
+            booking = booking._replace(state=booking.after("want"))
+        return next_step(booking, standing, has_client=self.call is not None), sight
+
+    async def _advance(self) -> None:
+        running = self._running = asyncio.create_task(self._run())
         try:
-            stored, state = self._journal.read(thread, self.user)
-        except ThreadNotFound:
-            return None
-        assert state.run is not None
-        return _Standing(stored, state, state.run)
+            while not (await asyncio.wait([running], timeout=POLL_SECONDS))[0]:
+                self._supervise()
+            if not running.cancelled():
+                running.result()
+        finally:
+            self._stop()
+            await asyncio.gather(running, return_exceptions=True)
+            if (sight := self._lookout.look()) and sight.run.status != "running":
+                self._book.amend(self.thread, spent=spending(sight.run.usage), active=self._book.clock())
+                ration(self._offer, self.user, sight, self._most)
 
-    def _pending(self, standing: _Standing | None) -> list[Request]:
-        return inbox.pending(standing.stored, standing.state, self._journal.clock()) if standing else []
-
-    def _is_answered(self, standing: _Standing) -> bool:
-        """Whether any request has been answered since the pause, or has expired."""
-        waiting = standing.state.waiting()
-        return bool(standing.state.woken) or not waiting or len(self._pending(standing)) < len(waiting)
-
-    def _is_wanted(self, standing: _Standing) -> bool:
-        """Whether to go on. With no client to ask for it, that is only for the sake of a person's answer."""
-        booking = self._book.get(self.thread)
-        if booking is None or booking.is_dormant:
-            return False
-        return self.call is not None or any(isinstance(record.body, Ask) for record in standing.stored.records())
-
-    async def _advance(self, step: Callable[[], Awaitable[None]]) -> None:
-        self.requests, self.is_paused = (), False
-        rationing = asyncio.create_task(self._keep_rationing())
+    async def _run(self) -> None:
         try:
             async with self._slots:
-                await step()
-        except (ThreadBusy, Repeated):  # Another process has it.
+                step, _ = self._decide()  # Anything may have happened during the wait for a slot.
+                if step == "begin" and self.call:
+                    await self._offer.begin(self.user, self.thread, self.call)
+                elif step == "resume":
+                    await self._offer.resume(self.user, self.thread)
+        except (ThreadBusy, Repeated, NothingToResume):  # Another process has it, or has erased it.
             await asyncio.sleep(POLL_SECONDS)
         except Exception:
-            if (standing := self._look(self.thread)) is None or standing.run.status != "failed":
+            if (sight := self._lookout.look()) is None or sight.run.status != "failed":
                 raise
-        finally:
-            rationing.cancel()
-            if (standing := self._look(self.thread)) and standing.run.status != "running":
-                self._book.amend(self.thread, spent=spending(standing.run.usage), active=self._journal.clock())
-                self._ration(standing)
 
-    async def _keep_rationing(self) -> None:
-        """An agent's requests are open from when they are made, though it pauses only once its other calls end."""
+    def _supervise(self) -> None:
+        """Any copy of the server may cancel a running call, and an agent's requests are open before it pauses."""
         with suppress(JournalError):  # The run meets the same fault, and reports it.
-            while True:
-                await asyncio.sleep(POLL_SECONDS)
-                if standing := self._look(self.thread):
-                    self._ration(standing)
+            if self._decide()[0] in ("leave", "erased"):
+                self._stop()
 
-    def _ration(self, standing: _Standing) -> None:
-        """Let new requests stand while there is room for them, and turn the rest down."""
-        pending, excess = self._pending(standing), []
-        for request in pending:
-            if request not in self.requests and not self._admits(request):
-                excess.append(request)
-        self.requests = [request for request in pending if request not in excess]
-        for request in excess:
-            inbox.post(standing.stored, request.id, Reject(replies.TOO_MANY_REQUESTS), "lockgate", PLAIN)
-        if any(request.kind == "question" for request in excess):  # A tool that asks cannot go on with no answer.
-            self._journal.stop(self.thread, user=self.user)
+    def _stop(self) -> None:
+        if self._running and not self._running.cancelling():  # A second time would cut its winding down short.
+            self._running.cancel()
 
-    def _admits(self, request: Request) -> bool:
-        with self._book.alone() as bookings:
-            now, own = self._journal.clock(), bookings.get(self.thread)
-            if own is None or request.id in own.asked:
-                return True
-            asking = [booking for booking in bookings.values() if booking.asked]
-            hourly = sum(now < when + HOUR for booking in asking for when in booking.asked.values())
-            still_open = [(b, self._pending(self._look(b.thread))) for b in asking if not b.is_over]
-            waiting = sum(other.id in booking.asked for booking, others in still_open for other in others)
-            # That an action may have happened is never kept from a person.
-            if request.kind != "unknown_outcome" and (hourly >= self._most.hourly or waiting >= self._most.waiting):
-                return False
-            self._book.amend(self.thread, asked={**own.asked, request.id: now})
-        return True
-
-    def _conclude(self, standing: _Standing) -> Reply:
+    def _conclude(self, sight: Sight) -> Reply:
         """The call's reply. What it read is booked first, so that later calls are decided on that too."""
-        result = self._offer.result(self.thread, standing.state) if standing.run.status == "done" else None
+        result = self._offer.result(self.thread, sight.state) if sight.run.status == "done" else None
         caps = caps_of(self._offer.limits)
-        reply = Reply(result.content, result.error) if result else replies.cut_short(standing.run, caps)
+        reply = Reply(result.content, result.error) if result else replies.cut_short(sight.run, caps)
         read, was_rejected = CLEAN, False
-        for record in standing.stored.records():
-            if isinstance(body := record.body, Result):
+        for record in sight.stored.records():
+            is_ours = record.actor.name == "lockgate"
+            if isinstance(body := record.body, Result) or (isinstance(body, Label) and is_ours):
                 read = read.union(Labels(tuple(body.tainted), tuple(body.private)))
-            elif isinstance(body, Answered) and body.verdict == "Reject" and record.actor.name != "lockgate":
+            elif isinstance(body, Answered) and body.verdict == "Reject" and not is_ours:
                 was_rejected = reply.is_error
         self._book.amend(
             self.thread,
-            spent=spending(standing.run.usage),
+            spent=spending(sight.run.usage),
             tainted=list(read.tainted),
             private=list(read.private),
-            is_over=True,
-            was_rejected=was_rejected,
+            state="rejected" if was_rejected else "over",
         )
         return reply

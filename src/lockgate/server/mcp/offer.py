@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
@@ -23,6 +24,7 @@ from lockgate.gate.tools import Tool, with_callees
 from lockgate.graph.builder import StateGraph
 from lockgate.graph.frame import Frame, Settings, Task
 from lockgate.graph.messages import MessagesState
+from lockgate.graph.plan import Plan
 from lockgate.graph.saver import restore
 from lockgate.graph.session import Invocation, run_root
 from lockgate.graph.types import START
@@ -33,6 +35,7 @@ from lockgate.journal.records import Label
 from lockgate.journal.state import ThreadState
 from lockgate.server.mcp.book import Book
 from lockgate.server.mcp.budget import SharedAccount
+from lockgate.server.mcp.folder import SharedFolder
 
 NAME = "mcp"
 """The agent that the audit trail names for a client's calls, and that a policy sees as `context.agent`."""
@@ -46,6 +49,7 @@ class Offer:
 
     Args:
         id: Tells this offer from others in the journal. Servers with the same one take up each other's calls.
+        policy: The rules, or a function that gives those in force. It is asked whenever a call starts or goes on.
         limits: The budget of all of a user's calls in any hour.
         context: Reaches tools as `Context.deps`.
     """
@@ -55,7 +59,7 @@ class Offer:
         offered: Iterable[Tool[..., Any] | Agent[Any] | Callable[..., Any]],
         *,
         id: str,
-        policy: Policy | None = None,
+        policy: Policy | Callable[[], Policy] | None = None,
         limits: Limits | None = None,
         journal: Journal | None = None,
         context: Any = None,
@@ -63,16 +67,17 @@ class Offer:
         self.id, self.limits, self.journal = checked_name(id, "server id"), limits or Limits(), journal_for(journal)
         self._policy, self._context = policy, context
         self._books: dict[tuple[str, str], Book] = {}
-        step = _Step([item.as_tool() if isinstance(item, Agent) else item for item in offered], self.book)
+        step = _Step([item.as_tool() if isinstance(item, Agent) else item for item in offered], self)
         self.tools = step.tools_by_name
         for name in (name for name, tool in self.tools.items() if isinstance(tool, Handoff)):
             raise UsageError(f"{name} is a hand-off, and a client has no conversation to hand over. Offer the agent.")
-        graph = StateGraph(_State).add_node("tools", step).add_edge(START, "tools")
-        self._plan = graph.compile(name=NAME, policy=policy).plan
+        self._graph = StateGraph(_State).add_node("tools", step).add_edge(START, "tools")
+        self._compiled: tuple[Policy | None, Plan] | None = None
+        self._in_force()
 
     def listed(self, user: User) -> dict[str, ToolSpec]:
         """By name, the tools that the policy does not hide from this user."""
-        tools, policy = self.tools.values(), self._policy
+        tools, (policy, _) = self.tools.values(), self._in_force()
         hidden = {tool.name for tool in with_callees(tools) if policy and policy.hides(user, tool)}
         return {tool.name: tool.spec_without(hidden) for tool in tools if tool.name not in hidden}
 
@@ -98,15 +103,23 @@ class Offer:
 
     def result(self, thread: str, state: ThreadState) -> Message | None:
         """The result of the call on a thread, if it has one."""
-        frame = Frame(self._plan, Settings(), thread)
+        assert self._compiled is not None
+        frame = Frame(self._compiled[1], Settings(), thread)
         frame.state = state
         if point := state.checkpoints.get(""):
             restore(frame, point)
         return next((message for message in frame.values.get("messages", ()) if message.role == "tool"), None)
 
+    def _in_force(self) -> tuple[Policy | None, Plan]:
+        """The policy as it is now, and the plan under it. If it cannot be had, no earlier one stands in."""
+        policy = self._policy() if callable(self._policy) else self._policy
+        if self._compiled is None or self._compiled[0] is not policy:
+            self._compiled = policy, self._graph.compile(name=NAME, policy=policy).plan
+        return self._compiled
+
     def _invocation(self, user: User, thread: str) -> Invocation:
-        settings = Settings({"configurable": {"thread_id": thread}}, self._context)
-        return Invocation(self._plan, None, settings, self.journal, user, thread, f"agent:{NAME}", self.limits.named())
+        settings, (_, plan) = Settings({"configurable": {"thread_id": thread}}, self._context), self._in_force()
+        return Invocation(plan, None, settings, self.journal, user, thread, f"agent:{NAME}", self.limits.named())
 
     async def _run(self, invocation: Invocation) -> None:
         with Shield(invocation.user, self.journal):
@@ -129,18 +142,21 @@ class _FromClient(Intake):
 
 
 class _Step(ToolNode):
-    """Makes the call, on the budget that it shares with the user's others."""
+    """Makes the call, on the budget and in the folder that it shares with the user's others."""
 
-    def __init__(self, tools: Iterable[Any], book_of: Callable[[User], Book]) -> None:
+    def __init__(self, tools: Iterable[Any], offer: Offer) -> None:
         super().__init__(tools)
-        self._book_of = book_of
+        self._offer = offer
 
     def planned(self, input: Any) -> Sequence[ToolCall | str]:
         return [input["refusal"]] if input["refusal"] else super().planned(input)
 
     async def run_as_node(self, input: Any, task: Task, driver: Driver) -> Any:
-        run = task.run
-        run.account = task.frame.account = task.account = SharedAccount(
-            run.account, self._book_of(run.user), run.thread
-        )
-        return await super().run_as_node(input, task, driver)
+        run, journal, book = task.run, self._offer.journal, self._offer.book(task.run.user)
+        book.move(run.thread, "begin")
+        run.account = task.frame.account = task.account = SharedAccount(run.account, book, run.thread)
+        tool = self.tools_by_name.get(input["messages"][0].tool_calls[0].name)
+        folder = SharedFolder(journal, f"{THREAD_PREFIX}files-{journal.derive_id(self._offer.id)}", NAME, run)
+        # An agent remembers no earlier task, so it starts with no files either.
+        async with folder.lent() if tool and tool.plan is None else nullcontext():
+            return await super().run_as_node(input, task, driver)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import logging
 from collections.abc import Callable, Iterator
 from importlib.metadata import version
 from typing import Any
@@ -11,12 +12,13 @@ from lockgate.core.extras import needs_extra
 from lockgate.core.model import ToolSpec
 from lockgate.core.users import User
 from lockgate.gate.decision import is_action
+from lockgate.gate.policy import PolicyError
 from lockgate.gate.tools import Tool, with_callees
 from lockgate.server.mcp.desk import Desk
-from lockgate.server.mcp.replies import INSTRUCTIONS, Reply
+from lockgate.server.mcp.replies import INSTRUCTIONS, NO_POLICY, Reply
 
 with needs_extra("mcp", "The MCP server"):
-    from mcp import types
+    from mcp import MCPError, types
     from mcp.server.context import ServerRequestContext
     from mcp.server.lowlevel import Server
 
@@ -25,7 +27,11 @@ def mcp_server(desk: Desk, user_of: Callable[[ServerRequestContext[Any]], User])
     """The SDK's server for a desk. `user_of` gives the user whom the transport has authenticated for a request."""
 
     async def list_tools(context: ServerRequestContext[Any], _: object) -> types.ListToolsResult:
-        specs = desk.offer.listed(user_of(context)).values()
+        try:
+            specs = desk.offer.listed(user_of(context)).values()
+        except PolicyError as error:  # Its words are for the operator.
+            logging.getLogger("lockgate.mcp").warning("Cannot list the tools: %s", error)
+            raise MCPError(types.INTERNAL_ERROR, NO_POLICY) from None
         return types.ListToolsResult(tools=[_described(spec, desk.offer.tools[spec.name]) for spec in specs])
 
     async def call_tool(

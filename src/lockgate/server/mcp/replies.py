@@ -10,6 +10,7 @@ from lockgate.core.requests import Request
 from lockgate.gate.uncertainty import MAY_HAVE_HAPPENED
 from lockgate.journal.state import RunState
 from lockgate.server.mcp.budget import SHARED
+from lockgate.server.mcp.states import Booking
 
 INSTRUCTIONS = (
     "These tools run behind Lockgate, which may hold a call until a person approves it. You cannot approve one. "
@@ -21,6 +22,7 @@ BROKEN = (
     "Lockgate could not go on with the call, and has logged why. Tell the user. "
     "Making the same call again will not run it twice."
 )
+NO_POLICY = "Lockgate cannot use its policy, and has logged why. Tell the user."
 NOT_ASKED_AGAIN = "A person has just rejected this very call, so they were not asked again."
 
 _AGAIN = "make this call again, with exactly the same arguments, to get its result. That will not run it twice."
@@ -80,6 +82,12 @@ def cut_short(run: RunState, caps: Mapping[str, float]) -> Reply:
     else:
         why = "The call was rejected." if run.reason == "rejected" else "The call was stopped."
     return Reply(f"{why} {MAY_HAVE_HAPPENED if run.usage.actions else 'It changed nothing.'}")
+
+
+def erased(booking: Booking | None) -> Reply:
+    """For a call whose thread is gone. With its user's booking gone too, nothing is known of what it did."""
+    did = "It changed nothing." if booking and not booking.spent.get("actions") else MAY_HAVE_HAPPENED
+    return Reply(f"The record of this call was erased, so it has no result and goes no further. {did}")
 
 
 def ended_earlier(when: float) -> str:
