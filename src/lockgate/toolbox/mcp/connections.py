@@ -14,7 +14,7 @@ from collections.abc import Awaitable, Callable, Iterator, Mapping
 from typing import Any, TypeVar
 
 from mcp import Client, ConnectionClosedError, MCPError
-from mcp.types import CallToolResult, Implementation, JSONRPCRequest
+from mcp.types import CONNECTION_CLOSED, REQUEST_TIMEOUT, CallToolResult, ErrorData, Implementation, JSONRPCRequest
 
 from lockgate.core.errors import LockgateError, ToolError
 from lockgate.toolbox.mcp import exchanges
@@ -94,17 +94,20 @@ class Connection:
 
     def _error_in(self, exchange: exchanges.Exchange, cause: BaseException | None) -> str | None:
         """The error with which the server answered a call that failed. None if it may have run all the same."""
-        if self.launch.entry.source.kind != "http":  # From a pipe, the SDK gets only what the server wrote.
-            return str(cause) if isinstance(cause, MCPError) and not isinstance(cause, ConnectionClosedError) else None
-        if (error := exchange.error()) is None and exchange.is_refused:
-            return f"The extension {self.launch.name} refused the call, with HTTP status {exchange.status}."
-        return error
+        if self.launch.entry.source.kind == "http":
+            error = exchange.error()
+        else:  # From a pipe, the SDK's own errors are of subclasses.
+            error = cause.error if type(cause) is MCPError else None
+        if exchange.is_refused:
+            refusal = f"The extension {self.launch.name} refused the call, with HTTP status {exchange.status}."
+            return error.message if error else refusal
+        return error.message if error and not _is_relayed_loss(error) else None
 
     async def _live(self) -> None:
         transport = over_http if self.launch.entry.source.kind == "http" else over_stdio
         me = Implementation(name="lockgate", version="1")
         try:
-            # Results reach the model as text, so nothing is gained by running the server's schema over them.
+            # A call that has run must not fail for its result, and a server's schema can take any time to check.
             async with Client(
                 transport(self.launch, self._wire), client_info=me, cache=None, validate_tool_results=False
             ) as self._client:
@@ -162,6 +165,12 @@ class Connection:
             return "no connection could be made"
         is_cut = error is None or any(isinstance(cause, ConnectionClosedError) for cause in causes)
         return "the connection was closed" if is_cut else "its answer was an error, or was not valid MCP"
+
+
+def _is_relayed_loss(error: ErrorData) -> bool:
+    """A server that stands in front of another passes on its own SDK's errors. Many use -32000 for any error."""
+    is_closed = error.code == CONNECTION_CLOSED and "connection closed" in error.message.lower()
+    return is_closed or error.code == REQUEST_TIMEOUT
 
 
 def _check_sendable(arguments: Mapping[str, Any]) -> None:

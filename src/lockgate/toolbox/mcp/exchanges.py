@@ -13,10 +13,11 @@ from contextvars import ContextVar
 from http import HTTPStatus
 
 import httpx2
-from mcp.types import JSONRPCError, jsonrpc_message_adapter
+from mcp.types import ErrorData, JSONRPCError, jsonrpc_message_adapter
 
+_FOLLOWED = frozenset({307, 308})
 # Each says that the request was turned away. A 303, a 408 or a 409 can also come after the work was done.
-_REFUSALS = frozenset({307, 308, 400, 401, 402, 403, 404, 405, 406, 407, 410, 411, 413, 414, 415, 421, 429, 431})
+_REFUSALS = _FOLLOWED | {400, 401, 402, 403, 404, 405, 406, 407, 410, 411, 413, 414, 415, 421, 429, 431}
 
 
 class Exchange:
@@ -32,6 +33,11 @@ class Exchange:
         """Whether the status proves that the call did not run."""
         return self.status in _REFUSALS
 
+    def sending(self, request: httpx2.Request) -> None:
+        """Take note of a request. After a redirect the call is sent anew, and the earlier reply proves nothing."""
+        if request.method == "POST" and self.status in _FOLLOWED:
+            self.status, self._type, self._body = 0, "", bytearray()
+
     async def watch(self, response: httpx2.Response) -> None:
         """Take note of a response that came in the course of the call, before its body is read."""
         request = response.request
@@ -46,8 +52,8 @@ class Exchange:
         assert isinstance(response.stream, httpx2.AsyncByteStream)
         response.stream = _Copied(response.stream, self._body)
 
-    def error(self) -> str | None:
-        """The message of the JSON-RPC error that was sent for this call, if one was."""
+    def error(self) -> ErrorData | None:
+        """The JSON-RPC error that was sent for this call, if one was."""
         if self.status >= HTTPStatus.INTERNAL_SERVER_ERROR:  # A gateway may put its own failure in that form.
             return None
         with suppress(ValueError, httpx2.SSEError):
@@ -55,7 +61,7 @@ class Exchange:
                 message = jsonrpc_message_adapter.validate_json(text, by_name=False)
                 # A request may be turned away before its id is read.
                 if isinstance(message, JSONRPCError) and (message.id == self._id or self.is_refused):
-                    return message.error.message
+                    return message.error
         return None
 
     def _messages(self) -> list[str | bytes]:

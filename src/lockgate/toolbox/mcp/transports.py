@@ -49,6 +49,10 @@ async def over_http(launch: Launch, wire: Wire) -> AsyncIterator[Any]:
             raise ExtensionError(f"The secret {name!r} is not a line of ASCII, so it cannot be a header. Set it again.")
         headers[header] = f"Bearer {value}" if header.lower() == "authorization" and " " not in value else value
 
+    async def sending(request: httpx2.Request) -> None:
+        if exchange := exchanges.present.get():
+            exchange.sending(request)
+
     async def note(response: httpx2.Response) -> None:
         if response.request.method == "POST":
             wire.fault = "" if response.is_success else f"it answered with HTTP status {response.status_code}"
@@ -57,6 +61,7 @@ async def over_http(launch: Launch, wire: Wire) -> AsyncIterator[Any]:
 
     guard = guard_for(source, permissions)
     async with open_client(guard, headers=headers, max_bytes=MAX_MESSAGE, timeout=None) as client:
+        client.event_hooks["request"].append(sending)
         client.event_hooks["response"].append(note)
         async with streamable_http_client(
             source.where, http_client=client, max_sse_event_size=MAX_MESSAGE, keep_open_on_network_error=True
