@@ -92,21 +92,26 @@ class Repeated(Exception):
 async def run_root(call: Invocation, driver: Driver) -> Ending:
     """Run a graph on its thread. An error that ends the run is recorded, and raised."""
     command = call.input if isinstance(call.input, Command) else None
-    is_new_input = call.input is not None and command is None
-    may_create = is_new_input or (command is not None and command is not undo.UNDO and command.resume is None)
+    may_create = call.input is not None and (command is None or (command is not undo.UNDO and command.resume is None))
     if call.journal is None and not may_create:
         error = EmptyInputError if command is None else OutsideRun
         raise error("There is no input, and no checkpointer with a run to resume. Give one or the other.")
     with closing(await open_log(call, driver, create=may_create)) as log:
-        frame = root_frame(call, log)
-        if is_new_input:
-            _take_input(call, frame)
-        elif command is undo.UNDO:
-            _take_back(call, frame)
-        elif not _go_on(call, frame, command or Command()):
-            return Ending(frame)
-        with Watch(frame) as watch:
-            return Ending(frame, await _drive(frame, driver, watch, resumed=not is_new_input))
+        return await run_on(call, log, driver)
+
+
+async def run_on(call: Invocation, log: ThreadLog, driver: Driver) -> Ending:
+    """`run_root`, for a caller who has the thread open already, and will close it."""
+    frame = root_frame(call, log)
+    is_new_input = call.input is not None and not isinstance(call.input, Command)
+    if is_new_input:
+        _take_input(call, frame)
+    elif call.input is undo.UNDO:
+        _take_back(call, frame)
+    elif not _go_on(call, frame, call.input or Command()):
+        return Ending(frame)
+    with Watch(frame) as watch:
+        return Ending(frame, await _drive(frame, driver, watch, resumed=not is_new_input))
 
 
 async def open_log(call: Invocation, driver: Driver, *, create: bool) -> ThreadLog:

@@ -104,13 +104,26 @@ class Errand:
             workers.later(_GRACE_SECONDS, self._pursue)
 
     def _pursue(self) -> None:
-        while (thread := self._thread) is not None:
-            with _no_collection():
-                top = sys._current_frames().get(thread)
-            # Asked again, since `top` is this errand's only if the errand was still running after it was taken.
-            sent = self._thread is not None and _is_applications(top) and _send(thread, top)
-            del top
-            time.sleep(_REPEAT_SECONDS if sent else _LOOK_SECONDS)
+        _pursued[self] = time.monotonic()
+        try:
+            while (thread := self._thread) is not None:
+                with _no_collection():
+                    top = sys._current_frames().get(thread)
+                # Asked again, since `top` is this errand's only if the errand was still running after it was taken.
+                sent = self._thread is not None and _is_applications(top) and _send(thread, top)
+                del top
+                time.sleep(_REPEAT_SECONDS if sent else _LOOK_SECONDS)
+        finally:
+            del _pursued[self]
+
+
+_pursued: dict[Errand, float] = {}
+
+
+def longest_defiance() -> float:
+    """For how many seconds some code that nobody waits for has gone on, in spite of being interrupted."""
+    now = time.monotonic()
+    return now - min(_pursued.copy().values(), default=now)
 
 
 def _is_applications(top: FrameType | None) -> bool:

@@ -49,9 +49,10 @@ class BaseConnection(ABC):
         """Let go of the database. The next use opens it again."""
 
     @abstractmethod
-    def transaction(self, *, durable: bool = False) -> AbstractContextManager[None]:
+    def transaction(self, *, durable: bool = False, about: str | None = None) -> AbstractContextManager[None]:
         """Make the enclosed calls one write, while no other transaction runs in any process.
 
+        Those that are `about` different subjects may run side by side, if the backend can do that.
         A `durable` one survives a power cut, as do all before it. Within another it is simply a part of that one.
         """
 
@@ -93,7 +94,7 @@ class Connection(BaseConnection):
                 self._connection = None
 
     @contextmanager
-    def transaction(self, *, durable: bool = False) -> Iterator[None]:
+    def transaction(self, *, durable: bool = False, about: str | None = None) -> Iterator[None]:
         with self._lock:
             if self._on_commit is not None:
                 yield

@@ -8,6 +8,7 @@ from functools import cache
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from lockgate.core.errors import JournalError
+from lockgate.core.users import User
 from lockgate.journal import row_tables
 from lockgate.journal.sealing import Row
 
@@ -48,6 +49,11 @@ _SCHEMA = (
     # `due` is never later than the thread expires.
     "CREATE TABLE lockgate_expiries (thread INTEGER PRIMARY KEY, due REAL NOT NULL)",
     "CREATE INDEX lockgate_due ON lockgate_expiries (due)",
+    """CREATE TABLE lockgate_cards (
+        kind TEXT NOT NULL, scope BLOB NOT NULL, tenant TEXT NOT NULL, owner TEXT NOT NULL, due REAL,
+        body BLOB NOT NULL, PRIMARY KEY (kind, scope))""",
+    "CREATE INDEX lockgate_cards_owned ON lockgate_cards (tenant, owner, kind)",
+    "CREATE INDEX lockgate_cards_due ON lockgate_cards (kind, due) WHERE due IS NOT NULL",
     *row_tables.SCHEMA,
 )
 
@@ -59,6 +65,11 @@ _BETWEEN = "id BETWEEN (?1 << 32) + ?2 AND (?1 << 32) + ?3"
 _NOTES = "SELECT seq, 'noted', event, NULL, actor, time, body, link FROM lockgate_notes"
 _THREADS = """SELECT id, tenant, owner, name, (SELECT key FROM lockgate_keys WHERE thread = id),
               head, graph, status, updated, signature, holder, fence, expires, erased FROM lockgate_threads"""
+
+
+def subject_of(owner: User, name: str) -> str:
+    """What a transaction on one thread is `about`."""
+    return f"thread\n{owner.tenant}\n{owner.id}\n{name}"
 
 
 @cache
@@ -318,6 +329,10 @@ class Database(row_tables.RowTables):
         else:
             query = f"INSERT INTO lockgate_{table} VALUES (?1, ?2) ON CONFLICT (scope) DO UPDATE SET body = ?2"
             self._run(query, (scope, body))
+
+    def drop_cards(self, tenant: str, owner: str) -> None:
+        """Remove all of a user's cards."""
+        self._run("DELETE FROM lockgate_cards WHERE tenant = ? AND owner = ?", (tenant, owner))
 
     def post(self, thread: int, subject: str, body: bytes) -> bool:
         """Leave a note for a thread's writer. Only the first on a subject is ever accepted."""

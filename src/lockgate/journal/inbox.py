@@ -62,7 +62,7 @@ def submit(
 ) -> None:
     """Check `by`'s answers and post them: all of them, or with `InvalidAnswer` none."""
     asks = {ask.id: ask for ask, _ in state.waiting()}
-    with thread.database.transaction():
+    with thread.database.transaction(about=thread.subject):
         for id, answer in answers.items():
             if id not in asks:
                 others = f"Waiting: {', '.join(asks)}." if asks else "Nothing is waiting there."

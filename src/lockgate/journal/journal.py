@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any, Literal
 
 from lockgate.core import settings
@@ -16,9 +16,11 @@ from lockgate.core.limits import Usage
 from lockgate.core.requests import AnyAnswer, Request
 from lockgate.core.users import User, checked_name
 from lockgate.journal import expiry, inbox, leases, retention
+from lockgate.journal.annex import Annex
 from lockgate.journal.base import resolve_user as resolve_user
+from lockgate.journal.cards import Cards
 from lockgate.journal.codec import PLAIN, pack
-from lockgate.journal.database import ShelfName, ThreadRow
+from lockgate.journal.database import ShelfName, ThreadRow, subject_of
 from lockgate.journal.export import export, export_rows
 from lockgate.journal.log import ThreadLog
 from lockgate.journal.records import Expiry, Record, Status
@@ -102,18 +104,15 @@ class Journal(TidyingJournal):
         return {"owner": owner.id, "tenant": owner.tenant, "threads": threads, "rows": rows}
 
     def erase_user(self, user: User | str, *, by: User | str | None = None) -> None:
-        """Destroy the keys of a user's threads and rows, and remove the user's secrets. It is safe to repeat.
+        """Destroy the keys of a user's threads and rows, and remove the user's secrets, account and API keys.
 
-        A thread that is running or damaged is left, and its error is raised once all else is erased.
+        It is safe to repeat. A thread that is running or damaged is left, and its error is raised once all
+        else is erased.
         """
         owner, failures = self._named(user), []
         for row in self._database.threads_of(owner.tenant, owner.id):
             try:
-                self._tidy(
-                    row.name,
-                    owner,
-                    partial(retention.erase, now=self.clock(), actor=f"user:{self.user(by or owner).id}"),
-                )
+                self._erase(row.name, owner, f"user:{self.user(by or owner).id}")
             except ThreadNotFound:
                 continue
             except (JournalError, ThreadBusy) as error:
@@ -122,6 +121,7 @@ class Journal(TidyingJournal):
             for collection in self._database.collections((owner.tenant, owner.id)):
                 self._database.drop_collection(collection)
             self.shelf("secrets").put((owner.tenant, owner.id), None)
+            self._database.drop_cards(owner.tenant, owner.id)
             self.note("user erased", by or owner, user=owner.id, tenant=owner.tenant, threads_left=len(failures))
         scrub(self._database)
         if failures:
@@ -196,7 +196,7 @@ class Journal(TidyingJournal):
                     log.abandon("stopped", "the run was stopped", actor)
                     log.flush()
                     return None
-            with self._database.transaction():
+            with self._database.transaction(about=subject_of(owner, thread)):
                 held = self._open(self._row(thread, owner))
                 subject = leases.stop_subject(held.row)
                 if is_held := leases.is_held(self._database, held.row):
@@ -249,6 +249,15 @@ class Journal(TidyingJournal):
         """One of the sealed tables that belong to no thread."""
         return Shelf(self._database, self._chain, name)
 
+    def cards(self, kind: str) -> Cards:
+        """The sealed cards of one kind."""
+        return Cards(self._database, self._chain, kind)
+
+    @property
+    def annex(self) -> Annex:
+        """Where a layer above keeps tables of its own."""
+        return Annex(self._database, self._open, self._add_thread)
+
     def derive_id(self, *facts: str) -> str:
         """An id that is the same for the same facts, and does not give them away."""
         return self._chain.sign("id", *facts)[:8].hex()
@@ -258,7 +267,7 @@ class Journal(TidyingJournal):
         witnessing = self._settle()
         head = witnessing.latest(slot := witnessing.slot(user.tenant, user.id, name))
         with ExitStack() as on_failure:
-            with self._database.transaction():
+            with self._database.transaction(about=subject_of(user, name)):
                 row = self._database.thread(user.tenant, user.id, name)
                 if row is None:
                     witnessing.require(name, head, row)

@@ -31,7 +31,7 @@ class Lease:
         """Take the lease, or raise `ThreadBusy`. Call it in the transaction that read `row`."""
         if is_held(database, row):
             raise ThreadBusy(f"Thread {row.name!r} is busy with another run. Wait for it to end, or stop it.")
-        holder = f"{_machine()} {os.getpid()} {_own_birth(os.getpid())} {secrets.token_hex(4)}"
+        holder = f"{process_name()} {secrets.token_hex(4)}"
         self.database = database
         self.row = row._replace(holder=holder, fence=row.fence + 1, expires=_now(database) + LEASE_SECONDS)
         self.on_stop: Callable[[], None] = lambda: None
@@ -58,13 +58,20 @@ def is_held(database: Database, row: ThreadRow) -> bool:
     """Whether the thread has a writer that may still be alive."""
     if row.holder is None or row.expires < _now(database):
         return False
-    machine, pid, birth, _ = row.holder.rsplit(" ", 3)
-    if machine != _machine():
-        return True
-    if int(pid) == os.getpid():
-        return row.holder in _keeper.leases
+    process = row.holder.rpartition(" ")[0]
+    return row.holder in _keeper.leases if process == process_name() else not is_dead(process)
+
+
+def process_name() -> str:
+    """What tells this process from every other, on any machine and at any time."""
+    return f"{_machine()} {os.getpid()} {_own_birth(os.getpid())}"
+
+
+def is_dead(process: str) -> bool:
+    """Whether the process of this name is known to have ended. Of one on another machine, that is never known."""
+    machine, pid, birth = process.rsplit(" ", 2)
     # Where the system hides when a process started, being alive has to do.
-    return (found := _birth(int(pid))) is not None and found in (birth, "-")
+    return machine == _machine() and _birth(int(pid)) not in (birth, "-")
 
 
 def _now(database: Database) -> float:

@@ -201,7 +201,7 @@ class ThreadLog:
                 return
             try:
                 # Failing to release loses nothing: the lease lapses, and the records stand.
-                with suppress(JournalError), thread.database.transaction():
+                with suppress(JournalError), thread.database.transaction(about=thread.subject):
                     thread.database.mark_read(thread.row.id, self._stop_subject)
                     if whole:
                         thread.release(self.state.graph, self.state.status, self.clock())

@@ -96,7 +96,7 @@ class PostgresConnection(BaseConnection):
                 self._closer()
             self._connection = None
 
-    def transaction(self, *, durable: bool = False) -> AbstractContextManager[None]:
+    def transaction(self, *, durable: bool = False, about: str | None = None) -> AbstractContextManager[None]:
         return self._transaction(f"{_BEGIN}; {_ALONE}")
 
     def empty_log(self, *, wait: bool) -> bool:

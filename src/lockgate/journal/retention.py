@@ -18,6 +18,7 @@ from lockgate.core.users import User
 from lockgate.journal import inbox, scratch
 from lockgate.journal.database import Database, ThreadRow
 from lockgate.journal.records import Actor, Body, Erased, Pruned, Record
+from lockgate.journal.rotation import genesis
 from lockgate.journal.sealing import STATE_KINDS, Chain, Row
 from lockgate.journal.state import ThreadState
 from lockgate.journal.thread import Thread
@@ -82,7 +83,7 @@ def _is_idle(thread: Thread, state: ThreadState, since: float, now: float) -> bo
 def erasure(database: Database, chain: Chain, row: ThreadRow) -> Record:
     """The last record of an erased thread, from its header."""
     last = next(database.rows(row.id, row.head), None)
-    before = database.link(row.id, row.head - 1)
+    before = genesis(chain, row) if row.head == 1 else database.link(row.id, row.head - 1)
     if not (last and last.kind == "erased" and isinstance(before, bytes) and chain.follows(before, last)):
         raise Tampered(f"Thread {row.name!r} is marked as erased, and was not. Run `lockgate audit verify`.")
     return Record(last.seq, Actor(last.actor, last.run), last.time / 1e6, Erased())
@@ -114,5 +115,4 @@ def erase(thread: Thread, state: ThreadState, now: float, actor: str) -> None:
 
 
 def _append(thread: Thread, state: ThreadState, body: Body, now: float, actor: str) -> None:
-    assert state.run is not None
-    thread.write([Record(thread.seq + 1, Actor(actor, state.run.id), now, body)], durable=False)
+    thread.write([Record(thread.seq + 1, Actor(actor, state.run.id if state.run else ""), now, body)], durable=False)

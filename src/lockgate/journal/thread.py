@@ -8,7 +8,7 @@ from functools import partial
 from lockgate.core.errors import JournalError, Tampered, ThreadNotFound
 from lockgate.core.users import User
 from lockgate.journal.codec import packer, unpack
-from lockgate.journal.database import Database, ThreadRow
+from lockgate.journal.database import Database, ThreadRow, subject_of
 from lockgate.journal.records import BODIES, KINDS, Actor, Body, Record, Snapshot
 from lockgate.journal.rotation import Master, genesis
 from lockgate.journal.sealing import STATE_KINDS, Chain, Cipher, Row
@@ -42,6 +42,11 @@ class Thread:
             raise self._tampered("its key does not belong to it")
         self.cipher, self._pack = Cipher(key), packer()
         self.seq = self.snapshot_bytes = self.tail_bytes = self.tail_records = 0
+
+    @property
+    def subject(self) -> str:
+        """What a transaction on this thread is about."""
+        return subject_of(self.owner, self.name)
 
     def records(self) -> Iterator[Record]:
         """Every record, oldest first, but for those whose bodies pruning dropped."""

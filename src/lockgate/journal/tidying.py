@@ -39,7 +39,7 @@ class TidyingJournal(JournalBase):
         """Destroy a thread's key and contents, and free its id. Erasing it again does no harm."""
         owner = self.user(user)
         try:
-            self._tidy(thread, owner, partial(retention.erase, now=self.clock(), actor=f"user:{owner.id}"))
+            self._erase(thread, owner, f"user:{owner.id}")
         except ThreadNotFound:  # An earlier erasure may have been cut off before the log was emptied.
             if not any(row.name == thread for row in self._database.threads_of(owner.tenant, owner.id, erased=True)):
                 raise
@@ -57,7 +57,13 @@ class TidyingJournal(JournalBase):
         erased, damaged = expired.erased + done.erased, expired.damaged + done.damaged
         return Retained(pruned, list(dict.fromkeys(erased)), list(dict.fromkeys(damaged)))
 
-    def _tidy(self, name: str, user: User, act: Callable[[Thread, ThreadState], bool | None]) -> bool:
+    def _erase(self, name: str, user: User, actor: str) -> None:
+        """A thread that has yet to run is erased too, since the annex may hold what is sealed under its key."""
+        self._tidy(name, user, partial(retention.erase, now=self.clock(), actor=actor), needs_run=False)
+
+    def _tidy(
+        self, name: str, user: User, act: Callable[[Thread, ThreadState], bool | None], *, needs_run: bool = True
+    ) -> bool:
         """Hold a thread for one durable transaction, so that all of `act` is done or none.
 
         `act` releases the thread, or changes nothing and gives False.
@@ -70,7 +76,7 @@ class TidyingJournal(JournalBase):
             thread = self._open(lease.row)
             state = thread.load()
             witnessing.require(name, head, lease.row)
-            if state.run is None:
+            if state.run is None and needs_run:
                 raise not_found(name, user)
             if act(thread, state) is False:
                 self._database.release(lease.row)

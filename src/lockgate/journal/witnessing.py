@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from lockgate.core.errors import JournalError, LockgateWarning, Tampered, describe
 from lockgate.journal.database import OWN_LOG, Database, ThreadRow
+from lockgate.journal.rotation import genesis
 from lockgate.journal.sealing import Chain
 from lockgate.journal.witness import Head, Witness
 
@@ -100,6 +101,8 @@ class Witnessing:
     def _was_erased(self, thread: int) -> bool:
         seq = self._database.length(thread)
         last, before = next(self._database.rows(thread, seq)), self._database.link(thread, seq - 1)
+        if seq == 1 and (row := self._database.numbered(thread)):  # It was erased before it ever ran.
+            before = genesis(self._chain, row)
         return last.kind == "erased" and isinstance(before, bytes) and self._chain.follows(before, last)
 
     def _unreachable(self, error: Exception) -> JournalError:

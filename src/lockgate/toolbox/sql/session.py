@@ -73,6 +73,8 @@ class Session(ABC):
     """A transaction that is rolled back at the end of its `with` block, unless it was committed."""
 
     dialect: str
+    where: str
+    """Which database it is, in words for an approver. It holds no password."""
 
     def __init__(self, terms: Terms) -> None:
         self.terms, self.deadline = terms, time.monotonic() + terms.seconds
