@@ -236,3 +236,13 @@ def test_a_missing_file_is_not_created_and_another_kind_of_file_is_named(tmp_pat
     (tmp_path / "text.db").write_text("Not a database, but long enough to have a header. " * 9)
     with pytest.raises(ToolError, match="not a database"):
         sql(tmp_path / "text.db")[1]()
+
+
+def test_double_quotes_are_for_names_only_but_in_the_databases_own_views(lite):
+    lite.script("""CREATE VIEW old AS SELECT "legacy" AS "a""b`c" """)
+    query = sql(lite.url)[0]
+    with pytest.raises(ToolError, match=r"no such column: tea\. Double quotes are for names"):
+        query("""SELECT id /* ' */ FROM orders -- it's\n WHERE item = "tea" AND '' = '' """)
+    said = """SELECT "a""b`c", 'it''s "so"' AS ["x"], upper("o"."a""b`c") /* "y" */ FROM "old" "o" -- "z" """
+    [row] = query(said)
+    assert (list(row.values()), list(row)[:2]) == (["legacy", 'it\'s "so"', "LEGACY"], ['a"b`c', '"x"'])

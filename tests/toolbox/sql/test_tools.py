@@ -2,16 +2,18 @@
 
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from agent.office import approve_all, results, scripted
 
-from lockgate import Edit, Secret, ToolError, UsageError, Vault
+from lockgate import Approve, Edit, Secret, ToolError, UsageError, Vault
 from lockgate.evals.hijack import hijack
 from lockgate.testing import call
 from lockgate.toolbox.sql import sql, sql_write
 
 from support.databases import ENDLESS, WRITING, SqliteShop
+from support.folders import fill
 
 
 def read(url, query, params=None, **options):
@@ -72,6 +74,8 @@ def test_the_schema_shows_columns_and_keys_or_just_names_if_it_is_long(shop):
     ("query", "params", "told"),
     [
         ("SELECT nme FROM customers", None, "nme"),
+        ('SELECT "nme" FROM customers', None, "nme"),
+        ('SELECT id FROM customers WHERE id = $1 AND "nme" IS NULL', [1], "nme"),
         ("SELECT * FROM custmers", None, "custmers"),
         ("SELECT * FORM customers", None, "syntax error"),
         ("SELECT $1 || $2", ["a"], "parameter"),
@@ -80,7 +84,7 @@ def test_the_schema_shows_columns_and_keys_or_just_names_if_it_is_long(shop):
         ("SELECT $1", ["\ud800"], "half of a surrogate"),
         ("", None, "one SELECT"),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_a_mistake_is_named(shop, query, params, told):
     with pytest.raises(ToolError, match=told):
@@ -178,11 +182,44 @@ def test_a_write_waits_for_approval_and_happens_once(drive, shop):
     statement = "INSERT INTO salaries VALUES ($1, $2)"
     agent, before = drive(writing(shop.write_url, statement, ["Bø", 5])), shop.contents()
     run = agent.run("Go")
-    forecast, cap, _, shown = run.pending[0].preview.splitlines()
+    forecast, _, cap, _, shown = run.pending[0].preview.splitlines()
     assert ("1 row" in forecast, cap, shown) == (True, "It is rolled back if it changes over 100 rows.", statement)
     assert shop.contents() == before
     assert results(agent.resume(run.thread, approve_all(run))) == ["1"]
     assert shop.run("SELECT * FROM salaries WHERE amount = 5") == [("Bø", 5)]
+
+
+@pytest.mark.parametrize("answer", [Approve(), Edit({"statement": "DELETE FROM orders"})])
+@pytest.mark.parametrize("url", ["sqlite:///shop.db", lambda user: Path("shop.db")])
+def test_a_write_is_held_to_the_file_that_its_approver_was_shown(tmp_path, monkeypatch, url, answer):
+    here, there = (SqliteShop(fill(tmp_path / name, {}) / "shop.db") for name in ("here", "there"))
+    before = here.contents()
+    monkeypatch.chdir(here.path.parent)
+    [request] = writing(url, "DELETE FROM salaries").run("Go", thread="t").pending
+    assert f"\nThe database is {here.path.resolve()}\n" in request.preview
+    monkeypatch.chdir(there.path.parent)
+    [told] = results(writing(url, "DELETE FROM salaries").resume("t", {request.id: answer}))
+    assert "Nothing was changed. It was approved for another database" in told
+    assert here.contents() == there.contents() == before
+
+
+@pytest.mark.postgres
+def test_a_write_is_held_to_the_server_database_that_its_approver_was_shown(pg):
+    run = writing(pg.write_url, "DELETE FROM salaries").run("Go", thread="t")
+    assert (f"user={pg.writer} dbname=" in run.pending[0].preview, "password" in run.pending[0].preview) == (
+        True,
+        False,
+    )
+    moved = writing(pg.write_url.replace(pg.run("SELECT current_database()")[0][0], "postgres"), "DELETE FROM salaries")
+    assert "approved for another database" in results(moved.resume("t", approve_all(run)))[0]
+
+
+def test_a_secret_cannot_name_the_file_of_a_write_by_a_relative_path(lite, journal, monkeypatch):
+    monkeypatch.chdir(lite.path.parent)
+    Vault(journal).set("db", f"sqlite:///{lite.path.name}")
+    agent = writing(Secret("db"), "DELETE FROM salaries")
+    assert "store an absolute one" in results(agent.resume("t", approve_all(agent.run("Go", thread="t"))))[0]
+    assert lite.run("SELECT count(*) FROM salaries") == [(1,)]
 
 
 def test_an_approver_can_edit_a_write(shop):
@@ -213,6 +250,8 @@ def test_a_write_over_the_cap_is_rolled_back_and_cascades_count(shop):
         "ANALYZE DELETE FROM salaries",
         "SELECT * FROM salaries",
         "DELETE FROM nowhere",
+        'DELETE FROM salaries WHERE "amont" <> 0',
+        'UPDATE salaries SET name = "nme"',
         "VACUUM",
         "",
     ],

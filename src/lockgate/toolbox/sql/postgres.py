@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import json
 import math
+import os
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -52,6 +53,8 @@ _SETTINGS = {
     "client_min_messages": "error",
     "jit": "off",  # Compiling cannot be cancelled.
 }
+# What chooses the database, and the variable from which libpq takes each if the URL leaves it out.
+_WHERE = {key: f"PG{key.upper()}" for key in ("service", "host", "hostaddr", "port", "user")} | {"dbname": "PGDATABASE"}
 _CHANGED = """SELECT pg_catalog.sum(n_tup_ins), pg_catalog.sum(n_tup_upd), pg_catalog.sum(n_tup_del)
     FROM pg_catalog.pg_stat_xact_user_tables"""
 
@@ -65,6 +68,8 @@ class PostgresSession(Session):
         super().__init__(terms)
         self._parameters, self._user = parameters, user
         self._wire: Wire | None = None
+        named = {key: parameters.get(key) or os.environ.get(variable) for key, variable in _WHERE.items()}
+        self.where = " ".join(f"{key}={value}" for key, value in named.items() if value) or "libpq's default"
 
     def open(self) -> None:
         user = self._user() if self.terms.row_security else None

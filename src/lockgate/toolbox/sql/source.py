@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, TypeAlias
 
-from lockgate.core.errors import Unsupported, UsageError
+from lockgate.core.errors import ToolError, Unsupported, UsageError
 from lockgate.core.extras import needs_extra
 from lockgate.core.redaction.known import PROCESS, secrets_in
 from lockgate.core.users import User
@@ -56,8 +56,17 @@ class Source:
     def session(self, secret: str, terms: Terms | None = None) -> Session:
         """A session for the call in hand, yet to be opened. `secret` is what the gate filled in."""
         url = secret if isinstance(self._url, Secret) else self._url
+        if self.is_secret and self.terms.writes and _is_relative(secret):
+            raise ToolError(
+                "The secret names a SQLite file by a relative path, so the approver cannot know which file it is. "
+                "Tell the user to store an absolute one, as in sqlite:////path/to/file.db."
+            )
         learn = current_shield().learn if current.get() else PROCESS.learn
         return _session(_place(url(calling_user()) if callable(url) else url, learn), terms or self.terms)
+
+
+def _is_relative(url: str) -> bool:
+    return file_of(url) is not None and not os.path.isabs(os.path.expanduser(url.partition(":///")[2]))
 
 
 def _place(url: object, learn: Callable[[str, str], None]) -> Path | str:

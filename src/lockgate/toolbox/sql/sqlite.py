@@ -48,11 +48,11 @@ class SqliteSession(Session):
 
     def __init__(self, path: Path, terms: Terms) -> None:
         super().__init__(terms)
-        self._path, self._unread, self._is_busy = path, bytearray(), False
+        self.where, self._unread, self._is_busy = os.path.realpath(path), bytearray(), False
         self._worker: subprocess.Popen[bytes] | None = None
 
     def open(self) -> None:
-        terms, path = self.terms, _checked(self._path)
+        terms, path = self.terms, _checked(self.where)
         self._worker = subprocess.Popen(
             [sys.executable, "-IS", _WORKER],
             stdin=subprocess.PIPE,
@@ -141,7 +141,7 @@ class SqliteSession(Session):
         return line
 
 
-def _checked(path: Path) -> Path:
+def _checked(path: str) -> Path:
     """The file that `path` leads to, unless it is Lockgate's own under any name."""
     real, barred = os.path.realpath(path), barred_places()
     inodes = {found.inode for found in existing([real])}

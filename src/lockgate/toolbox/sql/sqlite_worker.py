@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import json
 import math
+import re
 import resource
 import signal
 import sqlite3
@@ -26,6 +27,9 @@ _BARRED_FUNCTIONS = ("load_extension", "fts3_tokenizer")
 _TABLE_FUNCTIONS = ("json_each", "json_tree", "jsonb_each", "jsonb_tree", "generate_series")
 _OWN_PRAGMAS = ("data_version", "page_size")  # Full-text tables ask for these, with no argument.
 _DESCRIBING = ("table_info", "table_xinfo", "table_list", "index_list", "index_info", "index_xinfo", "foreign_key_list")
+# A text, a name in one of three kinds of quotes, or a comment. The group is a name in double quotes.
+_QUOTED = r"""(?s)'[^']*+'|`[^`]*+`|\[[^\]]*+\]?|--[^\n]*+|/\*.*?(?:\*/|\Z)|"((?:[^"]|"")*+)\""""
+_NO_COLUMN = "no such column: "
 _LOCK_SECONDS = 5
 _PYTHON_MB = 256
 
@@ -91,6 +95,8 @@ class Database:
 
     def _run(self, text: str, params: list[Any]) -> sqlite3.Cursor:
         self.db.set_authorizer(self._authorize)
+        if '"' in text:
+            self._check_quoted_names(text, params)
         if self.writes or self.allowed is not None:
             program = self._execute(f"EXPLAIN {text}", params).fetchall()
             if self.writes and not self.changes_rows:
@@ -98,6 +104,25 @@ class Database:
             self._check_program(program)
         self.is_running = True
         return self._execute(text, params)
+
+    def _check_quoted_names(self, text: str, params: list[Any]) -> None:
+        """SQLite takes an unknown name in double quotes for a text, but not one in backticks. So try it with those.
+
+        Its own switch for that needs Python 3.12, and would break the views and triggers that rely on it.
+        """
+        names = []
+
+        def strict(found: re.Match[str]) -> str:
+            if found[1] is None:
+                return found[0]
+            names.append(name := found[1].replace('""', '"'))
+            return f" `{name.replace('`', '``')}` "
+
+        try:
+            self._execute(f"EXPLAIN {re.sub(_QUOTED, strict, text)}", params).close()
+        except sqlite3.Error as error:  # Any other fault is met again, in the statement as it was written.
+            if str(error).startswith(_NO_COLUMN) and str(error).removeprefix(_NO_COLUMN) in names:
+                raise Refused(f"{error}. Double quotes are for names; put a text in single quotes") from None
 
     def _execute(self, text: str, params: list[Any]) -> sqlite3.Cursor:
         try:  # To SQLite, $1 is a name.

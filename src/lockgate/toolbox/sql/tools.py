@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import hashlib
 import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from lockgate.core.errors import CallRefused, ToolError, UsageError
 from lockgate.core.text import visible
@@ -16,7 +17,7 @@ from lockgate.gate.traits import Traits, Views
 from lockgate.toolbox.caps import MAX_CHARS, check_caps
 from lockgate.toolbox.sql import results
 from lockgate.toolbox.sql.results import counted
-from lockgate.toolbox.sql.session import COMMIT_SECONDS, BadStatement, CommitLost, Statement, Terms, Value
+from lockgate.toolbox.sql.session import COMMIT_SECONDS, BadStatement, CommitLost, Session, Statement, Terms, Value
 from lockgate.toolbox.sql.source import Source, Url
 
 MAX_BYTES = 5_000_000
@@ -28,6 +29,7 @@ _MOST_SECONDS = 86_400
 _FORECAST_SECONDS = 2
 _SPARE_SECONDS = 5  # So that the tool's own limit, whose outcome is known, comes before the gate's.
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
+_UNKNOWN = "How many rows it would change is not known, as"
 _PARAMS = "Write values as $1, $2 and so on, and give them in `params`."
 
 
@@ -142,6 +144,7 @@ def sql_write(
         approvers=approvers,
         timeout=timeout + COMMIT_SECONDS + _SPARE_SECONDS,
         preview=writer.preview,
+        traits=Traits(needs_preview=True),
     )
 
 
@@ -151,8 +154,9 @@ class _Writer:
 
     def write(self, text: str, params: Sequence[Value] | None, url: str) -> int:
         try:
-            statement, approved = _statement(text, params), _rows_approved()
-            with self._source.session(url) as session:
+            statement, session = _statement(text, params), self._source.session(url)
+            approved = _rows_approved(session)
+            with session:
                 changed = session.change(statement)
                 if changed > self._max_rows:
                     raise ToolError(f"It came to {counted(changed)}, over the cap of {self._max_rows:,}. Narrow it.")
@@ -170,32 +174,57 @@ class _Writer:
     def preview(self, statement: str, params: list[Value] | None = None) -> Preview:
         """What depends on the data goes to the approver only, or a model could read it with nobody's leave."""
         try:
-            said, rows = self._forecast(_statement(statement, params))
+            said, seen = self._forecast(_statement(statement, params))
         except BadStatement as error:
             raise CallRefused(f"Nothing was changed. {error}") from None
-        except ToolError as error:
-            said, rows = f"How many rows it would change is not known, as finding out failed: {error}", None
         text = f"{said}\nIt is rolled back if it changes over {counted(self._max_rows)}.\n\n{statement}"
-        return Preview(visible(text), rows)
+        return Preview(visible(text), seen)
 
-    def _forecast(self, statement: Statement) -> Preview:
-        """Its fact is the number of rows, if that is exact."""
+    def _forecast(self, statement: Statement) -> tuple[str, _Seen]:
         if self._source.is_secret:
-            return Preview(
-                "How many rows it would change is not known, as the database's URL is withheld until approval."
-            )
+            return f"{_UNKNOWN} the database's URL is withheld until approval.", _Seen(None, None)
         terms = self._source.terms
-        with self._source.session("", replace(terms, seconds=min(terms.seconds, _FORECAST_SECONDS))) as session:
+        session = self._source.session("", replace(terms, seconds=min(terms.seconds, _FORECAST_SECONDS)))
+        said, rows = _tried(session, statement)
+        return f"{said}\nThe database is {session.where}", _Seen(_stamp(session), rows)
+
+
+class _Seen(NamedTuple):
+    """What an approver was shown: a stamp of which `database` it is, and the count of `rows` if that was exact."""
+
+    database: str | None
+    rows: int | None
+
+
+def _stamp(session: Session) -> str:
+    return hashlib.sha256(ascii(session.where).encode()).hexdigest()[:32]
+
+
+def _tried(session: Session, statement: Statement) -> tuple[str, int | None]:
+    try:
+        with session:
             rows, is_exact = session.forecast(statement)
-        if is_exact:
-            return Preview(f"A trial, which was rolled back, changed {counted(rows)}.", rows)
-        return Preview(f"The planner guesses {counted(rows)}, without triggers and cascades. It can be far off.")
+    except BadStatement:
+        raise
+    except ToolError as error:
+        return f"{_UNKNOWN} finding out failed: {error}", None
+    if is_exact:
+        return f"A trial, which was rolled back, changed {counted(rows)}.", rows
+    return f"The planner guesses {counted(rows)}, without triggers and cascades. It can be far off.", None
 
 
-def _rows_approved() -> int | None:
-    """The exact count that this call's approver saw, if they saw one and left the call as it was."""
-    approved = approval()
-    return approved.fact if approved and not approved.is_edited else None
+def _rows_approved(session: Session) -> int | None:
+    """The exact count that the approver saw, if they left the call as it was. Raises if they saw another database."""
+    if (approved := approval()) is None:
+        return None
+    if approved.fact is None:
+        raise ToolError("The approver was not shown which database it is for. Ask again.")
+    if (seen := _Seen(*approved.fact)).database not in (None, _stamp(session)):
+        raise ToolError(
+            "It was approved for another database than this tool now names, as when a relative path is used from "
+            "another working directory. Tell the user."
+        )
+    return None if approved.is_edited else seen.rows
 
 
 def _statement(text: str, params: Sequence[Value] | None) -> Statement:
