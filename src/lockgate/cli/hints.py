@@ -13,7 +13,7 @@ from lockgate.cli.screen import Channel
 from lockgate.core import settings
 from lockgate.core.errors import UsageError
 from lockgate.core.requests import Request, RequestKind
-from lockgate.core.text import show_call, show_value
+from lockgate.core.text import show_call, show_value, visible
 from lockgate.core.users import User
 from lockgate.journal import urls
 from lockgate.journal.journal import resolve_user
@@ -24,6 +24,8 @@ VERBS: dict[RequestKind, tuple[str, ...]] = {
     "question": ("answer",),
 }
 """The `approvals` commands that answer each kind of request."""
+
+_PREVIEW_INDENT = 11  # Past the labels, so that no line of a preview can pass for a command to paste.
 
 
 def _program() -> list[str]:
@@ -101,7 +103,10 @@ class Hints:
             "expires": request.expires and f"{request.expires.astimezone():%Y-%m-%d %H:%M %Z}",
         }
         for label, text in (facts | self.answers(request, user)).items():
-            if text:
+            if text and label == "preview" and "\n" in text:
+                channel.line(("  preview", "dim"))
+                channel.block(visible(text.removesuffix("\n")), _PREVIEW_INDENT)
+            elif text:
                 channel.line((f"  {label:<9}", "dim"), (text, "" if label in facts else "cyan"))
 
     def _spell(self, command: list[str], arguments: list[str], user: User, *flags: str) -> str:
