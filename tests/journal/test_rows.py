@@ -5,6 +5,7 @@ from functools import partial
 import pytest
 
 from lockgate import CodecError, Journal, Tampered, ThreadBusy, UsageError, User
+from lockgate.journal.rows import Rows
 
 from support.postgres import query
 from support.stored import bytes_of, mailer, sql
@@ -58,6 +59,39 @@ def test_a_follower_learns_what_changed_elsewhere(stored, url):
         writer.drop()
         writer.write({"3": "anew"})
     assert follower.changes() == dict.fromkeys(many.keys() - {"1"}) | {"3": "anew"}
+
+
+def test_a_follower_lists_every_row_again_only_if_it_missed_many_removals(stored, monkeypatch):
+    writer, follower, listed = stored.rows("a"), stored.rows("a"), []
+    writer.write({str(n): n for n in range(400)})
+    follower.changes()
+    stamps = Rows._stamps
+
+    def spy(*args):
+        listed.append(len(found := stamps(*args)))
+        return found
+
+    monkeypatch.setattr(Rows, "_stamps", spy)
+    writer.write({"0": None, "1": None})
+    stored.rows("a").write({"1": "back", "2": None})
+    listed.clear()
+    assert (follower.changes(), listed) == ({"0": None, "1": "back", "2": None}, [1])
+    writer.write(many := dict.fromkeys(map(str, range(100, 400))))
+    assert (follower.changes(), listed[-1]) == (many, 98)
+    assert stored.verify().ok
+
+
+def test_rows_that_come_and_go_leave_nothing_in_memory_and_hide_no_change(journal):
+    writer, follower = journal.rows("a"), journal.rows("a")
+    writer.write({"told": 1})
+    follower.changes()
+    writer.write({"told": None, "new": 2})
+    for key in map(str, range(50)):
+        writer.write({key: 1})
+        assert follower.get(key) == 1
+        writer.write({key: None})
+    assert max(len(rows._manifest.changed) for rows in (writer, follower)) < 10
+    assert follower.changes() == {"told": None, "new": 2}
 
 
 @pytest.mark.parametrize("before", [{}, {"a": 1}])

@@ -19,6 +19,7 @@ WHOLE_TENANT = ""
 """The owner of what all users of a tenant share. No user has this id."""
 
 _HEAD = b"head"
+_MOST_EMPTIED = 128
 
 
 class Rows:
@@ -34,6 +35,7 @@ class Rows:
         self._key: bytes | None = None
         self._manifest, self._version = Manifest(Seal(b"")), 0
         self._told: dict[bytes, str] = {}
+        self._emptied: list[bytes] = []
 
     def get(self, key: str) -> Any:
         """The value under `key`, or None."""
@@ -71,8 +73,11 @@ class Rows:
             }
             self._row = None  # Should this write fail, the next call starts from what is stored.
             self._version += 1
+            removed = [slot for slot in slots if slot not in bodies and slot in manifest.stamps]
+            self._emptied = [slot for slot in (*self._emptied, *removed) if slot not in bodies][-_MOST_EMPTIED:]
             manifest.update({slot: stamp if slot in bodies else None for slot in slots})
-            head = self._head(manifest, self._version)
+            self._forget_untold()
+            head = self._head(manifest, self._version, self._emptied)
             self._database.remove_rows(row.id, [slot for slot in slots if slot not in bodies])
             self._database.put_rows(row.id, self._version, stamp, sorted(bodies.items()))
             self._database.set_collection_head(row.id, head)
@@ -81,6 +86,10 @@ class Rows:
     def alone(self, *, durable: bool = False) -> AbstractContextManager[None]:
         """Keeps every other writer out of the journal, and makes the changes within it one write. Be quick."""
         return self._database.transaction(durable=durable)
+
+    def steady(self) -> AbstractContextManager[object]:
+        """Keeps out this process's other threads, as `alone` does, but holds up no other process."""
+        return self._database.lock
 
     def seal(self, *, create: bool) -> Seal | None:
         """The collection's key, for rows that are kept elsewhere. It is the same object for as long as the key is."""
@@ -129,13 +138,22 @@ class Rows:
         manifest = self._manifest
         if (head := manifest.seal.open(row.head, _HEAD)) is None:
             raise self._tampered("its list of rows was changed")
-        _, version, digest = head
-        manifest.update(self._stamps(row, self._version))
-        if manifest.digest != digest:  # A removal leaves nothing behind, so it shows only in the whole list.
+        _, version, digest, *emptied = head
+        manifest.update({**dict.fromkeys(emptied), **self._stamps(row, self._version)})
+        if manifest.digest != digest:  # An older removal has left nothing behind, so it shows only in the whole list.
             manifest.replace(self._stamps(row, 0))
         if manifest.digest != digest:
             raise self._tampered("a row was removed, added or swapped for an older one")
-        self._row, self._version = row, version
+        self._row, self._version, self._emptied = row, version, emptied
+        self._forget_untold()
+
+    def _forget_untold(self) -> None:
+        """`changes` has nothing to say of a row that came and went, and may never be called."""
+        manifest = self._manifest
+        if len(manifest.changed) > 2 * (len(manifest.stamps) + len(self._told)):
+            manifest.changed = {
+                slot: None for slot in manifest.changed if slot in manifest.stamps or slot in self._told
+            }
 
     def _unwrap(self, row: CollectionRow) -> bytes:
         if (key := self._master.current().open(row.key, collection_context(self._chain, row))) is None:
@@ -151,13 +169,14 @@ class Rows:
     def _create(self) -> CollectionRow:
         row = CollectionRow(self._database.next_collection_id(), *self._address, b"", b"")
         row = row._replace(key=self._master.current().new_key(collection_context(self._chain, row)))
-        self._database.add_collection(row._replace(head=self._head(Manifest(Seal(self._unwrap(row))), 0)))
+        self._database.add_collection(row._replace(head=self._head(Manifest(Seal(self._unwrap(row))), 0, [])))
         self._catch_up()
         assert self._row is not None
         return self._row
 
-    def _head(self, manifest: Manifest, version: int) -> bytes:
-        return manifest.seal.close([self.name, version, manifest.digest], _HEAD)
+    def _head(self, manifest: Manifest, version: int, emptied: list[bytes]) -> bytes:
+        """It names the slots that were last `emptied` and still are, so that readers need not list all the rest."""
+        return manifest.seal.close([self.name, version, manifest.digest, *emptied], _HEAD)
 
     def _values(self, slots: Iterable[bytes]) -> dict[str, Any]:
         return {key: value for _, key, value in self._opened(slots)}
