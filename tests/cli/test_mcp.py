@@ -5,11 +5,14 @@ import json
 import os
 import signal
 import subprocess
+import sys
 from contextlib import asynccontextmanager
 
 import pytest
 from cli.shell import COMMAND
 from mcp import Client, MCPError, StdioServerParameters, stdio_client
+
+from lockgate.cli.mcp import _origin
 
 from support.desks import MAIL, cancel, in_loop, until
 from support.processes import PATIENCE
@@ -223,6 +226,23 @@ async def test_a_fronted_stdio_server_keeps_its_names_and_gains_approvals(sh, tm
         assert text(await waiting) == "Added."
     async with connected(sh, "app.py:save --extension notes") as client:
         assert text(await client.call_tool("notes_read_notes")) == "milk"
+
+
+def test_a_server_is_known_by_its_files_and_not_by_how_they_are_spelled(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", sys.path[:])
+    for folder in (one := tmp_path / "one", two := tmp_path / "two"):
+        folder.mkdir()
+        (folder / "served_here.py").touch()
+    (tmp_path / "link").symlink_to(one)
+
+    def origin(target, folder, extensions=(), policy=None):
+        return tuple(_origin([target], extensions, policy, folder))
+
+    own = origin("served_here.py:tools", one)
+    assert own == origin("served_here:tools", one) == origin("../link/served_here.py:tools", two)
+    others = [origin("served_here.py:tools", two), origin("served_here.py:agent", one)]
+    others += [origin("served_here.py:tools", one, ["notes"]), origin("served_here.py:tools", one, policy="/p")]
+    assert len({own, *others}) == 5
 
 
 def test_ctrl_c_ends_the_server_though_its_input_is_open(sh):

@@ -9,4 +9,5 @@ from support.desks import Office
 def office(journal, monkeypatch):
     for module in (desk, job):
         monkeypatch.setattr(module, "POLL_SECONDS", 0.01)
+    monkeypatch.setattr(desk, "_ATTEND_SECONDS", 0.02)
     return Office(journal)

@@ -5,7 +5,9 @@ import asyncio
 import pytest
 
 from lockgate import Agent, Answer, Approve, Edit, Happened, Limits, Policy, Reject, UsageError, User, human, tool
+from lockgate.journal.connection import Connection
 from lockgate.server.mcp import Desk, Offer, replies
+from lockgate.server.mcp.book import Book
 from lockgate.server.mcp.lookout import Lookout
 from lockgate.testing import ScriptedModel, call
 
@@ -36,6 +38,18 @@ class Slow:
         task = asyncio.create_task(desk.call(KIM, "slow", {}))
         await until(lambda: self.starts)
         return task
+
+
+def calls_of(monkeypatch, owner, name):
+    """A list that grows with each call of a method."""
+    calls, method = [], getattr(owner, name)
+
+    def spy(*args, **kwargs):
+        calls.append(args)
+        return method(*args, **kwargs)
+
+    monkeypatch.setattr(owner, name, spy)
+    return calls
 
 
 def is_over(desk):
@@ -359,6 +373,46 @@ async def test_a_waiting_thread_is_read_again_only_when_it_changes(office):
     assert lookout.look() is lookout.look()
     office.journal.answer(request, Approve(), by=KIM)
     assert lookout.look().standing.answered == {request.id}
+
+
+@in_loop
+async def test_waiting_and_attending_hold_up_no_writer(office, monkeypatch):
+    async with office.desk() as desk:
+        await office.left_waiting(desk, "send_mail", MAIL)
+        await until(lambda: office.journal.runs(status="paused"))
+    async with office.desk() as desk:
+        locks, polls = calls_of(monkeypatch, Connection, "transaction"), calls_of(monkeypatch, Book, "owed")
+        looks = calls_of(monkeypatch, Lookout, "look")
+        await until(lambda: len(polls) > 3 and len(looks) > 5)
+        before, seen = len(locks), (len(polls), len(looks))
+        await until(lambda: len(polls) > seen[0] + 3 and len(looks) > seen[1] + 5)
+        assert len(locks) == before
+
+
+@in_loop
+async def test_an_approved_call_that_meets_a_fault_is_tried_again_now_and_then(
+    office, lockgate_clock, monkeypatch, caplog
+):
+    faults = []
+
+    def policy():
+        if faults:
+            raise UsageError(*faults)
+
+    async with office.desk(policy=policy) as desk:
+        request = await office.left_waiting(desk, "send_mail", MAIL)
+        faults.append("The policy is gone.")
+        office.journal.answer(request, Approve(), by=KIM)
+        await until(lambda: caplog.records)
+        polls = calls_of(monkeypatch, Book, "owed")
+        for _ in range(5):
+            lockgate_clock.advance(seconds=1)
+            polls.clear()
+            await until(lambda: len(polls) > 1)
+        assert len(caplog.records) == 1
+        faults.clear()
+        lockgate_clock.advance(seconds=30)
+        assert await until(lambda: office.done) == ["Hi"]
 
 
 @in_loop

@@ -95,8 +95,8 @@ class Book:
 
     @contextmanager
     def _current(self) -> Iterator[None]:
-        """The transaction also guards the indexes, since a tool's thread books its effects too."""
-        with self.alone():
+        """A tool's thread books its effects too. Reads are polled, so they must not take the journal's write lock."""
+        with self._rows.steady():
             self._catch_up()
             yield
 

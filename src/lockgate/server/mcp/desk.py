@@ -33,7 +33,7 @@ WAIT_SECONDS, MAX_WAITING, MAX_REQUESTS = 45.0, 10, 30
 _MAX_ARGUMENTS = 1_000_000
 _MAX_NAME = 128
 _PROGRESS_SECONDS = 5
-_ATTEND_SECONDS = 1
+_ATTEND_SECONDS, _RETRY_SECONDS = 1.0, 30
 _NOTE_SECONDS = 60
 
 _log = logging.getLogger("lockgate.mcp")
@@ -63,6 +63,7 @@ class Desk:
         self._jobs: dict[str, Job] = {}
         self._slots: dict[tuple[str, str], asyncio.Semaphore] = {}
         self._noted: dict[User, float] = {}
+        self._retry_at: dict[str, float] = {}
 
     async def __aenter__(self) -> Self:
         return self
@@ -96,10 +97,16 @@ class Desk:
                 continue
             left = {b.thread: b for b in bookings if b.server == self.offer.id and not b.is_over}
             for thread, booking in left.items():
-                if booking != seen.get(thread) and thread not in self._jobs:
+                if thread not in self._jobs and self._is_due(thread, has_changed=booking != seen.get(thread)):
                     self._start(user, thread, None)
+            for thread in seen.keys() - left.keys():
+                self._retry_at.pop(thread, None)
             seen = left
             await asyncio.sleep(_ATTEND_SECONDS)
+
+    def _is_due(self, thread: str, *, has_changed: bool) -> bool:
+        """A call that met a fault, such as a broken policy, is tried again now and then, whatever its booking says."""
+        return self.offer.journal.clock() >= self._retry_at[thread] if thread in self._retry_at else has_changed
 
     async def _call(self, user: User, name: str, arguments: Mapping[str, Any], tell: Progress | None) -> Reply:
         call, book = ToolCall(name, json.dumps(arguments), f"call_{new_id()}"), self.offer.book(user)
@@ -143,6 +150,7 @@ class Desk:
     def _start(self, user: User, thread: str, call: ToolCall | None) -> Job:
         width = int(caps_of(self.offer.limits)["concurrency"])
         slots = self._slots.setdefault((user.tenant, user.id), asyncio.Semaphore(width))
+        self._retry_at.pop(thread, None)
         job = self._jobs[thread] = Job(self.offer, user, thread, call, slots, self._most)
         job.task.add_done_callback(lambda _: self._forget(job))
         return job
@@ -150,8 +158,10 @@ class Desk:
     def _forget(self, job: Job) -> None:
         if self._jobs.get(job.thread) is job:
             del self._jobs[job.thread]
-        if not job.task.cancelled() and (error := job.task.exception()) and not job.waiters:
-            _log.warning("The call on thread %s cannot go on: %s", job.thread, describe(error))
+        if not job.task.cancelled() and (error := job.task.exception()):
+            self._retry_at[job.thread] = self.offer.journal.clock() + _RETRY_SECONDS
+            if not job.waiters:
+                _log.warning("The call on thread %s cannot go on: %s", job.thread, describe(error))
 
     async def _await(self, job: Job, tell: Progress | None) -> None:
         job.waiters += 1
