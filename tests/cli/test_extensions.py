@@ -3,7 +3,7 @@ import pytest
 from lockgate.core import lock
 from lockgate.toolbox.mcp import close_extensions, entries
 
-from support.extensions import Http, Stdio, accept, result_of
+from support.extensions import Http, Stdio, accept, add, result_of
 
 APP = """
 from lockgate.toolbox.mcp import extension
@@ -89,6 +89,26 @@ def test_changed_code_is_shown_as_a_diff_before_it_is_started(sh, tmp_path):
     assert (list(entries.code_folder().iterdir()), stdio.script.exists(), stdio.running) == ([], True, 0)
 
 
+@pytest.mark.sandbox
+def test_a_path_that_the_server_will_not_find_is_pointed_out_before_it_is_started(sh, tmp_path):
+    stdio = Stdio(tmp_path)
+    stray = sh("extensions add notes ./notes --write data --env DATA=data -- python server.py --db=./data/n.db")
+    assert f"will not find data. If that is a path, write {stdio.data}." in stray.err
+    assert f"will not find ./data/n.db. If that is a path, write {stdio.data}/n.db." in stray.err
+    fine = sh(f"extensions add notes ./notes --read . --env DATA={stdio.data} -- python server.py stdio")
+    assert ("pass --yes" in fine.err, "warning" in fine.err, stdio.started) == (True, False, 0)
+
+
+@pytest.mark.sandbox
+def test_a_change_to_a_file_that_is_not_utf8_is_shown(sh, tmp_path):
+    (script := tmp_path / "server.py").write_bytes(b"# coding: latin-1\nname = 'caf\xe9'\n")
+    add("notes", script, tools={})
+    script.write_bytes(script.read_bytes() + b"import mailer\n")
+    shown = sh("extensions approve notes", stdin=b"n\n").out
+    assert "name = 'caf\\udce9'\n  +import mailer\n" in shown
+    assert "+import mailer" in sh("extensions show notes --json").json["diff"]
+
+
 def test_local_models_and_damaged_entries_are_listed_and_can_be_removed(sh):
     with lock.editing("models") as models:
         models["acme/tiny"] = {"commit": "a" * 40, "files": {}}
@@ -107,6 +127,7 @@ def test_local_models_and_damaged_entries_are_listed_and_can_be_removed(sh):
         ("add clock -- npx -y clock", "Give the exact version, as in clock@1.2.3"),
         ("add clock==1.2.3 --yes x", "The name comes first"),
         ("add other {} --secret Authorization=notes", "lockgate secrets set notes"),
+        ("add clock clock==1.2.3 --local-timezone UTC", "If it is the server's, put -- before it"),
         ("show note", "Did you mean 'notes'?"),
         ("remove note", "Did you mean 'notes'?"),
         ("accept notes eco=read", "Did you mean 'echo'?"),

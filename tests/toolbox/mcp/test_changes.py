@@ -72,6 +72,30 @@ def test_an_effect_is_kept_only_for_the_same_definition_and_permissions(http, jo
     assert http.add(headers=["X-Mode=admin"]).accepted == {}
 
 
+def test_an_approval_keeps_what_was_declared_or_taken_back_during_its_review(http, journal):
+    http.add()
+    accept(echo="read", note="read")
+    with approving.renewing("notes", journal, journal.user()) as candidate:
+        candidate.inspect()
+        approving.accept("notes", {"echo": None})
+        accept(note="send", fail="read")
+        candidate.keep()
+    effects = {tool: how.effect for tool, how in entries.load("notes").accepted.items()}
+    assert effects == {"note": "send", "fail": "read"}
+
+
+@pytest.mark.parametrize("meanwhile", [lambda http: entries.drop("notes"), lambda http: http.add(headers=["X-A=b"])])
+def test_an_approval_does_not_undo_a_removal_or_another_approval(http, journal, meanwhile):
+    http.add()
+    with approving.renewing("notes", journal, journal.user()) as candidate:
+        candidate.inspect()
+        meanwhile(http)
+        standing = lock.read("extensions")
+        with pytest.raises(ExtensionError, match="while you were reviewing it"):
+            candidate.keep()
+    assert lock.read("extensions") == standing
+
+
 @pytest.mark.parametrize(
     ("change", "said"),
     [

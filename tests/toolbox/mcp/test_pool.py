@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from lockgate import Approve, User
-from lockgate.toolbox.mcp import close_extensions, extension, pool
+from lockgate.toolbox.mcp import close_extensions, entries, extension, pool
 
 from support import notes_server
 from support.extensions import Traces, accept, add, agent_for, result_of, until
@@ -163,6 +163,22 @@ def test_users_share_no_process_and_one_user_keeps_theirs(stdio, monkeypatch):
     assert result_of("note", User("ana", tenant="other"), text="o1") == "o1"
     until(lambda: stdio.running == 2)
     assert result_of("note", "ana", text="a3") == "a1,a2,a3"  # Bo's had been idle longest.
+
+
+@pytest.mark.sandbox
+@pytest.mark.parametrize("how", ["removed", "approved anew", "disabled"])
+def test_a_process_does_not_outlast_its_approval_though_no_call_comes(stdio, monkeypatch, how):
+    monkeypatch.setattr(pool, "WATCH_SECONDS", 0.01)
+    stdio.add()
+    assert (result_of("echo", text="hi"), stdio.running) == ("hi", 1)
+    if how == "removed":
+        entries.drop("notes")
+    elif how == "disabled":
+        with entries.changing("notes") as (_, changes):
+            changes["disabled"] = entries.Disabled(what="code", diff="")
+    else:
+        add("notes", stdio.folder, tools={})
+    until(lambda: stdio.running == 0)
 
 
 @pytest.mark.sandbox

@@ -143,6 +143,8 @@ async def _receive(
             wire.fault, wire.must_kill = f"it sent a message of more than {MAX_MESSAGE:,} bytes", True
             return
         await _wait(process, _GRACE_SECONDS)
+        if wire.must_kill:  # Its end is Lockgate's doing, and explains nothing.
+            return
         if (ending := process.wait(0)) is None:
             wire.fault = "it closed its output"
         elif ending.limit:
