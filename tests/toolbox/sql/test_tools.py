@@ -12,7 +12,7 @@ from lockgate.evals.hijack import hijack
 from lockgate.testing import call
 from lockgate.toolbox.sql import sql, sql_write
 
-from support.databases import ENDLESS, WRITING, SqliteShop
+from support.databases import ENDLESS, ROLE_PASSWORD, WRITING, SqliteShop
 from support.folders import fill
 
 
@@ -206,10 +206,8 @@ def test_a_write_is_held_to_the_file_that_its_approver_was_shown(tmp_path, monke
 @pytest.mark.postgres
 def test_a_write_is_held_to_the_server_database_that_its_approver_was_shown(pg):
     run = writing(pg.write_url, "DELETE FROM salaries").run("Go", thread="t")
-    assert (f"user={pg.writer} dbname=" in run.pending[0].preview, "password" in run.pending[0].preview) == (
-        True,
-        False,
-    )
+    assert f"user={pg.writer} dbname=" in run.pending[0].preview
+    assert ROLE_PASSWORD not in run.pending[0].preview
     moved = writing(pg.write_url.replace(pg.run("SELECT current_database()")[0][0], "postgres"), "DELETE FROM salaries")
     assert "approved for another database" in results(moved.resume("t", approve_all(run)))[0]
 
