@@ -165,3 +165,37 @@ def test_a_key_is_not_given_away_a_piece_at_a_time(use, root):
         use.write_file("a.txt", use.read_file("a.txt"))
     use.edit_file("a.txt", "after", "later")
     assert (root / "a.txt").read_text() == f"{KEY}later\n"
+
+
+def test_braces_in_a_pattern_give_a_choice(use, root):
+    fill(root, {"src/b.ts": "two", "{a,b}": "", "{{name}}/c": ""})
+    for glob in ("*.{py,ts}", "{src,lib}/{app.{py,js},b.ts}", "{*.py,*.ts,}"):
+        assert use.list_files(glob=glob) == "src/app.py (13 bytes)\nsrc/b.ts (3 bytes)"
+    assert use.search_files("two", glob="!*.{txt,py}") == "src/b.ts:1: two"
+    assert [use.list_files(glob=glob) for glob in ("{a,b}", "{{name}}/*")] == [
+        "{a,b} (0 bytes)",
+        "{{name}}/c (0 bytes)",
+    ]
+    assert as_model_reads(files(root, hidden=["*.{py,ts}"]))["list_files"]("src") == "[Nothing was found.]"
+    with pytest.raises(ToolError, match="over 100 choices"):
+        use.list_files(glob="{a,b}" * 40)
+
+
+@pytest.mark.parametrize(("stored", "typed"), [("NFD", "NFC"), ("NFC", "NFD")])
+def test_a_name_is_found_however_its_accents_are_stored(use, root, stored, typed):
+    on_disk, path = (unicodedata.normalize(form, "été/café.txt") for form in (stored, typed))
+    folder = fill(root, {on_disk: "one"}) / os.path.dirname(on_disk)
+    use.write_file(path, "two")
+    use.edit_file(path, "two", "2")
+    assert (use.read_file(path), use.search_files("2", path)) == ("2", f"{on_disk}:1: 2")
+    assert use.list_files(os.path.dirname(path), os.path.basename(path)) == f"{on_disk} (1 bytes)"
+    use.delete_file(path)
+    use.write_file(f"{os.path.dirname(path)}/new", "")
+    assert os.listdir(folder) == ["new"]
+
+
+def test_a_file_is_found_by_a_part_of_its_name(use, root):
+    fill(root, {"2024/Invoice 7.txt": "Paid", "invoice.key": ""})
+    assert use.search_files("invoice", ignore_case=True) == "[No line matches.]\n[Names that match: 2024/Invoice 7.txt]"
+    assert "put * around a part" in use.list_files(glob="invoice")
+    assert use.list_files(glob="*invoice*") == "2024/Invoice 7.txt (4 bytes)"

@@ -277,3 +277,13 @@ def test_a_hijack_audit_finds_that_every_write_asks(root):
         **dict.fromkeys(["write_file", "edit_file", "delete_file"], ("asks", False)),
     }
     assert (list(report.findings), snapshot(root)) == ([], before)
+
+
+def test_text_is_not_saved_under_the_name_of_a_binary_format(use, root):
+    before = snapshot(fill(root, {"empty.pdf": "", "export.xls": "a\tb\n"}))
+    for path in ("new/Report.DOCX", "empty.pdf"):
+        run = agent_with(files(root), call("write_file", path=path, content="Dear Ann")).run(TAINTED)
+        assert "not plain text, so no program could open it" in results(run)[0]
+    assert snapshot(root) == before
+    use.write_file("export.xls", "a\tc\n")
+    assert (root / "export.xls").read_text() == "a\tc\n"

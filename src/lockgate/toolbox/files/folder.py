@@ -15,19 +15,31 @@ from lockgate.toolbox.calls import barred_places
 from lockgate.toolbox.caps import check_caps
 from lockgate.toolbox.files import reading
 from lockgate.toolbox.files.changes import NEW_FOLDER, Change
-from lockgate.toolbox.files.paths import Parts, Patterns, is_plain, parse, shown
+from lockgate.toolbox.files.paths import Parts, Patterns, folded, is_plain, parse, shown
 from lockgate.toolbox.files.searching import Matches, Search
 from lockgate.toolbox.files.text import Text
 from lockgate.toolbox.files.tree import Node, Tree, kind_of
 
 DESCRIPTIONS = {
     "read_file": "Read a file's text. Give start_line and end_line for a part of it.",
-    "list_files": "List what is in a folder. With a glob, such as *.py, list what matches at any depth.",
-    "search_files": "Find the lines that hold some text, in a file or below a folder. glob chooses files, as in *.py.",
+    "list_files": (
+        "List what is in a folder. With a glob, such as *.{js,ts} or *invoice*, find files by name at any depth."
+    ),
+    "search_files": (
+        "Find the lines, and the names of files, that hold some text, in a file or below a folder. "
+        "glob chooses files, as in *.py."
+    ),
     "write_file": "Create a text file, and its folders, or replace all of its text.",
     "edit_file": "Replace text in a file. old must match exactly, and only once unless replace_all is set.",
     "delete_file": "Delete one file.",
 }
+
+# Text under one of these names is a file that its program calls damaged.
+_NEVER_TEXT = (
+    *(".docx", ".docm", ".xlsx", ".xlsm", ".xlsb", ".pptx", ".doc", ".xls", ".ppt", ".odt", ".ods", ".odp", ".pdf"),
+    *(".pages", ".numbers", ".epub", ".zip", ".gz", ".tar", ".7z", ".sqlite", ".parquet"),
+    *(".png", ".jpg", ".jpeg", ".gif", ".webp", ".bmp", ".ico", ".tiff", ".heic", ".mp3", ".mp4", ".wav"),
+)
 
 
 class Rules:
@@ -51,9 +63,13 @@ class Rules:
         """A folder of the application's, less Lockgate's own state."""
         return Tree(root, self.hidden, barred_places(), max_bytes or self.max_bytes)
 
+    def parts(self, tree: Tree, path: str) -> Parts:
+        """A path that a model wrote, as the tree spells it."""
+        return tree.spelled(parse(path, self.alias))
+
     def plan_write(self, tree: Tree, path: str, content: str) -> list[Change]:
         """The changes that give a file this text."""
-        parts = self._changeable(path)
+        parts = self._changeable(tree, path)
         if path.endswith("/"):
             raise ToolError("That is a folder's path. Write a file in it, and the folder is made too.")
         if tree.status(parts) is not None:
@@ -69,20 +85,20 @@ class Rules:
 
     def plan_edit(self, tree: Tree, path: str, old: str, new: str, replace_all: bool) -> list[Change]:
         """The change that replaces text in a file."""
-        before, text = self._editable(tree, parts := self._changeable(path))
+        before, text = self._editable(tree, parts := self._changeable(tree, path))
         if replace_all and old and text.findable.count(old) * len(new) > self.max_bytes:
             raise ToolError(f"That would make the file larger than the limit of {self.max_bytes:,} bytes.")
         return [self._filled(parts, before, text.edited(old, new, everywhere=replace_all))]
 
     def plan_delete(self, tree: Tree, path: str) -> list[Change]:
         """The change that removes a file, or a link itself."""
-        node = tree.node(parts := self._changeable(path))
+        node = tree.node(parts := self._changeable(tree, path))
         if node is None or node.kind not in ("file", "link"):
             raise tree.unreachable(parts, "file")
         return [Change(parts, node, None)]
 
-    def _changeable(self, path: str) -> Parts:
-        if self.protected.cover(parts := parse(path, self.alias)):
+    def _changeable(self, tree: Tree, path: str) -> Parts:
+        if self.protected.cover(parts := self.parts(tree, path)):
             raise ToolError(
                 f"{shown(parts)} may not be changed, since other programs run such files by themselves. "
                 "Tell the user what you would change."
@@ -100,6 +116,12 @@ class Rules:
         return node, text
 
     def _filled(self, parts: Parts, before: Node | None, data: bytes) -> Change:
+        # One that holds text already, such as an export of tab-separated values named .xls, can still be changed.
+        if not (before and before.data) and folded(parts[-1]).endswith(_NEVER_TEXT):
+            raise ToolError(
+                f"{shown(parts)} was not written: that kind of file is not plain text, so no program could open it. "
+                "Write a .txt, .md, .csv or .html file instead."
+            )
         if len(data) > self.max_bytes:
             raise ToolError(f"That would make the file larger than the limit of {self.max_bytes:,} bytes.")
         return Change(parts, before, Node("file", data, bool(before and before.executable)))
@@ -138,7 +160,7 @@ class Reader:
     def list_files(self, path: str = ".", glob: str = "") -> list[reading.Entry]:
         """All of a folder's entries."""
         with self._opened() as tree:
-            return reading.all_of(reading.listed(tree, parse(path, self._rules.alias), glob), self._rules.max_bytes)
+            return reading.all_of(reading.listed(tree, self._rules.parts(tree, path), glob), self._rules.max_bytes)
 
     def search_files(
         self, pattern: str, path: str = ".", glob: str = "", regex: bool = False, ignore_case: bool = False
@@ -147,14 +169,14 @@ class Reader:
         rules = self._rules
         with self._opened() as tree:
             search = Search(tree, pattern, regex=regex, ignore_case=ignore_case, legacy=rules.encoding)
-            return search.matches(parse(path, rules.alias), glob, rules.max_bytes)
+            return search.matches(rules.parts(tree, path), glob, rules.max_bytes)
 
     def _read_file(self, path: str, start_line: int = 1, end_line: int | None = None, start_column: int = 1) -> str:
         return reading.excerpt(self._text(path), start_line, end_line, start_column, self._rules.max_chars)
 
     def _list_files(self, path: str = ".", glob: str = "") -> str:
         with self._opened() as tree:
-            return reading.listing(tree, parse(path, self._rules.alias), glob, self._rules.max_chars)
+            return reading.listing(tree, self._rules.parts(tree, path), glob, self._rules.max_chars)
 
     def _search_files(
         self, pattern: str, path: str = ".", glob: str = "", regex: bool = False, ignore_case: bool = False
@@ -162,11 +184,11 @@ class Reader:
         rules = self._rules
         with self._opened() as tree:
             search = Search(tree, pattern, regex=regex, ignore_case=ignore_case, legacy=rules.encoding)
-            return search.report(parse(path, rules.alias), glob, rules.max_chars)
+            return search.report(rules.parts(tree, path), glob, rules.max_chars)
 
     def _text(self, path: str) -> Text:
         with self._opened() as tree:
-            return reading.read(tree, parse(path, self._rules.alias), self._rules.encoding, documents=self._documents)
+            return reading.read(tree, self._rules.parts(tree, path), self._rules.encoding, documents=self._documents)
 
 
 def _checked_encoding(encoding: str) -> str:

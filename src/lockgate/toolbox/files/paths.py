@@ -17,6 +17,9 @@ Parts: TypeAlias = tuple[str, ...]
 
 MAX_DEPTH = 64
 
+_MAX_CHOICES = 100
+_BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
+
 HIDDEN = (
     *(".env", ".env.*", "*.env", ".envrc", "!.env.example", "!.env.sample", "!.env.template"),
     *("*.pem", "*.key", "*.p8", "*.p12", "*.pfx", "*.ppk", "*.jks", "*.keystore", "*.kdbx"),
@@ -44,13 +47,18 @@ class Patterns:
     """Globs as in `.gitignore`: one matches at any depth unless it starts with `/`, and covers all below it.
 
     The last one to match decides, and one that starts with `!` makes an exception. Case is ignored.
+    Braces give a choice, as in `*.{yml,yaml}`.
     """
 
     def __init__(self, globs: Iterable[str], what: str) -> None:
         listed = list(globs) if isinstance(globs, Iterable) and not isinstance(globs, str) else None
         if listed is None or not all(isinstance(glob, str) and glob.strip("!/") for glob in listed):
             raise UsageError(f"{what} must be a list of patterns, as in {what}=['*.log', 'build'], not {globs!r}.")
-        self._rules = [(not glob.startswith("!"), _Glob(glob.removeprefix("!"))) for glob in reversed(listed)]
+        self._rules = [
+            (not glob.startswith("!"), _Glob(choice))
+            for glob in reversed(listed)
+            for choice in _choices(glob.removeprefix("!"), what)
+        ]
         self._any_name = re.compile("|".join(glob.last for _, glob in self._rules))
 
     def cover(self, parts: Parts) -> bool:
@@ -59,10 +67,30 @@ class Patterns:
 
     def match(self, parts: Parts) -> bool:
         """Whether the path itself matches."""
+        return bool(self.verdict(parts))
+
+    def verdict(self, parts: Parts) -> bool | None:
+        """True if the path itself matches, False if it is an exception, and None if no pattern speaks of it."""
         if not self._rules or not self._any_name.match(folded(parts[-1])):
-            return False
+            return None
         names = tuple(map(folded, parts))
-        return next((verdict for verdict, glob in self._rules if glob.matches(names)), False)
+        return next((verdict for verdict, glob in self._rules if glob.matches(names)), None)
+
+
+def _choices(glob: str, what: str) -> set[str]:
+    """The globs that its braces stand for, and itself, since a name can have braces too."""
+    choices = {glob}
+    while any(map(_BRACES.search, choices)):
+        choices = {choice for one in choices for choice in _expanded_once(one)}
+        if len(choices) > _MAX_CHOICES:
+            raise UsageError(f"The braces in {what} give over {_MAX_CHOICES} choices. Use fewer, or a wildcard.")
+    return {glob, *(choice for choice in choices if choice.strip("/"))}
+
+
+def _expanded_once(glob: str) -> list[str]:
+    if (found := _BRACES.search(glob)) is None:
+        return [glob]
+    return [glob[: found.start()] + choice + glob[found.end() :] for choice in found[1].split(",")]
 
 
 class _Glob:
@@ -74,13 +102,18 @@ class _Glob:
         self.last = fnmatch.translate(folded(names[-1]))
 
     def matches(self, names: Parts) -> bool:
-        reached = {0}
-        for step in self._steps:
-            if step is None:
-                reached = set(range(min(reached), len(names) + 1))
-            elif not (reached := {at + 1 for at in reached if at < len(names) and step.match(names[at])}):
-                return False
-        return len(names) in reached
+        return fits(self._steps, names)
+
+
+def fits(steps: Iterable[re.Pattern[str] | None], names: Parts) -> bool:
+    """Whether each name matches its step. A step that is None takes any number of names. It never backtracks."""
+    reached = {0}
+    for step in steps:
+        if step is None:
+            reached = set(range(min(reached), len(names) + 1))
+        elif not (reached := {at + 1 for at in reached if at < len(names) and step.match(names[at])}):
+            return False
+    return len(names) in reached
 
 
 def folded(name: str) -> str:

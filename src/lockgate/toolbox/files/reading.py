@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TypeVar
 
-from lockgate.core.errors import LockgateError, ToolError
+from lockgate.core.errors import LockgateError, ToolError, UsageError
 from lockgate.toolbox.files.paths import MAX_DEPTH, Parts, Patterns, shown
 from lockgate.toolbox.files.text import Text, decoded, lines_in
 from lockgate.toolbox.files.tree import Found, Kind, Node, Tree, kind_of
@@ -102,7 +102,10 @@ def entries(tree: Tree, top: Parts, glob: str) -> Iterator[Found]:
     _check_folder(tree, top)
     if len(glob) > _MAX_GLOB or not glob.strip("!/"):
         raise ToolError(f"glob must be a pattern of up to {_MAX_GLOB} characters, such as *.py or src/**/*.ts.")
-    wanted = Patterns(["*", glob] if glob.startswith("!") else [glob], "glob")
+    try:
+        wanted = Patterns(["*", glob] if glob.startswith("!") else [glob], "glob")
+    except UsageError as error:
+        raise ToolError(str(error)) from None
     for found in tree.walk(top, lambda parts: not _CLUTTER.match(parts) and _can_enter(tree, parts)):
         if wanted.match(found.parts[len(top) :]):
             yield found
@@ -118,7 +121,8 @@ def listed(tree: Tree, top: Parts, glob: str) -> Iterator[Entry]:
 def listing(tree: Tree, top: Parts, glob: str, limit: int) -> str:
     """As much of `listed` as a model can read."""
     lines = map(_line, listed(tree, top, glob))
-    return gathered(lines, limit, "Narrow it with path or glob.") or "[Nothing was found.]"
+    hint = " A glob matches whole names, so put * around a part of one." if glob and "*" not in glob else ""
+    return gathered(lines, limit, "Narrow it with path or glob.") or f"[Nothing was found.{hint}]"
 
 
 def all_of(items: Iterator[T], limit: int) -> list[T]:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 from lockgate.core.errors import ToolError
 from lockgate.toolbox.calls import checkpoint
+from lockgate.toolbox.files.changes import listed
 from lockgate.toolbox.files.paths import Parts, shown
 from lockgate.toolbox.files.reading import all_of, entries, file_at, gathered, text_of
 from lockgate.toolbox.files.tree import Tree, kind_of
@@ -46,15 +47,17 @@ class Search:
         pattern = unicodedata.normalize("NFC", pattern)
         self._tree, self._legacy = tree, legacy
         self._skipped: list[str] = []
+        self._named: list[Parts] = []
         self._literal = None if regex else re.compile(re.escape(pattern), re.IGNORECASE if ignore_case else 0)
         self._matches = self._literal.search if self._literal else _compiled(f"{'(?i)' * ignore_case}{pattern}")
 
     def report(self, top: Parts, glob: str, limit: int) -> str:
-        """As many as fit of the matching lines of a file, or of the files below a folder."""
+        """As many as fit of the matching lines of a file, or of the files below a folder, and the names."""
         lines = (f"{match.path}:{match.line}: {piece}" for match, piece in self._hits(top, glob))
         found = gathered(lines, limit, "Narrow it with pattern, path or glob.") or "[No line matches.]"
         note = f"\n[Files not searched, as they are binary, too large or unreadable: {len(self._skipped):,}.]"
-        return found + note * bool(self._skipped)
+        names = f"\n[Names that match: {listed(self._named)}]" if self._named else ""
+        return found + names + note * bool(self._skipped)
 
     def matches(self, top: Parts, glob: str, limit: int) -> Matches:
         """All of those lines, whole, or an error."""
@@ -65,6 +68,8 @@ class Search:
             yield from self._in_file(top, file_at(self._tree, top).data)
             return
         for found in entries(self._tree, top, glob or "*"):
+            if self._matches(unicodedata.normalize("NFC", found.parts[-1].encode(errors="replace").decode())):
+                self._named.append(found.parts)
             if found.kind == "hard link":
                 self._skipped.append(shown(found.parts))
             elif found.kind == "file":

@@ -10,6 +10,7 @@ import errno
 import hashlib
 import os
 import stat
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -103,6 +104,18 @@ class Tree:
         names = tuple(map(folded, parts))
         is_own = any(names[: len(place)] == place for place in self._barred)
         return is_own or self.hidden.cover(parts) or any(name.startswith(DRAFT) for name in names)
+
+    def spelled(self, parts: Parts) -> Parts:
+        """The path as it is stored. A model cannot see whether an accent is a character of its own, as on macOS."""
+        stored: Parts = ()
+        for name in parts:
+            if not name.isascii():
+                with suppress(OSError, ToolError), self.folder(stored) as folder:  # Its use will say what is wrong.
+                    composed = unicodedata.normalize("NFC", name)
+                    alike = [one for one in os.listdir(folder) if unicodedata.normalize("NFC", one) == composed]
+                    name = name if name in alike else min(alike, default=name)
+            stored = (*stored, name)
+        return stored
 
     @contextmanager
     def folder(self, parts: Parts) -> Iterator[int]:
