@@ -6,6 +6,7 @@ from lockgate.toolbox.clock import clock
 from lockgate.toolbox.code import python
 from lockgate.toolbox.files import files
 from lockgate.toolbox.mcp import close_extensions, extension, extension_names
+from lockgate.toolbox.outputs import sandbox_files
 from lockgate.toolbox.shell import full_python, shell
 from lockgate.toolbox.sql import sql, sql_write
 from lockgate.toolbox.web import api, fetch, search
@@ -23,6 +24,7 @@ __all__ = [
     "files",
     "full_python",
     "python",
+    "sandbox_files",
     "search",
     "shell",
     "sql",
