@@ -128,10 +128,21 @@ class Rules:
 
 
 class Reader:
-    """The tools that change nothing. With `documents`, they read PDF, Word and Excel files too."""
+    """The tools that change nothing. With `documents`, they read PDF, Word and Excel files too.
 
-    def __init__(self, opened: Callable[[], AbstractContextManager[Tree]], rules: Rules, *, documents: bool) -> None:
+    `reading`, if given, opens the tree in the place of `opened` when a file is read, and is told its path.
+    """
+
+    def __init__(
+        self,
+        opened: Callable[[], AbstractContextManager[Tree]],
+        rules: Rules,
+        *,
+        documents: bool,
+        reading: Callable[[str], AbstractContextManager[Tree]] | None = None,
+    ) -> None:
         self._opened, self._rules, self._documents = opened, rules, documents
+        self._reading = reading or (lambda _: opened())
 
     def tools(self, prefix: str, timeout: float | None) -> list[Tool[..., Any]]:
         """One for each public method below, which is for code. A model gets the text of its private twin."""
@@ -187,7 +198,7 @@ class Reader:
             return search.report(rules.parts(tree, path), glob, rules.max_chars)
 
     def _text(self, path: str) -> Text:
-        with self._opened() as tree:
+        with self._reading(path) as tree:
             return reading.read(tree, self._rules.parts(tree, path), self._rules.encoding, documents=self._documents)
 
 

@@ -1,7 +1,7 @@
 """Each thread's private copy of a folder, beside its scratch folder: out of other tools' reach, and erased with it.
 
-Beside a copy is its base: the digest of each path as it was taken, or last applied. A command or a file tool holds
-the copy's lock shared. Whatever replaces or compares the copy holds it alone, so no command runs meanwhile.
+Beside a copy is its base: the digest of each path as it was taken, refreshed or applied. A command or a file tool
+holds the copy's lock shared. Whatever replaces or compares the copy holds it alone, so no command runs meanwhile.
 """
 
 from __future__ import annotations
@@ -22,13 +22,16 @@ from lockgate.toolbox.files.copying import NOTHING, Caps, create, for_this_run, 
 from lockgate.toolbox.files.locks import locked
 from lockgate.toolbox.files.paths import Parts, Patterns
 from lockgate.toolbox.files.tree import Found, Tree, digest, kind_of, worded
+from lockgate.toolbox.workspace.ignoring import Ignoring
+
+COPIED = ("file", "folder", "link")
 
 
 class Copy:
     """A copy whose lock is held. Its files are at `path`."""
 
     def __init__(self, home: Path, caps: Caps) -> None:
-        self.path, self.caps, self._base = home / "copy", caps, home / "base.json"
+        self.home, self.path, self.caps, self._base = home, home / "copy", caps, home / "base.json"
 
     @property
     def exists(self) -> bool:
@@ -57,9 +60,9 @@ class Copy:
     def rebase(self, changes: Iterable[Change]) -> None:
         """Note that the real folder has had these changes."""
         base = self.base() | {change.parts: digest(change.after) for change in changes}
-        self._save({parts: known for parts, known in base.items() if known})
+        self.save({parts: known for parts, known in base.items() if known})
 
-    def take(self, real: Tree, ignored: Patterns, top: Parts = ()) -> Parts:
+    def take(self, real: Tree, ignoring: Ignoring, top: Parts = ()) -> Parts:
         """Put what the real folder now has at `top` in the place of what the copy has. Gives the path that took."""
         with worded(top):
             top = self._reachable(top) if top and self.exists else ()
@@ -69,14 +72,24 @@ class Copy:
             remove(self.path.joinpath(*top))
             self.path.mkdir(0o700, exist_ok=True)
             if top:
-                self._save(base)
-            what = "The folder has more than {}, which is too much for a workspace. Tell the user."
-            for found in self.caps.counted(_entries(real, ignored, top), what):
+                self.save(base)
+            for found in self.wanted(real, ignoring, top):
                 node = real.load(found)
                 create(self.path.joinpath(*found.parts), node)
                 base[found.parts] = digest(node)
-            self._save(base)
+            self.save(base)
         return top
+
+    def wanted(self, real: Tree, ignoring: Ignoring, top: Parts = ()) -> Iterator[Found]:
+        """What the real folder has at and below `top` that is copied, for as long as it fits."""
+
+        def is_wanted(parts: Parts, is_folder: bool = True) -> bool:
+            return parts[: len(top)] == top[: len(parts)] and not ignoring.skips(parts, is_folder)
+
+        below = (found for found in real.walk((), is_wanted) if len(found.parts) >= len(top))
+        entries = (found for found in below if found.kind in COPIED and is_wanted(found.parts, found.kind == "folder"))
+        what = "The folder has more than {}, which is too much for a workspace. Tell the user."
+        return self.caps.counted(entries, what)
 
     def _reachable(self, parts: Parts) -> Parts:
         """The path, or the first on the way to it that is no folder. So no link in the copy is ever gone through."""
@@ -86,13 +99,18 @@ class Copy:
                     return parts[:depth]
         return parts
 
-    def _save(self, base: Mapping[Parts, str]) -> None:
-        draft = self._base.with_suffix(".draft")
+    def save(self, base: Mapping[Parts, str]) -> None:
+        """Replace the base."""
+        self.keep(self._base, {"/".join(parts): known for parts, known in base.items()})
+
+    def keep(self, path: Path, value: object) -> None:
+        """Write one of the JSON files beside the copy, whole or not at all."""
+        draft = path.with_suffix(".draft")
         with worded(()), draft.open("w", encoding="ascii") as file:
-            json.dump({"/".join(parts): known for parts, known in base.items()}, file)
+            json.dump(value, file)
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(self._base)
+        draft.replace(path)
 
 
 @contextmanager
@@ -112,14 +130,3 @@ def held(root: str, name: str, caps: Caps, *, shared: bool) -> Iterator[Copy]:
             copy.path.mkdir(exist_ok=True)
             copy.path.chmod(0o700)  # The last command may have closed it.
         yield copy
-
-
-def _entries(real: Tree, ignored: Patterns, top: Parts) -> Iterator[Found]:
-    """What the real folder has at and below `top` that is copied."""
-
-    def is_wanted(parts: Parts) -> bool:
-        return parts[: len(top)] == top[: len(parts)] and not ignored.match(parts)
-
-    for found in real.walk((), is_wanted):
-        if len(found.parts) >= len(top) and found.kind in ("file", "folder", "link") and is_wanted(found.parts):
-            yield found

@@ -11,9 +11,10 @@ from lockgate.gate.previews import Preview
 from lockgate.toolbox.files import diffs
 from lockgate.toolbox.files.changes import Change, listed
 from lockgate.toolbox.files.folder import Rules
-from lockgate.toolbox.files.paths import Parts, Patterns, is_plain, shown
+from lockgate.toolbox.files.paths import Parts, is_plain, shown
 from lockgate.toolbox.files.tree import Node, Tree, digest, kind_of
 from lockgate.toolbox.workspace.copies import Copy
+from lockgate.toolbox.workspace.ignoring import Ignoring
 
 MAX_CHANGE_BYTES = 50_000_000
 
@@ -69,8 +70,8 @@ class Proposal:
 class Comparison:
     """Works out a `Proposal`. The copy is held alone meanwhile, and each of its files is read once."""
 
-    def __init__(self, copy: Copy, real: Tree, rules: Rules, ignored: Patterns) -> None:
-        self._copy, self._real, self._rules, self._ignored = copy, real, rules, ignored
+    def __init__(self, copy: Copy, real: Tree, rules: Rules, ignoring: Ignoring) -> None:
+        self._copy, self._real, self._rules, self._ignoring = copy, real, rules, ignoring
         self._base, self._proposal = copy.base(), Proposal(real.root)
         self._new_folders: set[Parts] = set()
         self._bytes = 0
@@ -91,11 +92,15 @@ class Comparison:
         return proposal
 
     def _differences(self, tree: Tree) -> Iterator[tuple[Parts, Node | None]]:
-        gone, ignored = set(self._base), self._ignored
-        wanted = tree.walk((), lambda parts: not ignored.match(parts))
+        gone, ignored = set(self._base), self._ignoring.patterns
+        wanted = tree.walk((), lambda parts: not self._ignoring.skips(parts, True))
         for found in self._copy.caps.counted(wanted, "The workspace has more than {}. Delete what is not needed."):
             gone.discard(found.parts)
-            if not ignored.match(found.parts) and digest(node := tree.load(found)) != self._base.get(found.parts):
+            if ignored.match(found.parts):
+                continue
+            if self._ignoring.by_git(found.parts, found.kind == "folder"):
+                self._proposal.left_out[found.parts] = "a .gitignore lists it"
+            elif digest(node := tree.load(found)) != self._base.get(found.parts):
                 yield found.parts, node
         yield from ((parts, None) for parts in sorted(gone) if not ignored.cover(parts))
 
@@ -121,9 +126,10 @@ class Comparison:
         parts = tuple(os.path.normpath(os.path.join(*link[:-1], target)).split("/"))
         if not {"", ".", ".."}.isdisjoint(parts) or self._real.is_hidden(parts):
             return False
-        if self._rules.protected.cover(parts) or self._ignored.cover(parts):
+        if self._rules.protected.cover(parts) or self._ignoring.patterns.cover(parts):
             return False
-        return (status := tree.status(parts)) is not None and kind_of(status) == "file"
+        is_file = (status := tree.status(parts)) is not None and kind_of(status) == "file"
+        return is_file and not self._ignoring.by_git(parts, False)
 
     def _add(self, parts: Parts, after: Node | None) -> None:
         before = self._real.node(parts)

@@ -21,19 +21,23 @@ from lockgate.toolbox.files.changes import Change, commit
 from lockgate.toolbox.files.copying import MAX_FILES, Caps
 from lockgate.toolbox.files.folder import DESCRIPTIONS, Reader, Rules
 from lockgate.toolbox.files.locks import locked
-from lockgate.toolbox.files.paths import HIDDEN, PROTECTED, Patterns, parse, shown
+from lockgate.toolbox.files.paths import HIDDEN, PROTECTED, Parts, Patterns, shown
 from lockgate.toolbox.files.reading import CLUTTER
 from lockgate.toolbox.files.roots import Root, locator
 from lockgate.toolbox.files.tools import MAX_BYTES, MAX_DIFF_CHARS
 from lockgate.toolbox.files.tree import Tree
 from lockgate.toolbox.shell import SandboxOptions, full_python, shell
 from lockgate.toolbox.workspace.copies import Copy, held
+from lockgate.toolbox.workspace.ignoring import Ignoring
+from lockgate.toolbox.workspace.news import News, with_news
 from lockgate.toolbox.workspace.proposals import Comparison, Proposal
+from lockgate.toolbox.workspace.refreshing import Refresh, Refreshed
 
 IGNORED = (*CLUTTER, "*.pyc", ".coverage", ".DS_Store")
 """What is neither copied into a workspace nor applied from it."""
 
 _SHELL = f"{WORKSPACE} is your private copy of the folder, which {{}} and the other file tools also work on."
+_GITIGNORE = " It leaves out what .gitignore lists."
 _ONE_PATH = "Give the path of one folder or file."
 _APPLYING = replace(
     LOCAL,
@@ -54,6 +58,7 @@ def workspace(
     root: Root,
     *,
     ignored: Iterable[str] = IGNORED,
+    gitignore: bool = True,
     hidden: Iterable[str] = HIDDEN,
     protected: Iterable[str] = PROTECTED,
     encoding: str | None = None,
@@ -76,7 +81,8 @@ def workspace(
 
     Args:
         ignored: Patterns of the paths that are neither copied nor applied.
-        hidden: Likewise, and a change to one is named in the preview as not applied.
+        gitignore: Also leave out what the folder's `.gitignore` files list, but for exceptions in `ignored`.
+        hidden: As `ignored`, and a change to one is named in the preview as not applied.
         protected: Patterns of the paths that are copied, but never applied.
         python: Also give `full_python`, working on the copy.
         limits: Those of each command. `disk_mb` and `file_mb` also bound the copy.
@@ -84,24 +90,39 @@ def workspace(
         max_diff_chars: The longest diff that anyone is asked to approve. A longer one is refused, not cut.
     """
     check_caps(max_files=max_files, max_diff_chars=max_diff_chars)
+    if not isinstance(gitignore, bool):
+        raise UsageError(f"gitignore must be True or False, not {gitignore!r}.")
     if not isinstance(limits := limits or SandboxLimits(), SandboxLimits) or limits.disk_mb is None:
         raise UsageError("The limits of a workspace must be a SandboxLimits with a disk_mb, which bounds its copy.")
     caps = Caps.of(limits, int(max_files))
     rules = Rules(hidden, protected, encoding, max_bytes, max_chars, alias=WORKSPACE)
-    own = _Workspace(locator(root), rules, Patterns(ignored, "ignored"), caps, prefix, int(max_diff_chars))
+    own = _Workspace(locator(root), rules, Patterns(ignored, "ignored"), gitignore, caps, prefix, int(max_diff_chars))
     options: SandboxOptions = {"inputs": inputs, "env": env, "limits": limits, "sandbox": sandbox}
-    options |= {"folder": own.for_command, "max_chars": max_chars, "note": _SHELL.format(f"{prefix}read_file")}
+    note = _SHELL.format(f"{prefix}read_file") + _GITIGNORE * gitignore
+    options |= {"folder": own.for_command, "max_chars": max_chars, "note": note}
     commands = [shell(name=f"{prefix}shell", **options)]
     commands += [full_python(name=f"{prefix}full_python", **options)] if python else []
-    readers = Reader(own.opened, rules, documents=False)  # What a sandbox wrote is given to no parser outside it.
-    return [*readers.tools(prefix, timeout), *own.unasked(timeout), *commands, own.applying(approvers, timeout)]
+    # What a sandbox wrote is given to no parser outside it.
+    readers = Reader(own.opened, rules, documents=False, reading=own.reading)
+    unasked = [*readers.tools(prefix, timeout), *own.unasked(timeout), *commands]
+    for tool in unasked:
+        tool.views = Views(for_model=with_news(tool.views.for_model if tool.views else tool.fn))
+    return [*unasked, own.applying(approvers, timeout)]
 
 
 class _Workspace:
     def __init__(
-        self, locate: Callable[[], Path], rules: Rules, ignored: Patterns, caps: Caps, prefix: str, max_diff_chars: int
+        self,
+        locate: Callable[[], Path],
+        rules: Rules,
+        ignored: Patterns,
+        gitignore: bool,
+        caps: Caps,
+        prefix: str,
+        max_diff_chars: int,
     ) -> None:
         self._locate, self._rules, self._ignored, self._caps = locate, rules, ignored, caps
+        self._gitignore = gitignore
         self._prefix, self._max_diff_chars, self._discard = prefix, max_diff_chars, f"{prefix}discard_changes"
 
     def unasked(self, timeout: float | None) -> Iterator[Tool[..., Any]]:
@@ -131,16 +152,25 @@ class _Workspace:
 
     @contextmanager
     def opened(self) -> Iterator[Tree]:
-        with self._in_use() as copy, copy.open(self._rules.hidden, self._rules.max_bytes) as tree:
+        with self._files() as (_, _, tree):
             yield tree
 
     @contextmanager
+    def reading(self, path: str) -> Iterator[Tree]:
+        with self._files() as (copy, real, tree):
+            parts = self._rules.parts(tree, path)
+            if parts and tree.status(parts) is None and self._is_gitignored(copy, real, parts):
+                raise ToolError(f"{shown(parts)} is not in your copy, which leaves out what .gitignore lists.")
+            yield tree
+            News(copy).mark_read(parts)
+
+    @contextmanager
     def for_command(self, _context: object) -> Iterator[Path]:
-        with self._in_use() as copy:
+        with self._in_use() as (copy, _):
             yield copy.path
 
     def write_file(self, path: str, content: str) -> str:
-        return f"Wrote {self._change(lambda tree: self._rules.plan_write(tree, path, content))}"
+        return f"Wrote {self._change(lambda tree: self._rules.plan_write(tree, path, content), whole=True)}"
 
     def edit_file(self, path: str, old: str, new: str, replace_all: bool = False) -> str:
         return f"Edited {self._change(lambda tree: self._rules.plan_edit(tree, path, old, new, replace_all))}"
@@ -157,17 +187,16 @@ class _Workspace:
         return clipped(self._changes(path), self._rules.max_chars, _ONE_PATH)
 
     def _changes(self, path: str) -> str:
-        top = parse(path, WORKSPACE)
-        with self._alone() as (copy, real):
-            proposal = self._proposal(copy, real)
+        with self._refreshed() as (copy, real):
+            top, proposal = self._path(copy, real, path), self._proposal(copy, real)
         wanted = (change for change in proposal.changes if change.parts[: len(top)] == top)
         text = "".join(diffs.diff(change, self._rules.encoding) for change in wanted) if path else ""
         return text or proposal.summary()
 
     def discard_changes(self, path: str) -> str:
-        top = parse(path, WORKSPACE)
-        with self._alone() as (copy, real):
-            return f"{shown(copy.take(real, self._ignored, top))} is now as in the real folder."
+        with self._refreshed() as (copy, real):
+            top = copy.take(real, self._ignoring(copy, real), self._path(copy, real, path))
+        return f"{shown(top)} is now as in the real folder."
 
     def apply_changes(self) -> UUID:
         with self._alone() as (copy, real):
@@ -195,18 +224,38 @@ class _Workspace:
                 copy.rebase(changes)
 
     def _proposal(self, copy: Copy, real: Tree) -> Proposal:
-        return Comparison(copy, real, self._rules, self._ignored).proposal()
+        return Comparison(copy, real, self._rules, self._ignoring(copy, real)).proposal()
 
-    def _change(self, plan: Callable[[Tree], Sequence[Change]]) -> str:
-        with self._in_use() as copy, copy.open(self._rules.hidden, self._rules.max_bytes) as tree:
+    def _ignoring(self, copy: Copy, real: Tree) -> Ignoring:
+        return Ignoring(self._ignored, real if self._gitignore else None, copy.base() if copy.exists else ())
+
+    def _is_gitignored(self, copy: Copy, real: Tree, parts: Parts) -> bool:
+        """The base is read only if it can matter."""
+        if not (self._gitignore and Ignoring(self._ignored, real, ()).by_git(parts, False)):
+            return False
+        return parts not in copy.base()
+
+    def _path(self, copy: Copy, real: Tree, path: str) -> Parts:
+        """As the copy spells it or, if that has lost it, the real folder."""
+        with copy.open() as tree:
+            return tree.spelled(self._rules.parts(real, path))
+
+    def _change(self, plan: Callable[[Tree], Sequence[Change]], *, whole: bool = False) -> str:
+        with self._files() as (copy, real, tree):
             with locked(tree.descriptor):
                 parts, before, after = (changes := plan(tree))[-1]
+                if whole and before and News(copy).is_unread(parts):
+                    raise ToolError(
+                        f"{shown(parts)} was not written, since that would drop what someone has changed in the real "
+                        f"folder. Call {self._prefix}read_file on it first."
+                    )
                 if after:
                     growth = len(after.data) - len(before.data if before else b"")
                     added = sum(not change.before for change in changes)
                     copy.check_size(f"Delete what is not needed, or call {self._discard}.", growth, added)
                 commit(tree, changes, durable=False)
-            return shown(parts) + (". It is never applied." if self._ignored.cover(parts) else ".")
+            is_left_out = self._ignored.cover(parts) or self._is_gitignored(copy, real, parts)
+            return shown(parts) + (". It is never applied." if is_left_out else ".")
 
     def _real(self) -> Tree:
         return self._rules.open(self._locate(), self._caps.file_bytes)
@@ -215,15 +264,37 @@ class _Workspace:
     def _alone(self, *, take: bool = True) -> Iterator[tuple[Copy, Tree]]:
         with self._real() as real, held(real.root, self._prefix, self._caps, shared=False) as copy:
             if take and not copy.exists:
-                copy.take(real, self._ignored)
+                copy.take(real, self._ignoring(copy, real))
+                News(copy).note(Refreshed())
             yield copy, real
 
     @contextmanager
-    def _in_use(self) -> Iterator[Copy]:
+    def _refreshed(self) -> Iterator[tuple[Copy, Tree]]:
+        """`_alone`, with the copy brought up to date once a turn. Within a turn it holds still."""
+        with self._alone() as (copy, real):
+            if not (news := News(copy)).is_fresh:
+                refresh = Refresh(copy, real, self._ignoring(copy, real))
+                try:
+                    refresh.run()
+                finally:
+                    news.note(refresh.outcome)
+            news.tell(self._discard)
+            yield copy, real
+
+    @contextmanager
+    def _in_use(self) -> Iterator[tuple[Copy, Tree]]:
+        was_refreshed = False  # Another run that shares the copy may refresh it next, which is as good.
         while True:
             with self._real() as real, held(real.root, self._prefix, self._caps, shared=True) as copy:
-                if copy.exists:
-                    yield copy
+                if copy.exists and (was_refreshed or News(copy).is_fresh):
+                    News(copy).tell(self._discard)
+                    yield copy, real
                     return
-            with self._alone():
-                pass
+            with self._refreshed():
+                was_refreshed = True
+
+    @contextmanager
+    def _files(self) -> Iterator[tuple[Copy, Tree, Tree]]:
+        """The copy, the real folder, and the copy as the file tools see it."""
+        with self._in_use() as (copy, real), copy.open(self._rules.hidden, self._rules.max_bytes) as tree:
+            yield copy, real, tree
