@@ -104,7 +104,8 @@ def test_a_transaction_that_is_cut_off_stores_nothing_even_if_it_goes_on(world, 
     assert shelf.items() == []
 
 
-def test_an_action_does_not_run_if_the_commit_of_its_intent_is_in_doubt(world, postgres):
+def test_an_action_does_not_run_if_the_commit_of_its_intent_is_in_doubt(world, postgres, monkeypatch):
+    monkeypatch.setattr(postgres_connection, "_OUTAGE_SECONDS", 0)
     agent = world.agent(ONE_NOTE)
     die = "PERFORM pg_terminate_backend(pg_backend_pid()); PERFORM pg_sleep(60)"
     world.hook = lambda point: on_records(postgres, die, at_commit=True)
@@ -148,7 +149,7 @@ def test_a_machine_whose_clock_is_ahead_does_not_take_a_live_lease(world, postgr
     count_to(world.journal, 1)
     now = "extract(epoch FROM now())"
     query(postgres, f"UPDATE lockgate_threads SET holder = 'elsewhere 1 1 1', expires = {now} + 600")
-    ahead = SimpleNamespace(time=lambda: time.time() + 3600, sleep=time.sleep)
+    ahead = SimpleNamespace(time=lambda: time.time() + 3600, sleep=time.sleep, monotonic=time.monotonic)
     for module in (leases, postgres_connection):
         monkeypatch.setattr(module, "time", ahead)
     with pytest.raises(ThreadBusy):

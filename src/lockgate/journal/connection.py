@@ -9,7 +9,7 @@ import time
 import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +29,7 @@ _ADVICE = {
 
 
 class BaseConnection(ABC):
-    """One connection, shared by threads. It takes queries in SQLite's dialect, and its errors say what to do."""
+    """A way to the database that threads share. It takes queries in SQLite's dialect, and its errors say what to do."""
 
     skew = 0.0
     """How far the database's clock is ahead of this machine's, in seconds."""
@@ -41,8 +41,12 @@ class BaseConnection(ABC):
 
     @property
     def lock(self) -> AbstractContextManager[object]:
-        """Keeps this process's other threads off the connection."""
+        """Keeps out this process's other threads that have it, or are in a transaction about everything."""
         return self._lock
+
+    def reserved(self) -> AbstractContextManager[None]:
+        """Within it, this thread does not queue for a connection behind others, nor wait for a server that is down."""
+        return nullcontext()
 
     @abstractmethod
     def close(self) -> None:
@@ -53,7 +57,8 @@ class BaseConnection(ABC):
         """Make the enclosed calls one write, while no other transaction runs in any process.
 
         Those that are `about` different subjects may run side by side, if the backend can do that.
-        A `durable` one survives a power cut, as do all before it. Within another it is simply a part of that one.
+        A `durable` one survives a power cut, as do all before it. Within another it is simply a part of that one;
+        if that is about a subject, those about other subjects go on.
         """
 
     def after_commit(self, act: Callable[[], None]) -> None:

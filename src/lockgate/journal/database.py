@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from lockgate.core.errors import JournalError
+from lockgate.core.errors import JournalError, ThreadBusy
 from lockgate.core.users import User
 from lockgate.journal import row_tables
 from lockgate.journal.sealing import Row
@@ -97,6 +97,11 @@ class ThreadRow(NamedTuple):
     fence: int = 0
     expires: float = 0.0
     erased: int = 0
+
+
+def busy(row: ThreadRow) -> ThreadBusy:
+    """The error for a thread that has another writer."""
+    return ThreadBusy(f"Thread {row.name!r} is busy with another run. Wait for it to end, or stop it.")
 
 
 class Database(row_tables.RowTables):
@@ -213,14 +218,16 @@ class Database(row_tables.RowTables):
         self.set_due(thread, None)
 
     def take(self, row: ThreadRow) -> None:
-        """Store the row's lease."""
-        query = "UPDATE lockgate_threads SET holder = ?, fence = ?, expires = ? WHERE id = ?"
-        self._run(query, (row.holder, row.fence, row.expires, row.id))
+        """Store the row's lease, or raise `ThreadBusy` if another was taken since the row was read."""
+        query = "UPDATE lockgate_threads SET holder = ?1, fence = ?2, expires = ?3 WHERE id = ?4 AND fence = ?2 - 1"
+        if not self._run(query, (row.holder, row.fence, row.expires, row.id)).rowcount:
+            raise busy(row)
 
-    def renew(self, row: ThreadRow, expires: float) -> bool:
-        """Extend the row's lease, unless another writer has taken it."""
+    def renew(self, rows: Sequence[ThreadRow], expires: float) -> set[tuple[int, int]]:
+        """Extend the leases that no other writer has taken. Gives the id and fence of each that was extended."""
         query = "UPDATE lockgate_threads SET expires = ? WHERE id = ? AND fence = ?"
-        return bool(self._run(query, (expires, row.id, row.fence)).rowcount)
+        with self.transaction():
+            return {(row.id, row.fence) for row in rows if self._run(query, (expires, row.id, row.fence)).rowcount}
 
     def release(self, row: ThreadRow) -> None:
         """End the row's lease and store how it leaves the thread, unless another writer has taken it."""

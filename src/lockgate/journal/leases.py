@@ -16,8 +16,8 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from lockgate.core.errors import JournalError, ThreadBusy
-from lockgate.journal.database import Database, ThreadRow
+from lockgate.core.errors import JournalError
+from lockgate.journal.database import Database, ThreadRow, busy
 
 LEASE_SECONDS = 15.0
 _POLL_SECONDS = 0.1
@@ -30,7 +30,7 @@ class Lease:
     def __init__(self, database: Database, row: ThreadRow) -> None:
         """Take the lease, or raise `ThreadBusy`. Call it in the transaction that read `row`."""
         if is_held(database, row):
-            raise ThreadBusy(f"Thread {row.name!r} is busy with another run. Wait for it to end, or stop it.")
+            raise busy(row)
         holder = f"{process_name()} {secrets.token_hex(4)}"
         self.database = database
         self.row = row._replace(holder=holder, fence=row.fence + 1, expires=_now(database) + LEASE_SECONDS)
@@ -137,18 +137,30 @@ class _Keeper:
             self._poll()
 
     def _poll(self) -> None:
-        unread: dict[Database, set[tuple[int, str]]] = {}
+        held: dict[Database, list[Lease]] = {}
         for lease in list(self.leases.values()):
-            database, row = lease.database, lease.row
-            # A run learns of a broken journal from its own next write.
-            with suppress(JournalError):
-                if database not in unread:
-                    unread[database] = database.unread_subjects()
-                if (row.id, stop_subject(row)) in unread[database]:
-                    lease.on_stop()
-                expires = _now(database) + LEASE_SECONDS
-                if expires - row.expires > LEASE_SECONDS / 3 and database.renew(row, expires):
-                    lease.row = row._replace(expires=expires)
+            held.setdefault(lease.database, []).append(lease)
+        for database, leases in held.items():
+            with database.reserved():
+                for tend in (_renew, _pass_on_stops):
+                    with suppress(JournalError):  # A run learns of a broken journal from its own next write.
+                        tend(database, leases)
+
+
+def _renew(database: Database, leases: list[Lease]) -> None:
+    expires = _now(database) + LEASE_SECONDS
+    if due := [lease for lease in leases if expires - lease.row.expires > LEASE_SECONDS / 3]:
+        renewed = database.renew([lease.row for lease in due], expires)
+        for lease in due:
+            if (lease.row.id, lease.row.fence) in renewed:
+                lease.row = lease.row._replace(expires=expires)
+
+
+def _pass_on_stops(database: Database, leases: list[Lease]) -> None:
+    unread = database.unread_subjects()
+    for lease in leases:
+        if (lease.row.id, stop_subject(lease.row)) in unread:
+            lease.on_stop()
 
 
 _keeper = _Keeper()

@@ -1,7 +1,7 @@
 """The journal's tables in Postgres. Importing this needs the `postgres` extra.
 
-`transaction` takes one lock for the whole journal, as in SQLite. Appends, which are most writes, lock only their
-thread's row, so runs do not wait for each other.
+Appends, which are most writes, are one statement that locks only its thread's row. So runs do not wait for each
+other, and a process that freezes during one holds nothing.
 """
 
 from __future__ import annotations
@@ -11,12 +11,30 @@ from typing import Any
 
 from lockgate.core.errors import JournalError
 from lockgate.journal.database import Database, ThreadRow
-from lockgate.journal.postgres_connection import PostgresConnection
+from lockgate.journal.postgres_connection import IN_DOUBT, PostgresConnection, Session, UniqueViolation, own_settings
 from lockgate.journal.sealing import Row
 
-# Whoever takes the lease updates this row. So they wait for the append and then read it, or it is turned away.
-_HOLD = """SELECT EXISTS (SELECT 1 FROM lockgate_records WHERE lockgate_records.id = (?1 << 32) + ?4)
-           FROM lockgate_threads WHERE id = ?1 AND fence = ?2 AND holder = ?3 FOR UPDATE"""
+# Whoever takes the lease updates the thread's row. So they wait for the append and then read it, or it is turned away.
+_APPEND = """
+    WITH held AS (
+        SELECT id << 32 AS base FROM lockgate_threads
+        WHERE id = $1 AND fence = $2 AND holder = $3 AND {settings} FOR NO KEY UPDATE
+    ), checked AS (
+        SELECT base, $4 = 0 OR EXISTS (SELECT FROM lockgate_records WHERE id = base + $4) AS is_whole FROM held
+    ), added AS (
+        INSERT INTO lockgate_records SELECT base + seq, kind, run, parent_run, actor, time, body, link
+        FROM checked, (VALUES {rows}) AS new (seq, kind, run, parent_run, actor, time, body, link) WHERE is_whole
+    )
+    SELECT is_whole FROM checked"""
+_IS_STORED = "SELECT FROM lockgate_records WHERE id = $1 AND link = $2"
+_ROWS_AT_ONCE = 1000
+
+# A row that is locked is left for the next poll, so that one slow writer does not cost all the others their leases.
+_RENEW = """
+    UPDATE lockgate_threads SET expires = $1 WHERE id IN (
+        SELECT id FROM lockgate_threads JOIN unnest($2::bigint[], $3::bigint[]) AS ours (id, fence) USING (id, fence)
+        WHERE {settings} FOR NO KEY UPDATE OF lockgate_threads SKIP LOCKED
+    ) RETURNING id, fence"""
 
 
 class PostgresDatabase(PostgresConnection, Database):
@@ -31,21 +49,60 @@ class PostgresDatabase(PostgresConnection, Database):
     def create(self, meta: Mapping[str, object]) -> None:
         super().create({**meta, "format": str(meta["format"]).encode()})
 
+    def next_thread_id(self) -> int:
+        """It stays the next until the transaction ends. A sequence would leave a gap for each that is rolled back."""
+        self._lock_common()
+        return super().next_thread_id()
+
+    def add_thread(self, row: ThreadRow) -> None:
+        self._run(
+            f"""WITH keyed AS (INSERT INTO lockgate_keys VALUES ($1, $14))
+                INSERT INTO lockgate_threads VALUES ({_marks(1, 13)})""",
+            (*row[:4], *row[5:], row.key),
+        )
+
+    def renew(self, rows: Sequence[ThreadRow], expires: float) -> set[tuple[int, int]]:
+        query = _RENEW.format(settings=own_settings())
+        values = (expires, [row.id for row in rows], [row.fence for row in rows])
+        return set(self._repeating(lambda session: session.execute(query, values).fetchall()))
+
     def append(self, thread: ThreadRow, rows: Sequence[Row], *, durable: bool) -> bool:
+        if len(rows) <= _ROWS_AT_ONCE:
+            return self._append(thread, rows)
         with self._transaction():
-            if not (held := self._all(_HOLD, (thread.id, thread.fence, thread.holder, before := rows[0].seq - 1))):
-                return False
-            if before and not held[0][0]:
-                raise JournalError(
-                    f"The journal at {self.where} has lost record {before} of thread {thread.name!r}, as after "
-                    "a failover to a replica that lagged. Run `lockgate audit verify`."
-                )
-            return self._insert_all(thread, rows)
+            return all(self._append(thread, rows[i : i + _ROWS_AT_ONCE]) for i in range(0, len(rows), _ROWS_AT_ONCE))
+
+    def _append(self, thread: ThreadRow, rows: Sequence[Row]) -> bool:
+        marks = ", ".join(f"({_marks(5 + 8 * index, 8)})" for index in range(len(rows)))
+        query, before = _APPEND.format(settings=own_settings(), rows=marks), rows[0].seq - 1
+        values = (thread.id, thread.fence, thread.holder, before, *(value for row in rows for value in row))
+
+        def send(session: Session) -> list[Any]:
+            try:
+                return session.execute(query, values).fetchall()
+            except UniqueViolation:
+                # An attempt whose answer was lost may have stored them. The last link vouches for all.
+                last = (thread.id << 32) + rows[-1].seq, rows[-1].link
+                if self._mine.transaction or not session.execute(_IS_STORED, last).rowcount:
+                    raise
+                return [(True,)]
+
+        if (held := self._repeating(send, IN_DOUBT)) and not held[0][0]:
+            raise JournalError(
+                f"The journal at {self.where} has lost record {before} of thread {thread.name!r}, as after "
+                "a failover to a replica that lagged. Run `lockgate audit verify`."
+            )
+        return bool(held)
 
     def _tables(self) -> set[str]:
         return {name for (name,) in self._all("SELECT tablename FROM pg_tables WHERE schemaname = current_schema()")}
 
     def _meta(self) -> dict[str, Any]:
+        self._set_clock()
         meta = super()._meta()
         version = meta.get("format")
         return meta | {"format": int(version)} if isinstance(version, bytes) and version.isdigit() else meta
+
+
+def _marks(first: int, count: int) -> str:
+    return ", ".join(f"${number}" for number in range(first, first + count))
