@@ -21,6 +21,7 @@ COMMANDS = {
     "doctor": "lockgate.cli.doctor:doctor",
     "eval": "lockgate.cli.evaluate:evaluate",
     "extensions": "lockgate.cli.extensions:extensions",
+    "journal": "lockgate.cli.journal:journal",
     "knowledge": "lockgate.cli.knowledge:knowledge",
     "mcp": "lockgate.cli.mcp:mcp",
     "memory": "lockgate.cli.memory:memory",

@@ -212,10 +212,13 @@ class Database(row_tables.RowTables):
 
     def destroy_key(self, thread: int) -> None:
         """Overwrite a thread's key, drop its notes and free its name. Old pages last until `empty_log`."""
-        self.set_key(thread, bytes(len(self.wrapping(thread)[1])))
-        self._run("UPDATE lockgate_threads SET erased = id WHERE id = ?", (thread,))
+        self._mark_erased(thread)
         self._run("DELETE FROM lockgate_inbox WHERE thread = ?", (thread,))
         self.set_due(thread, None)
+
+    def _mark_erased(self, thread: int) -> None:
+        self.set_key(thread, bytes(len(self.wrapping(thread)[1])))
+        self._run("UPDATE lockgate_threads SET erased = id WHERE id = ?", (thread,))
 
     def take(self, row: ThreadRow) -> None:
         """Store the row's lease, or raise `ThreadBusy` if another was taken since the row was read."""

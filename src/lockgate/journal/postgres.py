@@ -6,13 +6,21 @@ other, and a process that freezes during one holds nothing.
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, TypeVar
 
 from lockgate.core.errors import JournalError
 from lockgate.journal.database import Database, ThreadRow
 from lockgate.journal.postgres_connection import IN_DOUBT, PostgresConnection, Session, UniqueViolation, own_settings
 from lockgate.journal.sealing import Row
+
+T = TypeVar("T")
+
+ERASE = "lockgate_erase"
+"""The function by which a role that cannot rewrite records erases a thread."""
+
+_MAY_REWRITE = "SELECT has_table_privilege('lockgate_records', 'delete')"
+_MAY_ERASE = f"SELECT has_function_privilege(to_regprocedure('{ERASE}(bigint)'), 'execute')"
 
 # Whoever takes the lease updates the thread's row. So they wait for the append and then read it, or it is turned away.
 _APPEND = """
@@ -94,6 +102,50 @@ class PostgresDatabase(PostgresConnection, Database):
             )
         return bool(held)
 
+    def rewrite(self, thread: int, first: int, shrink: Callable[[Row], Row]) -> None:
+        if self._holds(_MAY_REWRITE):
+            super().rewrite(thread, first, shrink)
+        elif self.last(thread, "erased") is None:  # Else the bodies go with the key.
+            raise self._needs_owner("Pruning", "Connect as the journal's owner to prune, or to apply the retention")
+
+    def _mark_erased(self, thread: int) -> None:
+        if self._holds(_MAY_REWRITE):
+            super()._mark_erased(thread)
+        elif self._holds(_MAY_ERASE):
+            self._run(f"SELECT {ERASE}(?)", (thread,))
+        else:
+            raise self._needs_owner(
+                "Erasing", "Connect as the journal's owner, or have the owner allow it with `lockgate journal grant`"
+            )
+
+    def _holds(self, condition: str) -> bool:
+        return bool(self._all(condition)[0][0])
+
+    def _needs_owner(self, what: str, advice: str) -> JournalError:
+        return JournalError(f"{what} changes records, which the role at {self.where} may not do. {advice}.")
+
+    def run_verbatim(self, statements: Iterable[str]) -> None:
+        """Run statements that are in the dialect of Postgres already, as one write."""
+        script = "; ".join(statements)
+        with self._transaction():
+            self._repeating(lambda session: session.execute(script))
+
+    def load(self, table: str, rows: Iterable[Sequence[Any]]) -> None:
+        """Add rows in bulk."""
+
+        def send(session: Session) -> None:
+            with session.cursor().copy(f"COPY {quoted(table)} FROM STDIN") as copy:
+                for row in rows:
+                    copy.write_row(row)
+
+        with self._transaction():
+            self._repeating(send)
+
+    def scan(self, table: str, read: Callable[[Iterable[Sequence[Any]]], T]) -> T:
+        """Give `read` a table's rows as they arrive."""
+        query = f"SELECT * FROM {quoted(table)}"
+        return self._repeating(lambda session: read(session.cursor(binary=True).stream(query)))
+
     def _tables(self) -> set[str]:
         return {name for (name,) in self._all("SELECT tablename FROM pg_tables WHERE schemaname = current_schema()")}
 
@@ -102,6 +154,11 @@ class PostgresDatabase(PostgresConnection, Database):
         meta = super()._meta()
         version = meta.get("format")
         return meta | {"format": int(version)} if isinstance(version, bytes) and version.isdigit() else meta
+
+
+def quoted(name: str) -> str:
+    """A name as an identifier in SQL."""
+    return '"' + name.replace('"', '""') + '"'
 
 
 def _marks(first: int, count: int) -> str:

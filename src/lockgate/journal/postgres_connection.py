@@ -72,7 +72,8 @@ _ADVICE = {
     "3F000": "Create the schema that the search_path names",
     _UNSERIALIZABLE: _AGAIN,
     "40P01": _AGAIN,
-    "42501": "Connect as the journal's owner, or have the owner run `lockgate journal grant` for this role",
+    "42501": "Making tables and rotating the key need the journal's owner, with CREATE on the schema. "
+    "Other roles get their rights from `lockgate journal grant`",
     "53100": "Free some space on the server, then try again",
     _LOCKED: "Another program has kept it locked. Find it in pg_stat_activity, end it and try again",
     "57014": "Raise the role's statement_timeout, then try again",
@@ -139,6 +140,10 @@ class PostgresConnection(BaseConnection):
         is_whole = about is None
         with self._transaction(_JOURNAL if about is None else _key(about)), self.lock if is_whole else nullcontext():
             yield
+
+    def take_time(self) -> None:
+        """Let the present transaction, and each statement in it, last as long as it needs."""
+        self._run(f"SELECT {_set('idle_in_transaction_session_timeout', 0)}, {_set('statement_timeout', 0)}")
 
     def after_commit(self, act: Callable[[], None]) -> None:
         assert self._mine.transaction is not None
