@@ -140,8 +140,8 @@ def test_ordering_passes_over_values_that_have_no_order(new_store):
 
 
 @pytest.mark.parametrize("embed", [count_letters, acount_letters, lambda texts: acount_letters(texts), Embeddings()])
-def test_a_query_ranks_items_by_their_nearest_field(new_store, drive, embed):
-    store = drive(new_store(index={"embed": embed, "dims": 2, "fields": ["texts[*]"]}))
+def test_a_query_ranks_items_by_their_nearest_field(indexed_store, drive, embed):
+    store = drive(indexed_store(index={"embed": embed, "dims": 2, "fields": ["texts[*]"]}))
     store.put(NS, "unindexed", {"texts": ["a"]}, index=False)
     for key, texts in {"blank": ["x"], "half": ["aaabbbb"], "near": ["b", "a"]}.items():
         store.put(NS, key, {"texts": texts})
@@ -150,8 +150,8 @@ def test_a_query_ranks_items_by_their_nearest_field(new_store, drive, embed):
     assert [keys(store.search(NS, query="a", offset=at, limit=1)) for at in (2, 3, 4)] == [["blank"], ["unindexed"], []]
 
 
-def test_replacing_an_item_drops_its_old_vectors(new_store):
-    store = new_store(index={"embed": count_letters, "dims": 2})
+def test_replacing_an_item_drops_its_old_vectors(indexed_store):
+    store = indexed_store(index={"embed": count_letters, "dims": 2})
     store.put(NS, "k", {"t": "a"})
     store.put(NS, "k", {"t": "b"}, index=False)
     assert store.search(NS, query="a")[0].score is None
@@ -165,12 +165,12 @@ def test_a_faulty_embedding_is_refused(new_store, returned):
     assert store.get(NS, "k") is None
 
 
-def test_the_store_serves_others_while_one_caller_embeds(new_store):
+def test_the_store_serves_others_while_one_caller_embeds(indexed_store):
     def embed(texts):
         assert pool.submit(store.get, NS, "k").result(timeout=30) is None
         return count_letters(texts)
 
-    store = new_store(index={"embed": embed})
+    store = indexed_store(index={"embed": embed})
     with ThreadPoolExecutor(1) as pool:
         store.put(NS, "k", {})
     assert keys(store.search(NS)) == ["k"]
@@ -245,8 +245,8 @@ def test_words_find_the_items_that_have_them(new_store, drive):
     assert (keys(store.search(NS, query="pizza")), keys(store.search(NS, query="sushi"))) == ([], ["food"])
 
 
-def test_words_and_meaning_rank_together(new_store):
-    store = new_store(keywords=True, index={"embed": count_letters, "fields": ["text"]})
+def test_words_and_meaning_rank_together(indexed_store):
+    store = indexed_store(keywords=True, index={"embed": count_letters, "fields": ["text"]})
     for key, text in {"far": "b", "near": "aa", "named": "aa INV-2041"}.items():
         store.put(NS, key, {"text": text})
     assert keys(store.search(NS, query="aaa inv-2041")) == ["named", "near", "far"]

@@ -7,11 +7,13 @@ other, and a process that freezes during one holds nothing.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import nullcontext
 from typing import Any, TypeVar
 
 from lockgate.core.errors import JournalError
 from lockgate.journal.database import Database, ThreadRow
 from lockgate.journal.postgres_connection import IN_DOUBT, PostgresConnection, Session, UniqueViolation, own_settings
+from lockgate.journal.postgres_dialect import only_reads
 from lockgate.journal.sealing import Row
 
 T = TypeVar("T")
@@ -124,11 +126,15 @@ class PostgresDatabase(PostgresConnection, Database):
     def _needs_owner(self, what: str, advice: str) -> JournalError:
         return JournalError(f"{what} changes records, which the role at {self.where} may not do. {advice}.")
 
-    def run_verbatim(self, statements: Iterable[str]) -> None:
-        """Run statements that are in the dialect of Postgres already, as one write."""
-        script = "; ".join(statements)
-        with self._transaction():
-            self._repeating(lambda session: session.execute(script))
+    def verbatim(self, query: str, values: Sequence[object] = ()) -> list[Any]:
+        """Run what is in the dialect of Postgres already, and give its rows."""
+
+        def send(session: Session) -> list[Any]:
+            cursor = session.execute(query, values or None)
+            return cursor.fetchall() if cursor.description else []
+
+        with nullcontext() if only_reads(query) else self._transaction():
+            return self._repeating(send)
 
     def load(self, table: str, rows: Iterable[Sequence[Any]]) -> None:
         """Add rows in bulk."""

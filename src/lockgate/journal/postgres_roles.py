@@ -98,7 +98,7 @@ def grant(journal: Journal, role: str, *, may_erase: bool = True, by: str | None
         if not is_owner:  # Postgres would only warn that it granted nothing.
             raise UsageError(f"Only the owner of the journal at {journal.url} can grant this. Connect as {owner!r}.")
         if role != owner:
-            database.run_verbatim(statements(journal, role, may_erase=may_erase))
+            database.verbatim("; ".join(statements(journal, role, may_erase=may_erase)))
         for other, way in database._all(_LOOPHOLES, (role,)):
             who = "it" if other == role else f"it is a member of {other!r}, which"
             raise UsageError(

@@ -1,19 +1,24 @@
-"""What a store needs from the place that keeps one owner's items. A backend knows nothing of searches or runs."""
+"""What a store needs from the place that keeps one owner's items. A backend knows nothing of runs."""
 
 from __future__ import annotations
 
 import json
 import struct
 from array import array
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
+from lockgate.core.errors import Tampered
 from lockgate.core.labels import Labels
-from lockgate.memory.entries import Address, Entry, Origin
+from lockgate.memory.entries import Address, Entry, Origin, Vector
 
 Changes = Mapping[Address, Entry | None]
 """Items by address, with None for those that are removed."""
+
+
+class OutOfStep(Tampered):
+    """What a backend keeps apart does not match the items. Unless writers were kept out, one may have come between."""
 
 
 class Backend:
@@ -33,6 +38,17 @@ class Backend:
     def commit(self, changes: Changes, now: float) -> bool:
         """Store all of these, or none and give False if someone has written since `changes` was called."""
         return True
+
+    def store(self, changes: Changes, now: float, old: Callable[[Address], Entry | None]) -> Changes | None:
+        """`commit`, which gives the changes as they were stored, or None. `old` gives what they replace."""
+        return changes if self.commit(changes, now) else None
+
+    def cosines(self, entries: Iterable[Entry], query: Vector) -> Mapping[Address, float]:
+        """For those of the entries that have `tags`, the cosine of the nearest vector."""
+        return {}
+
+    def confirm(self, entries: Iterable[Entry], query: Vector, cosines: Mapping[Address, float]) -> None:
+        """Raise `OutOfStep` unless what `cosines` gave is true of these entries."""
 
     def scrub(self) -> None:
         """Leave no copy of what was removed."""
@@ -54,7 +70,10 @@ def address_of(key: str) -> Address:
 
 def to_row(entry: Entry) -> dict[str, Any]:
     """An entry in built-in types. Its fields are named, so that an export can be read."""
-    return entry._asdict() | {
+    fields = entry._asdict()
+    if not entry.tags:
+        del fields["tags"]
+    return fields | {
         "value": None if entry.value is None else dict(entry.value),
         "origin": entry.origin._asdict(),
         "labels": entry.labels._asdict(),

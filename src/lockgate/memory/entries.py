@@ -38,6 +38,7 @@ class Entry(NamedTuple):
     """One version. Times are in seconds since the epoch, and `ttl` is in minutes.
 
     With no `value`, it stands for the model's forgetting. `place` orders namespaces, and then the items in one.
+    `tags` stand for the vectors that the backend keeps apart, and compares itself.
     """
 
     namespace: Namespace
@@ -54,6 +55,7 @@ class Entry(NamedTuple):
     updated_at: float = 0.0
     touched_at: float = 0.0
     earlier: tuple[Entry, ...] = ()
+    tags: tuple[bytes, ...] = ()
 
     @property
     def address(self) -> Address:

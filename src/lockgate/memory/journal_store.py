@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from contextlib import AbstractContextManager
 from functools import lru_cache
 
 from lockgate.core.errors import UsageError, WrongType
 from lockgate.core.users import User
 from lockgate.gate.stand_ins import journal_for
+from lockgate.journal import urls
 from lockgate.journal.journal import Journal
 from lockgate.journal.rows import Rows
-from lockgate.memory.backend import Backend, Changes, address_of, from_row, row_key, to_row
+from lockgate.memory.backend import Backend
 from lockgate.memory.batches import TTLConfig
 from lockgate.memory.indexing import IndexConfig
+from lockgate.memory.journal_backend import InJournal
 from lockgate.memory.part import Part
 from lockgate.memory.store import Store
 
@@ -51,7 +52,11 @@ class JournalStore(Store):
         return self.journal.derive_id(self._collection)
 
     def _backend(self, journal: Journal, rows: Rows) -> Backend:
-        return _InJournal(rows)
+        if not urls.is_postgres(journal.url):
+            return InJournal(rows)
+        from lockgate.memory.pgvector_backend import InPostgres
+
+        return InPostgres(rows, unseals=False)
 
     def _part(self, user: User) -> Part:
         return self._parts(self.journal, user.tenant, user.id)
@@ -80,27 +85,3 @@ def store_of(journal: Journal) -> JournalStore:
         JournalStore, JournalStore(journal)
     )
     return store
-
-
-class _InJournal(Backend):
-    is_slow = True
-
-    def __init__(self, rows: Rows) -> None:
-        self._rows = rows
-
-    def changes(self) -> Changes:
-        return {address_of(key): row and from_row(row) for key, row in self._rows.changes().items()}
-
-    def alone(self) -> AbstractContextManager[object]:
-        return self._rows.alone()
-
-    def commit(self, changes: Changes, now: float) -> bool:
-        self._rows.write({row_key(address): entry and to_row(entry) for address, entry in changes.items()})
-        self._rows.changes()  # Only rows that it has told of are reported when they go.
-        return True
-
-    def scrub(self) -> None:
-        self._rows.scrub()
-
-    def clear(self) -> None:
-        self._rows.drop()

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from lockgate.core.errors import JournalError
 from lockgate.core.store import Namespace
-from lockgate.memory.backend import Backend, Changes
+from lockgate.memory.backend import Backend, Changes, OutOfStep
 from lockgate.memory.entries import Address, Entry, succeeding, unexpired
 from lockgate.memory.ranking import Ranker
 
@@ -54,8 +54,8 @@ class Contents:
 class Draft:
     """One attempt at a transaction. `contents` stays as it was, and `changes` gathers the writes."""
 
-    def __init__(self, contents: Contents, now: float) -> None:
-        self.contents, self.now = contents, now
+    def __init__(self, contents: Contents, now: float, backend: Backend) -> None:
+        self.contents, self.now, self.backend = contents, now, backend
         self.changes: dict[Address, Entry | None] = {}
         self._last_place = contents.last_place
         self._new_namespaces: dict[Namespace, int] = {}
@@ -110,10 +110,18 @@ class Part:
             for _ in range(_ATTEMPTS):
                 with self.backend.alone() if writes else nullcontext():
                     self._take(self.backend.changes())
-                    result = act(draft := Draft(self._contents, float(clock())))
-                    is_done = not draft.changes or (writes and self.backend.commit(draft.changes, draft.now))
-                if is_done:
-                    self._take(draft.changes)
+                    try:
+                        result = act(draft := Draft(self._contents, float(clock()), self.backend))
+                    except OutOfStep:
+                        if writes:
+                            raise
+                        writes = True
+                        continue
+                    stored: Changes | None = draft.changes
+                    if stored:
+                        stored = self.backend.store(stored, draft.now, self._contents.load) if writes else None
+                if stored is not None:
+                    self._take(stored)
                     return result
                 writes = True
         raise JournalError("The store is written to so often that this change never had its turn. Try again.")

@@ -15,12 +15,14 @@ if TYPE_CHECKING:
 Scored = tuple[Entry, float | None]
 
 
-def by_meaning(entries: Iterable[Entry], query: Vector) -> list[Scored]:
-    """Entries by the cosine of their nearest vector, best first, and then those that have none."""
-    scored = [
-        (entry, max((sum(map(operator.mul, query, own)) for own in _vectors(entry, len(query))), default=None))
-        for entry in entries
-    ]
+def by_meaning(entries: Iterable[Entry], query: Vector, known: Mapping[Address, float]) -> list[Scored]:
+    """Entries by the cosine of their nearest vector, unless that is `known`: best first, then those with none."""
+
+    def cosine(entry: Entry) -> float | None:
+        own = (sum(map(operator.mul, query, vector)) for vector in _vectors(entry, len(query)))
+        return known[entry.address] if entry.address in known else max(own, default=None)
+
+    scored = [(entry, cosine(entry)) for entry in entries]
     return sorted(scored, key=lambda pair: math.inf if pair[1] is None else -pair[1])
 
 
@@ -46,9 +48,14 @@ class Ranker:
             self._add(self._index, new)
 
     def search(
-        self, words: str, vector: Vector | None, limit: int, where: Callable[[Address], bool]
+        self,
+        words: str,
+        vector: Vector | None,
+        limit: int,
+        where: Callable[[Address], bool],
+        known: Mapping[Address, float],
     ) -> list[tuple[Address, float]]:
-        """The best items that have one of the words, or a vector to compare, with their scores."""
+        """The best items that have one of the words, a vector to compare or a `known` cosine, with their scores."""
         if self._index is None or (vector is not None and len(vector) != self._dims):
             from lockgate.memory.search import SearchIndex
 
@@ -57,7 +64,8 @@ class Ranker:
             for entry in self._entries():
                 self._add(index, entry)
             self._index = index
-        return [(hit.key, hit.score) for hit in self._index.search(words, vector, limit=limit, where=where)]
+        hits = self._index.search(words, vector, limit=limit, where=where, known=known)
+        return [(hit.key, hit.score) for hit in hits]
 
     def _add(self, index: SearchIndex[Address], entry: Entry) -> None:
         if entry.value is not None and entry.is_indexed:

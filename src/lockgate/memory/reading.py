@@ -34,7 +34,7 @@ def answer(op: Op, draft: Draft, queries: Mapping[str, Vector], habits: Habits) 
             entry = draft.contents.load((op.namespace, op.key))
             found = Answer(entry.item(), [entry]) if entry and entry.is_shown(draft.now) else Answer()
         case SearchOp():
-            page = _ranked(op, draft, queries.get(op.query or ""), habits)[op.offset : op.offset + op.limit]
+            page = _page(op, draft, queries.get(op.query or ""), habits)
             found = Answer([entry.found(score) for entry, score in page], [entry for entry, _ in page])
         case ListNamespacesOp():
             return _list(op, draft)
@@ -47,7 +47,17 @@ def answer(op: Op, draft: Draft, queries: Mapping[str, Vector], habits: Habits) 
     return found
 
 
-def _ranked(op: SearchOp, draft: Draft, vector: Vector | None, habits: Habits) -> list[Scored]:
+def _page(op: SearchOp, draft: Draft, vector: Vector | None, habits: Habits) -> list[Scored]:
+    cosines = {} if vector is None else draft.backend.cosines(draft.contents.scan(()), vector)
+    page = _ranked(op, draft, vector, cosines, habits)[op.offset : op.offset + op.limit]
+    if vector is not None:
+        draft.backend.confirm((entry for entry, _ in page), vector, cosines)
+    return page
+
+
+def _ranked(
+    op: SearchOp, draft: Draft, vector: Vector | None, cosines: Mapping[Address, float], habits: Habits
+) -> list[Scored]:
     contents, prefix, passes = draft.contents, op.namespace_prefix, compile_filter(op.filter)
 
     def is_wanted(entry: Entry | None) -> bool:
@@ -57,12 +67,12 @@ def _ranked(op: SearchOp, draft: Draft, vector: Vector | None, habits: Habits) -
         return address[0][: len(prefix)] == prefix and is_wanted(contents.load(address))
 
     if habits.keywords and op.query and not op.query.isspace():
-        hits = contents.ranker.search(op.query, vector, op.offset + op.limit, is_at)
+        hits = contents.ranker.search(op.query, vector, op.offset + op.limit, is_at, cosines)
         return [(entry, score) for address, score in hits if (entry := contents.load(address))]
     entries = list(filter(is_wanted, contents.scan(prefix)))
     if habits.newest_first:
         entries.sort(key=lambda entry: (entry.updated_at, entry.place[1]), reverse=True)
-    return [(entry, None) for entry in entries] if vector is None else by_meaning(entries, vector)
+    return [(entry, None) for entry in entries] if vector is None else by_meaning(entries, vector, cosines)
 
 
 def _list(op: ListNamespacesOp, draft: Draft) -> Answer:

@@ -88,7 +88,7 @@ class Store(BatchingStore):
             draft.sweep()
             return sum(entry is None for entry in draft.changes.values())
 
-        _refuse_within_run()
+        refuse_within_run()
         return sum(self._part(user).transact(sweep, self.now, writes=False) for user in self._users())
 
     def for_model(self) -> Self:
@@ -128,7 +128,7 @@ class Store(BatchingStore):
         return [entry.item() for entry in entries]
 
     def _operators_part(self) -> Part:
-        _refuse_within_run()
+        refuse_within_run()
         return self._part(self._owner())
 
     def _drop(self, choose: Callable[[Draft], Callable[[Entry], bool]]) -> Forgotten:
@@ -148,7 +148,8 @@ class Store(BatchingStore):
         return done
 
 
-def _refuse_within_run() -> None:
+def refuse_within_run() -> None:
+    """Guards what only an operator may do."""
     if current.get() is not None:
         raise UsageError("A run cannot remove a store's history. Use delete() there, or do this outside the run.")
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import cache
 from importlib.util import find_spec
 from itertools import islice
@@ -78,28 +78,38 @@ class SearchIndex(Generic[K]):
             self._tidy()
 
     def search(
-        self, text: str | None = None, vector: Any = None, *, limit: int = 10, where: Callable[[K], bool] | None = None
+        self,
+        text: str | None = None,
+        vector: Any = None,
+        *,
+        limit: int = 10,
+        where: Callable[[K], bool] | None = None,
+        known: Mapping[K, float] | None = None,
     ) -> list[Hit[K]]:
         """The best keys that `where` accepts, best first, and among equals in the order added.
 
         By `text` alone, a key needs one of its words. By `vector` alone, the score is the cosine.
         `where` is asked in order of rank, and only until there are enough hits.
+        `known` has the cosines of keys whose vectors are kept elsewhere.
         """
         terms = query_terms(text or "")
         with self._lock:
             if limit <= 0 or not self._slots:
                 return []
-            ranked, cosines = self._rank(terms, vector, limit)
+            ranked, cosines = self._rank(terms, vector, limit, known or {})
             wanted = (pair for pair in ranked if where is None or where(self._keys[pair[0]]))
             return [Hit(self._keys[slot], score, _similarity(cosines, slot)) for slot, score in islice(wanted, limit)]
 
     def _rank(
-        self, terms: dict[int, int], vector: Any, limit: int
+        self, terms: dict[int, int], vector: Any, limit: int, known: Mapping[K, float]
     ) -> tuple[Iterable[tuple[int, float]], Floats | None]:
-        if vector is not None and self._vectors is not None:
-            from lockgate.memory.search.vectors import NO_MATCH, best_first, blend
+        if known or (vector is not None and self._vectors is not None):
+            from lockgate.memory.search.vectors import NO_MATCH, Vectors, best_first, blend
 
-            cosines = self._vectors.cosines(self._unit_rows([vector])[0], self._is_live)
+            query = self._unit_rows([vector])[0]
+            cosines = (self._vectors or Vectors(len(query))).cosines(query, self._is_live)
+            if given := {self._slots[key]: cosine for key, cosine in known.items() if key in self._slots}:
+                cosines[list(given)] = list(given.values())
             scores = blend(self._keywords.scores_with_numpy(terms), cosines) if terms else cosines
             return best_first(scores, NO_MATCH, limit), cosines
         if len(self._keys) >= _WORTH_NUMPY and _has_numpy():
