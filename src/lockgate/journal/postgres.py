@@ -21,7 +21,7 @@ T = TypeVar("T")
 ERASE = "lockgate_erase"
 """The function by which a role that cannot rewrite records erases a thread."""
 
-_MAY_REWRITE = "SELECT has_table_privilege('lockgate_records', 'delete')"
+_MAY_REWRITE = "SELECT has_table_privilege('lockgate_records', 'update')"
 _MAY_ERASE = f"SELECT has_function_privilege(to_regprocedure('{ERASE}(bigint)'), 'execute')"
 
 # Whoever takes the lease updates the thread's row. So they wait for the append and then read it, or it is turned away.
@@ -38,6 +38,8 @@ _APPEND = """
     SELECT is_whole FROM checked"""
 _IS_STORED = "SELECT FROM lockgate_records WHERE id = $1 AND link = $2"
 _ROWS_AT_ONCE = 1000
+_SHRINK = """UPDATE lockgate_records SET body = new.body FROM unnest($2::bigint[], $3::bytea[]) AS new (seq, body)
+             WHERE id = ($1 << 32) + seq"""
 
 # A row that is locked is left for the next poll, so that one slow writer does not cost all the others their leases.
 _RENEW = """
@@ -105,8 +107,12 @@ class PostgresDatabase(PostgresConnection, Database):
         return bool(held)
 
     def rewrite(self, thread: int, first: int, shrink: Callable[[Row], Row]) -> None:
+        """Only bodies change, a page at a time, since all other transactions wait."""
         if self._holds(_MAY_REWRITE):
-            super().rewrite(thread, first, shrink)
+            while page := self._page(thread, first):
+                if shrunk := [new for row in page if (new := shrink(row)) != row]:
+                    self._run(_SHRINK, (thread, [row.seq for row in shrunk], [row.body for row in shrunk]))
+                first = page[-1].seq + 1
         elif self.last(thread, "erased") is None:  # Else the bodies go with the key.
             raise self._needs_owner("Pruning", "Connect as the journal's owner to prune, or to apply the retention")
 
