@@ -70,3 +70,20 @@ def test_stopping_all_withdraws_what_waits_for_staff(sh):
     assert len(sh("approvals list --role staff --user sam --json").json) == 1
     assert sh("stop --all").out.startswith("Withdrew the requests")
     assert sh("approvals list --role staff --user sam --json").json == []
+
+
+def test_nobody_is_asked_about_an_undoing_that_would_be_refused(sh):
+    notes = Path(sh.folder, "notes")
+    notes.mkdir()
+    sh.app("""
+from lockgate.toolbox import files
+script = [call("list_files"), call("write_file", path="a", content="new"), "Done."]
+agent = Agent(ScriptedModel(script), tools=files("notes"))
+""")
+    sh(f"approvals approve {sh.pause()['id']} --resume app.py:agent")
+    (notes / "a").write_text("mine")
+    outcome = sh("undo t app.py:agent")
+    assert (outcome.code, sh("approvals list --json").json, (notes / "a").read_text()) == (1, [], "mine")
+    assert "something else has changed a in the meantime" in outcome.err
+    (notes / "a").write_text("new")
+    assert "Paused." in sh("undo t app.py:agent").err

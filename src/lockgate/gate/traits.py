@@ -28,6 +28,8 @@ class Traits:
     """Why no grant or policy may let it run unasked, if that is so."""
     needs_preview: bool = False
     """Whether an approval means nothing without the preview, so that a call whose preview fails is refused."""
+    check_undo: Callable[[Any], None] | None = None
+    """Given a call's result, raises `ToolError` if its undoing cannot work, so that nobody is asked about it."""
     outlives_turn: bool = True
     """Whether a call that waits for staff can still be made once the conversation has moved on."""
     fits_programs: bool = True

@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from lockgate.core.errors import CallRefused, ToolError
 from lockgate.core.messages import ToolCall
 from lockgate.gate.calls import ModelsCall, fingerprint
 from lockgate.gate.previews import Preview
@@ -26,16 +27,24 @@ class Undoing(ModelsCall):
         self.call = fingerprint(self.name, args)
 
     async def preview(self, scope: Scope, driver: Driver) -> Preview | None:
+        if check := self.tool.traits.check_undo:
+            try:
+                await self._bounded(partial(check, self._decoded(scope)), False, scope, driver)
+            except ToolError as error:
+                raise CallRefused(str(error)) from None
         return Preview(f"Takes back the earlier call of {self.tool.name} with these arguments.")
 
     async def execute(self, body: SubScope, driver: Driver) -> Any:
         tool = self.tool
         assert tool.undo is not None
-        result = self._result and (tool.codec | body.codec).lenient().decode(self._result, f"the result of {tool.name}")
-        named = tool.parameters.for_preview(tool.undo, {"result": result, **self.arguments.values}, body)
+        named = tool.parameters.for_preview(tool.undo, {"result": self._decoded(body), **self.arguments.values}, body)
         if not tool.isolate:
             return await self._bounded(partial(tool.undo, **named), is_async_callable(tool.undo), body, driver)
         from lockgate.gate.isolated.outside import in_worker
 
         with in_worker(tool, tool.undo, body, wants_text=True) as remote:
             return await self._bounded(partial(remote, **named), False, body, driver)
+
+    def _decoded(self, scope: Scope) -> Any:
+        codec = (self.tool.codec | scope.codec).lenient()
+        return self._result and codec.decode(self._result, f"the result of {self.tool.name}")

@@ -291,7 +291,7 @@ def test_undo_takes_back_nothing_if_any_file_has_changed_since(root):
     agent = planting(root, all_kinds)
     run = approved(agent, agent.run("Go"))
     before = snapshot(fill(root, {"new/run.sh": "mine"}))
-    assert "has changed new/run.sh" in approved(agent, agent.undo(run.thread)).messages[-1].content
+    assert "has changed new/run.sh" in agent.undo(run.thread).messages[-1].content
     assert snapshot(root) == before
 
 

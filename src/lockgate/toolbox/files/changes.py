@@ -46,13 +46,18 @@ def listed(paths: Sequence[Parts]) -> str:
     return ", ".join(map(shown, paths[:_MOST_NAMED])) + more
 
 
-def commit(tree: Tree, changes: Sequence[Change], *, durable: bool = True) -> None:
-    """Make the changes, under the tree's lock. Those that are made already are passed over, so it can be repeated."""
+def checked(tree: Tree, changes: Sequence[Change]) -> dict[Parts, str]:
+    """The digest of what each path has now. Raises `Conflict` if something else has changed any."""
     now = {change.parts: digest(tree.node(change.parts)) for change in changes}
-    steps = _steps(changes)
-    allowed = {(step.parts, digest(node)) for step in steps for node in (step.before, step.after)}
+    allowed = {(step.parts, digest(node)) for step in _steps(changes) for node in (step.before, step.after)}
     if conflicts := [parts for parts, found in now.items() if (parts, found) not in allowed]:
         raise Conflict(conflicts)
+    return now
+
+
+def commit(tree: Tree, changes: Sequence[Change], *, durable: bool = True) -> None:
+    """Make the changes, under the tree's lock. Those that are made already are passed over, so it can be repeated."""
+    now, steps = checked(tree, changes), _steps(changes)
     goals = {change.parts: digest(change.after) for change in changes}
     done: list[Change] = []
     try:

@@ -15,7 +15,7 @@ from lockgate.core.errors import ToolError
 from lockgate.gate.scope import Scope, current
 from lockgate.journal.codec import pack, unpack
 from lockgate.toolbox.calls import call_id
-from lockgate.toolbox.files.changes import Change, commit
+from lockgate.toolbox.files.changes import Change, checked, commit
 from lockgate.toolbox.files.locks import locked
 from lockgate.toolbox.files.tree import Node, Tree
 
@@ -37,6 +37,19 @@ def apply_once(tree: Tree, plan: Callable[[], Sequence[Change]]) -> tuple[UUID, 
 
 def undo(tree: Tree, result: object) -> Sequence[Change]:
     """Take back the changes of the call that gave this result, and give the changes that did so."""
+    changes = _reversal(tree, result)
+    with locked(tree.descriptor):
+        commit(tree, changes)
+    return changes
+
+
+def check_undo(tree: Tree, result: object) -> None:
+    """Raise what `undo` would if it could not begin."""
+    with locked(tree.descriptor):
+        checked(tree, _reversal(tree, result))
+
+
+def _reversal(tree: Tree, result: object) -> Sequence[Change]:
     scope = current.get()
     assert scope is not None
     try:
@@ -45,10 +58,7 @@ def undo(tree: Tree, result: object) -> Sequence[Change]:
         changes = None
     if changes is None:
         raise ToolError(f"What was there before is kept for {UNDO_DAYS} days, and this folder has no such record.")
-    changes = [change.reverse for change in changes]
-    with locked(tree.descriptor):
-        commit(tree, changes)
-    return changes
+    return [change.reverse for change in changes]
 
 
 class _Records:

@@ -83,7 +83,7 @@ class _Writer:
                 timeout=timeout,
                 preview=partial(self._preview, plan),
                 undo=self._undo,
-                traits=Traits(needs_preview=True),
+                traits=Traits(needs_preview=True, check_undo=self._check_undo),
             )
             for fn, plan in plans.items()
         ]
@@ -109,6 +109,10 @@ class _Writer:
     def _make(self, plan: Plan, *, is_edit: bool = False) -> UUID:
         with self._rules.open(self._locate()) as tree:
             return records.apply_once(tree, lambda: _as_approved(tree, plan(tree), is_edit))[0]
+
+    def _check_undo(self, result: object) -> None:
+        with self._rules.open(self._locate()) as tree:
+            records.check_undo(tree, result)
 
     def _undo(self, result: object) -> None:
         with self._rules.open(self._locate()) as tree:

@@ -147,7 +147,7 @@ class _Workspace:
             timeout=timeout,
             preview=self._preview,
             undo=self._undo,
-            traits=_APPLYING,
+            traits=replace(_APPLYING, check_undo=self._check_undo),
         )
 
     @contextmanager
@@ -216,6 +216,10 @@ class _Workspace:
         if approved.fact != proposal.stamp:
             raise ToolError("Nothing was applied, because the changes are no longer those that were shown. Ask again.")
         return proposal.changes
+
+    def _check_undo(self, result: object) -> None:
+        with self._real() as real:
+            records.check_undo(real, result)
 
     def _undo(self, result: object) -> None:
         with self._alone(take=False) as (copy, real):
