@@ -108,7 +108,7 @@ class Agent(NativeNode, Generic[Out]):
         self.model, self.instructions = resolve_model(model), instructions
         self.name = checked_name("agent" if name is None else name, "name")
         self.limits, self.approver, self._journal = limits or Limits(), approver, journal
-        self._lifetime = checked_lifetime(expire_after)
+        self.expire_after, self._lifetime = expire_after, checked_lifetime(expire_after)
         self._conduct = Conduct(lambda: self.model, instructions, tools, effects, output, history, checks, hooks)
         self._tools, self._plan = self._conduct.tools, build_loop(self.name, self._conduct, store)
         self._plan = replace(self._plan, rules=checked_rules(policy, grants, self._plan.all_tools(), is_agent=True))

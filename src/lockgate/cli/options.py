@@ -72,6 +72,11 @@ def shared(*names: str) -> Callable[[F], F]:
     return decorate
 
 
+def option(name: str) -> Callable[[F], F]:
+    """Give a command one of the shared options."""
+    return _OPTIONS[name]
+
+
 def _journal_url(context: click.Context, parameter: click.Parameter, value: str | None) -> str | None:
     if value == "":  # Most likely an unset shell variable, which must not fall back to the default journal.
         raise click.BadParameter("it is empty.")

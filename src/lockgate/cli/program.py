@@ -22,6 +22,7 @@ COMMANDS = {
     "eval": "lockgate.cli.evaluate:evaluate",
     "extensions": "lockgate.cli.extensions:extensions",
     "journal": "lockgate.cli.journal:journal",
+    "keys": "lockgate.cli.accounts:keys",
     "knowledge": "lockgate.cli.knowledge:knowledge",
     "mcp": "lockgate.cli.mcp:mcp",
     "memory": "lockgate.cli.memory:memory",
@@ -29,9 +30,12 @@ COMMANDS = {
     "resume": "lockgate.cli.run:resume",
     "run": "lockgate.cli.run:run",
     "secrets": "lockgate.cli.secrets:secrets",
+    "serve": "lockgate.cli.serve:serve",
     "stop": "lockgate.cli.stop:stop",
     "threads": "lockgate.cli.threads:threads",
     "undo": "lockgate.cli.undo:undo",
+    "users": "lockgate.cli.accounts:users",
+    "worker": "lockgate.cli.serve:worker",
 }
 """Each command's name, and where it is defined."""
 

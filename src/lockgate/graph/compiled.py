@@ -253,6 +253,11 @@ class CompiledStateGraph(Invocable, Generic[S]):
         """The JSON Schema of the graph's output."""
         return self.get_output_schema().model_json_schema()
 
+    def get_state_jsonschema(self) -> dict[str, Any]:
+        """The JSON Schema of the graph's state."""
+        schema = self.builder.state_schema if self.builder else self.OutputType
+        return as_model(schema, self.get_name("State")).model_json_schema()
+
     def get_context_jsonschema(self) -> dict[str, Any] | None:
         """The JSON Schema of the graph's context, if it has one."""
         return None if self.context_schema is None else as_model(self.context_schema, "Context").model_json_schema()

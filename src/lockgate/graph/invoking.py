@@ -207,7 +207,7 @@ class Invocable(NativeNode):
         call = self._invocation(input, config, options, feed)
         with Shield(call.user, call.journal), adapters.around_graphs():
             ending = await run_root(call, driver)
-        return ending.frame, _interrupts_of(ending)
+        return ending.frame, interrupts_of(ending)
 
     async def _run_within(
         self, scope: Scope, input: Any, config: Config | None, options: RunOptions, feed: Chunks | None, driver: Driver
@@ -296,6 +296,11 @@ class Invocable(NativeNode):
 _DURABILITIES = get_args(Durability)
 
 
+def invocation_of(graph: Invocable, input: Any, config: Config, options: RunOptions) -> Invocation:
+    """What `graph.invoke` would ask of the engine, for a caller who drives the run itself."""
+    return graph._invocation(input, config, options, None)
+
+
 def caps_of(limits: object) -> dict[str, float]:
     """The limits that a `limits` argument names, checked."""
     if not isinstance(limits, Limits | None):
@@ -318,7 +323,7 @@ def _own_scope() -> Scope | None:
     return None if (scope := current.get()) is None else SubScope(scope, scope.next_key())
 
 
-def _interrupts_of(ending: Ending) -> list[Interrupt]:
+def interrupts_of(ending: Ending) -> list[Interrupt]:
     """What a run waits for. Graphs return no status, so any other early end is raised."""
     frame, signal = ending
     if signal is None:

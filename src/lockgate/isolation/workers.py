@@ -73,6 +73,11 @@ def background_loop() -> asyncio.AbstractEventLoop:
         return _loop
 
 
+def started_loop() -> asyncio.AbstractEventLoop | None:
+    """The background loop, if anything has needed it."""
+    return _loop
+
+
 def running_loop() -> asyncio.AbstractEventLoop | None:
     """The event loop that is running on this thread, if any."""
     try:

@@ -62,9 +62,9 @@ def is_held(database: Database, row: ThreadRow) -> bool:
     return row.holder in _keeper.leases if process == process_name() else not is_dead(process)
 
 
-def process_name() -> str:
-    """What tells this process from every other, on any machine and at any time."""
-    return f"{_machine()} {os.getpid()} {_own_birth(os.getpid())}"
+def process_name(pid: int | None = None) -> str:
+    """What tells this process, or another of this machine, from every other, anywhere and at any time."""
+    return f"{_machine()} {pid or os.getpid()} {_birth(pid) if pid else _own_birth(os.getpid())}"
 
 
 def is_dead(process: str) -> bool:

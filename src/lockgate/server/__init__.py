@@ -1,1 +1,6 @@
-"""Offers agents and tools to other programs."""
+"""Serves agents and graphs to many users. `Served` and `Auth` are what an application may give it."""
+
+from lockgate.server.access.hooks import Auth
+from lockgate.server.targets import Served
+
+__all__ = ["Auth", "Served"]

@@ -1,0 +1,1 @@
+"""Calls a Lockgate server."""

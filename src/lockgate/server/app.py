@@ -1,0 +1,80 @@
+"""The web application: all protocols' routes, each behind its rule."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import FastAPI
+from starlette.middleware.cors import CORSMiddleware
+
+from lockgate.server.access.rules import RULES
+from lockgate.server.http.door import COOKIE
+from lockgate.server.http.front import Front
+from lockgate.server.http.routing import Guarded, check_rules
+from lockgate.server.langgraph import assistants, checkpoints, crons, runs, threads
+from lockgate.server.mcp import http as mcp
+from lockgate.server.native import approvals, keys, signin, status, usage, users
+from lockgate.server.openai import chat
+
+ROUTERS = (
+    runs.routes,
+    threads.routes,
+    checkpoints.routes,
+    assistants.routes,
+    crons.routes,
+    chat.routes,
+    mcp.routes,
+    approvals.routes,
+    usage.routes,
+    signin.routes,
+    keys.routes,
+    users.routes,
+    status.routes,
+)
+
+_SCHEMES = {
+    "key": {"type": "apiKey", "in": "header", "name": "X-Api-Key"},
+    "bearer": {"type": "http", "scheme": "bearer"},
+    "login": {"type": "apiKey", "in": "cookie", "name": COOKIE},
+}
+
+
+class _App(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        """The usual description, with each route's rule."""
+        schema = super().openapi()
+        schema["components"]["securitySchemes"] = _SCHEMES
+        for route in self.routes:
+            if isinstance(route, Guarded) and route.include_in_schema:
+                method, path = route.name_in_rules.split(" ")
+                rule = RULES[route.name_in_rules]
+                ways = [] if rule == "anyone" else ["login"] if rule == "account" else _SCHEMES
+                schema["paths"][path][method.lower()] |= {"x-needs": rule, "security": [{way: []} for way in ways]}
+        return schema
+
+
+def build(front: Front) -> FastAPI:
+    """The application. It raises if any route has no rule."""
+
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        front.loop = asyncio.get_running_loop()
+        waking = asyncio.create_task(front.hub.serve())
+        yield
+        waking.cancel()
+
+    routes = [route for router in ROUTERS for route in router.routes]
+    app = _App(title="Lockgate", version=version("lockgate"), routes=routes, openapi_url=None, lifespan=lifespan)
+    check_rules(app.routes)
+    app.state.front, app.router.redirect_slashes = front, False
+    if origins := front.site.settings.allowed_origins:
+        # Without credentials: pages elsewhere use keys, and never a login's cookie.
+        shown = ["Content-Location", "Location", "Retry-After", "X-Pagination-Next", "X-Pagination-Total"]
+        app.add_middleware(
+            CORSMiddleware, allow_origins=origins, allow_methods=["*"], allow_headers=["*"], expose_headers=shown
+        )
+    return app

@@ -1,0 +1,64 @@
+"""The kinds of field that several routes take, and the paging of their lists."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import BaseModel, Field
+
+from lockgate.core.users import MAX_NAME
+from lockgate.server.http.replies import Json
+
+T = TypeVar("T")
+
+MOST_PER_PAGE = 1000
+
+Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME)]
+Limit = Annotated[int, Field(ge=1, le=MOST_PER_PAGE)]
+Offset = Annotated[int, Field(ge=0, le=2**31)]
+Object = dict[str, Any]
+
+
+class Page(BaseModel):
+    """Which part of a list is wanted, and with `select` which fields."""
+
+    limit: Limit = 10
+    offset: Offset = 0
+    sort_order: Literal["asc", "desc"] | None = None
+    select: list[str] | None = None
+
+    def cut(self, items: Iterable[T]) -> tuple[list[T], dict[str, str]]:
+        """The page's items, and the header that says where the next begins."""
+        end = self.offset + self.limit
+        found = list(islice(items, self.offset, end + 1))
+        return found[: self.limit], {"X-Pagination-Next": str(end)} if len(found) > self.limit else {}
+
+    def of(self, shapes: Sequence[Object], sort_by: str) -> Json:
+        """The page of a short list."""
+        ordered = sorted(shapes, key=lambda one: one[sort_by] or "", reverse=self.sort_order != "asc")
+        found, headers = self.cut(ordered)
+        return Json(
+            [picked(one, self.select) for one in found], 200, headers | {"X-Pagination-Total": str(len(shapes))}
+        )
+
+
+class Shares(BaseModel):
+    """Those in your tenant with whom something is shared. An empty list ends all sharing."""
+
+    audiences: list[Annotated[str, Field(pattern=r"^(user|role):[^\x00-\x1f]{1,256}$")]] = Field(max_length=100)
+
+
+def picked(shape: Object, select: Sequence[str] | None) -> Object:
+    """Only the fields that were asked for, if any were."""
+    return {key: value for key, value in shape.items() if key in select} if select else shape
+
+
+def contains(whole: Any, part: Any) -> bool:
+    """Whether a JSON value has all that a filter names."""
+    if isinstance(part, Mapping):
+        return isinstance(whole, Mapping) and all(k in whole and contains(whole[k], v) for k, v in part.items())
+    if isinstance(part, list):
+        return isinstance(whole, list) and all(any(contains(one, item) for one in whole) for item in part)
+    return bool(whole == part) and isinstance(whole, bool) == isinstance(part, bool)

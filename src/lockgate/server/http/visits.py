@@ -1,0 +1,92 @@
+"""What a route is given: the caller, the site, and the only ways in which it should look a thread up."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any
+
+from fastapi import Depends
+from starlette.requests import Request
+
+from lockgate.core.users import User
+from lockgate.server.access import callers, hooks
+from lockgate.server.access.callers import Caller
+from lockgate.server.http.door import call_hook
+from lockgate.server.refusals import Forbidden
+from lockgate.server.running.threads import ServedThread, no_thread
+from lockgate.server.site import Site
+
+if TYPE_CHECKING:
+    from lockgate.server.http.front import Front
+
+Filter = Callable[[Mapping[str, Any]], bool]
+
+
+@dataclass(frozen=True, slots=True)
+class _Visit:
+    front: Front
+    request: Request
+    admitted: Caller | None
+
+    @property
+    def site(self) -> Site:
+        """The server's parts."""
+        return self.front.site
+
+    @property
+    def caller(self) -> Caller:
+        """Who is calling. A route that is open to anyone has none."""
+        assert self.admitted is not None
+        return self.admitted
+
+    @property
+    def user(self) -> User:
+        """The caller's user."""
+        return self.caller.user
+
+    def narrow(self, resource: str, action: str, value: dict[str, Any]) -> Filter:
+        """Ask the application's hook, which may change `value`. Gives its filter. Call it off the event loop."""
+        if self.front.auth is None or (hook := self.front.auth.handler_for(resource, action)) is None:
+            return lambda metadata: True
+        user = self.caller.profile or hooks.AuthUser({"identity": self.user.id, "permissions": sorted(self.user.roles)})
+        context = hooks.AuthContext(user, user.permissions, resource, action)
+        asked = call_hook(hook, Forbidden, ctx=context, value=value)
+        verdict = asyncio.run_coroutine_threadsafe(asked, self.front.loop).result()
+        if verdict is None or verdict is True:
+            return lambda metadata: True
+        if not isinstance(verdict, Mapping):
+            raise Forbidden(f"The application's auth hook refuses you {resource}.{action}.")
+        return lambda metadata: hooks.passes(verdict, metadata)
+
+    def own_thread(self, name: str, action: str, value: dict[str, Any] | None = None) -> ServedThread:
+        """One of the caller's threads, if the hook on `action` allows it."""
+        passes = self.narrow("threads", action, {"thread_id": name} if value is None else value)
+        if (thread := self.site.threads.find(name, self.user)) and passes(thread.metadata):
+            return thread
+        if thread is None and any(self.site.threads.shared_with(self.user, name)):
+            raise Forbidden(f"Thread {name!r} is shared with you to read. To go on with it, copy it.")
+        raise no_thread(name)
+
+    def readable_thread(self, name: str) -> ServedThread:
+        """One of the caller's threads or, if they have none of that id, one that is shared with them."""
+        passes = self.narrow("threads", "read", {"thread_id": name})
+        if (thread := self._readable(name)) and passes(thread.metadata):
+            return thread
+        raise no_thread(name)
+
+    def may_still_read(self, name: str) -> bool:
+        """Whether a stream that began some time ago may go on."""
+        return callers.is_still_valid(self.site.accounts, self.caller) and self._readable(name) is not None
+
+    def _readable(self, name: str) -> ServedThread | None:
+        threads = self.site.threads
+        return threads.find(name, self.user) or next(threads.shared_with(self.user, name), None)
+
+
+async def _visit(request: Request) -> _Visit:
+    return _Visit(request.app.state.front, request, request.scope["lockgate.caller"])
+
+
+Visit = Annotated[_Visit, Depends(_visit)]

@@ -1,0 +1,141 @@
+"""Routes that read a thread's checkpoints, and add to them by hand."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from pydantic import BaseModel, Field
+from starlette.responses import Response
+
+from lockgate.core.errors import LockgateError, describe
+from lockgate.graph.types import Config, StateUpdate
+from lockgate.server.http.fields import Limit, Name, Object, picked
+from lockgate.server.http.replies import Json
+from lockgate.server.http.routing import router
+from lockgate.server.http.visits import Visit
+from lockgate.server.langgraph import states
+from lockgate.server.langgraph.bodies import AtCheckpoint, Checkpoint, Command
+from lockgate.server.langgraph.states import State
+from lockgate.server.refusals import Conflict, Invalid
+from lockgate.server.running import admission, orders
+from lockgate.server.running.threads import ServedThread
+
+routes = router("threads")
+
+
+class Update(BaseModel):
+    """What a node is taken to have returned."""
+
+    values: Any = None
+    command: Command | None = None
+    as_node: str | None = None
+
+    def plain(self) -> StateUpdate:
+        """As the engine takes it."""
+        values = orders.command_from(self.command.model_dump()) if self.command else self.values
+        return StateUpdate(values, self.as_node)
+
+
+class Superstep(BaseModel):
+    """The updates of one step."""
+
+    updates: list[Update] = Field(min_length=1)
+
+    def plain(self) -> list[StateUpdate]:
+        """As the engine takes it."""
+        return [update.plain() for update in self.updates]
+
+
+class StateChange(Update, AtCheckpoint):
+    """An update to the latest checkpoint, or a fork of an earlier one."""
+
+
+class StateQuery(AtCheckpoint):
+    """One checkpoint."""
+
+    subgraphs: bool | None = None
+    select: list[str] | None = None
+
+
+class HistoryQuery(AtCheckpoint):
+    """The checkpoints `before` one, whose metadata includes `metadata`."""
+
+    limit: Limit = 10
+    before: Name | Object | None = None
+    metadata: Object | None = None
+    select: list[str] | None = None
+
+    def before_config(self) -> Config | None:
+        """`before` as a config. Clients send an id, a checkpoint or a config."""
+        given = self.before.get("configurable", self.before) if isinstance(self.before, dict) else self.before
+        id = given.get("checkpoint_id") if isinstance(given, dict) else given
+        return {"configurable": {"checkpoint_id": id}} if id else None
+
+
+@routes.get("/threads/{thread_id}/state", response_model=State)
+def get_state(visit: Visit, thread_id: str, subgraphs: bool = False) -> Response:
+    """A thread's latest checkpoint."""
+    return Json(states.snapshot(visit.site, visit.readable_thread(thread_id), {}, subgraphs))
+
+
+@routes.get("/threads/{thread_id}/state/{checkpoint_id}", response_model=State)
+def get_state_by_id(visit: Visit, thread_id: str, checkpoint_id: Name, subgraphs: bool = False) -> Response:
+    """One of a thread's checkpoints."""
+    address = Checkpoint(checkpoint_id=checkpoint_id).plain()
+    return Json(states.snapshot(visit.site, visit.readable_thread(thread_id), address, subgraphs))
+
+
+@routes.post("/threads/{thread_id}/state/checkpoint", response_model=Object)
+def get_state_at(visit: Visit, thread_id: str, body: StateQuery) -> Response:
+    """One of the checkpoints of a thread, or of a subgraph in it."""
+    found = states.snapshot(visit.site, visit.readable_thread(thread_id), body.address(), bool(body.subgraphs))
+    return Json(picked(found, body.select))
+
+
+@routes.post("/threads/{thread_id}/history", response_model=list[Object])
+def get_history(visit: Visit, thread_id: str, body: HistoryQuery) -> Response:
+    """A thread's checkpoints, the newest first."""
+    thread = visit.readable_thread(thread_id)
+    if (target := states.target_of(visit.site, thread)) is None:
+        return Json([])
+    found = target.graph.get_state_history(
+        states.config_of(thread, body.address()),
+        filter=body.metadata,
+        before=body.before_config(),
+        limit=body.limit,
+        user=thread.place.owner,
+    )
+    shapes = [picked(states.shape_of_state(state, target), body.select) for state in found]
+    return Json(states.redacted(visit.site, thread, shapes))
+
+
+@routes.post("/threads/{thread_id}/state", response_model=Object)
+def update_state(visit: Visit, thread_id: str, body: StateChange) -> Response:
+    """Add a checkpoint, as if a node had returned these values. Approvals that wait are rejected."""
+    thread = visit.own_thread(thread_id, "update", {"thread_id": thread_id, "metadata": {}})
+    address = edit(visit, thread, body.address(), [[body.plain()]])["configurable"]
+    return Json({"checkpoint": address, "configurable": address, "checkpoint_id": address["checkpoint_id"]})
+
+
+def edit(visit: Visit, thread: ServedThread, address: Object, steps: Sequence[Sequence[StateUpdate]]) -> Config:
+    """Apply updates to one of the caller's threads."""
+    site, place = visit.site, thread.place
+    if (target := states.target_of(site, thread)) is None:
+        raise Invalid(f"Thread {place.name!r} has no graph yet. Run it first, or set graph_id in its metadata.")
+    if site.runs.open_on(place):
+        raise Conflict(f"Thread {place.name!r} is busy. Wait for its runs, or cancel them.")
+    for update in (update for step in steps for update in step):
+        target.check_written(update.values)
+    try:
+        config = target.graph.bulk_update_state(states.config_of(thread, address), steps, user=visit.user)
+    except LockgateError:
+        raise
+    except Exception as error:  # From one of the graph's own reducers or edges.
+        raise Invalid(f"The graph cannot take these values. {describe(error)}") from None
+    finally:
+        site.asks.reindex(place)
+    with site.annex.transaction(place):
+        if now := site.threads.at(place):
+            admission.bind(site, now, target.name, now.metadata.get("assistant_id", target.assistant_id))
+    return config

@@ -1,0 +1,5 @@
+"""MCP over HTTP."""
+
+from lockgate.server.http.routing import router
+
+routes = router("mcp")

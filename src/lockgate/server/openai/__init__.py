@@ -1,0 +1,1 @@
+"""OpenAI's chat protocol, for the `openai` package and chat front ends."""

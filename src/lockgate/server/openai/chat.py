@@ -1,0 +1,5 @@
+"""Routes for chat completions."""
+
+from lockgate.server.http.routing import router
+
+routes = router("openai")

@@ -1,0 +1,104 @@
+"""The one way into the queue, for clients, schedules and answers alike."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import replace
+from typing import Any, Literal
+
+from lockgate.core.users import User
+from lockgate.journal.annex import Place
+from lockgate.server.access.accounts import Account
+from lockgate.server.access.roles import permissions_of
+from lockgate.server.refusals import Conflict, Forbidden, TooMany
+from lockgate.server.running import orders
+from lockgate.server.running.assistants import Assistant
+from lockgate.server.running.orders import Order, Start
+from lockgate.server.running.runs import ServedRun
+from lockgate.server.running.threads import ServedThread, no_thread
+from lockgate.server.site import Site
+
+IfMissing = Literal["reject", "create", "create unlisted"]
+
+
+def order_for(assistant: Assistant, **given: Any) -> Order:
+    """An order whose config and context lie over those of its assistant."""
+    usual, config = assistant.now.config, given.pop("config", None) or {}
+    merged = {key: {**usual.get(key, {}), **config.get(key, {})} for key in ("configurable", "metadata")}
+    context = {**assistant.now.context, **(given.pop("context", None) or {})}
+    return Order(assistant.id, {**usual, **config, **merged}, context, **given)
+
+
+def submit(
+    site: Site,
+    account: Account,
+    name: str,
+    graph: str,
+    order: Order,
+    start: Start,
+    *,
+    if_missing: IfMissing = "reject",
+    metadata: dict[str, Any] | None = None,
+    delay: float = 0,
+    id: str | None = None,
+) -> ServedRun:
+    """Accept a run on one of the user's threads. Once this returns, the run will be carried out.
+
+    `metadata` is for the thread, if that is made now. With an `id` that is known, it gives that run again.
+    """
+    orders.check(start, order, site.target(graph))
+    if id and (known := site.runs.find(id)):
+        return known
+    _check_room(site, account)
+    with site.threads.holding(name, account.user, durable=True):
+        if (thread := site.threads.find(name, account.user)) is None:
+            if if_missing == "reject":
+                raise no_thread(name)
+            thread = site.threads.create(name, account.user, metadata or {}, listed=if_missing == "create")
+        if id and (known := site.runs.find(id, thread.place)):
+            return known
+        bind(site, thread, graph, order.assistant)
+        return site.runs.add(thread.place, graph, order, start, delay=delay, id=id)
+
+
+def bind(site: Site, thread: ServedThread, graph: str, assistant: str) -> ServedThread:
+    """Note who works on a thread. Call it in the transaction that read the thread."""
+    if thread.graph not in (None, graph):
+        raise Conflict(f"Thread {thread.place.name!r} belongs to {thread.graph!r}, not {graph!r}. Use another thread.")
+    metadata = thread.metadata | {"graph_id": graph, "assistant_id": assistant}
+    return site.threads.save(thread, graph=graph, metadata=metadata)
+
+
+def follow_up(site: Site, place: Place) -> ServedRun | None:
+    """Have a thread act on its answers, in the manner of its last run. None if the server never ran it."""
+    with site.annex.transaction(place, durable=True):
+        for last in site.runs.on(place, limit=1):
+            if last.order.follow_up and last.status in ("waiting", "offered") and last.mark is None:
+                return last
+            # An answer is never refused for want of room. Each can cause only one run, and the spend cap holds in it.
+            order = replace(last.order, follow_up=True, checkpoint={}, strategy="enqueue", may_approve=False)
+            return site.runs.add(place, last.graph, order, Start())
+    return None
+
+
+def runner(site: Site, user: User) -> Account:
+    """The account of a user who may, as of now, have things run."""
+    account = site.accounts.find(user)
+    if account is None or account.disabled or "run" not in permissions_of(account.user):
+        raise Forbidden(f"{user.id!r} may no longer run anything. An admin can enable them, or give them a role.")
+    return account
+
+
+def _check_room(site: Site, account: Account) -> None:
+    settings = site.settings
+    site.spend.left(account)
+    if site.runs.count_open(account.user) >= settings.open_runs_per_user:
+        raise TooMany(
+            f"You are at the limit of unfinished runs, {settings.limit('open_runs_per_user')}. Wait for some."
+        )
+    if (now := time.monotonic()) > site.backlog[0] + 1:
+        site.backlog = now, sum(site.runs.census().values())
+    if site.backlog[1] >= settings.open_runs:
+        raise TooMany(
+            f"The server is at its limit of unfinished runs, {settings.limit('open_runs')}. Try again soon.", 5
+        )

@@ -1,0 +1,92 @@
+"""Between a served run and the engine: the call to make, and what to make of the thread afterwards."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from lockgate.core.redaction.data import map_text
+from lockgate.core.redaction.known import redactor
+from lockgate.core.users import User
+from lockgate.gate.ledger import DEFAULTS
+from lockgate.graph.chunks import Form
+from lockgate.graph.editing import COPY
+from lockgate.graph.frame import checkpoint_id
+from lockgate.graph.invoking import RunOptions, invocation_of
+from lockgate.graph.session import Ending, Invocation
+from lockgate.graph.types import END, Command, Interrupt, RunControl, StateUpdate
+from lockgate.journal.expiry import checked_lifetime
+from lockgate.journal.state import ThreadState
+from lockgate.server import shapes
+from lockgate.server.running import orders
+from lockgate.server.running.runs import Outcome, ServedRun
+from lockgate.server.site import Site
+from lockgate.server.targets import Target
+
+
+def prepare(
+    site: Site, run: ServedRun, target: Target, user: User, state: ThreadState, control: RunControl, *, is_begun: bool
+) -> Invocation:
+    """The engine's call. A run that `is_begun` has had its input taken in, and only goes on."""
+    order = run.order
+    config = orders.config_for(order, target, user, run.place.name, run.id, is_begun=is_begun)
+    is_answered = has_recorded(site, run, state, "answered")
+    input = None if is_begun else orders.input_for(site.runs.start_of(run), order, state, is_answered=is_answered)
+    options = RunOptions(user=user, control=control, durability=order.durability)
+    options["context"] = orders.context_for(order, target, user)
+    options["interrupt_before"], options["interrupt_after"] = order.interrupt_before, order.interrupt_after
+    call = invocation_of(target.graph, input, config, options)
+    call.run_id = run.id
+    if target.agent:
+        call.actor, call.lifetime = f"agent:{target.agent.name}", checked_lifetime(target.agent.expire_after)
+    if thread := site.threads.at(run.place):
+        call.lifetime = thread.lifetime or call.lifetime
+    return call
+
+
+def has_recorded(site: Site, run: ServedRun, state: ThreadState, *kinds: str) -> bool:
+    """Whether the thread has had a record of one of these kinds since the run was first claimed."""
+    mark = run.mark or 0
+    return state.seq > mark and site.annex.has_since(run.place.number, mark, kinds)
+
+
+def can_begin(call: Invocation) -> bool:
+    """Whether a call makes sense on a thread that has never run."""
+    return call.input is not None and not (isinstance(call.input, Command) and call.input.resume is not None)
+
+
+def result(target: Target, ending: Ending, interrupts: Sequence[Interrupt]) -> bytes:
+    """What `invoke` would have returned, as JSON."""
+    frame, view = ending.frame, target.graph.plan.output
+    values = view.pick(frame.with_finished_tasks() if frame.tasks else frame.values)
+    given = Form(target.graph.plan, "v1", None).result(values, view, interrupts)
+    return shapes.to_json(map_text(target.shown(given), redactor()))
+
+
+def has_ended(state: ThreadState) -> bool:
+    """Whether the thread's run has failed or was stopped, other than to be handed to another worker."""
+    return state.run is not None and state.run.status in ("stopped", "failed") and state.run.reason != "drained"
+
+
+def outcome_in(state: ThreadState) -> Outcome:
+    """How a run that `has_ended` did so, for when the error itself is not to be had."""
+    assert state.run is not None
+    reason = state.run.reason or ""
+    if state.run.status == "failed":
+        return Outcome("error", ("RunFailed", reason))
+    if reason in DEFAULTS:
+        said = f"The run reached its limit of {reason}. Give the graph higher Limits."
+        return Outcome("timeout" if reason == "seconds" else "error", ("LimitReached", said))
+    return Outcome("interrupted")
+
+
+def roll_back(site: Site, run: ServedRun) -> None:
+    """Fork the thread at the checkpoint before a run. What the run did, and what it read, stay on record."""
+    name, owner = run.place.name, run.place.owner
+    thread, state = site.journal.read(name, owner)
+    before = thread.load(run.mark).checkpoints.get("") if run.mark else None
+    if (now := state.checkpoints.get("")) is None or (before and before.tick == now.tick):
+        return
+    # A thread's first checkpoint is from before its input, and so is empty.
+    address = {"thread_id": name, "checkpoint_id": checkpoint_id(name, "", before.tick if before else 1)}
+    step = StateUpdate(None, COPY if before and before.tasks else END)
+    site.target(run.graph).graph.bulk_update_state({"configurable": address}, [[step]], user=owner)

@@ -1,0 +1,243 @@
+"""The queue of runs, which is a table, so that a run that was accepted survives anything that the database does.
+
+A run is `waiting` behind another of its thread or for its time, then `offered` to the workers, then `running`.
+Each claim raises its `turn`, and a worker's writes count only in its own turn. `mark` is how many records the
+thread had at the first claim, by which a later worker can tell whether the input was taken in. Every change of
+status is made in a transaction on the run's thread.
+"""
+
+from __future__ import annotations
+
+import uuid
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, fields
+from functools import partial
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+from lockgate.core.users import User
+from lockgate.journal.annex import Annex, Place
+from lockgate.server.refusals import Conflict
+from lockgate.server.running.bell import CANCEL, Bell
+from lockgate.server.running.orders import Order, Start
+from lockgate.server.tables import OPEN, marks
+
+Ended: TypeAlias = Literal["success", "error", "timeout", "interrupted"]
+RunStatus: TypeAlias = Literal["waiting", "offered", "running"] | Ended
+Cancellation: TypeAlias = Literal["interrupt", "rollback"]
+
+OPEN_STATUSES = ("waiting", "offered", "running")
+
+_COLUMNS = "id, thread, graph, status, created, updated, turn, crashes, mark, cancel, canceller, events, body, error"
+_MINE = "id = ? AND turn = ? AND status = 'running'"
+_SHOWN = f"(coalesce(cancel, '') != 'rollback' OR {OPEN})"
+
+
+class Outcome(NamedTuple):
+    """How a run ended. `error` is the kind and text of what went wrong, and `result` the last state as JSON."""
+
+    status: Ended
+    error: Sequence[str] | None = None
+    result: bytes | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class ServedRun:
+    """A run's row."""
+
+    id: str
+    place: Place
+    graph: str
+    status: RunStatus
+    created: float
+    updated: float
+    order: Order
+    turn: int = 0
+    crashes: int = 0
+    mark: int | None = None
+    cancel: Cancellation | None = None
+    canceller: str | None = None
+    events: int = 0
+    error: Sequence[str] | None = None
+
+    @property
+    def is_open(self) -> bool:
+        """Whether it has yet to end."""
+        return self.status in OPEN_STATUSES
+
+
+class Runs:
+    """Moves runs through the queue. `offer` is told the id and graph of each that a worker may now claim."""
+
+    def __init__(self, annex: Annex, bell: Bell, offer: Callable[[str, str], None]) -> None:
+        self._annex, self._bell, self._offer = annex, bell, offer
+
+    def add(
+        self, place: Place, graph: str, order: Order, start: Start, *, delay: float = 0, id: str | None = None
+    ) -> ServedRun:
+        """Queue a run, and deal with its thread's others as its strategy says."""
+        annex, owner, id = self._annex, place.owner, id or str(uuid.uuid4())
+        with annex.transaction(place):
+            for other in self.open_on(place) if order.strategy != "enqueue" else ():
+                if order.strategy == "reject":
+                    raise Conflict(f"Thread {place.name!r} is busy. Wait, or use another multitask_strategy.")
+                self._cancel(other, "rollback" if order.strategy == "rollback" else "interrupt", owner)
+            now, body = annex.now(), {field.name: getattr(order, field.name) for field in fields(order)}
+            annex.run(
+                """INSERT INTO lockgate_runs (id, thread, position, tenant, owner, graph, status, due, created,
+                                              updated, body, input)
+                   VALUES (?1, ?2, (SELECT coalesce(max(position), 0) + 1 FROM lockgate_runs WHERE thread = ?2),
+                           ?3, ?4, ?5, 'waiting', ?6, ?7, ?7, ?8, ?9)""",
+                *(id, place.number, owner.tenant, owner.id, graph, now + delay, now),
+                *(place.seal(body, f"order {id} {graph}"), place.seal(list(start), f"input {id}")),
+            )
+            self.advance(place.number)
+        return ServedRun(id, place, graph, "waiting", now, now, order)
+
+    def advance(self, thread: int) -> None:
+        """Offer a thread's next run, if one is due and none is under way. Call it in a transaction on the thread."""
+        query = f"SELECT id, graph, status, due FROM lockgate_runs WHERE thread = ? AND {OPEN} ORDER BY position"
+        rows, now = self._annex.all(query, thread), self._annex.now()
+        if all(status == "waiting" for _, _, status, _ in rows):
+            for id, graph, _, _ in [row for row in rows if row[3] <= now][:1]:
+                self._annex.run("UPDATE lockgate_runs SET status = 'offered', updated = ? WHERE id = ?", now, id)
+                self._annex.after_commit(partial(self._offer, id, graph))
+
+    def find(self, id: str, place: Place | None = None) -> ServedRun | None:
+        """A run by its id and, if given, its thread."""
+        rows = self._annex.all(f"SELECT {_COLUMNS} FROM lockgate_runs WHERE id = ?", id)
+        place = place or (self._annex.numbered(rows[0][1]) if rows else None)
+        return _run(place, rows[0]) if place and rows and rows[0][1] == place.number else None
+
+    def on(self, place: Place, statuses: Sequence[str] = (), limit: int = 10, offset: int = 0) -> list[ServedRun]:
+        """A thread's runs, the newest first. Those that were rolled back are left out."""
+        query = f"""SELECT {_COLUMNS} FROM lockgate_runs WHERE thread = ? AND {_SHOWN}
+                    {f"AND status IN ({marks(len(statuses))})" if statuses else ""}
+                    ORDER BY position DESC LIMIT ? OFFSET ?"""
+        return [_run(place, row) for row in self._annex.all(query, place.number, *statuses, limit, offset)]
+
+    def open_on(self, place: Place) -> list[ServedRun]:
+        """A thread's runs that have not ended, the newest first."""
+        query = f"SELECT {_COLUMNS} FROM lockgate_runs WHERE thread = ? AND {OPEN} ORDER BY position DESC"
+        return [_run(place, row) for row in self._annex.all(query, place.number)]
+
+    def open_of(self, owner: User) -> list[ServedRun]:
+        """A user's runs that have not ended, the newest first."""
+        query = f"SELECT {_COLUMNS} FROM lockgate_runs WHERE tenant = ? AND owner = ? AND {OPEN} ORDER BY created DESC"
+        rows = self._annex.all(query, owner.tenant, owner.id)
+        return [_run(place, row) for row in rows if (place := self._annex.numbered(row[1]))]
+
+    def count_open(self, owner: User) -> int:
+        """How many runs of a user have not ended."""
+        query = f"SELECT count(*) FROM lockgate_runs WHERE tenant = ? AND owner = ? AND {OPEN}"
+        return int(self._annex.all(query, owner.tenant, owner.id)[0][0])
+
+    def census(self) -> dict[str, int]:
+        """How many runs there are of each open status."""
+        counted = self._annex.all(f"SELECT status, count(*) FROM lockgate_runs WHERE {OPEN} GROUP BY status")
+        return dict.fromkeys(OPEN_STATUSES, 0) | dict(counted)
+
+    def longest_wait(self) -> float:
+        """For how many seconds a run has been on offer, at most."""
+        query = f"SELECT min(updated) FROM lockgate_runs WHERE {OPEN} AND status = 'offered'"
+        return 0 if (since := self._annex.all(query)[0][0]) is None else max(float(self._annex.now() - since), 0)
+
+    def progress(self, ids: Sequence[str]) -> dict[str, int]:
+        """How many events each of these runs has, if it is still open."""
+        query = f"SELECT id, events FROM lockgate_runs WHERE id IN ({marks(len(ids))}) AND {OPEN}"
+        return dict(self._annex.all(query, *ids))
+
+    def start_of(self, run: ServedRun) -> Start:
+        """What an open run begins with."""
+        rows = self._annex.all("SELECT input FROM lockgate_runs WHERE id = ? AND input IS NOT NULL", run.id)
+        return Start(*run.place.open(rows[0][0], f"input {run.id}")) if rows else Start()
+
+    def result_of(self, run: ServedRun) -> bytes | None:
+        """The state that a run ended with, if it was asked to keep that, and not long ago."""
+        rows = self._annex.all("SELECT result FROM lockgate_runs WHERE id = ? AND result IS NOT NULL", run.id)
+        return run.place.open(rows[0][0], f"result {run.id}") if rows else None
+
+    def cancel(self, run: ServedRun, how: Cancellation, by: User) -> bool:
+        """End a run, or have its worker do so. False if it was over already."""
+        with self._annex.transaction(run.place):
+            if (found := self.find(run.id, run.place)) is None or not found.is_open:
+                return False
+            self._cancel(found, how, by)
+            self.advance(run.place.number)
+        return True
+
+    def remove(self, run: ServedRun) -> None:
+        """Drop the row of a run that has ended. What it did stays in its thread."""
+        with self._annex.transaction(run.place):
+            if not self._annex.run(f"DELETE FROM lockgate_runs WHERE id = ? AND NOT {OPEN}", run.id):
+                raise Conflict(f"Run {run.id} has not ended. Cancel it first.")
+            self._annex.run("DELETE FROM lockgate_events WHERE run = ?", run.id)
+
+    def offered(self, graphs: Collection[str], most: int) -> list[str]:
+        """The runs of these graphs that wait for a worker, the longest waiting first."""
+        query = f"""SELECT id FROM lockgate_runs WHERE {OPEN} AND status = 'offered'
+                    AND graph IN ({marks(len(graphs))}) ORDER BY due LIMIT ?"""
+        return [id for (id,) in self._annex.all(query, *graphs, most)]
+
+    def claim(self, id: str, worker: str) -> ServedRun | None:
+        """Take a run that is on offer. Of several workers who try, one gets it."""
+        rows = self._annex.all("SELECT thread FROM lockgate_runs WHERE id = ? AND status = 'offered'", id)
+        if not rows:
+            return None
+        if (place := self._annex.numbered(rows[0][0])) is None:  # Its thread was erased.
+            self._annex.run("DELETE FROM lockgate_runs WHERE id = ?", id)
+            return None
+        query = """UPDATE lockgate_runs SET status = 'running', turn = turn + 1, worker = ?, updated = ?,
+                   mark = coalesce(mark, ?) WHERE id = ? AND status = 'offered'"""
+        with self._annex.transaction(place):
+            is_mine = self._annex.run(query, worker, self._annex.now(), self._annex.length(place.number), id)
+            return self.find(id, place) if is_mine else None
+
+    def held_by(self, worker: str) -> dict[str, tuple[int, Cancellation | None, str | None]]:
+        """The turn of each run that a worker has, with how and by whom it was cancelled, if it was."""
+        query = f"""SELECT id, turn, cancel, canceller FROM lockgate_runs
+                    WHERE {OPEN} AND status = 'running' AND worker = ?"""
+        return {row[0]: row[1:] for row in self._annex.all(query, worker)}
+
+    def is_any_cancelled(self, worker: str) -> bool:
+        """Whether a worker has a run that it should be stopping."""
+        return any(cancel for _, cancel, _ in self.held_by(worker).values())
+
+    def hand_back(self, run: ServedRun, *, crashed: bool = False) -> bool:
+        """Offer a run again, unless its turn is over."""
+        query = f"UPDATE lockgate_runs SET status = 'offered', crashes = crashes + ?, updated = ? WHERE {_MINE}"
+        with self._annex.transaction(run.place):
+            if is_done := self._annex.run(query, int(crashed), self._annex.now(), run.id, run.turn):
+                self._annex.after_commit(partial(self._offer, run.id, run.graph))
+        return bool(is_done)
+
+    def end(self, run: ServedRun, outcome: Outcome) -> bool:
+        """Record how a run ended. Call it in a transaction on the thread.
+
+        False if its turn is over, or if it is to be rolled back and its worker has not heard of that.
+        """
+        error = outcome.error and run.place.seal(list(outcome.error), f"error {run.id}")
+        result = outcome.result and run.place.seal(outcome.result, f"result {run.id}")
+        query = f"""UPDATE lockgate_runs SET status = ?, error = ?, result = ?, updated = ?, input = NULL
+                    WHERE {_MINE} AND coalesce(cancel, '') IN ('', 'interrupt', ?)"""
+        now, heard = self._annex.now(), run.cancel or ""
+        if not self._annex.run(query, outcome.status, error, result, now, run.id, run.turn, heard):
+            return False
+        self._annex.after_commit(partial(self._bell.ring, run.id))
+        self.advance(run.place.number)
+        return True
+
+    def _cancel(self, run: ServedRun, how: Cancellation, by: User) -> None:
+        query = "UPDATE lockgate_runs SET cancel = ?, canceller = ? WHERE id = ? AND coalesce(cancel, '') != 'rollback'"
+        self._annex.run(query, how, by.id, run.id)
+        if run.mark is None:  # It has not touched its thread, so there is nothing for a worker to end.
+            query = "UPDATE lockgate_runs SET status = 'interrupted', updated = ?, input = NULL WHERE id = ?"
+            self._annex.run(query, self._annex.now(), run.id)
+        self._annex.after_commit(partial(self._bell.ring, run.id if run.mark is None else CANCEL))
+
+
+def _run(place: Place, row: Sequence[Any]) -> ServedRun:
+    id, _, graph, status, created, updated, turn, crashes, mark, cancel, canceller, events, body, error = row
+    order, said = Order(**place.open(body, f"order {id} {graph}")), error and place.open(error, f"error {id}")
+    return ServedRun(
+        id, place, graph, status, created, updated, order, turn, crashes, mark, cancel, canceller, events, said
+    )

@@ -1,0 +1,153 @@
+"""What the server knows of a thread beyond its records: its metadata, its graph, and with whom it is shared."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+from typing import Any, Literal, TypeAlias
+
+from lockgate.core.users import User, checked_name
+from lockgate.journal.annex import Annex, Place
+from lockgate.journal.database import subject_of
+from lockgate.server.access.roles import audiences_of
+from lockgate.server.refusals import Conflict, Invalid, NotFound
+from lockgate.server.tables import OPEN, marks
+
+ThreadStatus: TypeAlias = Literal["idle", "busy", "interrupted", "error"]
+
+_PAGE = 200
+_STATUS = f"""CASE
+    WHEN EXISTS (SELECT 1 FROM lockgate_runs WHERE thread = s.thread AND {OPEN}) THEN 'busy'
+    WHEN t.status = 'paused' THEN 'interrupted'
+    WHEN coalesce(t.status, '') != 'done' AND (SELECT status FROM lockgate_runs WHERE thread = s.thread
+         ORDER BY position DESC LIMIT 1) IN ('error', 'timeout') THEN 'error'
+    ELSE 'idle' END"""
+_SELECT = f"""SELECT s.thread, s.graph, s.created, s.updated, s.body, {_STATUS} AS state
+              FROM lockgate_served s JOIN lockgate_threads t ON t.id = s.thread AND t.erased = 0"""
+_ORDERS = {"thread_id": "t.name", "status": "state", "created_at": "s.created"}
+_DEPENDENT = ("lockgate_runs", "lockgate_asks", "lockgate_shares", "lockgate_outbox", "lockgate_served")
+
+
+@dataclass(frozen=True, slots=True)
+class ServedThread:
+    """`graph` is the name under which its graph is served. `lifetime` is the seconds that it lasts unused."""
+
+    place: Place
+    graph: str | None
+    created: float
+    updated: float
+    metadata: dict[str, Any]
+    lifetime: float | None = None
+    status: ThreadStatus = "idle"
+
+
+def no_thread(name: str) -> NotFound:
+    """The refusal for a thread that is not the caller's to see."""
+    return NotFound(f"You have no thread {name!r}. Check the id, or create it first.")
+
+
+class Threads:
+    """Finds, makes and shares threads."""
+
+    def __init__(self, annex: Annex) -> None:
+        self._annex = annex
+
+    def holding(self, name: str, owner: User, *, durable: bool = False) -> AbstractContextManager[None]:
+        """A transaction on a thread that may not be there yet."""
+        return self._annex.transaction(subject_of(owner, checked_name(name, "thread id")), durable=durable)
+
+    def create(
+        self, name: str, owner: User, metadata: dict[str, Any], *, listed: bool = True, lifetime: float | None = None
+    ) -> ServedThread:
+        """Make a thread. One that the owner began outside the server is taken as it is."""
+        if "/" in name or name in (".", ".."):
+            raise Invalid(f"The thread id {name!r} could not stand in a URL. Use one without '/', such as a UUID.")
+        with self.holding(name, owner):
+            place, now = self._annex.reserve(name, owner), self._annex.now()
+            query = "INSERT INTO lockgate_served VALUES (?, ?, ?, ?, NULL, ?, ?, ?) ON CONFLICT DO NOTHING"
+            body = place.seal([metadata, lifetime], "thread")
+            if not self._annex.run(query, place.number, owner.tenant, owner.id, int(listed), now, now, body):
+                raise Conflict(f"You have a thread {name!r} already. Use another id, or if_exists='do_nothing'.")
+        return ServedThread(place, None, now, now, metadata, lifetime)
+
+    def find(self, name: str, owner: User) -> ServedThread | None:
+        """A user's own thread."""
+        place = self._annex.find(name, owner)
+        return self.at(place) if place else None
+
+    def at(self, place: Place) -> ServedThread | None:
+        """The thread as it is now."""
+        rows = self._annex.all(f"{_SELECT} WHERE s.thread = ?", place.number)
+        return _thread(place, rows[0]) if rows else None
+
+    def of(self, owner: User, order: str = "created_at", *, descending: bool = True) -> Iterator[ServedThread]:
+        """A user's listed threads."""
+        direction, column = "DESC" if descending else "ASC", _ORDERS.get(order, "s.updated")
+        query = f"""{_SELECT} WHERE s.tenant = ? AND s.owner = ? AND listed = 1
+                    ORDER BY {column} {direction}, s.thread {direction} LIMIT ? OFFSET ?"""
+        offset, size = 0, _PAGE
+        while rows := self._annex.all(query, owner.tenant, owner.id, size, offset):
+            yield from self._opened(rows)
+            offset, size = offset + len(rows), size * 2
+
+    def save(self, thread: ServedThread, **changes: Any) -> ServedThread:
+        """Change a thread. Call it in a transaction on the thread, in which that was read."""
+        thread = replace(thread, updated=self._annex.now(), **changes)
+        body = thread.place.seal([thread.metadata, thread.lifetime], "thread")
+        query = "UPDATE lockgate_served SET graph = ?, updated = ?, body = ? WHERE thread = ?"
+        self._annex.run(query, thread.graph, thread.updated, body, thread.place.number)
+        return thread
+
+    def touch(self, place: Place) -> None:
+        """Note that a thread's state has changed."""
+        self._annex.run("UPDATE lockgate_served SET updated = ? WHERE thread = ?", self._annex.now(), place.number)
+
+    def share(self, place: Place, audiences: Sequence[str]) -> None:
+        """Let exactly these users and roles of the owner's tenant read a thread."""
+        with self._annex.transaction(place, durable=True):
+            self._annex.run("DELETE FROM lockgate_shares WHERE thread = ?", place.number)
+            for audience in dict.fromkeys(audiences):
+                proof = place.seal(True, f"share {audience}")
+                query = "INSERT INTO lockgate_shares VALUES (?, ?, ?, ?)"
+                self._annex.run(query, place.number, place.owner.tenant, audience, proof)
+
+    def audiences(self, place: Place) -> list[str]:
+        """With whom a thread is shared."""
+        query = "SELECT audience FROM lockgate_shares WHERE thread = ? ORDER BY audience"
+        return [audience for (audience,) in self._annex.all(query, place.number)]
+
+    def shared_with(self, user: User, name: str | None = None) -> Iterator[ServedThread]:
+        """The threads that others let a user read, or those with one id. The oldest comes first."""
+        names, seen = audiences_of(user), set()
+        query = f"""SELECT thread, audience, body FROM lockgate_shares JOIN lockgate_threads t ON t.id = thread
+                    WHERE lockgate_shares.tenant = ? AND audience IN ({marks(len(names))}) AND owner != ?
+                    {"" if name is None else "AND name = ?"} ORDER BY thread"""
+        for number, audience, proof in self._annex.all(query, user.tenant, *names, user.id, *[name] * bool(name)):
+            place = None if number in seen else self._annex.numbered(number)
+            if place and place.owner.tenant == user.tenant and place.open(proof, f"share {audience}"):
+                seen.add(number)
+                yield from filter(None, [self.at(place)])
+
+    def forget(self, number: int) -> None:
+        """Drop the rows of a thread that was erased."""
+        with self._annex.transaction(f"forget {number}"):
+            query = "DELETE FROM lockgate_events WHERE run IN (SELECT id FROM lockgate_runs WHERE thread = ?)"
+            self._annex.run(query, number)
+            for table in _DEPENDENT:
+                self._annex.run(f"DELETE FROM {table} WHERE thread = ?", number)
+
+    def forget_erased(self) -> None:
+        """`forget` each thread that was erased other than through the server."""
+        query = "SELECT thread FROM lockgate_served JOIN lockgate_threads t ON t.id = thread WHERE erased != 0"
+        for (number,) in self._annex.all(query):
+            self.forget(number)
+
+    def _opened(self, rows: Iterable[Sequence[Any]]) -> Iterator[ServedThread]:
+        return (_thread(place, row) for row in rows if (place := self._annex.numbered(row[0])))
+
+
+def _thread(place: Place, row: Sequence[Any]) -> ServedThread:
+    _, graph, created, updated, body, status = row
+    metadata, lifetime = place.open(body, "thread")
+    return ServedThread(place, graph, created, updated, metadata, lifetime, status)

@@ -1,0 +1,134 @@
+"""The two programs: a server with its workers, and workers alone."""
+
+from __future__ import annotations
+
+import errno
+import gc
+import resource
+import signal
+import socket
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from typing import TYPE_CHECKING
+
+from lockgate.core.errors import JournalError, UsageError
+from lockgate.journal.journal import default_journal
+from lockgate.journal.leases import process_name
+from lockgate.server import logs
+from lockgate.server.access.accounts import link_to
+from lockgate.server.project import Project
+from lockgate.server.running import chores
+from lockgate.server.running.supervisor import Supervisor
+from lockgate.server.settings import ServerSettings
+from lockgate.server.site import Site
+
+if TYPE_CHECKING:
+    from lockgate.server.http.front import Front
+
+_BACKLOG = 4096
+_MOST_FILES = 65_536
+
+
+def serve(
+    project: Project, host: str, port: int, workers: int, say: Callable[[str], None], *, trusts_hook: bool = False
+) -> None:
+    """Serve until a signal says to stop."""
+    from lockgate.server.http.front import Front
+
+    with _listening(host, port) as listener, _running(project, workers) as (site, supervisor):
+        here = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+        front = Front(site, supervisor, site.settings.public_url or here, trusts_hook=trusts_hook)
+        say(f"Serving {', '.join(site.targets)} at {here}, on {site.journal.url}")
+        if token := site.accounts.first_link():
+            say(f"Sign in as admin with this link. It works once, within an hour: {link_to(front.url, token)}")
+        _serve_http(front, listener)
+
+
+def work(project: Project, workers: int, say: Callable[[str], None]) -> None:
+    """Run workers until a signal says to stop."""
+    with _running(project, workers) as (site, _):
+        say(f"Taking runs of {', '.join(site.targets)} from {site.journal.url}")
+        threading.Event().wait()
+
+
+@contextmanager
+def _running(project: Project, workers: int) -> Iterator[tuple[Site, Supervisor]]:
+    logs.to_stderr()
+    _allow_many_files()
+    site = Site(default_journal(), project, ServerSettings.from_environment())
+
+    def on_death() -> None:
+        with suppress(JournalError):  # The chores will see to it.
+            chores.rescue(site)
+
+    def is_cancelled(pid: int) -> bool:
+        with suppress(JournalError):
+            return site.runs.is_any_cancelled(process_name(pid))
+        return False
+
+    supervisor, timely = Supervisor(project, workers, site.bell, on_death, is_cancelled), chores.Chores(site)
+    signal.signal(signal.SIGTERM, _end)
+    with ExitStack() as stack:
+        stack.callback(site.close)
+        supervisor.start()
+        stack.callback(supervisor.close, site.settings.drain_seconds + 2)
+        timely.start()
+        stack.callback(timely.close)
+        stack.enter_context(suppress(_Ended))
+        yield site, supervisor
+
+
+class _Ended(BaseException):
+    """The operator has asked the program to end."""
+
+
+def _end(*_: object) -> None:
+    raise _Ended
+
+
+def _serve_http(front: Front, listener: socket.socket) -> None:
+    import uvicorn
+
+    from lockgate.server.app import build
+
+    class Server(uvicorn.Server):
+        async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+            front.hub.hang_up()
+            await super().shutdown(sockets)
+
+    config = uvicorn.Config(
+        build(front),
+        log_config=None,
+        access_log=False,  # A URL may hold a sign-in link.
+        server_header=False,
+        ws="none",
+        backlog=_BACKLOG,
+        timeout_keep_alive=75,  # Longer than proxies keep a connection, so that they close it first.
+        timeout_graceful_shutdown=10,
+    )
+    gc.freeze()
+    Server(config).run([listener])
+
+
+def _listening(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        return socket.create_server((host, port), family=family, backlog=_BACKLOG)
+    except OSError as error:
+        fix = (
+            "Stop what uses it, or pass another --port"
+            if error.errno == errno.EADDRINUSE
+            else "Check --host and --port"
+        )
+        raise UsageError(
+            f"Cannot listen on {host}, port {port}: {str(error.strerror).partition(' (')[0]}. {fix}."
+        ) from None
+
+
+def _allow_many_files() -> None:
+    """Each stream is an open file, and the usual limit is about a thousand."""
+    now, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        wanted = _MOST_FILES if most == resource.RLIM_INFINITY else min(most, _MOST_FILES)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(now, wanted), most))
