@@ -113,8 +113,9 @@ class PostgresConnection(BaseConnection):
         super().__init__(urls.shown(url))
         timeout = {"connect_timeout": os.environ.get("PGCONNECT_TIMEOUT", "10")}
         given = _PATIENCE | timeout | {"fallback_application_name": "lockgate"} | parameters(url)
-        connect = partial(_connect, given | {"client_encoding": "UTF8"})
-        self._pool, self._reserve = Pool(connect, _pool_size()), Pool(connect, 1)
+        self.connect = partial(_connect, given | {"client_encoding": "UTF8"})
+        """Makes a connection that is the caller's own."""
+        self._pool, self._reserve = Pool(self.connect, _pool_size()), Pool(self.connect, 1)
         self._mine = _OfThread()
         self._down_since: float | None = -math.inf  # A server that was never reached is not waited for.
         _open.add(self)
@@ -144,6 +145,10 @@ class PostgresConnection(BaseConnection):
     def take_time(self) -> None:
         """Let the present transaction, and each statement in it, last as long as it needs."""
         self._run(f"SELECT {_set('idle_in_transaction_session_timeout', 0)}, {_set('statement_timeout', 0)}")
+
+    def repeating(self, send: Callable[[Session], T]) -> T:
+        """Lend a connection to what does no harm if it arrives twice, and leaves nothing in the session."""
+        return self._repeating(send)
 
     def after_commit(self, act: Callable[[], None]) -> None:
         assert self._mine.transaction is not None

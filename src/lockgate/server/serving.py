@@ -38,6 +38,7 @@ def serve(
 
     with _listening(host, port) as listener, _running(project, workers) as (site, supervisor):
         here = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+        site.dispatch.listen()
         front = Front(site, supervisor, site.settings.public_url or here, trusts_hook=trusts_hook)
         say(f"Serving {', '.join(site.targets)} at {here}, on {site.journal.url}")
         if token := site.accounts.first_link():

@@ -14,11 +14,13 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from lockgate.core.errors import JournalError
+from lockgate.core.extras import needs_extra
 from lockgate.journal.journal import Journal
 from lockgate.server.running.bell import WORK, Bell
 from lockgate.server.running.runs import Runs
 
-_LOOK_SECONDS = 0.5
+LOOK_SECONDS = 0.5
+"""How often a worker looks for offers unasked."""
 
 
 class Shift(NamedTuple):
@@ -37,6 +39,10 @@ class Dispatch(ABC):
     @abstractmethod
     def offer(self, run: str, graph: str) -> None:
         """Say that a run can be claimed. It never raises."""
+
+    @abstractmethod
+    def listen(self) -> None:
+        """Have the bell hear of the runs on other machines, from now on. It is for a process that follows runs."""
 
     @abstractmethod
     def deliver(self, shift: Shift) -> None:
@@ -60,6 +66,9 @@ class LocalDispatch(Dispatch):
     def offer(self, run: str, graph: str) -> None:
         self._bell.ring(WORK)
 
+    def listen(self) -> None:
+        """There are no other machines."""
+
     def deliver(self, shift: Shift) -> None:
         news, taken = threading.Event(), set[str]()
         self._bell.listeners.append(lambda topic: news.set() if topic == WORK else None)
@@ -80,7 +89,7 @@ class LocalDispatch(Dispatch):
                     if run not in taken and len(taken) < shift.room:
                         taken.add(run)
                         threads.submit(attend, run)
-            news.wait(_LOOK_SECONDS)
+            news.wait(LOOK_SECONDS)
         threads.shutdown(wait=False)
 
     def mend(self) -> None:
@@ -92,4 +101,8 @@ class LocalDispatch(Dispatch):
 
 def dispatch_for(journal: Journal, bell: Bell) -> Dispatch:
     """The dispatch that suits a journal."""
-    return LocalDispatch(bell)
+    if not journal.annex.is_networked:
+        return LocalDispatch(bell)
+    with needs_extra("postgres", "A server on Postgres"):
+        from lockgate.server.running.postgres import PostgresDispatch
+    return PostgresDispatch(journal, bell)
