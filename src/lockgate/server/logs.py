@@ -18,6 +18,8 @@ def to_stderr() -> None:
     """Send the server's warnings and errors to standard error. The application's loggers are left alone."""
     handler = logging.StreamHandler()
     handler.setFormatter(_OneLine("%(asctime)s %(levelname)s [%(process)d] %(message)s"))
+    # A server that closes breaks off its streams on purpose.
+    handler.addFilter(lambda record: record.msg != "ASGI callable returned without completing response.")
     for name in ("lockgate.server", "uvicorn.error"):
         logger = logging.getLogger(name)
         logger.handlers, logger.propagate = [handler], False
