@@ -102,9 +102,9 @@ class JournalBase:
         """Record something that belongs to no thread in the journal's own log. `facts` is plain data."""
         self._note(event, f"user:{self.user(by).id}", facts)
 
-    def notes(self) -> Iterator[Record]:
-        """The journal's own log, oldest first, checked and decrypted. Each body is a `Noted`."""
-        return iter(Notes(self._database, self._chain))
+    def notes(self, after: int = 0) -> Iterator[Record]:
+        """The journal's own log past record `after`, oldest first, checked and decrypted. Each body is a `Noted`."""
+        return Notes(self._database, self._chain).since(after)
 
     def rows(self, collection: str, *, user: User | str | None = None, tenant_wide: bool = False) -> Rows:
         """A user's sealed rows of this name or, with `tenant_wide`, those of the user's whole tenant."""

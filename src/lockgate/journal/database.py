@@ -297,9 +297,9 @@ class Database(row_tables.RowTables):
         """Add a record to the journal's own log."""
         self._run("INSERT INTO lockgate_notes VALUES (?, ?, ?, ?, ?, ?)", (row.seq, row.run, *row[4:]))
 
-    def notes(self) -> Iterator[Row]:
-        """The records of the journal's own log."""
-        after = -(1 << 63)
+    def notes(self, after: int = 0) -> Iterator[Row]:
+        """The records of the journal's own log: those after a number, or all."""
+        after = after or -(1 << 63)
         while rows := self._all(f"{_NOTES} WHERE seq > ? ORDER BY seq LIMIT ?", (after, _PAGE)):
             yield from map(Row._make, rows)
             after = rows[-1][0]

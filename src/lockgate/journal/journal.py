@@ -240,6 +240,12 @@ class Journal(TidyingJournal):
             return self.open(name, user, create=create, log=log)
         return opened
 
+    def trail_at(self, number: int, *, models: bool = False) -> Iterator[Deed]:
+        """The trail of the thread with this number, which may be erased, or have yet to run."""
+        if row := self._database.numbered(number):
+            story = told(self._records_of(row), row.name, User(row.owner, tenant=row.tenant), models=models)
+            yield from (deed for _, deed in story)
+
     @property
     def vault(self) -> Vault:
         """The secrets that tools are given."""

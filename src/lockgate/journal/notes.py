@@ -34,8 +34,12 @@ class Notes:
         return row
 
     def __iter__(self) -> Iterator[Record]:
-        link = self._link_before(1)
-        for seq, row in enumerate(self._database.notes(), 1):
+        return self.since(0)
+
+    def since(self, after: int) -> Iterator[Record]:
+        """The records after a number, each checked against the one before."""
+        link = self._link_before(after + 1)
+        for seq, row in enumerate(self._database.notes(after), after + 1):
             if (record := self._open(link, row)) is None:
                 raise Tampered(
                     f"The journal's own log cannot be trusted: record {seq} is not the one that was written. "

@@ -101,6 +101,11 @@ class Rows:
             self._row = self._row or self._create()
             return self._manifest.seal
 
+    @property
+    def number(self) -> int | None:
+        """The collection's id when it was last read, if it was there. No other ever has it."""
+        return self._row.id if self._row else None
+
     def drop(self) -> None:
         """Destroy the collection's key and rows, even damaged ones. A later write starts it anew."""
         with self.alone(durable=True):

@@ -15,9 +15,22 @@ from lockgate.server.access.rules import RULES
 from lockgate.server.http.door import COOKIE
 from lockgate.server.http.front import Front
 from lockgate.server.http.routing import Guarded, check_rules
-from lockgate.server.langgraph import assistants, checkpoints, crons, runs, threads
+from lockgate.server.langgraph import assistants, checkpoints, crons, runs, store, threads
 from lockgate.server.mcp import http as mcp
-from lockgate.server.native import approvals, keys, signin, status, usage, users
+from lockgate.server.native import (
+    approvals,
+    audit,
+    files,
+    keys,
+    memory,
+    secrets,
+    signin,
+    sso,
+    status,
+    usage,
+    users,
+    webhooks,
+)
 from lockgate.server.openai import chat
 
 ROUTERS = (
@@ -26,11 +39,18 @@ ROUTERS = (
     checkpoints.routes,
     assistants.routes,
     crons.routes,
+    store.routes,
     chat.routes,
     mcp.routes,
     approvals.routes,
+    audit.routes,
+    secrets.routes,
+    memory.routes,
+    files.routes,
+    webhooks.routes,
     usage.routes,
     signin.routes,
+    sso.routes,
     keys.routes,
     users.routes,
     status.routes,
@@ -68,7 +88,15 @@ def build(front: Front) -> FastAPI:
         waking.cancel()
 
     routes = [route for router in ROUTERS for route in router.routes]
-    app = _App(title="Lockgate", version=version("lockgate"), routes=routes, openapi_url=None, lifespan=lifespan)
+    app = _App(
+        title="Lockgate",
+        version=version("lockgate"),
+        routes=routes,
+        openapi_url=None,
+        lifespan=lifespan,
+        # If the application traces its own work, that must not take along our URLs and bodies.
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
     check_rules(app.routes)
     app.state.front, app.router.redirect_slashes = front, False
     if origins := front.site.settings.allowed_origins:

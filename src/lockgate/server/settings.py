@@ -2,13 +2,30 @@
 
 from __future__ import annotations
 
+import base64
 import math
 import os
-from dataclasses import dataclass, fields
-from typing import Any, Self
+from contextlib import suppress
+from dataclasses import dataclass, field, fields
+from ipaddress import ip_address
+from typing import Any, Self, TypeAlias
 from urllib.parse import urlsplit
 
 from lockgate.core.errors import UsageError
+from lockgate.server.access import guests
+from lockgate.server.access.guests import Guests
+
+SIGNING_PREFIX = "whsec_"
+
+Text: TypeAlias = str
+Url: TypeAlias = str
+Issuer: TypeAlias = str
+
+_NEEDS = (
+    ("approval_webhook", "approval_webhook_secret"),
+    ("oidc_issuer", "oidc_client_id"),
+    ("oidc_client_id", "oidc_issuer"),
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,6 +34,7 @@ class ServerSettings:
 
     body_bytes: int = 30_000_000
     file_bytes: int = 100_000_000
+    file_bytes_per_user: int = 1_000_000_000
     nesting: int = 64
     requests_per_second: float = 500
     streams_per_user: int = 1_000
@@ -30,12 +48,25 @@ class ServerSettings:
     login_hours: float = 12
     public_url: str = ""
     allowed_origins: tuple[str, ...] = ()
+    approval_webhook: Url = field(default="", repr=False)
+    approval_webhook_secret: bytes = field(default=b"", repr=False)
+    oidc_issuer: Issuer = ""
+    oidc_client_id: Text = ""
+    oidc_client_secret: Text = field(default="", repr=False)
+    oidc_scopes: Text = "email profile"
+    oidc_user_claim: Text = "email"
+    oidc_admit: tuple[Guests, ...] = ()
+
+    def __post_init__(self) -> None:
+        for name, needed in _NEEDS:
+            if getattr(self, name) and not getattr(self, needed):
+                raise UsageError(f"{variable(name)} is set, and cannot work without {variable(needed)}. Set that too.")
 
     @classmethod
     def from_environment(cls) -> Self:
         """The defaults, and what the environment says in their place."""
-        given = {field: text for field in fields(cls) if (text := os.environ.get(variable(field.name), "").strip())}
-        return cls(**{field.name: _PARSERS[str(field.type)](field.name, text) for field, text in given.items()})
+        given = {one: text for one in fields(cls) if (text := os.environ.get(variable(one.name), "").strip())}
+        return cls(**{one.name: _PARSERS[str(one.type)](one.name, text) for one, text in given.items()})
 
     def limit(self, name: str) -> str:
         """A limit as a refusal names it."""
@@ -45,6 +76,16 @@ class ServerSettings:
 def variable(name: str) -> str:
     """The environment variable that sets a field."""
     return f"LOCKGATE_{name.upper()}"
+
+
+def is_confidential(url: str) -> bool:
+    """Whether nobody on the way can read or change what is sent to a URL: it is https, or on this machine."""
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        if parts.scheme != "http":
+            return parts.scheme == "https" and bool(parts.hostname)
+        return parts.hostname == "localhost" or ip_address(parts.hostname or "").is_loopback
+    return False
 
 
 def _number(name: str, text: str, kind: Any = float) -> Any:
@@ -63,7 +104,43 @@ def _origin(name: str, text: str) -> str:
     return f"{parts.scheme}://{parts.netloc}".lower()
 
 
+def _url(name: str, text: str) -> str:
+    """It is not repeated, since it may hold a credential."""
+    with suppress(ValueError):
+        parts = urlsplit(text)
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and "@" not in parts.netloc:
+            return text
+    raise UsageError(f"{variable(name)} takes a whole address with no user name, such as https://example.com/path.")
+
+
+def _issuer(name: str, text: str) -> str:
+    if not is_confidential(_url(name, text)):
+        raise UsageError(f"{variable(name)} must start with https://, unless the provider is on this machine.")
+    return text.removesuffix("/.well-known/openid-configuration")
+
+
+def _signing_key(name: str, text: str) -> bytes:
+    with suppress(ValueError):
+        if len(key := base64.b64decode(text.removeprefix(SIGNING_PREFIX), validate=True)) >= 24:
+            return key
+    how = f'echo "{SIGNING_PREFIX}$(openssl rand -base64 32)"'
+    raise UsageError(f"{variable(name)} takes at least 24 random bytes in base64. Make them with: {how}")
+
+
+def _guests(name: str, text: str) -> tuple[Guests, ...]:
+    try:
+        return guests.parse(text)
+    except UsageError as error:
+        why = str(error).rstrip(".")
+        raise UsageError(f"{variable(name)} cannot be read: {why}. Write, for example, {guests.EXAMPLE}") from None
+
+
 _PARSERS: dict[str, Any] = {
+    "Text": lambda name, text: text,
+    "Url": _url,
+    "Issuer": _issuer,
+    "bytes": _signing_key,
+    "tuple[Guests, ...]": _guests,
     "int": lambda name, text: _number(name, text, int),
     "float": _number,
     "str": _origin,

@@ -17,6 +17,8 @@ from lockgate.server.running.assistants import Assistants
 from lockgate.server.running.bell import Bell
 from lockgate.server.running.dispatch import dispatch_for
 from lockgate.server.running.events import Events
+from lockgate.server.running.files import Files
+from lockgate.server.running.receivers import Receivers
 from lockgate.server.running.runs import Runs
 from lockgate.server.running.spend import Spend
 from lockgate.server.running.threads import Threads
@@ -42,6 +44,8 @@ class Site:
         self.events = Events(self.annex, self.bell)
         self.asks = Asks(journal)
         self.spend = Spend(self.annex, settings)
+        self.files = Files(journal, settings)
+        self.receivers = Receivers(journal, settings)
         self.backlog = (-1.0, 0)
         """When the open runs were last counted, and how many there were."""
 

@@ -43,6 +43,12 @@ _SCHEMA = (
         id TEXT PRIMARY KEY, thread INTEGER NOT NULL, due REAL NOT NULL, tries INTEGER NOT NULL,
         body BLOB NOT NULL)""",
     "CREATE INDEX lockgate_outbox_due ON lockgate_outbox (due)",
+    # These two are sealed under the key of their owner's `collection`. A file has no `body` while it is on its way.
+    """CREATE TABLE lockgate_files (
+        id TEXT PRIMARY KEY, collection INTEGER NOT NULL, size INTEGER NOT NULL, updated REAL NOT NULL, body BLOB)""",
+    "CREATE INDEX lockgate_files_owned ON lockgate_files (collection, updated)",
+    """CREATE TABLE lockgate_file_parts (
+        file TEXT NOT NULL, start INTEGER NOT NULL, body BLOB NOT NULL, PRIMARY KEY (file, start))""",
     # `day` counts days since 1970 in UTC, and `cost` is in billionths of a US dollar.
     """CREATE TABLE lockgate_spend (
         tenant TEXT NOT NULL, owner TEXT NOT NULL, day INTEGER NOT NULL, runs INTEGER NOT NULL,

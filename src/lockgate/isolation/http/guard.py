@@ -6,6 +6,7 @@ import asyncio
 import socket
 from collections.abc import Iterable
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
+from urllib.parse import urlsplit
 
 from lockgate.core import settings
 from lockgate.core.errors import ToolError
@@ -53,6 +54,12 @@ class Guard:
                 f"An operator can allow it by adding {str(named)!r} to the internal hosts."
             )
         return found
+
+
+def guard_for(url: str) -> Guard:
+    """A guard that also lets through the host of a URL which the operator has set."""
+    parts = urlsplit(url)
+    return Guard([NamedHost((parts.hostname or "").removesuffix("."), parts.port)])
 
 
 def is_public(address: Address) -> bool:

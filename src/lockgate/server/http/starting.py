@@ -13,7 +13,7 @@ from lockgate.core.errors import ThreadNotFound
 from lockgate.journal import inbox
 from lockgate.server.http.visits import Visit
 from lockgate.server.refusals import Invalid, NotFound
-from lockgate.server.running import admission, orders
+from lockgate.server.running import admission, attaching, orders, receivers
 from lockgate.server.running.assistants import Assistant
 from lockgate.server.running.orders import Start
 from lockgate.server.running.runs import ServedRun
@@ -30,6 +30,13 @@ def assistant_for(visit: Visit, id: str) -> Assistant:
     return assistant
 
 
+def assistants_for(visit: Visit) -> list[Assistant]:
+    """All that the caller may see, and whose graph is served."""
+    passes = visit.narrow("assistants", "search", {"graph_id": None, "metadata": {}})
+    served = (one for one in visit.site.assistants.of(visit.user) if one.now.graph_id in visit.site.targets)
+    return [one for one in served if one.owner is None or passes(one.now.metadata)]
+
+
 def assistant_to_run(visit: Visit, id: str) -> Assistant:
     """`assistant_for`, for an id in a body. A hook that forbids reading a graph's own does not stop its runs."""
     try:
@@ -42,6 +49,13 @@ def assistant_to_run(visit: Visit, id: str) -> Assistant:
 def profile_of(visit: Visit) -> Any:
     """What the application's hook said of the caller, as plain data."""
     return visit.caller.profile and orjson.loads(to_json(visit.caller.profile))
+
+
+def check_reach(visit: Visit, start: Start, fields: Mapping[str, Any]) -> None:
+    """Refuse now the files, and the webhook, that a run would be refused later."""
+    attaching.check(visit.site, visit.user, start)
+    if fields.get("webhook"):
+        receivers.check_address(fields["webhook"])
 
 
 def start_run(
@@ -72,6 +86,7 @@ def start_run(
             visit.narrow("threads", "create", new)
     may_approve = "approve" in visit.caller.permissions
     _check_answers(visit, name, start, may_approve)
+    check_reach(visit, start, fields)
     given = {**fields, "metadata": metadata, "may_approve": may_approve, "profile": profile_of(visit)}
     return admission.submit(
         *(site, visit.caller.account, name, assistant.now.graph_id, admission.order_for(assistant, **given), start),

@@ -160,6 +160,7 @@ def _checked(visit: Visit, assistant_id: str, thread: str | None, fields: Object
         visit.narrow("threads", "create", {"thread_id": None, "metadata": metadata})
     else:
         visit.own_thread(thread, "create_run", asked)
+    starting.check_reach(visit, orders.Start(input), fields)
     fields = fields | {"metadata": metadata, "profile": starting.profile_of(visit)}
     orders.check(
         orders.Start(input), admission.order_for(assistant, **fields), visit.site.target(assistant.now.graph_id)

@@ -58,7 +58,9 @@ def home(visit: Visit) -> Response:
     said = (
         f"You are signed in as {login.owner.id}." if login else "`lockgate users link NAME` prints a link to sign in."
     )
-    return HTMLResponse(_PAGE.format(escape(said)), headers=_PAGE_HEADERS)
+    sso = f'<a href="{escape(visit.front.url)}/auth/sso">Sign in with single sign-on</a>'
+    offers_sso = visit.site.settings.oidc_issuer and not login
+    return HTMLResponse(_PAGE.format(sso if offers_sso else escape(said)), headers=_PAGE_HEADERS)
 
 
 @routes.get("/auth/link", status_code=303, response_class=RedirectResponse)

@@ -34,7 +34,7 @@ from lockgate.isolation.drivers import SYNC, finish
 from lockgate.journal.log import ThreadLog
 from lockgate.server.access.accounts import SERVER
 from lockgate.server.refusals import TooMany
-from lockgate.server.running import admission, calls
+from lockgate.server.running import admission, calls, outbox
 from lockgate.server.running.asks import has_answers
 from lockgate.server.running.meter import Meter
 from lockgate.server.running.recorder import Backlog, Recorder
@@ -170,9 +170,8 @@ class Attempt:
             call.feed = Recorder(target, run.order, self.backlog) if run.order.modes else None
             ending = finish(run_on(call, held, SYNC))
             interrupts = interrupts_of(ending)
-            return Outcome(
-                "success", None, calls.result(target, ending, interrupts) if run.order.wants_result else None
-            )
+            is_wanted = run.order.wants_result or run.order.webhook
+            return Outcome("success", None, calls.result(target, ending, interrupts) if is_wanted else None)
 
     def _conclude(self, outcome: Outcome | None) -> None:
         """Free the thread and end the run in one transaction, so that whoever sees the one sees the other.
@@ -197,7 +196,7 @@ class Attempt:
                 if outcome and site.runs.end(self.run, outcome):
                     site.threads.touch(place)
                     if held:
-                        site.asks.index(place, held.state)
+                        outbox.post_requests(site, self.run, site.asks.index(place, held.state))
                 else:
                     site.runs.hand_back(self.run)
             self.is_over = True

@@ -17,7 +17,7 @@ from lockgate.graph.types import END, Command, Interrupt, RunControl, StateUpdat
 from lockgate.journal.expiry import checked_lifetime
 from lockgate.journal.state import ThreadState
 from lockgate.server import shapes
-from lockgate.server.running import orders
+from lockgate.server.running import attaching, orders
 from lockgate.server.running.runs import Outcome, ServedRun
 from lockgate.server.site import Site
 from lockgate.server.targets import Target
@@ -30,7 +30,8 @@ def prepare(
     order = run.order
     config = orders.config_for(order, target, user, run.place.name, run.id, is_begun=is_begun)
     is_answered = has_recorded(site, run, state, "answered")
-    input = None if is_begun else orders.input_for(site.runs.start_of(run), order, state, is_answered=is_answered)
+    start = None if is_begun else attaching.attached(site, run.place.owner, site.runs.start_of(run))
+    input = None if start is None else orders.input_for(start, order, state, is_answered=is_answered)
     options = RunOptions(user=user, control=control, durability=order.durability)
     options["context"] = orders.context_for(order, target, user)
     options["interrupt_before"], options["interrupt_after"] = order.interrupt_before, order.interrupt_after

@@ -11,6 +11,7 @@ from lockgate.core.errors import JournalError
 from lockgate.journal import leases
 from lockgate.server.access.accounts import SERVER
 from lockgate.server.running import admission, crons
+from lockgate.server.running.courier import Courier
 from lockgate.server.site import Site
 from lockgate.server.tables import OPEN
 
@@ -61,6 +62,7 @@ def tidy(site: Site) -> None:
         tokens.forget_expired()
     site.journal.retain(by=SERVER)
     site.threads.forget_erased()
+    site.files.tidy()
 
 
 _EVERY: dict[Callable[[Site], None], float] = {
@@ -77,7 +79,7 @@ class Chores:
     """Does the chores on a thread of its own."""
 
     def __init__(self, site: Site) -> None:
-        self._site, self._closing = site, threading.Event()
+        self._site, self._closing, self._courier = site, threading.Event(), Courier(site)
         self._thread = threading.Thread(target=self._work, name="lockgate-chores", daemon=True)
 
     def start(self) -> None:
@@ -87,12 +89,14 @@ class Chores:
     def close(self) -> None:
         """End after the present chore."""
         self._closing.set()
+        self._courier.close()
         self._thread.join(leases.LEASE_SECONDS)
 
     def _work(self) -> None:
-        due, complaints = dict.fromkeys(_EVERY, 0.0), dict[object, str]()
+        every = _EVERY | {lambda site: self._courier.look(): 0}
+        due, complaints = dict.fromkeys(every, 0.0), dict[object, str]()
         while not self._closing.is_set():
-            for chore, seconds in _EVERY.items():
+            for chore, seconds in every.items():
                 if time.monotonic() < due[chore]:
                     continue
                 try:

@@ -17,6 +17,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 from lockgate.core.users import User
 from lockgate.journal.annex import Annex, Place
 from lockgate.server.refusals import Conflict
+from lockgate.server.running import outbox
 from lockgate.server.running.bell import CANCEL, Bell
 from lockgate.server.running.orders import Order, Start
 from lockgate.server.tables import OPEN, marks
@@ -222,6 +223,7 @@ class Runs:
         now, heard = self._annex.now(), run.cancel or ""
         if not self._annex.run(query, outcome.status, error, result, now, run.id, run.turn, heard):
             return False
+        outbox.post_end(self._annex, run, outcome)
         self._annex.after_commit(partial(self._bell.ring, run.id))
         self.advance(run.place.number)
         return True
@@ -232,6 +234,7 @@ class Runs:
         if run.mark is None:  # It has not touched its thread, so there is nothing for a worker to end.
             query = "UPDATE lockgate_runs SET status = 'interrupted', updated = ?, input = NULL WHERE id = ?"
             self._annex.run(query, self._annex.now(), run.id)
+            outbox.post_end(self._annex, run, Outcome("interrupted"))
         self._annex.after_commit(partial(self._bell.ring, run.id if run.mark is None else CANCEL))
 
 

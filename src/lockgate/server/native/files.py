@@ -1,0 +1,84 @@
+"""Routes for one's own files."""
+
+from __future__ import annotations
+
+import re
+from urllib.parse import quote
+
+from starlette.concurrency import run_in_threadpool
+from starlette.responses import Response, StreamingResponse
+
+from lockgate.server.http.fields import Limit, Object, Offset
+from lockgate.server.http.replies import Json, nothing
+from lockgate.server.http.routing import router
+from lockgate.server.http.visits import Visit
+from lockgate.server.refusals import Invalid
+from lockgate.server.running.files import ANY_TYPE, PART_BYTES, File
+from lockgate.server.shapes import moment
+
+routes = router("files")
+
+_BYTES = {"content": {ANY_TYPE: {"schema": {"type": "string", "format": "binary"}}}}
+
+
+@routes.post("/files", response_model=Object, openapi_extra={"requestBody": _BYTES})
+async def upload_file(visit: Visit, name: str) -> Response:
+    """Store a file. The body is its bytes, and Content-Type is kept as its type."""
+    headers = visit.request.headers
+    media_type, said = headers.get("content-type") or ANY_TYPE, headers.get("content-length", "")
+    if media_type.lower().startswith("multipart/form-data"):
+        raise Invalid("Send the file's bytes as the body, and not in a form. With curl, use --data-binary @FILE.")
+    size = int(said[:20]) if said.isdecimal() else 0
+    upload = await run_in_threadpool(visit.site.files.begin, visit.user, name, media_type, size)
+    try:
+        held = bytearray()
+        async for chunk in visit.request.stream():
+            held += chunk
+            if len(held) >= PART_BYTES:
+                await run_in_threadpool(upload.write, bytes(held))
+                held.clear()
+        await run_in_threadpool(upload.write, bytes(held))
+        return Json(_shape(await run_in_threadpool(upload.finish)))
+    finally:
+        await run_in_threadpool(upload.close)
+
+
+@routes.get("/files", response_model=list[Object])
+def list_files(visit: Visit, limit: Limit = 100, offset: Offset = 0) -> Response:
+    """Your files, the newest first."""
+    found = visit.site.files.of(visit.user, limit + 1, offset)
+    headers = {"X-Pagination-Next": str(offset + limit)} if len(found) > limit else {}
+    return Json([_shape(file) for file in found[:limit]], 200, headers)
+
+
+@routes.get("/files/{file_id}", response_model=Object)
+def get_file(visit: Visit, file_id: str) -> Response:
+    """What is known of one of your files."""
+    return Json(_shape(visit.site.files.get(visit.user, file_id)))
+
+
+@routes.get("/files/{file_id}/content", response_class=Response, responses={200: _BYTES})
+def download_file(visit: Visit, file_id: str) -> Response:
+    """A file's bytes, to be saved. Its own type is not sent, so that no browser shows or runs it on this site."""
+    file = visit.site.files.get(visit.user, file_id)
+    name = re.sub(r"[/\\]", "_", file.name)
+    plain = re.sub(r"[^A-Za-z0-9._ -]", "_", name)
+    headers = {
+        "Content-Disposition": f"attachment; filename=\"{plain}\"; filename*=UTF-8''{quote(name)}",
+        "Content-Length": str(file.size),
+        "Content-Security-Policy": "default-src 'none'; sandbox",
+        "Cross-Origin-Resource-Policy": "same-origin",
+    }
+    return StreamingResponse(visit.site.files.parts(file), 200, headers, ANY_TYPE)
+
+
+@routes.delete("/files/{file_id}", status_code=204)
+def delete_file(visit: Visit, file_id: str) -> Response:
+    """Delete one of your files."""
+    visit.site.files.remove(visit.site.files.get(visit.user, file_id))
+    return nothing()
+
+
+def _shape(file: File) -> Object:
+    shown = {"name": file.name, "media_type": file.media_type, "bytes": file.size, "sha256": file.sha256}
+    return {"file_id": file.id, **shown, "created_at": moment(file.created)}

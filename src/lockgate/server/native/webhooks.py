@@ -1,0 +1,46 @@
+"""Routes that set where a tenant's requests are announced, and give the secrets that sign webhooks."""
+
+from __future__ import annotations
+
+from pydantic import BaseModel, ConfigDict, Field
+from starlette.responses import Response
+
+from lockgate.server.http.fields import Object
+from lockgate.server.http.replies import Json, nothing
+from lockgate.server.http.routing import router
+from lockgate.server.http.visits import Visit
+
+routes = router("webhooks")
+
+
+class Webhook(BaseModel):
+    """A public address, or one on a host that the operator has named."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    url: str = Field(max_length=2000)
+
+
+@routes.get("/webhooks/approvals", response_model=Object)
+def get_approval_webhook(visit: Visit) -> Response:
+    """Where your tenant's new requests are announced. With nowhere, `url` is null."""
+    return Json({"url": visit.site.receivers.address_of_tenant(visit.user)})
+
+
+@routes.put("/webhooks/approvals", response_model=Object)
+def set_approval_webhook(visit: Visit, body: Webhook) -> Response:
+    """Have them announced at an address. The new `secret` that signs them is never shown again."""
+    return Json({"url": body.url, "secret": visit.site.receivers.set_for_tenant(body.url, by=visit.user)})
+
+
+@routes.delete("/webhooks/approvals", status_code=204)
+def remove_approval_webhook(visit: Visit) -> Response:
+    """Have them announced no more."""
+    visit.site.receivers.remove_for_tenant(by=visit.user)
+    return nothing()
+
+
+@routes.post("/webhooks/secret", response_model=Object)
+def renew_secret(visit: Visit) -> Response:
+    """Make the `secret` that signs the webhooks of your own runs. It is never shown again."""
+    return Json({"secret": visit.site.receivers.renew_for(visit.user)})
