@@ -1,5 +1,6 @@
 import pytest
 
+from support.fronts import fronts  # noqa: F401
 from support.serving import place_at
 
 

@@ -73,7 +73,7 @@ def roll_back(visit: Visit, body: Rollback) -> Response:
     store, address = store_for(visit), _address(visit, "delete", body.namespace, body.key)
     _history(store, address)
     [restored] = _shapes(visit, [store.rollback(*address, to=body.to)])
-    _note(visit, "memory rolled back", version=restored["provenance"]["version"])
+    _note(visit, "memory rolled back", version=restored["provenance"].version)
     return Json(restored)
 
 
