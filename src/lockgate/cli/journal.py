@@ -11,6 +11,7 @@ from lockgate.cli.options import Options, shared
 from lockgate.cli.screen import Screen, count
 from lockgate.core import settings
 from lockgate.core.errors import UsageError
+from lockgate.core.extras import needs_extra
 from lockgate.journal import urls
 from lockgate.journal.journal import Journal, resolve_user
 
@@ -53,10 +54,11 @@ def copy(screen: Screen, /, source: str, target: str, damaged: bool, as_json: bo
 @journal.command()
 @click.argument("role")
 @click.option("--no-erase", is_flag=True, help="Do not let the role erase threads.")
+@click.option("--server", is_flag=True, help="Also make the server's tables, which the role could not.")
 @click.option("--print", "only_print", is_flag=True, help="Print the SQL, and do not run it.")
 @shared("user")
 @click.pass_obj
-def grant(screen: Screen, /, role: str, no_erase: bool, only_print: bool, **given: Any) -> None:
+def grant(screen: Screen, /, role: str, no_erase: bool, server: bool, only_print: bool, **given: Any) -> None:
     """Let the Postgres role ROLE run agents: it can add to the audit trail, and cannot rewrite it.
 
     Connect as the journal's owner. The journal is made if it is not there yet.
@@ -66,13 +68,25 @@ def grant(screen: Screen, /, role: str, no_erase: bool, only_print: bool, **give
     options = Options(**given)
     if not urls.is_postgres(url := options.journal or settings.journal_url()):
         raise UsageError("Only a journal in Postgres has roles. Name one with --journal or LOCKGATE_JOURNAL.")
+    if server and only_print:
+        raise UsageError("--print gives only the SQL of the rights. To make the server's tables, leave it out.")
     with Journal(url, default_user=resolve_user(None), create=not only_print) as opened:
         if only_print:
             sql = postgres_roles.statements(opened, role, may_erase=not no_erase)
             script = "".join(f"{statement};\n" for statement in ("BEGIN", *sql, "COMMIT"))
             return screen.out.json(sql) if options.as_json else screen.out.write(script)
         postgres_roles.grant(opened, role, may_erase=not no_erase, by=options.user)
+        if server:
+            _make_server_tables(opened)
     if options.as_json:
         return screen.out.json({"role": role, "may_erase": not no_erase})
     needs_owner = "Erasing, pruning" if no_erase else "Pruning"
     return screen.out.line(f"{role} can now run agents. {needs_owner}, key rotation and making tables need the owner.")
+
+
+def _make_server_tables(opened: Journal) -> None:
+    with needs_extra("postgres,server", "--server"):
+        from lockgate.server import tables
+        from lockgate.server.running import jobs
+    tables.prepare(opened.annex)
+    jobs.prepare(opened)

@@ -23,6 +23,7 @@ from psycopg.rows import dict_row
 from psycopg.types.json import JsonbDumper
 
 from lockgate.core.errors import JournalError
+from lockgate.journal.journal import Journal
 from lockgate.journal.postgres import PostgresDatabase
 from lockgate.journal.postgres_connection import Session
 from lockgate.server.running.bell import WORK, Bell
@@ -35,9 +36,15 @@ _UNSYNCED = "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SET LOCAL synchrono
 _FUNCTIONS = "SELECT proname FROM pg_proc WHERE starts_with(proname, 'procrastinate_') AND pg_function_is_visible(oid)"
 
 
-def prepare(database: PostgresDatabase) -> None:
+def database_of(journal: Journal) -> PostgresDatabase:
+    """The database of a journal that is known to be in Postgres."""
+    assert isinstance(journal._database, PostgresDatabase)
+    return journal._database
+
+
+def prepare(journal: Journal) -> None:
     """Make Procrastinate's tables unless they are there, in which case they must suit the installed version."""
-    schema = SchemaManager.get_schema()
+    database, schema = database_of(journal), SchemaManager.get_schema()
     if not database.verbatim(_FUNCTIONS):
         with database.transaction():
             if not database.verbatim(_FUNCTIONS):

@@ -21,7 +21,6 @@ from procrastinate.manager import get_channel_for_queues
 
 from lockgate.core.errors import JournalError
 from lockgate.journal.journal import Journal
-from lockgate.journal.postgres import PostgresDatabase
 from lockgate.journal.postgres_channels import Listener, Notifier
 from lockgate.server.running import jobs
 from lockgate.server.running.bell import CANCEL, WORK, Bell
@@ -54,9 +53,8 @@ class PostgresDispatch(Dispatch):
     """Makes Procrastinate's tables, if they are not there."""
 
     def __init__(self, journal: Journal, bell: Bell) -> None:
-        assert isinstance(journal._database, PostgresDatabase)
-        self._database, self._now, self._bell = journal._database, journal.annex.now, bell
-        jobs.prepare(self._database)
+        self._database, self._now, self._bell = jobs.database_of(journal), journal.annex.now, bell
+        jobs.prepare(journal)
         self._app = jobs.app_on(self._database, bell)
         self._notifier, self._name = Notifier(self._database), secrets.token_hex(8)
         self._listener: Listener | None = None
