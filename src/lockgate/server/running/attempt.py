@@ -125,6 +125,8 @@ class Attempt:
         except BaseException as error:
             if isinstance(error, JournalError) and not isinstance(error, Tampered | WrongKey | CodecError):
                 raise
+            if self._is_fenced_off():  # It failed on a state that others have since moved on from.
+                raise JournalError("It stalled past its lease on the thread, and another has taken over.") from error
             if not isinstance(error, LockgateError):
                 log.error("Run %s of %r failed.", self.run.id, self.run.graph, exc_info=error)
             outcome = _failure(error)
@@ -191,14 +193,15 @@ class Attempt:
                 if events:
                     site.events.append(self.run, self.backlog.stored, events)
                 if held:
-                    self._meter.charge_rest(held.state, has_ended=outcome is not None)
                     held.close()
-                if outcome and site.runs.end(self.run, outcome):
+                if has_ended := bool(outcome and site.runs.end(self.run, outcome)):
                     site.threads.touch(place)
                     if held:
                         outbox.post_requests(site, self.run, site.asks.index(place, held.state))
                 else:
                     site.runs.hand_back(self.run)
+                if held:
+                    self._meter.charge_rest(held.state, has_ended=has_ended)
             self.is_over = True
 
     def _roll_back(self, held: ThreadLog) -> None:
@@ -216,6 +219,11 @@ class Attempt:
         if now.cancel and not self.run.cancel:
             self.run = replace(self.run, cancel=now.cancel, canceller=now.canceller)
         return True
+
+    def _is_fenced_off(self) -> bool:
+        lease = self._log.lease if self._log else None
+        now = lease and lease.database.numbered(lease.row.id)
+        return bool(lease and now and now.fence != lease.row.fence)
 
     def _await_database(self) -> None:
         with self._lock:

@@ -45,10 +45,14 @@ class Spend:
         self._annex, self._settings = annex, settings
 
     def add(self, user: User, before: Usage, after: Usage, *, runs: int = 0) -> None:
-        """Charge a user for what a run has used between two readings."""
+        """Charge a user for what a run has used between two readings. In a transaction, do it last."""
         tokens = after.input_tokens - before.input_tokens, after.output_tokens - before.output_tokens
         cost = int(after.cost * _PER_DOLLAR) - int(before.cost * _PER_DOLLAR)
-        self._annex.run(_ADD, user.tenant, user.id, self._today(), runs, *tokens, cost)
+        if runs or cost or any(tokens):
+            # All of a user's runs write this row. A frozen worker's connections would stay in the queue for the
+            # row's own lock, and each sit on it in turn. They leave the queue for a subject.
+            with self._annex.transaction(f"spend\n{user.tenant}\n{user.id}"):
+                self._annex.run(_ADD, user.tenant, user.id, self._today(), runs, *tokens, cost)
 
     def days(self, user: User, count: int) -> list[Day]:
         """Those of the last days on which a user ran anything, the latest first."""
