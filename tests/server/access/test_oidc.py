@@ -9,7 +9,7 @@ from urllib.parse import parse_qsl, urlsplit
 import httpx2
 import pytest
 from joserfc import jwt
-from joserfc.jwk import ECKey, OctKey
+from joserfc.jwk import ECKey, OctKey, OKPKey
 
 from lockgate import User
 from lockgate.core.errors import UsageError
@@ -195,10 +195,11 @@ def test_no_bad_token_signs_anyone_in(server, provider):
 
 def test_a_key_that_the_provider_replaces_counts_at_once(server, provider):
     provider.sign_in(server)
-    provider.pages["/keys"] = answering({"keys": [OTHER_KEY.as_dict(private=False)]})
+    new = OKPKey.generate_key("Ed25519", {"kid": "k1"})
+    provider.pages["/keys"] = answering({"keys": [new.as_dict(private=False)]})
 
     assert provider.sign_in(server).startswith("401")
-    assert provider.sign_in(server, sign=lambda claims: signed(claims, OTHER_KEY))[0] == "ada@example.com"
+    assert provider.sign_in(server, sign=lambda claims: signed(claims, new, "Ed25519"))[0] == "ada@example.com"
 
 
 def test_by_default_nobody_is_admitted(fronts, provider):

@@ -2,6 +2,7 @@ import pytest
 from langgraph_sdk import Auth
 
 from lockgate import Agent, Untrusted, User, tool
+from lockgate.core.errors import ModelError
 from lockgate.memory import JournalStore, memory_tools
 from lockgate.server.access.hooks import as_auth
 from lockgate.testing import ScriptedModel, call
@@ -145,3 +146,16 @@ def test_a_hook_rewrites_the_namespace_or_refuses(fronts):
     http.request("DELETE", "/store/items", json={"namespace": ["a"], "key": "k"})
     assert server.site.store.of(USER).list_namespaces() == [("internal",)]
     assert set(seen) == {"put", "get", "search", "list_namespaces", "delete"}
+
+
+def test_an_embedder_that_fails_is_named_and_stores_nothing(fronts):
+    def embed(texts):
+        raise ModelError("The provider is down.")
+
+    server = fronts()
+    server.site.store = JournalStore(server.site.journal, index={"embed": embed, "dims": 2})
+
+    reply = put(server.http)
+
+    assert (reply.status_code, "The provider is down." in reply.text) == (502, True)
+    assert provenance(server.http) == {}

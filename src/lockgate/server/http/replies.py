@@ -18,6 +18,7 @@ from lockgate.server.shapes import to_json
 _STATUSES: tuple[tuple[Any, int], ...] = (
     ((errors.ThreadNotFound, errors.SecretNotFound), 404),
     (errors.ThreadBusy, 409),
+    (errors.ModelError, 502),
     ((errors.UsageError, errors.InvalidAnswer, errors.InvalidUpdateError, errors.CodecError, errors.Unsupported), 422),
 )
 

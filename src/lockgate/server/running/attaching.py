@@ -28,6 +28,13 @@ def attached(site: Site, owner: User, start: Start) -> Start:
     return _with_files(site, owner, start, lambda file: Attachment(site.files.read(file), file.name))
 
 
+def without_files(message: dict[str, Any]) -> dict[str, Any]:
+    """A message less the parts that name a file, so that the rest of it can be checked."""
+    if type(parts := message.get("content")) is not list:
+        return message
+    return message | {"content": [part for part in parts if type(part) is not dict or _id_in(part) is None]}
+
+
 def _with_files(site: Site, owner: User, start: Start, use: Callable[[File], object]) -> Start:
     sizes: list[int] = []
 
