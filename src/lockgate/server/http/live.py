@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncGenerator, Callable, Mapping
+from collections.abc import AsyncGenerator, Callable, Coroutine, Mapping
 from contextlib import aclosing, suppress
+from typing import Any, TypeVar
 
 from starlette.concurrency import run_in_threadpool
+from starlette.requests import ClientDisconnect
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from lockgate.server.http.hub import HangUp
+
+T = TypeVar("T")
 
 EVENT_STREAM = "text/event-stream"
 PULSE = b": pulse\n\n"
@@ -55,6 +59,21 @@ class Live(Response):
                 async for chunk in chunks:
                     await send({"type": "http.response.body", "body": chunk, "more_body": True})
             await send({"type": "http.response.body"})
+
+
+async def unless_left(receive: Receive, work: Coroutine[Any, Any, T], on_leave: Callable[[], object] | None) -> T:
+    """What `work` gives, for a reply whose status depends on that. `on_leave` is as for `Live`."""
+    working, leaving = asyncio.create_task(work), asyncio.create_task(_left(receive))
+    try:
+        await asyncio.wait([working, leaving], return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        has_left = working.cancel()
+        leaving.cancel()
+    if not has_left:
+        return working.result()
+    if on_leave:
+        await run_in_threadpool(on_leave)
+    raise ClientDisconnect
 
 
 async def _left(receive: Receive) -> None:

@@ -1,4 +1,4 @@
-"""Offers tools and agents to MCP clients, behind the gate. Only `protocol` and `stdio` need the `mcp` extra."""
+"""Offers tools and agents to MCP clients. Only `protocol`, `stdio` and `exchange` need the `mcp` extra."""
 
 from lockgate.server.mcp.desk import Desk
 from lockgate.server.mcp.offer import Offer

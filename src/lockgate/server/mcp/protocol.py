@@ -42,7 +42,7 @@ def mcp_server(desk: Desk, user_of: Callable[[ServerRequestContext[Any]], User])
         async def tell(standing: str) -> None:
             await context.session.report_progress(next(steps), message=standing)
 
-        return _result(await desk.call(user_of(context), params.name, params.arguments or {}, tell))
+        return result_of(await desk.call(user_of(context), params.name, params.arguments or {}, tell))
 
     return Server(
         "lockgate",
@@ -54,17 +54,20 @@ def mcp_server(desk: Desk, user_of: Callable[[ServerRequestContext[Any]], User])
 
 
 def _described(spec: ToolSpec, tool: Tool[..., Any]) -> types.Tool:
+    schema = {**spec.parameters, "type": "object"}
+    return types.Tool(name=spec.name, description=spec.description, input_schema=schema, annotations=hints_for(tool))
+
+
+def hints_for(tool: Tool[..., Any]) -> types.ToolAnnotations:
     """Running an agent or a program is a `read`, which would mislead a client. So all that they can call counts."""
     effects = {inner.effect for inner in _reach(tool)}
     only_reads = not any(map(is_action, effects))
-    hints = types.ToolAnnotations(
+    return types.ToolAnnotations(
         read_only_hint=only_reads,
         destructive_hint=not effects.isdisjoint(("irreversible", None)),
         idempotent_hint=only_reads,  # A tool's own `idempotent` holds under one key, and each call has its own.
         open_world_hint=not effects <= {"read", "write"},
     )
-    schema = {**spec.parameters, "type": "object"}
-    return types.Tool(name=spec.name, description=spec.description, input_schema=schema, annotations=hints)
 
 
 def _reach(tool: Tool[..., Any]) -> Iterator[Tool[..., Any]]:
@@ -74,7 +77,8 @@ def _reach(tool: Tool[..., Any]) -> Iterator[Tool[..., Any]]:
             yield from inner.plan.all_tools()
 
 
-def _result(reply: Reply) -> types.CallToolResult:
+def result_of(reply: Reply) -> types.CallToolResult:
+    """A reply as the SDK's result."""
     texts = [reply.text, reply.note] if reply.note else [reply.text]
     # Half a surrogate pair cannot be written as UTF-8, and would break the connection.
     whole = (text.encode(errors="replace").decode() for text in texts)

@@ -25,6 +25,7 @@ BROKEN = (
 NO_POLICY = "Lockgate cannot use its policy, and has logged why. Tell the user."
 NOT_ASKED_AGAIN = "A person has just rejected this very call, so they were not asked again."
 
+_WHERE = "`lockgate approvals list`"
 _AGAIN = "make this call again, with exactly the same arguments, to get its result. That will not run it twice."
 _NEEDS = {
     "approval": "to approve {}",
@@ -41,7 +42,7 @@ class Reply(NamedTuple):
     note: str = ""
 
 
-def progress(requests: Sequence[Request]) -> str:
+def progress(requests: Sequence[Request], where: str = _WHERE) -> str:
     """Where an unfinished call stands, in a line."""
     if not requests:
         return "Running."
@@ -50,16 +51,16 @@ def progress(requests: Sequence[Request]) -> str:
         f"(request {request.id})"
         for request in requests
     )
-    return f"Waiting for {', and for '.join(needs)}. See `lockgate approvals list`."
+    return f"Waiting for {', and for '.join(needs)}. See {where}."
 
 
-def unfinished(requests: Sequence[Request]) -> Reply:
+def unfinished(requests: Sequence[Request], where: str = _WHERE) -> Reply:
     """For a call that has outlasted the time for which a client can be kept waiting."""
     if not requests:
         return Reply(f"The call is still running. Wait a little, and {_AGAIN}")
     return Reply(
-        f"The call is not finished. {progress(requests)} Tell the user that. Only a person may answer, so do not try "
-        f"to, and do not look for another way. Once they have, the call goes on by itself: {_AGAIN}"
+        f"The call is not finished. {progress(requests, where)} Tell the user that. Only a person may answer, so do "
+        f"not try to, and do not look for another way. Once they have, the call goes on by itself: {_AGAIN}"
     )
 
 
@@ -81,7 +82,12 @@ def cut_short(run: RunState, caps: Mapping[str, float]) -> Reply:
         why = over_limit(run.reason, caps)
     else:
         why = "The call was rejected." if run.reason == "rejected" else "The call was stopped."
-    return Reply(f"{why} {MAY_HAVE_HAPPENED if run.usage.actions else 'It changed nothing.'}")
+    return Reply(f"{why} {may_have_acted(run)}")
+
+
+def may_have_acted(run: RunState) -> str:
+    """Whether a run that ended early has left anything behind."""
+    return MAY_HAVE_HAPPENED if run.usage.actions else "It changed nothing."
 
 
 def erased(booking: Booking | None) -> Reply:
