@@ -29,6 +29,21 @@ def postgres(postgres_server):
     return postgres_server.new_database()
 
 
+@pytest.fixture(scope="session")
+def shared(tmp_path_factory):
+    """A place with a running server, for the tests that do it no harm. Each makes its own users."""
+    from support.serving import place_at
+
+    with place_at(tmp_path_factory.mktemp("served")) as place:
+        place.serve()
+        yield place
+
+
+@pytest.fixture
+def person(shared):
+    return shared.person()
+
+
 @pytest.fixture(params=DRIVERS.values(), ids=DRIVERS)
 def drive(request):
     """Runs the test under each driver: `drive(agent).run(...)` calls `run`, or awaits `arun`."""
