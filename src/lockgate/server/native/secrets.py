@@ -53,14 +53,14 @@ def remove_secret(visit: Visit, name: str, tool: Name | None = None) -> Response
 @routes.put("/tenant/secrets/{name}", status_code=204)
 def set_tenant_secret(visit: Visit, name: str, body: NewSecret) -> Response:
     """Store a secret for all users of your tenant. A key needs the scope `secrets` too."""
-    visit.caller.require("secrets")
+    visit.caller.require("secrets", "Changing a secret")
     return _set(visit, name, body, tenant_wide=True)
 
 
 @routes.delete("/tenant/secrets/{name}", status_code=204)
 def remove_tenant_secret(visit: Visit, name: str, tool: Name | None = None) -> Response:
     """Remove a secret of your tenant's. A key needs the scope `secrets` too."""
-    visit.caller.require("secrets")
+    visit.caller.require("secrets", "Changing a secret")
     visit.site.journal.vault.remove(name, user=visit.user, tool=tool, tenant_wide=True)
     return nothing()
 
