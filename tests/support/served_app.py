@@ -4,14 +4,28 @@ import operator
 import os
 import re
 import time
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, TypedDict
 
-from lockgate import END, START, Agent, Context, StateGraph, To, get_config, get_stream_writer, interrupt, tool
+from lockgate import (
+    END,
+    START,
+    Agent,
+    Context,
+    Message,
+    MessagesState,
+    StateGraph,
+    To,
+    get_config,
+    get_stream_writer,
+    interrupt,
+    tool,
+)
 from lockgate.server import Served
 from lockgate.testing import ScriptedModel, call
 
-NAMES = ("echo", "steps", "ask", "nested", "fail", "stuck", "whoami", "agent", "shop")
+NAMES = ("echo", "steps", "ask", "nested", "fail", "stuck", "whoami", "agent", "shop", "talker", "chat", "twice")
 
 
 def _path(name):
@@ -124,3 +138,26 @@ shop = Served(
     context=lambda user, given: {"user": user.id, **given},
     description="Minds the till",
 )
+
+
+def _talk(messages):
+    """It thinks aloud, and consults a sub-agent, before it answers."""
+    last = messages[-1]
+    if last.content == "fail":
+        raise ValueError("the model failed")
+    if last.role == "tool":
+        return Message("assistant", "All is well.", incomplete=messages[-3].content == "ramble")
+    return Message("assistant", "Let me ask.", [replace(call("aide", task="How is it?"), id="c")], reasoning="Hm.")
+
+
+def _ask_twice(state):
+    return {"log": [interrupt("First?"), interrupt("Second?")]}
+
+
+def _chat(state):
+    return {"messages": [("assistant", "A draft."), ("assistant", f"Heard {len(state['messages'])}.")]}
+
+
+talker = Agent(ScriptedModel(_talk), tools=[Agent(ScriptedModel(["An aside."]), name="aide").as_tool()], name="talker")
+chat = StateGraph(MessagesState).add_node("chat", _chat).add_edge(START, "chat").compile()
+twice = _chain(("twice", _ask_twice))
