@@ -85,6 +85,7 @@ from lockgate.journal.witness import FileWitness, Witness
 from lockgate.memory import InMemoryStore, JournalStore, RedisStore, memory_tools
 
 if TYPE_CHECKING:
+    from lockgate.client import AsyncClient, Client, RemoteGraph
     from lockgate.memory.knowledge import KnowledgeBase
 
 __all__ = [
@@ -97,6 +98,7 @@ __all__ = [
     "Anything",
     "ApprovalNeeded",
     "Approve",
+    "AsyncClient",
     "AsyncModel",
     "AtLeast",
     "AtMost",
@@ -106,6 +108,7 @@ __all__ = [
     "CachePolicy",
     "CallRefused",
     "Clarify",
+    "Client",
     "CodecError",
     "Command",
     "CompiledStateGraph",
@@ -162,6 +165,7 @@ __all__ = [
     "RedisStore",
     "Reject",
     "RemainingSteps",
+    "RemoteGraph",
     "RemoveMessage",
     "Request",
     "Retry",
@@ -228,4 +232,8 @@ if not TYPE_CHECKING:  # A type checker would otherwise accept any name.
             from lockgate.memory.knowledge import KnowledgeBase
 
             return KnowledgeBase
+        if name in ("AsyncClient", "Client", "RemoteGraph"):  # They bring the HTTP library.
+            import lockgate.client
+
+            return getattr(lockgate.client, name)
         raise AttributeError(f"module 'lockgate' has no attribute {name!r}")

@@ -56,7 +56,6 @@ def test_langchains_objects_need_no_import_of_compat_and_nothing_else_loads_them
         (lambda: lg.Pregel(nodes={}), "StateGraph"),
         (lambda: lg.Topic(str), "reducer"),
         (lambda: lg.StateGraph(TypedDict("State", {"a": Annotated[str, lg.EphemeralValue]})), "plain state key"),
-        (lambda: lg.RemoteGraph("agent"), "langgraph-sdk"),
     ],
 )
 def test_what_is_left_out_says_what_to_use(use, advice):

@@ -104,6 +104,8 @@ def named_in(fn: Any, further: Callable[[Any], Iterable[Any]] | None = None) -> 
         if issubclass(kind, NativeNode):
             if value.subgraph() is not None:
                 named.graphs.append(value)
+            elif value.is_gated_call:
+                named.tools += value.gated_tools()
         elif issubclass(kind, type):
             if is_storable(value):
                 named.classes.append(value)

@@ -53,6 +53,8 @@ class NativeNode(ABC):
     name: str
     opens_with_effect = False
     """Whether the first thing that it does is to pass the gate, whose commit can then be the last step's too."""
+    is_gated_call = False
+    """Whether it is itself one call of its `gated_tools`, so that a function which names it has those tools."""
 
     @abstractmethod
     async def run_as_node(self, input: Any, task: Task, driver: Driver) -> Any:

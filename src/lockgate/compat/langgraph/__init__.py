@@ -19,7 +19,6 @@ from lockgate.compat.langgraph.absent import (
     NamedBarrierValueAfterFinish,
     NodeBuilder,
     Pregel,
-    RemoteGraph,
     SerializerProtocol,
     ServerInfo,
     SqliteCache,
@@ -209,5 +208,16 @@ else:
     from lockgate.agent.tool_node import ToolNode
     from lockgate.graph.messages import MessagesState, RemoveMessage, add_messages
 
-    for _name in set(__all__) - globals().keys():
+    for _name in set(__all__) - globals().keys() - {"RemoteGraph"}:
         globals()[_name] = _absent(_name, lambda name=_name: missing_langchain(name))
+
+if TYPE_CHECKING:
+    from lockgate.client import RemoteGraph
+else:
+
+    def __getattr__(name: str) -> object:
+        if name == "RemoteGraph":  # It brings the HTTP library, which most programs never need.
+            from lockgate.client import RemoteGraph
+
+            return RemoteGraph
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -57,7 +57,6 @@ DeltaChannel = _left_out("DeltaChannel", f"Every key is stored as its changes al
 NamedBarrierValue = _left_out("NamedBarrierValue", _JOIN)
 NamedBarrierValueAfterFinish = _left_out("NamedBarrierValueAfterFinish", _JOIN)
 Topic = _left_out("Topic", _PLAIN_KEY)
-RemoteGraph = _left_out("RemoteGraph", "Import the graph and call it, or call its server with langgraph-sdk in a tool.")
 SqliteCache = _left_out("SqliteCache", "Use InMemoryCache, or subclass BaseCache.")
 JsonPlusSerializer = _left_out("JsonPlusSerializer", _CODEC)
 EncryptedSerializer = _left_out("EncryptedSerializer", _CODEC)

@@ -1,0 +1,230 @@
+"""The client's calls. `blocking.Client` runs these same coroutines, over a link that never suspends them."""
+
+from __future__ import annotations
+
+import uuid
+from collections.abc import AsyncGenerator, Mapping, Sequence
+from typing import Any, Literal, Self, Unpack
+
+import httpx2
+
+from lockgate.client import shapes
+from lockgate.client.errors import ServerError
+from lockgate.client.following import Following, key_header, path_of, runs_path
+from lockgate.client.link import RETRIES, TIMEOUT, AsyncLink, Link, http_options, path_to, senseless
+from lockgate.client.sending import RunOptions, answer_as_json, body_for, plain
+from lockgate.client.shapes import Result, RunId, RunInfo, Spending, StreamPart, Thread
+from lockgate.core.errors import UsageError
+from lockgate.core.requests import AnyAnswer, Request
+from lockgate.gate.labels import ATTACHED, Intake
+from lockgate.graph.types import INTERRUPT, Config, StateSnapshot
+
+
+class AsyncClient:
+    """A client of one server. Close it, or use it in `async with`.
+
+    Args:
+        timeout: Seconds of silence after which a connection counts as lost. A run may take any time.
+        retries: How many failures in a row a call puts up with.
+    """
+
+    def __init__(
+        self,
+        url: str,
+        api_key: str | None = None,
+        *,
+        headers: Mapping[str, str] | None = None,
+        timeout: float = TIMEOUT,
+        retries: int = RETRIES,
+    ) -> None:
+        self._link: Link = AsyncLink(httpx2.AsyncClient(**http_options(timeout)), url, api_key, headers, retries)
+
+    @classmethod
+    def over(cls, link: Link) -> Self:
+        """The same calls, over a link of the caller's own."""
+        self = cls.__new__(cls)
+        self._link = link
+        return self
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        """Close the connections. Runs go on."""
+        await self._link.close()
+
+    async def create_thread(self, id: str | None = None, *, metadata: Mapping[str, Any] | None = None) -> Thread:
+        """Make a thread, or get the one that has this id."""
+        body = {"thread_id": id or str(uuid.uuid4()), "metadata": plain(metadata or {}), "if_exists": "do_nothing"}
+        return shapes.thread_from(await self._link.call("POST", "/threads", body))
+
+    async def get_thread(self, thread: str) -> Thread:
+        """A thread."""
+        return shapes.thread_from(await self._link.call("GET", path_to("threads", thread)))
+
+    async def threads(
+        self, *, metadata: Mapping[str, Any] | None = None, status: str | None = None, limit: int = 10, offset: int = 0
+    ) -> list[Thread]:
+        """Your threads that have this metadata and status, the newest first."""
+        wanted = ["thread_id", "status", "metadata", "created_at", "updated_at"]
+        body = {"metadata": plain(metadata), "status": status, "limit": limit, "offset": offset, "select": wanted}
+        return shapes.each(shapes.thread_from, await self._link.call("POST", "/threads/search", body))
+
+    async def delete_thread(self, thread: str) -> None:
+        """Erase a thread, with its runs."""
+        await self._link.call("DELETE", path_to("threads", thread), repeatable=False)
+
+    async def get_state(
+        self, thread: str, checkpoint: Mapping[str, Any] | None = None, *, subgraphs: bool = False
+    ) -> StateSnapshot:
+        """A thread's latest checkpoint, or the one that the `configurable` of a snapshot's config names."""
+        path = path_to("threads", thread, "state")
+        if checkpoint:
+            body = {"checkpoint": dict(checkpoint), "subgraphs": subgraphs}
+            return shapes.state_from(await self._link.call("POST", f"{path}/checkpoint", body))
+        return shapes.state_from(await self._link.call("GET", path, params={"subgraphs": subgraphs}))
+
+    async def history(
+        self,
+        thread: str,
+        *,
+        limit: int = 10,
+        before: Mapping[str, Any] | None = None,
+        metadata: Mapping[str, Any] | None = None,
+    ) -> list[StateSnapshot]:
+        """A thread's checkpoints, the newest first."""
+        body = _given(limit=limit, before=plain(before), metadata=plain(metadata))
+        return shapes.each(
+            shapes.state_from, await self._link.call("POST", path_to("threads", thread, "history"), body)
+        )
+
+    async def update_state(
+        self, thread: str, values: Any, *, as_node: str | None = None, checkpoint: Mapping[str, Any] | None = None
+    ) -> Config:
+        """Write to a thread as a node would. Gives the config of the new checkpoint."""
+        intake = Intake()
+        body = {"values": plain(values, intake)} | _given(as_node=as_node, checkpoint=plain(checkpoint or None))
+        if any(source != ATTACHED.tainted[0] for source in intake.labels.tainted):
+            raise UsageError("An update cannot be marked Untrusted on a server. Send it as a run's input instead.")
+        path = path_to("threads", thread, "state")
+        return shapes.config_from(await self._link.call("POST", path, body, repeatable=False))
+
+    async def wait(self, assistant: str, input: Any = None, **options: Unpack[RunOptions]) -> Result:
+        """Run to the end, or to a pause. Raises `RunFailed`.
+
+        `input` is the graph's, a string for one message of the user's, a `Command`, or None to go on.
+        """
+        body = _body(assistant, input, options)
+        return await self._result(Following.new(self._link, body, options, resends=True))
+
+    def stream(
+        self,
+        assistant: str,
+        input: Any = None,
+        *,
+        modes: str | Sequence[str] = "updates",
+        subgraphs: bool = False,
+        **options: Unpack[RunOptions],
+    ) -> AsyncGenerator[StreamPart, None]:
+        """Run, and yield the events. After a lost connection none is missed or repeated. Leaving stops no run."""
+        body = _body(assistant, input, options) | recording(modes, subgraphs)
+        return Following.new(self._link, body, options, resends=True).parts()
+
+    async def start(
+        self,
+        assistant: str,
+        input: Any = None,
+        *,
+        modes: str | Sequence[str] = "updates",
+        subgraphs: bool = False,
+        **options: Unpack[RunOptions],
+    ) -> RunInfo:
+        """Start a run in the background. The events of `modes` are kept for `follow`."""
+        body, path = _body(assistant, input, options) | recording(modes, subgraphs), runs_path(options.get("thread"))
+        run = shapes.run_from(await self._link.call("POST", path, body, headers=key_header(options)))
+        if on_start := options.get("on_start"):
+            on_start(run)
+        return run
+
+    async def join(self, run: RunId) -> Result:
+        """Wait for a run to end. Raises `RunFailed`."""
+        return await self._result(Following(self._link, run))
+
+    def follow(self, run: RunId, *, after: str = "") -> AsyncGenerator[StreamPart, None]:
+        """A run's events from the first, or from after the one with this id."""
+        return Following(self._link, run).parts(after)
+
+    async def get_run(self, run: RunId) -> RunInfo:
+        """A run as it stands now."""
+        return shapes.run_from(await self._link.call("GET", path_of(run)))
+
+    async def runs(self, thread: str, *, limit: int = 10, offset: int = 0) -> list[RunInfo]:
+        """A thread's runs, the newest first."""
+        found = await self._link.call("GET", runs_path(thread), params={"limit": limit, "offset": offset})
+        return shapes.each(shapes.run_from, found)
+
+    async def cancel(self, run: RunId, *, action: Literal["interrupt", "rollback"] = "interrupt") -> bool:
+        """Stop a run, without waiting for its end. False if it had ended already."""
+        try:
+            await self._link.call("POST", f"{path_of(run)}/cancel", params={"action": action})
+        except ServerError as error:
+            if error.status != 409:
+                raise
+            return False
+        return True
+
+    async def stop(self, thread: str) -> None:
+        """Cancel a thread's runs, and reject the approvals that it waits for."""
+        await self._link.call("POST", path_to("threads", thread, "stop"))
+
+    async def approvals(self, *, limit: int = 100, offset: int = 0) -> list[Request]:
+        """The requests that wait for you, of all kinds, the oldest first."""
+        found = await self._link.call("GET", "/approvals", params={"limit": limit, "offset": offset})
+        return shapes.each(shapes.request_from, found)
+
+    async def answer(self, request: Request | str, answer: AnyAnswer) -> RunId | None:
+        """Answer a request, which needs the scope `approve`. Gives the run in which its thread goes on."""
+        path = path_to("approvals", request.id if isinstance(request, Request) else request)
+        return shapes.follow_up_from(await self._link.call("POST", path, answer_as_json(answer), repeatable=False))
+
+    async def usage(self, days: int = 30) -> Spending:
+        """Your daily caps, and what you have used."""
+        return shapes.spending_from(await self._link.call("GET", "/usage", params={"days": days}))
+
+    async def _result(self, following: Following) -> Result:
+        values = await following.result()
+        if (run := following.run) is None:
+            raise senseless("It does not name its run.")
+        interrupts = shapes.interrupts_from(values.pop(INTERRUPT, ()) if isinstance(values, dict) else ())
+        if interrupts:
+            return Result(run, "paused", values, interrupts)
+        if (await self.get_run(run)).status == "interrupted":
+            return Result(run, "stopped", values)
+        # At a breakpoint nothing is asked, so only the thread shows it.
+        return Result(run, "paused" if await self._is_at_breakpoint(run) else "done", values)
+
+    async def _is_at_breakpoint(self, run: RunId) -> bool:
+        if (await self.get_thread(run.thread)).status != "interrupted":
+            return False
+        is_latest = [one.id for one in await self.runs(run.thread, limit=1)] == [run.id]
+        return is_latest and bool((await self.get_state(run.thread)).next)
+
+
+def recording(modes: str | Sequence[str], subgraphs: bool) -> dict[str, Any]:
+    """The part of a run's body that says which events to keep."""
+    listed = [modes] if isinstance(modes, str) else list(modes)
+    return {"stream_mode": listed, "stream_subgraphs": subgraphs, "stream_resumable": True}
+
+
+def _body(assistant: str, input: Any, options: RunOptions) -> dict[str, Any]:
+    body = body_for(assistant, input, options)
+    if isinstance(text := body.get("input"), str):
+        body["input"] = {"messages": [{"role": "user", "content": text}]}
+    return body
+
+
+def _given(**fields: Any) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value is not None}
