@@ -7,7 +7,7 @@ import gc
 import resource
 import signal
 import socket
-import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING
@@ -50,7 +50,8 @@ def work(project: Project, workers: int, say: Callable[[str], None]) -> None:
     """Run workers until a signal says to stop."""
     with _running(project, workers) as (site, _):
         say(f"Taking runs of {', '.join(site.targets)} from {site.journal.url}")
-        threading.Event().wait()
+        while True:
+            time.sleep(0.25)  # A signal that another thread gets is handled only when this one wakes.
 
 
 @contextmanager

@@ -1,12 +1,15 @@
 """Two servers and separate workers, all connected as a role that can neither rewrite the trail nor make a table."""
 
+import os
+import signal
 from concurrent.futures import ThreadPoolExecutor
 
+import psutil
 import pytest
 from langgraph_sdk.errors import ConflictError
 
 from support.fleet import STEPS, Fleet, freeze
-from support.serving import place_at, says, until
+from support.serving import PATIENCE, place_at, says, until
 
 pytestmark = pytest.mark.postgres
 
@@ -119,6 +122,21 @@ def test_a_thread_is_rolled_back_approved_searched_shared_and_erased(fleet, pers
     assert reader.sdk.threads.get_state(thread)["values"]["messages"] == messages
     sdks[1].threads.delete(thread)
     assert sdks[0].threads.search() == []
+
+
+def test_a_worker_drains_whichever_of_its_threads_gets_the_signal(fleet, sdks):
+    gate, thread, run, worker = hold(fleet, sdks[0], "within")
+    [child], before = worker.workers(), set(fleet.query("SELECT id FROM procrastinate_workers"))
+
+    # Linux gives a signal to the thread whose id it was sent to.
+    os.kill(psutil.Process(child).threads()[1].id, signal.SIGTERM)
+    until(lambda: before - set(fleet.query("SELECT id FROM procrastinate_workers")), "the end of fetching")
+    os.kill(psutil.Process(worker.process.pid).threads()[1].id, signal.SIGTERM)
+    gate.open()
+
+    assert worker.process.wait(PATIENCE) == 0
+    fleet.lose(worker)
+    assert sdks[1].runs.join(thread, run)["done"] == fleet.effects(thread) == STEPS
 
 
 def test_a_frozen_worker_wakes_to_find_itself_fenced_off(fleet, person, sdks):

@@ -44,7 +44,8 @@ class Worker:
         shift = Shift(site.runs, list(site.targets), site.settings.runs_per_worker, self._attend, self._closing)
         for job in (lambda: self._deliver(shift), self._store_events, self._look_after):
             threading.Thread(target=job, name="lockgate-worker", daemon=True).start()
-        self._closing.wait()
+        while not self._closing.wait(_LOOK_SECONDS):
+            pass  # A signal that another thread gets is handled only when this one wakes.
         deadline = time.monotonic() + site.settings.drain_seconds
         while (busy := [one for one in self._attempts.copy() if not one.is_over]) and time.monotonic() < deadline:
             for attempt in busy:
