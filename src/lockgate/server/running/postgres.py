@@ -38,11 +38,13 @@ _GRACE_SECONDS, _AT_ONCE = 1, 1000
 _LOST = f"""SELECT id, graph FROM lockgate_runs r WHERE {OPEN} AND status = 'offered' AND updated < %(before)s
             AND NOT EXISTS (SELECT FROM procrastinate_jobs WHERE queueing_lock = r.id AND status = 'todo')
             ORDER BY due, id LIMIT {_AT_ONCE}"""
+# A job that a live worker has is left for it to finish, unless its run ended long ago.
 _DROP_STALE = f"""
     DELETE FROM procrastinate_jobs WHERE id IN (
         SELECT id FROM procrastinate_jobs job WHERE task_name = '{TASK}' AND (
             (status != 'todo' AND worker_id IS NULL)
-            OR NOT EXISTS (SELECT FROM lockgate_runs WHERE id = job.queueing_lock AND {OPEN}))
+            OR NOT EXISTS (SELECT FROM lockgate_runs WHERE id = job.queueing_lock AND (
+                {OPEN} OR (job.status = 'doing' AND updated > extract(epoch FROM now()) - {SILENT_SECONDS}))))
         FOR UPDATE SKIP LOCKED)"""
 _DROP_SILENT = f"SELECT procrastinate_prune_stalled_workers_v1({SILENT_SECONDS})"
 
