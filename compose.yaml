@@ -31,6 +31,7 @@ x-running: &running
 services:
   postgres:
     image: postgres:15
+    command: [postgres, -c, max_connections=200]
     restart: unless-stopped
     environment:
       POSTGRES_DB: lockgate
