@@ -38,8 +38,12 @@ def functions_in(file):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=page_id)
-def test_a_pages_examples_run(page, tmp_path, monkeypatch):
+def test_a_pages_examples_run(page, tmp_path, monkeypatch, request):
     module, text = ModuleType(f"example_{page.stem}"), page.read_text()
+    if "AGENTS_URL" in text:
+        shared = request.getfixturevalue("shared")
+        monkeypatch.setenv("AGENTS_URL", shared.server.url)
+        monkeypatch.setenv("AGENTS_KEY", shared.person(scopes="all").key)
     monkeypatch.setitem(sys.modules, module.__name__, module)
     monkeypatch.chdir(tmp_path)
     for block in BLOCK.finditer(text):

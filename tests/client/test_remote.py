@@ -201,6 +201,20 @@ def test_the_local_threads_id_and_config_stay_here(relay, remote, around):
     assert ("/threads/t/" in start.path, "private" in str(start.body)) == (False, False)
 
 
+def test_what_a_node_adds_to_the_config_is_sent(relay, remote):
+    echo = remote("echo", effect="read")
+
+    def node(state, config):
+        echo.invoke({}, {"configurable": {"tone": "dry"}})
+        echo.invoke({}, config | {"configurable": config["configurable"] | {"size": 2, "thread_id": "there"}})
+
+    StateGraph(State).add_node(node).add_edge(START, "node").compile().invoke({}, {"tone": "dry"})
+
+    first, second = relay.starts()
+    assert first.body["config"] == {"configurable": {"tone": "dry"}}
+    assert (second.body["config"], second.path) == ({"configurable": {"size": 2}}, "/threads/there/runs")
+
+
 @pytest.mark.parametrize(
     "use",
     [lambda r: list(r.stream({})), lambda r: r.update_state(T, {}), lambda r: r.invoke(Command(resume={"a": 1}))],

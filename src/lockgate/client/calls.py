@@ -95,8 +95,8 @@ class AsyncClient:
         before: Mapping[str, Any] | None = None,
         metadata: Mapping[str, Any] | None = None,
     ) -> list[StateSnapshot]:
-        """A thread's checkpoints, the newest first."""
-        body = _given(limit=limit, before=plain(before), metadata=plain(metadata))
+        """A thread's checkpoints, the newest first. `before` names one, as for `get_state`."""
+        body = _given(limit=limit, before=plain(before and {"configurable": before}), metadata=plain(metadata))
         return shapes.each(
             shapes.state_from, await self._link.call("POST", path_to("threads", thread, "history"), body)
         )

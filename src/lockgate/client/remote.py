@@ -40,9 +40,10 @@ from lockgate.gate.secrets.injection import Secret
 from lockgate.gate.stand_ins import journal_for, refuse_if_stubbing
 from lockgate.gate.tools import Tool, ToolOptions
 from lockgate.graph.configs import merge_configs, thread_in
-from lockgate.graph.frame import Task, task_of
+from lockgate.graph.frame import Task
 from lockgate.graph.hosts import trusted_hosts
 from lockgate.graph.plan import NativeNode
+from lockgate.graph.runtime import get_config
 from lockgate.graph.types import INTERRUPT, Command, Config, Durability, Interrupt, StateSnapshot
 from lockgate.isolation.drivers import ASYNC, SYNC, Driver, finish
 from lockgate.journal.vault import Vault
@@ -235,9 +236,7 @@ class RemoteGraph(NativeNode):
             raise UsageError(
                 f"Within a run, {self.name!r} passes its pauses on by itself. Give it input, not a Command."
             )
-        if config and thread_in(merge_configs(config)) == thread_in(task_of(scope).frame.settings.config):
-            # The node has passed on its own config. Two users may have threads of that id, and share this key.
-            config = None
+        config = _without_local(merge_configs(config), get_config())
         options = {name: value for name, value in self._options(config, given).items() if value is not None}
         arguments = plain({"input": input} | ({"options": options} if options else {}))
         return await perform(DirectCall(self._tool, arguments), scope, driver)
@@ -353,6 +352,24 @@ class RemoteGraph(NativeNode):
         if key := Vault(journal).value_for(secret.name, user, self.name):
             return key
         raise SecretNotFound(f"{self.name} needs the secret {secret.name!r}. Run `lockgate secrets set {secret.name}`.")
+
+
+def _without_local(config: Config, local: Config) -> Config:
+    """A config without what a node has only passed on from its own, which is not for another server to see.
+
+    The local thread's id never goes: two users may each have a thread of that id, and share one key there.
+    """
+    given, here = config.get("configurable", {}), local["configurable"]
+    if "checkpoint_map" not in given or given.get("checkpoint_ns") != here["checkpoint_ns"]:
+        local = {}
+    if thread_in(config) == thread_in({"configurable": here}):
+        config = {**config, "configurable": {key: value for key, value in given.items() if key != "thread_id"}}
+
+    def added(mine: Mapping[str, Any], theirs: Mapping[str, Any]) -> Config:
+        return {key: value for key, value in mine.items() if key not in theirs or theirs[key] != value}
+
+    parts = {key: added(config[key], local.get(key) or {}) for key in ("configurable", "metadata") if key in config}
+    return {key: value for key, value in (added(config, local) | parts).items() if value}
 
 
 def _checkpoint_in(config: Config) -> dict[str, Any]:
