@@ -1,5 +1,7 @@
 """An application's `Auth` hooks, ours or LangGraph's, narrow access and never widen it."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 from langgraph_sdk import get_sync_client
 from langgraph_sdk.errors import AuthenticationError, NotFoundError, PermissionDeniedError
@@ -116,6 +118,14 @@ def test_a_hook_that_says_no_or_breaks_refuses(narrowed):
         sdk.crons.search()
     assert "private detail" not in str(refused.value)
     assert "private detail" in narrowed.server.log
+
+
+def test_more_requests_than_there_are_threads_can_wait_on_hooks(narrowed):
+    headers = {"X-Api-Key": narrowed.person().key, "Authorization": "Team red one"}
+    http = narrowed.client(headers=headers)
+
+    with ThreadPoolExecutor(90) as callers:
+        assert set(callers.map(lambda _: http.post("/threads").status_code, range(180))) == {200}
 
 
 def test_the_operator_can_let_the_hook_admit_runners(admitting):

@@ -45,14 +45,18 @@ def _parse(body: bytes, settings: ServerSettings) -> Any:
         if "depth" in error.msg or "recursion" in error.msg:
             raise too_deep from None
         raise Invalid(f"The body is not JSON in UTF-8: {error}. Fix it, and send it again.") from None
-    level = [value] if body.count(b"[") + body.count(b"{") > settings.nesting else []
-    for _ in range(settings.nesting):
-        inner = (item for one in level for item in (one.values() if type(one) is dict else one))
-        level = [item for item in inner if type(item) in (dict, list)] if type(value) in (dict, list) else []
-    if level:
+    if body.count(b"[") + body.count(b"{") > settings.nesting and _is_deeper(value, settings.nesting):
         raise too_deep
     # The quick parser would round a huge whole number, and say nothing.
     return json.loads(body, parse_int=_whole) if _LONG_NUMBER.search(body) else value
+
+
+def _is_deeper(value: Any, most: int) -> bool:
+    level = [value] if type(value) in (dict, list) else []
+    for _ in range(most):
+        inner = (item for one in level for item in (one.values() if type(one) is dict else one))
+        level = [item for item in inner if type(item) in (dict, list)]
+    return bool(level)
 
 
 def _whole(digits: str) -> int:

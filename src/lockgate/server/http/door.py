@@ -5,8 +5,9 @@ from __future__ import annotations
 import hmac
 import inspect
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
 
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
@@ -14,6 +15,7 @@ from starlette.requests import Request
 from lockgate.server.access import callers, hooks
 from lockgate.server.access.callers import Caller
 from lockgate.server.access.rules import Rule
+from lockgate.server.http.pools import reading
 from lockgate.server.http.rates import Rates
 from lockgate.server.refusals import Forbidden, Refusal, Unauthenticated
 from lockgate.server.site import Site
@@ -46,9 +48,9 @@ class Door:
         given = request.headers.get("x-api-key", "").strip(), bearer.strip() if scheme.lower() == "bearer" else ""
         # Other tokens in these headers may be meant for the hook.
         if key := next((text for text in given if text.startswith(self._accounts.keys.prefix)), None):
-            caller = await run_in_threadpool(callers.by_key, self._accounts, key)
+            caller = await reading(callers.by_key, self._accounts, key)
         elif login := request.cookies.get(COOKIE):
-            caller = await run_in_threadpool(callers.by_login, self._accounts, login)
+            caller = await reading(callers.by_login, self._accounts, login)
             _check_csrf(request, login)
         elif self._trusts_hook and (profile := await self._ask_hook(request)):
             return await run_in_threadpool(callers.by_hook, self._accounts, profile)
@@ -72,17 +74,19 @@ class Door:
             "authorization": request.headers.get("authorization"),
         }
         wanted = inspect.signature(hook).parameters
-        returned = await call_hook(hook, Unauthenticated, **{name: parts[name] for name in parts if name in wanted})
+        with refusing(hook, Unauthenticated):
+            returned = await run_in_threadpool(hook, **{name: parts[name] for name in parts if name in wanted})
+            returned = await returned if inspect.isawaitable(returned) else returned
         if (profile := hooks.profile_from(returned)) is None:
             raise Unauthenticated("The application does not know you. Check the credentials that it asks for.")
         return profile
 
 
-async def call_hook(hook: hooks.Handler, refusal: type[Refusal], **arguments: Any) -> Any:
-    """What a hook returns. Whatever it raises refuses the request."""
+@contextmanager
+def refusing(hook: hooks.Handler, refusal: type[Refusal]) -> Iterator[None]:
+    """Whatever a hook raises refuses the request."""
     try:
-        returned = await run_in_threadpool(hook, **arguments)
-        return await returned if inspect.isawaitable(returned) else returned
+        yield
     except Exception as error:
         status = getattr(error, "status_code", None)
         if not isinstance(status, int | None) or (not isinstance(error, AssertionError) and status is None):

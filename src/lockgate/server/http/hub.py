@@ -10,10 +10,9 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from starlette.concurrency import run_in_threadpool
-
 from lockgate.core.errors import JournalError
 from lockgate.core.users import User
+from lockgate.server.http.pools import reading
 from lockgate.server.refusals import Forbidden, NotFound, TooMany
 from lockgate.server.running.events import Event
 from lockgate.server.running.runs import ServedRun
@@ -69,7 +68,7 @@ class Hub:
             ids = list(self._followers)
             for some in (ids[i : i + _IDS_AT_ONCE] for i in range(0, len(ids), _IDS_AT_ONCE)):
                 with suppress(JournalError):
-                    counts = await run_in_threadpool(self._site.runs.progress, some)
+                    counts = await reading(self._site.runs.progress, some)
                     for id in some:
                         for follower in self._followers.get(id, ()):
                             if id not in counts or (follower.seen is not None and counts[id] > follower.seen):
@@ -99,9 +98,9 @@ class Hub:
                     if time.monotonic() >= pulse:
                         pulse = time.monotonic() + PULSE_SECONDS
                         yield News(run)
-                        if not await run_in_threadpool(is_welcome):
+                        if not await reading(is_welcome):
                             raise Forbidden("You may no longer read this run.")
-                    news = await run_in_threadpool(self._read, run, follower.seen)
+                    news = await reading(self._read, run, follower.seen)
                     if news.events:
                         follower.seen = news.after + len(news.events)
                         yield news

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
@@ -13,7 +14,7 @@ from starlette.requests import Request
 from lockgate.core.users import User
 from lockgate.server.access import callers, hooks
 from lockgate.server.access.callers import Caller
-from lockgate.server.http.door import call_hook
+from lockgate.server.http.door import refusing
 from lockgate.server.refusals import Forbidden
 from lockgate.server.running.threads import ServedThread, no_thread
 from lockgate.server.site import Site
@@ -52,8 +53,9 @@ class _Visit:
             return lambda metadata: True
         user = self.caller.profile or hooks.AuthUser({"identity": self.user.id, "permissions": sorted(self.user.roles)})
         context = hooks.AuthContext(user, user.permissions, resource, action)
-        asked = call_hook(hook, Forbidden, ctx=context, value=value)
-        verdict = asyncio.run_coroutine_threadsafe(asked, self.front.loop).result()
+        with refusing(hook, Forbidden):
+            if inspect.iscoroutine(verdict := hook(ctx=context, value=value)):
+                verdict = asyncio.run_coroutine_threadsafe(verdict, self.front.loop).result()
         if verdict is None or verdict is True:
             return lambda metadata: True
         if not isinstance(verdict, Mapping):

@@ -15,6 +15,7 @@ from starlette.responses import Response
 from lockgate.server.http import starting
 from lockgate.server.http.fields import MOST_PER_PAGE, Limit, Name, Object, Offset, picked
 from lockgate.server.http.live import EVENT_STREAM
+from lockgate.server.http.pools import writing
 from lockgate.server.http.replies import Json, nothing
 from lockgate.server.http.routing import router
 from lockgate.server.http.visits import Visit
@@ -235,7 +236,7 @@ def _start(visit: Visit, thread: str | None, body: NewRun, once: str | None, *, 
 
 async def _start_and_follow(visit: Visit, thread: str | None, body: NewRun, once: str | None, waits: bool) -> Response:
     visit.front.hub.check_room(visit.user)
-    run = await run_in_threadpool(_start, visit, thread, body, once, waits=waits)
+    run = await writing(_start, visit, thread, body, once, waits=waits)
     cancels = body.on_disconnect == "cancel"
     return following.result(visit, run, cancels=cancels) if waits else following.events(visit, run, cancels=cancels)
 
