@@ -171,6 +171,7 @@ def test_a_stop_ends_a_graph_in_its_own_node(invoke, stuck, journal, how, place)
         stuck.wait()
         journal.stop("t")
         until(lambda: ending(journal) == ("stopped", "stopped"))
+        until(lambda: not journal.annex.is_held(journal.annex.find("t", journal.user()).number))
         journal.prune("t")  # The thread is free, though the caller is still in the node.
         stuck.check_fate(how)
         stuck.released.set()

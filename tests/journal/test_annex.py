@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from lockgate import Journal, User
-from lockgate.core.errors import Tampered, ThreadNotFound
+from lockgate.core.errors import JournalError, Tampered, ThreadNotFound
 from lockgate.journal.cards import Card
 
 OWNER, OTHER = User("u1"), User("u2")
@@ -77,3 +77,16 @@ def test_erasing_a_user_takes_their_cards_and_reserved_threads(stored):
 
     assert [card.id for card in stored.cards("keys").of()] == ["u2"]
     assert (stored.annex.find("t1", OWNER), bool(stored.annex.find("t1", OTHER))) == (None, True)
+
+
+def test_tables_are_brought_up_to_date_once_and_later_ones_are_refused(stored):
+    first, second = ["CREATE TABLE lockgate_things (a INTEGER)"], ["ALTER TABLE lockgate_things ADD b INTEGER"]
+    stored.annex.ensure("things", first)
+    stored.annex.run("INSERT INTO lockgate_things VALUES (1)")
+
+    for _ in range(2):
+        stored.annex.ensure("things", first, second)
+
+    assert stored.annex.all("SELECT * FROM lockgate_things") == [(1, None)]
+    with pytest.raises(JournalError, match="Upgrade Lockgate"):
+        stored.annex.ensure("things", first)

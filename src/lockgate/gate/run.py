@@ -49,6 +49,8 @@ class RunContext:
     is_winding_down = False
     is_unattended = False
     """Whether each request for approval will be denied unseen."""
+    asked_at: Mapping[str, int] | None = None
+    """If the run goes on by itself after a crash: the tick of each namespace when a caller last asked it to."""
 
     def __init__(self, log: ThreadLog, journal: Journal | None, user: User, thread: str, agent: str) -> None:
         self.log, self.journal, self.user, self.thread, self._agent = log, journal, user, thread, agent

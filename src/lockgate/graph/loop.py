@@ -37,12 +37,16 @@ async def advance(frame: Frame, driver: Driver, *, resumed: bool = False) -> Non
     before, after, control = settings.interrupt_before, settings.interrupt_after, settings.control
     most_steps = settings.config.get("recursion_limit")
     check = frame.run.halt.check if frame.caller is None else frame.caller.check
+    if resumed and (before or after) and _came_here_unattended(frame):
+        resumed = False
+        if frame.tasks and not after.isdisjoint(frame.ran):
+            raise Pause([])
     while tasks := frame.tasks:
         check()
-        if control and control.drain_reason is not None:
-            raise Draining(control.drain_reason)
         if before and not resumed and any(task.node.name in before for task in tasks):
             raise Pause([])
+        if control and control.drain_reason is not None:
+            raise Draining(control.drain_reason)
         resumed = False
         if tasks[0].node.name != START:
             frame.account.take_step()
@@ -75,6 +79,12 @@ async def advance(frame: Frame, driver: Driver, *, resumed: bool = False) -> Non
             )
         if frame.tasks:
             await driver.breathe()
+
+
+def _came_here_unattended(frame: Frame) -> bool:
+    """Whether the frame reached its checkpoint after the last time that a caller asked for it to go on."""
+    ticks, point = frame.run.asked_at, frame.state.checkpoints.get(frame.ns)
+    return ticks is not None and point is not None and point.source == "loop" and point.tick != ticks.get(frame.ns)
 
 
 def commit(frame: Frame, source: str = "loop", still_due: Collection[str] = ()) -> None:

@@ -54,7 +54,8 @@ class Invocation:
 
     `actor` is who the journal says acted, and `by` who gives the answers, if not the owner. `patience`
     is how long to wait for a busy thread. A `run_id` that the thread already has raises `Repeated`.
-    `lifetime` is the seconds after its last use at which the thread expires.
+    `lifetime` is the seconds after its last use at which the thread expires. With `asked_at` (see `RunContext`),
+    the call takes over from a process that died, and passes no breakpoint that that one would have stopped at.
     """
 
     plan: Plan
@@ -73,6 +74,7 @@ class Invocation:
     terms: Terms = NO_TERMS
     is_unattended: bool = False
     lifetime: float | None = None
+    asked_at: Mapping[str, int] | None = None
 
 
 class Ending(NamedTuple):
@@ -138,7 +140,7 @@ def root_frame(call: Invocation, log: ThreadLog) -> Frame:
     check_graph(call.plan, call.thread, log.state)
     frame = Frame(call.plan, call.settings, call.thread)
     frame.run = RunContext(log, call.journal, call.user, call.thread, call.actor)
-    frame.run.is_unattended = call.is_unattended
+    frame.run.is_unattended, frame.run.asked_at = call.is_unattended, call.asked_at
     frame.state, frame.authority = log.state, OPEN.within(call.plan.rules)
     if call.journal is not None:
         frame.saver = Saver(frame, log, entry.origin_of(call.settings.config))

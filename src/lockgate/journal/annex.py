@@ -8,9 +8,10 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
+from itertools import chain
 from typing import Any, NamedTuple
 
-from lockgate.core.errors import Tampered
+from lockgate.core.errors import JournalError, Tampered
 from lockgate.core.users import User, checked_name
 from lockgate.journal import leases
 from lockgate.journal.codec import pack, unpack
@@ -47,12 +48,24 @@ class Annex:
         self._database, self._open, self._add = database, open, add
         self.is_networked = database.is_networked
 
-    def ensure(self, table: str, schema: Iterable[str]) -> None:
-        """Run the statements of a schema, unless one of its tables is there."""
-        if table not in self._database._tables():
-            with self.transaction(durable=True):
-                for statement in () if table in self._database._tables() else schema:
-                    self.run(statement)
+    def ensure(self, name: str, *versions: Iterable[str]) -> None:
+        """Bring a set of tables up to date. Each version is the statements that lead to it from the one before."""
+        if self._version(name, len(versions)) == len(versions):
+            return
+        with self.transaction(durable=True):
+            for statement in chain.from_iterable(versions[self._version(name, len(versions)) :]):
+                self.run(statement)
+            query = "INSERT INTO lockgate_meta VALUES (?1, ?2) ON CONFLICT (name) DO UPDATE SET value = ?2"
+            self.run(query, f"annex {name}", str(len(versions)).encode())
+
+    def _version(self, name: str, latest: int) -> int:
+        rows = self.all("SELECT value FROM lockgate_meta WHERE name = ?", f"annex {name}")
+        if (version := int(rows[0][0]) if rows else 0) > latest:
+            raise JournalError(
+                f"The {name} tables in {self._database.where} have version {version}, and this Lockgate knows "
+                f"{latest}. Upgrade Lockgate. Nothing was changed."
+            )
+        return version
 
     def run(self, query: str, *values: object) -> int:
         """Write, and say how many rows that changed."""

@@ -10,6 +10,7 @@ from lockgate.core.users import User
 from lockgate.journal.codec import pack, unpack
 from lockgate.journal.database import Database
 from lockgate.journal.sealing import Chain, Cipher
+from lockgate.journal.witnessing import or_warn
 
 _SELECT = "SELECT scope, tenant, owner, body FROM lockgate_cards WHERE kind = ?"
 _INSERT = "INSERT INTO lockgate_cards VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (kind, scope) DO"
@@ -44,8 +45,12 @@ class Cards:
         return self._read("AND tenant = ? AND owner = ?", tenant, owner)
 
     def due(self, now: float, most: int) -> list[Card]:
-        """The cards whose time has come, the longest overdue first."""
-        return self._read("AND due <= ? ORDER BY due LIMIT ?", float(now), most)
+        """The cards whose time has come, the longest overdue first. A damaged one does not hold up the rest."""
+        cards = []
+        for row in self._database._all(f"{_SELECT} AND due <= ? ORDER BY due LIMIT ?", (self._kind, float(now), most)):
+            with or_warn("What it was due for is not done."):
+                cards.append(self._open(*row))
+        return cards
 
     def add(self, card: Card) -> bool:
         """Store a card, unless its id is taken."""
@@ -74,10 +79,10 @@ class Cards:
         return bool(self._database._run(query, (self._kind, scope, tenant, owner, due, body)).rowcount)
 
     def _read(self, where: str, *values: object) -> list[Card]:
-        cards = []
-        for scope, tenant, owner, body in self._database._all(f"{_SELECT} {where}", (self._kind, *values)):
-            if (plain := self._cipher.open(body, pack([scope, tenant, owner]))) is None:
-                raise Tampered(f"One of the {self._kind} in {self._database.where} was changed. Restore a backup.")
-            id, data, due = unpack(plain)
-            cards.append(Card(id, User(owner, tenant=tenant), data, due))
-        return cards
+        return [self._open(*row) for row in self._database._all(f"{_SELECT} {where}", (self._kind, *values))]
+
+    def _open(self, scope: bytes, tenant: str, owner: str, body: bytes) -> Card:
+        if (plain := self._cipher.open(body, pack([scope, tenant, owner]))) is None:
+            raise Tampered(f"One of the {self._kind} in {self._database.where} was changed. Restore a backup.")
+        id, data, due = unpack(plain)
+        return Card(id, User(owner, tenant=tenant), data, due)

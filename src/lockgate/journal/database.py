@@ -51,7 +51,7 @@ _SCHEMA = (
     "CREATE INDEX lockgate_due ON lockgate_expiries (due)",
     """CREATE TABLE lockgate_cards (
         kind TEXT NOT NULL, scope BLOB NOT NULL, tenant TEXT NOT NULL, owner TEXT NOT NULL, due REAL,
-        body BLOB NOT NULL, PRIMARY KEY (kind, scope))""",
+        body BLOB NOT NULL, PRIMARY KEY (kind, scope)) WITHOUT ROWID""",
     "CREATE INDEX lockgate_cards_owned ON lockgate_cards (tenant, owner, kind)",
     "CREATE INDEX lockgate_cards_due ON lockgate_cards (kind, due) WHERE due IS NOT NULL",
     *row_tables.SCHEMA,
@@ -154,6 +154,11 @@ class Database(row_tables.RowTables):
         """One user's live threads, or the erased ones, the most recent first."""
         query = f"{_THREADS} WHERE tenant = ? AND owner = ? AND (erased != 0) = ? ORDER BY updated DESC, id DESC"
         return [ThreadRow(*row) for row in self._all(query, (tenant, owner, erased))]
+
+    def threads_from(self, first: int, most: int, wanted: dict[str, str]) -> list[ThreadRow]:
+        """The threads from the number `first` on, whose columns have the `wanted` values."""
+        query = f"{_THREADS} WHERE id >= ? {' '.join(f'AND {column} = ?' for column in wanted)} ORDER BY id LIMIT ?"
+        return [ThreadRow(*row) for row in self._all(query, (first, *wanted.values(), most))]
 
     def threads(self, *, unfinished: bool = False) -> Iterator[ThreadRow]:
         """Everyone's threads, the oldest first."""

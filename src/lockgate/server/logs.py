@@ -3,15 +3,29 @@
 from __future__ import annotations
 
 import logging
+import traceback
 
+from lockgate.core.redaction.known import redact
 from lockgate.core.text import visible
+
+SEALED = {"is_sealed": True}
+"""As the `extra` of a record, leaves out what its exception says. That is kept with its run, and erased with it."""
 
 
 class _OneLine(logging.Formatter):
     """Names and errors come from users, and must not pass for lines of the log's own."""
 
-    def formatMessage(self, record: logging.LogRecord) -> str:
-        return visible(super().formatMessage(record)).replace("\n", "\\n")
+    def format(self, record: logging.LogRecord) -> str:
+        record.message, record.asctime = record.getMessage(), self.formatTime(record)
+        text = _escaped(self.formatMessage(record))
+        if record.exc_info and (error := record.exc_info[1]):
+            said = "" if getattr(record, "is_sealed", False) else f": {_escaped(redact(str(error)))}"
+            text += f"\n{''.join(traceback.format_tb(error.__traceback__))}  {type(error).__name__}{said}"
+        return text
+
+
+def _escaped(text: str) -> str:
+    return visible(text).replace("\n", "\\n")
 
 
 def to_stderr() -> None:

@@ -59,8 +59,8 @@ _SCHEMA = (
 
 
 def prepare(annex: Annex) -> None:
-    """Make the tables, unless they are there."""
-    annex.ensure("lockgate_runs", _SCHEMA)
+    """Make the tables, unless they are there. A change to them is a further version, after `_SCHEMA`."""
+    annex.ensure("server", _SCHEMA)
 
 
 def marks(count: int) -> str:

@@ -13,7 +13,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.responses import Response
 
 from lockgate.server.http import starting
-from lockgate.server.http.fields import MOST_PER_PAGE, Limit, Name, Object, Offset, picked
+from lockgate.server.http.fields import MOST_PER_PAGE, Limit, Name, Object, Offset, Once, picked
 from lockgate.server.http.live import EVENT_STREAM
 from lockgate.server.http.pools import writing
 from lockgate.server.http.replies import Json, nothing
@@ -30,7 +30,6 @@ from lockgate.server.shapes import moment
 routes = router("runs")
 
 Status = Literal["pending", "running", "success", "error", "timeout", "interrupted"]
-Once = Annotated[Name | None, Header(alias="Idempotency-Key", description="The same key gives the same run.")]
 
 _STREAMS: dict[int | str, Object] = {200: {"content": {EVENT_STREAM: {}}}}
 _PENDING = ("waiting", "offered")
@@ -254,6 +253,6 @@ def _to_change(visit: Visit, thread: str) -> ServedThread:
 
 def _find(visit: Visit, thread: ServedThread, id: uuid.UUID) -> ServedRun:
     run = visit.site.runs.find(str(id), thread.place)
-    if run is None or (run.cancel == "rollback" and not run.is_open):
+    if run is None or run.is_removed:
         raise NotFound(f"Thread {thread.place.name!r} has no run {id}. Check the id; a rollback removes its run.")
     return run

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import time
 from dataclasses import replace
 from typing import Any, Literal
@@ -16,6 +17,7 @@ from lockgate.server.running.assistants import Assistant
 from lockgate.server.running.orders import Order, Start
 from lockgate.server.running.runs import ServedRun
 from lockgate.server.running.threads import ServedThread, no_thread
+from lockgate.server.shapes import to_json
 from lockgate.server.site import Site
 
 IfMissing = Literal["reject", "create", "create unlisted"]
@@ -47,8 +49,10 @@ def submit(
     `metadata` is for the thread, if that is made now. With an `id` that is known, it gives that run again.
     """
     orders.check(start, order, site.target(graph))
-    if id and (known := site.runs.find(id)):
-        return known
+    if id:
+        order = replace(order, digest=hashlib.sha256(to_json([order.assistant, *start])).hexdigest()[:32])
+        if known := site.runs.find(id):
+            return _repeated(known, order)
     _check_room(site, account)
     with site.threads.holding(name, account.user, durable=True):
         if (thread := site.threads.find(name, account.user)) is None:
@@ -56,7 +60,7 @@ def submit(
                 raise no_thread(name)
             thread = site.threads.create(name, account.user, metadata or {}, listed=if_missing == "create")
         if id and (known := site.runs.find(id, thread.place)):
-            return known
+            return _repeated(known, order)
         bind(site, thread, graph, order.assistant)
         return site.runs.add(thread.place, graph, order, start, delay=delay, id=id)
 
@@ -70,15 +74,22 @@ def bind(site: Site, thread: ServedThread, graph: str, assistant: str) -> Served
 
 
 def follow_up(site: Site, place: Place) -> ServedRun | None:
-    """Have a thread act on its answers, in the manner of its last run. None if the server never ran it."""
+    """Have a thread act on its answers, in the manner of the run that asked. None if the server never ran it."""
     with site.annex.transaction(place, durable=True):
-        for last in site.runs.on(place, limit=1):
-            if last.order.follow_up and last.status in ("waiting", "offered") and last.mark is None:
-                return last
-            # An answer is never refused for want of room. Each can cause only one run, and the spend cap holds in it.
-            order = replace(last.order, follow_up=True, checkpoint={}, strategy="enqueue", may_approve=False)
-            return site.runs.add(place, last.graph, order, Start())
-    return None
+        for run in site.runs.open_on(place):
+            if run.order.follow_up and run.status != "running" and run.mark is None and not run.cancel:
+                return run
+        if (last := site.runs.last_begun(place)) is None:
+            return None
+        # An answer is never refused for want of room. Each can cause only one run, and the spend cap holds in it.
+        order = replace(last.order, follow_up=True, checkpoint={}, strategy="enqueue", may_approve=False)
+        return site.runs.add(place, last.graph, order, Start())
+
+
+def _repeated(known: ServedRun, order: Order) -> ServedRun:
+    if known.order.digest != order.digest or known.is_removed:
+        raise Conflict("That Idempotency-Key was used for another request, or its run was removed. Use a new one.")
+    return known
 
 
 def runner(site: Site, user: User) -> Account:

@@ -32,8 +32,9 @@ from lockgate.graph.session import run_on
 from lockgate.graph.types import RunControl
 from lockgate.isolation.drivers import SYNC, finish
 from lockgate.journal.log import ThreadLog
+from lockgate.server import logs
 from lockgate.server.access.accounts import SERVER
-from lockgate.server.refusals import TooMany
+from lockgate.server.refusals import Refusal, TooMany
 from lockgate.server.running import admission, calls, outbox
 from lockgate.server.running.asks import has_answers
 from lockgate.server.running.meter import Meter
@@ -42,6 +43,7 @@ from lockgate.server.running.runs import Cancellation, Outcome, ServedRun
 from lockgate.server.site import Site
 
 MOST_CRASHES = 8
+CAPPED_SECONDS = 30.0
 _MOST_FAILURES = 5
 _BUSY_SECONDS, _RETRY_SECONDS = 0.05, 0.5
 
@@ -60,6 +62,7 @@ class Attempt:
         self._lock = threading.RLock()
         self._verdict: Outcome | None = None
         self._failures = 0
+        self._delay: float | None = None
 
     def carry_out(self) -> None:
         """Go on until the run has ended, is handed back or is another worker's. It outlasts the database's outages."""
@@ -128,7 +131,7 @@ class Attempt:
             if self._is_fenced_off():  # It failed on a state that others have since moved on from.
                 raise JournalError("It stalled past its lease on the thread, and another has taken over.") from error
             if not isinstance(error, LockgateError):
-                log.error("Run %s of %r failed.", self.run.id, self.run.graph, exc_info=error)
+                log.error("Run %s of %r failed.", self.run.id, self.run.graph, exc_info=error, extra=logs.SEALED)
             outcome = _failure(error)
         self._conclude(outcome)
 
@@ -143,18 +146,28 @@ class Attempt:
                     if not (self._log and self._log.thread and self._log.thread.row.id == place.number):
                         raise ThreadNotFound(f"Thread {place.name!r} was erased, or has expired. Start a new one.")
                 # Asked under the lease, since this process may have been frozen while others ran on.
-                return self._log if self._is_mine() else None
+                return self._log if self._is_mine() and self._begin(self._log) else None
             except ThreadBusy:
                 time.sleep(_BUSY_SECONDS)
         return None
 
-    def _run(self, held: ThreadLog) -> Outcome:
+    def _begin(self, held: ThreadLog) -> bool:
+        if self.run.mark is not None:
+            return True
+        with self._lock:
+            begun = self.site.runs.begin(
+                self.run, held.state.seq, calls.order_at_start(self.site, self.run, held.state)
+            )
+            self.run = begun or self.run
+        return begun is not None
+
+    def _run(self, held: ThreadLog) -> Outcome | None:
         site, run, state = self.site, self.run, held.state
         if run.order.follow_up or run.turn > 1 or self._failures:
             held.collect()  # An earlier try may have got as far as posting its answers.
         is_begun = calls.has_recorded(site, run, state, "start", "resume")
         if run.cancel or run.crashes > MOST_CRASHES:
-            if is_begun:
+            if is_begun or (run.order.follow_up and has_answers(state)):
                 held.abandon("stopped", "the run was stopped", f"user:{run.canceller or SERVER.id}")
                 held.flush()
             said = f"Its workers died {run.crashes} times. See the server's log for what kills them."
@@ -162,10 +175,16 @@ class Attempt:
         if is_begun and calls.has_ended(state) and not (self._failures and state.status == "failed"):
             return calls.outcome_in(state)
         account, target = admission.runner(site, run.place.owner), site.target(run.graph)
-        if run.order.follow_up and not is_begun and not has_answers(state):
-            return Outcome("success")
+        if run.order.follow_up and not is_begun:
+            if not has_answers(state):
+                return Outcome("success")
+            try:
+                site.spend.left(account)
+            except TooMany:  # What was approved must not be dropped. The cap may be raised before midnight.
+                self._delay = CAPPED_SECONDS
+                return None
         with Shield(account.user, site.journal), adapters.around_graphs():
-            call = calls.prepare(site, run, target, account.user, state, self.control, is_begun=is_begun)
+            call = calls.prepare(site, run, target, account.user, held, self.control, is_begun=is_begun)
             if state.run is None and not calls.can_begin(call):
                 raise NothingToResume(f"Thread {run.place.name!r} has not run yet. Give it an input.")
             call.limits = self._meter.begin(account, call, state)
@@ -194,10 +213,14 @@ class Attempt:
                     site.events.append(self.run, self.backlog.stored, events)
                 if held:
                     held.close()
+                    if held.state.seq == self.run.mark:
+                        self.run = replace(self.run, mark=None)
                 if has_ended := bool(outcome and site.runs.end(self.run, outcome)):
                     site.threads.touch(place)
                     if held:
                         outbox.post_requests(site, self.run, site.asks.index(place, held.state))
+                elif self._delay and not self.run.cancel:
+                    site.runs.postpone(self.run, self._delay)
                 else:
                     site.runs.hand_back(self.run)
                 if held:
@@ -208,16 +231,19 @@ class Attempt:
         self._meter.charge_so_far(held.state, is_capped=False)
         held.close()
         with suppress(ThreadBusy, ThreadNotFound):
-            if self._is_mine():
-                calls.roll_back(self.site, self.run)
+            try:
+                if self._is_mine():
+                    calls.roll_back(self.site, self.run)
+            except Refusal as error:
+                log.warning("Run %s: %s", self.run.id, error)
             self._log = self.site.journal.open(self.run.place.name, self.run.place.owner)
 
     def _is_mine(self) -> bool:
         now = self.site.runs.find(self.run.id, self.run.place)
         if now is None or (now.status, now.turn) != ("running", self.run.turn):
             return False
-        if now.cancel and not self.run.cancel:
-            self.run = replace(self.run, cancel=now.cancel, canceller=now.canceller)
+        with self._lock:
+            self.run = replace(now, cancel=self.run.cancel, canceller=self.run.canceller) if self.run.cancel else now
         return True
 
     def _is_fenced_off(self) -> bool:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from lockgate.core.redaction.data import map_text
 from lockgate.core.redaction.known import redactor
 from lockgate.core.users import User
+from lockgate.gate.labels import Untrusted
 from lockgate.gate.ledger import DEFAULTS
 from lockgate.graph.chunks import Form
 from lockgate.graph.editing import COPY
@@ -14,20 +16,25 @@ from lockgate.graph.frame import checkpoint_id
 from lockgate.graph.invoking import RunOptions, invocation_of
 from lockgate.graph.session import Ending, Invocation
 from lockgate.graph.types import END, Command, Interrupt, RunControl, StateUpdate
+from lockgate.journal import inbox
 from lockgate.journal.expiry import checked_lifetime
-from lockgate.journal.state import ThreadState
+from lockgate.journal.log import ThreadLog
+from lockgate.journal.state import Checkpoint, ThreadState
+from lockgate.journal.thread import Thread
 from lockgate.server import shapes
+from lockgate.server.refusals import Conflict
 from lockgate.server.running import attaching, orders
+from lockgate.server.running.orders import Order
 from lockgate.server.running.runs import Outcome, ServedRun
 from lockgate.server.site import Site
 from lockgate.server.targets import Target
 
 
 def prepare(
-    site: Site, run: ServedRun, target: Target, user: User, state: ThreadState, control: RunControl, *, is_begun: bool
+    site: Site, run: ServedRun, target: Target, user: User, held: ThreadLog, control: RunControl, *, is_begun: bool
 ) -> Invocation:
     """The engine's call. A run that `is_begun` has had its input taken in, and only goes on."""
-    order = run.order
+    order, state = run.order, held.state
     config = orders.config_for(order, target, user, run.place.name, run.id, is_begun=is_begun)
     is_answered = has_recorded(site, run, state, "answered")
     start = None if is_begun else attaching.attached(site, run.place.owner, site.runs.start_of(run))
@@ -37,6 +44,10 @@ def prepare(
     options["interrupt_before"], options["interrupt_after"] = order.interrupt_before, order.interrupt_after
     call = invocation_of(target.graph, input, config, options)
     call.run_id = run.id
+    if order.untrusted:  # The config and the context are that caller's too.
+        call.intake.unwrap(Untrusted(None, "a remote caller"))
+    if is_begun and held.thread:
+        call.asked_at = {ns: point.tick for ns, point in (_points_before(held.thread, run) or {}).items()}
     if target.agent:
         call.actor, call.lifetime = f"agent:{target.agent.name}", checked_lifetime(target.agent.expire_after)
     if thread := site.threads.at(run.place):
@@ -44,8 +55,21 @@ def prepare(
     return call
 
 
+def order_at_start(site: Site, run: ServedRun, state: ThreadState) -> Order:
+    """A run's order. If a call that was asked about could be made in it, it has the context of the run that asked."""
+    entries = [entry for by_key in state.entries.values() for entry in by_key.values()]
+    asks = [e.ask for e in entries if e.ask and e.ask.kind != "question" and e.status in ("asked", "answered")]
+    if not asks or (last := site.runs.last_begun(run.place)) is None:
+        return run.order
+    owner = account.user if (account := site.accounts.find(run.place.owner)) else run.place.owner
+    are_own = all(inbox.to_request(ask, "", run.place.name, owner).answerable_by(owner) for ask in asks)
+    if are_own and not state.deferred and site.runs.start_of(run).input is not None:
+        return run.order  # New input rejects them all.
+    return replace(run.order, config=last.order.config, context=last.order.context, profile=last.order.profile)
+
+
 def has_recorded(site: Site, run: ServedRun, state: ThreadState, *kinds: str) -> bool:
-    """Whether the thread has had a record of one of these kinds since the run was first claimed."""
+    """Whether the thread has had a record of one of these kinds since the run first held it."""
     mark = run.mark or 0
     return state.seq > mark and site.annex.has_since(run.place.number, mark, kinds)
 
@@ -84,10 +108,19 @@ def roll_back(site: Site, run: ServedRun) -> None:
     """Fork the thread at the checkpoint before a run. What the run did, and what it read, stay on record."""
     name, owner = run.place.name, run.place.owner
     thread, state = site.journal.read(name, owner)
-    before = thread.load(run.mark).checkpoints.get("") if run.mark else None
+    if (points := _points_before(thread, run)) is None:
+        raise Conflict(f"Thread {name!r} was pruned since the run began, so it cannot be rolled back. It is stopped.")
+    before = points.get("")
     if (now := state.checkpoints.get("")) is None or (before and before.tick == now.tick):
         return
     # A thread's first checkpoint is from before its input, and so is empty.
     address = {"thread_id": name, "checkpoint_id": checkpoint_id(name, "", before.tick if before else 1)}
     step = StateUpdate(None, COPY if before and before.tasks else END)
     site.target(run.graph).graph.bulk_update_state({"configurable": address}, [[step]], user=owner)
+
+
+def _points_before(thread: Thread, run: ServedRun) -> dict[str, Checkpoint] | None:
+    """The thread's checkpoints as a run found them, or None if they were pruned."""
+    if not run.mark:
+        return {}
+    return thread.load(run.mark).checkpoints if thread.horizon() <= run.mark else None

@@ -5,12 +5,15 @@ from __future__ import annotations
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import lru_cache
 
-from lockgate.core.errors import JournalError
+from lockgate.core.errors import JournalError, Tampered
 from lockgate.journal import leases
 from lockgate.server.access.accounts import SERVER
 from lockgate.server.running import admission, crons
+from lockgate.server.running.attempt import Attempt
 from lockgate.server.running.courier import Courier
 from lockgate.server.site import Site
 from lockgate.server.tables import OPEN
@@ -24,12 +27,13 @@ log = logging.getLogger("lockgate.server")
 def start_due(site: Site) -> None:
     """Offer the runs that were waiting for their time."""
     query = f"""SELECT DISTINCT thread FROM lockgate_runs r WHERE {OPEN} AND status = 'waiting' AND due <= ?
-                AND NOT EXISTS (SELECT 1 FROM lockgate_runs WHERE thread = r.thread
-                                AND status IN ('offered', 'running')) LIMIT ?"""
+                AND NOT EXISTS (SELECT 1 FROM lockgate_runs WHERE thread = r.thread AND id != r.id
+                                AND {OPEN} AND (status != 'waiting' OR mark IS NOT NULL)) LIMIT ?"""
     for (number,) in site.annex.all(query, site.annex.now(), _AT_ONCE):
-        if place := site.annex.numbered(number):
-            with site.annex.transaction(place):
-                site.runs.advance(number)
+        with _past_damage():
+            if place := site.annex.numbered(number):
+                with site.annex.transaction(place):
+                    site.runs.advance(number)
 
 
 def rescue(site: Site) -> None:
@@ -43,16 +47,28 @@ def rescue(site: Site) -> None:
     rows = site.annex.all(query, site.annex.now(), leases.LEASE_SECONDS)
     dead = set(filter(leases.is_dead, {row[2] for row in rows}))
     for id, turn, worker, _, has_lapsed in rows:
-        is_lost = (has_lapsed or worker in dead) and (run := site.runs.find(id)) and run.turn == turn
-        if is_lost and run and site.runs.hand_back(run, crashed=True):
-            log.warning("Run %s has lost its worker, and is offered to another.", id)
+        with _past_damage():
+            is_lost = (has_lapsed or worker in dead) and (run := site.runs.find(id)) and run.turn == turn
+            if is_lost and run and site.runs.hand_back(run, crashed=True):
+                log.warning("Run %s has lost its worker, and is offered to another.", id)
+
+
+def end_unwanted(site: Site) -> None:
+    """End the cancelled runs that no worker comes for, as when their graph is no longer served."""
+    query = f"""SELECT id, thread FROM lockgate_runs WHERE {OPEN} AND status = 'offered' AND cancel IS NOT NULL
+                AND updated < ? LIMIT ?"""
+    for id, number in site.annex.all(query, site.annex.now() - leases.LEASE_SECONDS, _AT_ONCE):
+        with _past_damage():
+            if not site.annex.is_held(number) and (run := site.runs.claim(id, leases.process_name())):
+                Attempt(site, run, lambda: None).carry_out()
 
 
 def follow_answers(site: Site) -> None:
     """Go on with the threads whose requests have expired, or were answered from the command line."""
     for place in site.asks.stirred(_AT_ONCE):
-        if not (site.asks.has_news(place) and admission.follow_up(site, place)):
-            site.asks.reindex(place)
+        with _past_damage():
+            if not (site.asks.has_news(place) and admission.follow_up(site, place)):
+                site.asks.reindex(place)
 
 
 def tidy(site: Site) -> None:
@@ -65,11 +81,26 @@ def tidy(site: Site) -> None:
     site.files.tidy()
 
 
+@contextmanager
+def _past_damage() -> Iterator[None]:
+    """One user's damaged row must not hold up everyone's work. It is reported once."""
+    try:
+        yield
+    except Tampered as error:
+        _report(str(error))
+
+
+@lru_cache(maxsize=1000)
+def _report(damage: str) -> None:
+    log.error("%s", damage)
+
+
 _EVERY: dict[Callable[[Site], None], float] = {
     start_due: 0,
     rescue: 1,
     crons.fire_due: 1,
     follow_answers: 3,
+    end_unwanted: 5,
     lambda site: site.dispatch.mend(): 5,
     tidy: 60,
 }

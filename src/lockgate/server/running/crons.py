@@ -12,7 +12,7 @@ from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
 
-from lockgate.core.errors import JournalError, LockgateError
+from lockgate.core.errors import JournalError, LockgateError, Tampered
 from lockgate.core.users import User
 from lockgate.journal.annex import Place
 from lockgate.journal.cards import Card, Cards
@@ -97,9 +97,9 @@ def fire_due(site: Site) -> None:
         try:
             _fire(site, cron)
             error = None
-        except JournalError:
-            raise
         except LockgateError as refusal:
+            if isinstance(refusal, JournalError) and not isinstance(refusal, Tampered):
+                raise
             log.warning("Cron %s of %r did not run: %s", cron.id, cron.owner.id, error := str(refusal))
         with site.annex.transaction(f"cron {cron.id}"):
             if (card := _cards(site).get(cron.id)) and card.due == cron.due:

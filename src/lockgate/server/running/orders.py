@@ -10,7 +10,6 @@ from lockgate.core.errors import InvalidAnswer, UsageError
 from lockgate.core.requests import Answer as QuestionAnswer
 from lockgate.core.requests import AnyAnswer, Approve, Edit, Happened, Reject, Retry
 from lockgate.core.users import User
-from lockgate.gate.labels import Untrusted
 from lockgate.gate.ledger import DEFAULTS
 from lockgate.graph.invoking import caps_of
 from lockgate.graph.types import Command, Config, Durability, Send
@@ -39,6 +38,7 @@ class Order:
     `modes` are the events to keep, and `wants_result` keeps the last state for a caller who waits. `may_approve`
     is whether the caller could when they asked, and `profile` what the application's hook said of them. A
     `follow_up` only acts on answers that have come. With `untrusted`, the input is not the user's own words.
+    `digest` stands for the request, by which a repeat of it is told from another that has the same id.
     """
 
     assistant: str
@@ -58,6 +58,7 @@ class Order:
     profile: Mapping[str, Any] | None = None
     follow_up: bool = False
     untrusted: bool = False
+    digest: str = ""
 
 
 class Start(NamedTuple):
@@ -99,14 +100,10 @@ def context_for(order: Order, target: Target, user: User) -> Any:
 
 def input_for(start: Start, order: Order, state: ThreadState, *, is_answered: bool) -> Any:
     """What the engine is called with. If it `is_answered`, an earlier worker has recorded the answers in it."""
-
-    def marked(value: Any) -> Any:
-        return Untrusted(value, "a remote caller") if order.untrusted and value is not None else value
-
     if start.command is None:
-        return marked(start.input)
+        return start.input
     resume = None if is_answered else resume_for(start.command.get("resume"), state, may_approve=order.may_approve)
-    return command_from({**start.command, "update": marked(start.command.get("update")), "resume": marked(resume)})
+    return command_from({**start.command, "resume": resume})
 
 
 def command_from(data: Mapping[str, Any]) -> Command[Any]:

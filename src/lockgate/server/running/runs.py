@@ -2,15 +2,15 @@
 
 A run is `waiting` behind another of its thread or for its time, then `offered` to the workers, then `running`.
 Each claim raises its `turn`, and a worker's writes count only in its own turn. `mark` is how many records the
-thread had at the first claim, by which a later worker can tell whether the input was taken in. Every change of
-status is made in a transaction on the run's thread.
+thread had when the run first held its lease, by which a later worker can tell whether the input was taken in. A run
+that ends without having written to its thread has none. Every change of status is made in a transaction on the thread.
 """
 
 from __future__ import annotations
 
 import uuid
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import partial
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -28,9 +28,10 @@ Cancellation: TypeAlias = Literal["interrupt", "rollback"]
 
 OPEN_STATUSES = ("waiting", "offered", "running")
 
+_LATER_SECONDS = 0.5
 _COLUMNS = "id, thread, graph, status, created, updated, turn, crashes, mark, cancel, canceller, events, body, error"
+_SHOWN = f"coalesce(cancel, '') NOT IN ('rollback', 'delete') OR {OPEN}"
 _MINE = "id = ? AND turn = ? AND status = 'running'"
-_SHOWN = f"(coalesce(cancel, '') != 'rollback' OR {OPEN})"
 
 
 class Outcome(NamedTuple):
@@ -55,7 +56,7 @@ class ServedRun:
     turn: int = 0
     crashes: int = 0
     mark: int | None = None
-    cancel: Cancellation | None = None
+    cancel: Cancellation | Literal["delete"] | None = None
     canceller: str | None = None
     events: int = 0
     error: Sequence[str] | None = None
@@ -64,6 +65,11 @@ class ServedRun:
     def is_open(self) -> bool:
         """Whether it has yet to end."""
         return self.status in OPEN_STATUSES
+
+    @property
+    def is_removed(self) -> bool:
+        """Whether clients are no longer shown it."""
+        return self.cancel not in (None, "interrupt") and not self.is_open
 
 
 class Runs:
@@ -82,24 +88,25 @@ class Runs:
                 if order.strategy == "reject":
                     raise Conflict(f"Thread {place.name!r} is busy. Wait, or use another multitask_strategy.")
                 self._cancel(other, "rollback" if order.strategy == "rollback" else "interrupt", owner)
-            now, body = annex.now(), {field.name: getattr(order, field.name) for field in fields(order)}
+            now = annex.now()
             annex.run(
                 """INSERT INTO lockgate_runs (id, thread, position, tenant, owner, graph, status, due, created,
                                               updated, body, input)
                    VALUES (?1, ?2, (SELECT coalesce(max(position), 0) + 1 FROM lockgate_runs WHERE thread = ?2),
                            ?3, ?4, ?5, 'waiting', ?6, ?7, ?7, ?8, ?9)""",
                 *(id, place.number, owner.tenant, owner.id, graph, now + delay, now),
-                *(place.seal(body, f"order {id} {graph}"), place.seal(list(start), f"input {id}")),
+                *(_sealed(place, id, graph, order), place.seal(list(start), f"input {id}")),
             )
             self.advance(place.number)
         return ServedRun(id, place, graph, "waiting", now, now, order)
 
     def advance(self, thread: int) -> None:
         """Offer a thread's next run, if one is due and none is under way. Call it in a transaction on the thread."""
-        query = f"SELECT id, graph, status, due FROM lockgate_runs WHERE thread = ? AND {OPEN} ORDER BY position"
+        query = f"SELECT id, graph, due, status, mark FROM lockgate_runs WHERE thread = ? AND {OPEN} ORDER BY position"
         rows, now = self._annex.all(query, thread), self._annex.now()
-        if all(status == "waiting" for _, _, status, _ in rows):
-            for id, graph, _, _ in [row for row in rows if row[3] <= now][:1]:
+        if all(status == "waiting" for *_, status, _ in rows):
+            begun = [row for row in rows if row[-1] is not None]
+            for id, graph, *_ in [row for row in begun or rows if row[2] <= now][:1]:
                 self._annex.run("UPDATE lockgate_runs SET status = 'offered', updated = ? WHERE id = ?", now, id)
                 self._annex.after_commit(partial(self._offer, id, graph))
 
@@ -110,11 +117,17 @@ class Runs:
         return _run(place, rows[0]) if place and rows and rows[0][1] == place.number else None
 
     def on(self, place: Place, statuses: Sequence[str] = (), limit: int = 10, offset: int = 0) -> list[ServedRun]:
-        """A thread's runs, the newest first. Those that were rolled back are left out."""
-        query = f"""SELECT {_COLUMNS} FROM lockgate_runs WHERE thread = ? AND {_SHOWN}
+        """A thread's runs, the newest first. Those that were rolled back or deleted are left out."""
+        query = f"""SELECT {_COLUMNS} FROM lockgate_runs WHERE thread = ? AND ({_SHOWN})
                     {f"AND status IN ({marks(len(statuses))})" if statuses else ""}
                     ORDER BY position DESC LIMIT ? OFFSET ?"""
         return [_run(place, row) for row in self._annex.all(query, place.number, *statuses, limit, offset)]
+
+    def last_begun(self, place: Place) -> ServedRun | None:
+        """The run that last wrote to a thread, or is doing so."""
+        query = f"""SELECT {_COLUMNS} FROM lockgate_runs WHERE thread = ? AND mark IS NOT NULL
+                    ORDER BY mark DESC, position DESC LIMIT 1"""
+        return next((_run(place, row) for row in self._annex.all(query, place.number)), None)
 
     def open_on(self, place: Place) -> list[ServedRun]:
         """A thread's runs that have not ended, the newest first."""
@@ -167,9 +180,10 @@ class Runs:
         return True
 
     def remove(self, run: ServedRun) -> None:
-        """Drop the row of a run that has ended. What it did stays in its thread."""
+        """Hide a run that has ended, and drop its events. Its thread may yet need its order, to follow up in."""
+        query = f"UPDATE lockgate_runs SET cancel = 'delete', error = NULL, result = NULL WHERE id = ? AND NOT {OPEN}"
         with self._annex.transaction(run.place):
-            if not self._annex.run(f"DELETE FROM lockgate_runs WHERE id = ? AND NOT {OPEN}", run.id):
+            if not self._annex.run(query, run.id):
                 raise Conflict(f"Run {run.id} has not ended. Cancel it first.")
             self._annex.run("DELETE FROM lockgate_events WHERE run = ?", run.id)
 
@@ -179,19 +193,39 @@ class Runs:
                     AND graph IN ({marks(len(graphs))}) ORDER BY due LIMIT ?"""
         return [id for (id,) in self._annex.all(query, *graphs, most)]
 
-    def claim(self, id: str, worker: str) -> ServedRun | None:
-        """Take a run that is on offer. Of several workers who try, one gets it."""
-        rows = self._annex.all("SELECT thread FROM lockgate_runs WHERE id = ? AND status = 'offered'", id)
-        if not rows:
+    def claim(self, id: str, worker: str, has_room: Callable[[int], bool] = lambda crashes: True) -> ServedRun | None:
+        """Take a run that is on offer. Of several workers who try, one gets it.
+
+        If the worker has no room for one that has lost so many workers, it is offered again a little later.
+        """
+        annex = self._annex
+        if not (rows := annex.all("SELECT thread, crashes FROM lockgate_runs WHERE id = ? AND status = 'offered'", id)):
             return None
-        if (place := self._annex.numbered(rows[0][0])) is None:  # Its thread was erased.
-            self._annex.run("DELETE FROM lockgate_runs WHERE id = ?", id)
+        if (place := annex.numbered(rows[0][0])) is None:  # Its thread was erased.
+            annex.run("DELETE FROM lockgate_runs WHERE id = ?", id)
             return None
-        query = """UPDATE lockgate_runs SET status = 'running', turn = turn + 1, worker = ?, updated = ?,
-                   mark = coalesce(mark, ?) WHERE id = ? AND status = 'offered'"""
-        with self._annex.transaction(place):
-            is_mine = self._annex.run(query, worker, self._annex.now(), self._annex.length(place.number), id)
-            return self.find(id, place) if is_mine else None
+        offered, now = "WHERE id = ? AND status = 'offered'", annex.now()
+        is_welcome = has_room(rows[0][1])
+        with annex.transaction(place):
+            if not is_welcome:
+                annex.run(f"UPDATE lockgate_runs SET status = 'waiting', due = ? {offered}", now + _LATER_SECONDS, id)
+                return None
+            query = f"UPDATE lockgate_runs SET status = 'running', turn = turn + 1, worker = ?, updated = ? {offered}"
+            return self.find(id, place) if annex.run(query, worker, now, id) else None
+
+    def begin(self, run: ServedRun, mark: int, order: Order) -> ServedRun | None:
+        """Note that a run holds its thread for the first time, and goes by this order. None if its turn is over."""
+        query = f"UPDATE lockgate_runs SET mark = ?, body = ? WHERE {_MINE}"
+        with self._annex.transaction(run.place):
+            is_mine = self._annex.run(query, mark, _sealed(run.place, run.id, run.graph, order), run.id, run.turn)
+        return replace(run, mark=mark, order=order) if is_mine else None
+
+    def postpone(self, run: ServedRun, seconds: float) -> None:
+        """Put back a run that has done nothing yet. Others on its thread may go first."""
+        query = f"UPDATE lockgate_runs SET status = 'waiting', mark = NULL, due = ? WHERE {_MINE}"
+        with self._annex.transaction(run.place):
+            self._annex.run(query, self._annex.now() + seconds, run.id, run.turn)
+            self.advance(run.place.number)
 
     def held_by(self, worker: str) -> dict[str, tuple[int, Cancellation | None, str | None]]:
         """The turn of each run that a worker has, with how and by whom it was cancelled, if it was."""
@@ -218,10 +252,10 @@ class Runs:
         """
         error = outcome.error and run.place.seal(list(outcome.error), f"error {run.id}")
         result = outcome.result and run.place.seal(outcome.result, f"result {run.id}")
-        query = f"""UPDATE lockgate_runs SET status = ?, error = ?, result = ?, updated = ?, input = NULL
+        query = f"""UPDATE lockgate_runs SET status = ?, error = ?, result = ?, updated = ?, input = NULL, mark = ?
                     WHERE {_MINE} AND coalesce(cancel, '') IN ('', 'interrupt', ?)"""
         now, heard = self._annex.now(), run.cancel or ""
-        if not self._annex.run(query, outcome.status, error, result, now, run.id, run.turn, heard):
+        if not self._annex.run(query, outcome.status, error, result, now, run.mark, run.id, run.turn, heard):
             return False
         outbox.post_end(self._annex, run, outcome)
         self._annex.after_commit(partial(self._bell.ring, run.id))
@@ -231,11 +265,18 @@ class Runs:
     def _cancel(self, run: ServedRun, how: Cancellation, by: User) -> None:
         query = "UPDATE lockgate_runs SET cancel = ?, canceller = ? WHERE id = ? AND coalesce(cancel, '') != 'rollback'"
         self._annex.run(query, how, by.id, run.id)
-        if run.mark is None:  # It has not touched its thread, so there is nothing for a worker to end.
-            query = "UPDATE lockgate_runs SET status = 'interrupted', updated = ?, input = NULL WHERE id = ?"
-            self._annex.run(query, self._annex.now(), run.id)
-            outbox.post_end(self._annex, run, Outcome("interrupted"))
-        self._annex.after_commit(partial(self._bell.ring, run.id if run.mark is None else CANCEL))
+        now = self._annex.now()
+        if run.mark is not None or run.order.follow_up:  # A worker must end it in its thread, or call off its answers.
+            self._annex.run("UPDATE lockgate_runs SET due = ? WHERE id = ? AND status = 'waiting'", now, run.id)
+            return self._annex.after_commit(partial(self._bell.ring, CANCEL))
+        query = "UPDATE lockgate_runs SET status = 'interrupted', updated = ?, input = NULL WHERE id = ?"
+        self._annex.run(query, now, run.id)
+        outbox.post_end(self._annex, run, Outcome("interrupted"))
+        return self._annex.after_commit(partial(self._bell.ring, run.id))
+
+
+def _sealed(place: Place, id: str, graph: str, order: Order) -> bytes:
+    return place.seal({field.name: getattr(order, field.name) for field in fields(order)}, f"order {id} {graph}")
 
 
 def _run(place: Place, row: Sequence[Any]) -> ServedRun:

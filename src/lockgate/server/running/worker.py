@@ -6,7 +6,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 from lockgate.core.errors import JournalError
 from lockgate.isolation import interrupts, workers
@@ -35,7 +35,7 @@ class Worker:
         self._attempts: set[Attempt] = set()
         self._closing, self._has_events, self._has_cancels = threading.Event(), threading.Event(), threading.Event()
         self._loop_asked: float | None = None
-        self._last_cancel = 0.0
+        self._last_cancel, self._suspects = 0.0, threading.Lock()
         site.bell.listeners.append(lambda topic: self._has_cancels.set() if topic == CANCEL else None)
 
     def work(self) -> None:
@@ -65,8 +65,7 @@ class Worker:
 
     def _attend(self, id: str) -> None:
         try:
-            if not self._closing.is_set() and (run := self._site.runs.claim(id, self._name)):
-                self._attempts.add(attempt := Attempt(self._site, run, self._has_events.set))
+            if not self._closing.is_set() and (attempt := self._claim(id)):
                 try:
                     attempt.carry_out()
                 finally:
@@ -75,17 +74,33 @@ class Worker:
             log.error("Run %s was dropped: %s", id, error, exc_info=not isinstance(error, JournalError))
             time.sleep(_LOOK_SECONDS)
 
+    def _claim(self, id: str) -> Attempt | None:
+        with ExitStack() as counting:
+
+            def has_room(crashes: int) -> bool:
+                """Runs that died together are kept ever further apart, so that the one at fault is left alone."""
+                if crashes < 2:
+                    return True
+                counting.enter_context(self._suspects)
+                most = self._site.settings.runs_per_worker >> 2 * (crashes - 1)
+                return sum(one.run.crashes >= crashes for one in self._attempts.copy()) < max(most, 1)
+
+            if (run := self._site.runs.claim(id, self._name, has_room)) is None:
+                return None
+            self._attempts.add(attempt := Attempt(self._site, run, self._has_events.set))
+            return attempt
+
     def _store_events(self) -> None:
         """Events go in batches, so a short run's are stored along with its end."""
         while self._has_events.wait():
             time.sleep(_BATCH_SECONDS)
             self._has_events.clear()
-            try:
-                for attempt in self._attempts.copy():
+            for attempt in self._attempts.copy():
+                try:
                     attempt.store_events()
-            except JournalError:
-                time.sleep(_LOOK_SECONDS)
-                self._has_events.set()
+                except JournalError:
+                    self._has_events.set()
+                    time.sleep(_BATCH_SECONDS)
 
     def _look_after(self) -> None:
         while True:
