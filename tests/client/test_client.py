@@ -25,7 +25,7 @@ from lockgate import (
     Untrusted,
     UsageError,
 )
-from lockgate.client import ConnectionLost, RunFailed, ServerError, Unreachable
+from lockgate.client import ConnectionLost, RunFailed, RunId, ServerError, Unreachable
 
 from support.serving import PATIENCE
 
@@ -111,6 +111,33 @@ def test_an_approval_takes_the_librarys_own_answers(client, person, answer, said
     assert (request.tool, request.args, request.owner.id) == ("send_mail", {"to": "office"}, person.id)
 
     assert said in client.join(client.answer(request, answer)).output
+
+
+def test_staff_are_told_that_their_answer_was_taken(shared, client):
+    staff = shared.person("approver", "support", scopes=["read", "approve"])
+    [request] = client.wait("agent", "refund 7").pending
+
+    with Client(shared.server.url, staff.key) as theirs:
+        receipt = theirs.answer(request, Approve())
+        assert theirs.join(receipt).status == "answered"
+        with pytest.raises(UsageError, match="no run that you may read"):
+            theirs.get_run(receipt)
+
+    assert client.join(RunId(receipt.thread, receipt.id)).output == "Result: refunded"
+
+
+def test_a_question_is_pending_too(client):
+    [request] = client.wait("ask", {}).pending
+
+    assert (request.kind, request.value) == ("question", "Which colour?")
+    assert client.join(client.answer(request, Answer("red"))).values["log"] == ["red", "after"]
+
+
+def test_an_untrusted_update_taints_the_thread_there(client):
+    client.wait("agent", "hi", thread="t")
+    client.update_state("t", {"messages": [{"role": "user", "content": Untrusted("hello")}]})
+
+    assert client.wait("agent", "note milk", thread="t").status == "paused"
 
 
 def test_a_command_answers_calls_and_questions(client):
@@ -236,7 +263,6 @@ def test_a_server_that_is_down_is_named(connect):
         (lambda c: c.wait("echo", {}, thraed="t"), UsageError, "Did you mean 'thread'"),
         (lambda c: c.wait("echo", {"data": object()}), UsageError, "Send plain data"),
         (lambda c: c.get_thread(".."), UsageError, "cannot be the id"),
-        (lambda c: c.update_state("t", Untrusted({"log": []})), UsageError, "run's input"),
         (lambda c: c.answer("ab", True), InvalidAnswer, "not an answer"),
         (lambda c: c.answer("ab", Approve(for_run=Grant("note"))), InvalidAnswer, "for_run=True"),
         (lambda c: c.wait("agent", Command(resume=Approve())), InvalidAnswer, "must name its request"),

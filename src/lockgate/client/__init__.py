@@ -4,13 +4,14 @@ from lockgate.client.blocking import Client
 from lockgate.client.calls import AsyncClient
 from lockgate.client.errors import ConnectionLost, RunFailed, ServerError, Unreachable
 from lockgate.client.remote import RemoteGraph
-from lockgate.client.shapes import Day, Result, RunId, RunInfo, Spending, StreamPart, Thread
+from lockgate.client.shapes import Day, Receipt, Result, RunId, RunInfo, Spending, StreamPart, Thread
 
 __all__ = [
     "AsyncClient",
     "Client",
     "ConnectionLost",
     "Day",
+    "Receipt",
     "RemoteGraph",
     "Result",
     "RunFailed",

@@ -13,11 +13,11 @@ from lockgate.client.errors import ServerError
 from lockgate.client.following import Following, key_header, path_of, runs_path
 from lockgate.client.link import RETRIES, TIMEOUT, AsyncLink, Link, http_options, path_to, senseless
 from lockgate.client.sending import RunOptions, answer_as_json, body_for, plain
-from lockgate.client.shapes import Result, RunId, RunInfo, Spending, StreamPart, Thread
-from lockgate.core.errors import UsageError
+from lockgate.client.shapes import Receipt, Result, RunId, RunInfo, Spending, StreamPart, Thread
 from lockgate.core.requests import AnyAnswer, Request
-from lockgate.gate.labels import ATTACHED, Intake
-from lockgate.graph.types import INTERRUPT, Config, StateSnapshot
+from lockgate.gate.labels import Intake
+from lockgate.gate.scope import current
+from lockgate.graph.types import INTERRUPT, Config, Interrupt, StateSnapshot
 
 
 class AsyncClient:
@@ -102,13 +102,19 @@ class AsyncClient:
         )
 
     async def update_state(
-        self, thread: str, values: Any, *, as_node: str | None = None, checkpoint: Mapping[str, Any] | None = None
+        self,
+        thread: str,
+        values: Any,
+        *,
+        as_node: str | None = None,
+        checkpoint: Mapping[str, Any] | None = None,
+        untrusted: bool | None = None,
     ) -> Config:
-        """Write to a thread as a node would. Gives the config of the new checkpoint."""
+        """Write to a thread as a node would. `untrusted` is as for a run. Gives the config of the new checkpoint."""
         intake = Intake()
         body = {"values": plain(values, intake)} | _given(as_node=as_node, checkpoint=plain(checkpoint or None))
-        if any(source != ATTACHED.tainted[0] for source in intake.labels.tainted):
-            raise UsageError("An update cannot be marked Untrusted on a server. Send it as a run's input instead.")
+        if intake.labels.tainted or (current.get() is not None if untrusted is None else untrusted):
+            body["untrusted"] = True
         path = path_to("threads", thread, "state")
         return shapes.config_from(await self._link.call("POST", path, body, repeatable=False))
 
@@ -150,7 +156,9 @@ class AsyncClient:
         return run
 
     async def join(self, run: RunId) -> Result:
-        """Wait for a run to end. Raises `RunFailed`."""
+        """Wait for a run to end. Raises `RunFailed`. One that an approver cannot follow is `answered` at once."""
+        if isinstance(run, Receipt) and not run.can_follow:
+            return Result(run, "answered", None)
         return await self._result(Following(self._link, run))
 
     def follow(self, run: RunId, *, after: str = "") -> AsyncGenerator[StreamPart, None]:
@@ -185,10 +193,10 @@ class AsyncClient:
         found = await self._link.call("GET", "/approvals", params={"limit": limit, "offset": offset})
         return shapes.each(shapes.request_from, found)
 
-    async def answer(self, request: Request | str, answer: AnyAnswer) -> RunId | None:
+    async def answer(self, request: Request | str, answer: AnyAnswer) -> Receipt:
         """Answer a request, which needs the scope `approve`. Gives the run in which its thread goes on."""
         path = path_to("approvals", request.id if isinstance(request, Request) else request)
-        return shapes.follow_up_from(await self._link.call("POST", path, answer_as_json(answer), repeatable=False))
+        return shapes.receipt_from(await self._link.call("POST", path, answer_as_json(answer), repeatable=False))
 
     async def usage(self, days: int = 30) -> Spending:
         """Your daily caps, and what you have used."""
@@ -200,11 +208,23 @@ class AsyncClient:
             raise senseless("It does not name its run.")
         interrupts = shapes.interrupts_from(values.pop(INTERRUPT, ()) if isinstance(values, dict) else ())
         if interrupts:
-            return Result(run, "paused", values, interrupts)
+            pending = [request for one in interrupts if (request := await self._request_in(one))]
+            return Result(run, "paused", values, interrupts, pending)
         if (await self.get_run(run)).status == "interrupted":
             return Result(run, "stopped", values)
         # At a breakpoint nothing is asked, so only the thread shows it.
         return Result(run, "paused" if await self._is_at_breakpoint(run) else "done", values)
+
+    async def _request_in(self, interrupt: Interrupt) -> Request | None:
+        """A question's interrupt has only its value. None if that is no longer the caller's to answer."""
+        if isinstance(interrupt.value, Request):
+            return interrupt.value
+        try:
+            return shapes.request_from(await self._link.call("GET", path_to("approvals", interrupt.id)))
+        except ServerError as error:
+            if error.status not in (403, 404):
+                raise
+            return None
 
     async def _is_at_breakpoint(self, run: RunId) -> bool:
         if (await self.get_thread(run.thread)).status != "interrupted":

@@ -16,7 +16,8 @@ from lockgate.client import shapes
 from lockgate.client.errors import ConnectionLost, ServerError, Unreachable
 from lockgate.client.link import Link, Tries, parsed, path_to
 from lockgate.client.sending import RunOptions
-from lockgate.client.shapes import RunId, StreamPart
+from lockgate.client.shapes import Receipt, RunId, StreamPart
+from lockgate.core.errors import UsageError
 
 _RUN = re.compile(r"/threads/([^/]+)/runs/([^/?]+)")
 _HEALTHY_SECONDS = 5.0
@@ -29,6 +30,8 @@ def runs_path(thread: str | None) -> str:
 
 def path_of(run: RunId) -> str:
     """Where a run is."""
+    if isinstance(run, Receipt) and not run.can_follow:
+        raise UsageError("The answer was recorded, but began no run that you may read. Check `can_follow` first.")
     return path_to("threads", run.thread, "runs", run.id)
 
 

@@ -53,13 +53,27 @@ class RunInfo(RunId):
 
 
 @dataclass(frozen=True, slots=True)
+class Receipt(RunId):
+    """An answer was recorded, and its thread goes on in this run. `id` is empty if no new run was needed.
+
+    Without `can_follow` there is no run that you may read, as when the thread is another user's.
+    """
+
+    can_follow: bool
+
+
+@dataclass(frozen=True, slots=True)
 class Result:
-    """How a run ended. `values` is the graph's output as JSON, and `interrupts` are what a paused run waits for."""
+    """How a run ended. `values` is the graph's output as JSON, and `interrupts` are what a paused run waits for.
+
+    `pending` has those as requests, to answer. `answered` is all that is known of a run that one cannot follow.
+    """
 
     run: RunId
-    status: Literal["done", "paused", "stopped"]
+    status: Literal["done", "paused", "stopped", "answered"]
     values: Any = field(repr=False)
     interrupts: tuple[Interrupt, ...] = ()
+    pending: list[Request] = field(default_factory=list, repr=False)
 
     @property
     def messages(self) -> list[Message]:
@@ -70,11 +84,6 @@ class Result:
     def output(self) -> str | None:
         """The answer that the conversation of a run that is done ends with."""
         return answer_in(self.values) if self.status == "done" else None
-
-    @property
-    def pending(self) -> list[Request]:
-        """The requests about calls, among the `interrupts`."""
-        return [one.value for one in self.interrupts if isinstance(one.value, Request)]
 
 
 @dataclass(frozen=True, slots=True)
@@ -142,9 +151,9 @@ def run_from(data: Any) -> RunInfo:
 
 
 @checked
-def follow_up_from(data: Any) -> RunId | None:
-    """The run that an answer has caused, if any."""
-    return RunId(data["thread_id"], data["run_id"]) if data["run_id"] else None
+def receipt_from(data: Any) -> Receipt:
+    """What came of an answer."""
+    return Receipt(data["thread_id"], data["run_id"] or "", data["can_follow"])
 
 
 @checked

@@ -2,29 +2,45 @@
 
 The copy is as tainted as the original. It has none of its effects, approvals or grants, so a step that was under way
 begins again, and asks again.
+
+What a thread shows is redacted against its owner's vault. Another user's copy would lose that, so it has only the
+outermost graph's latest checkpoint, redacted before it is stored.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 
 from lockgate.core.errors import UsageError
+from lockgate.core.redaction.data import map_text
 from lockgate.core.users import User
 from lockgate.gate.run import RunContext
+from lockgate.gate.secrets.shield import Shield
+from lockgate.graph.frame import Frame, Settings
+from lockgate.graph.plan import Plan
+from lockgate.graph.saver import encode_send, restore
+from lockgate.graph.types import Send
 from lockgate.journal.journal import Journal
 from lockgate.journal.records import Label, Noted, Snapshot, Step
 from lockgate.journal.state import Checkpoint, ThreadState
 from lockgate.journal.thread import Thread
 
 
-def copy_thread(journal: Journal, name: str, owner: User, new_name: str, user: User) -> None:
-    """Give `user` a new thread with the history of one of `owner`'s."""
-    source, _ = journal.read(name, owner)
-    state = ThreadState()
-    steps = []
-    for step, state in _steps(source):  # noqa: B007 - The last state has the labels of all the steps.
-        steps.append(step)
+def copy_thread(journal: Journal, name: str, owner: User, new_name: str, user: User, plan: Plan | None) -> None:
+    """Give `user` a new thread that goes on from one of `owner`'s. Another user's is read with `plan`, its graph's."""
+    source, state = journal.read(name, owner)
+    steps: list[Step] = []
+    if is_own := user.id == owner.id:
+        state = ThreadState()
+        for step, state in _steps(source):  # noqa: B007 - The last state has the labels of all the steps.
+            steps.append(step)
+    elif "" not in state.checkpoints:
+        return
+    elif plan is None:
+        raise UsageError(f"The graph of thread {name!r} is not served here, so only its owner can copy it.")
+    else:
+        steps.append(_redacted(name, state, plan, Shield(owner, journal)()))
     with closing(journal.open(new_name, user, create=True)) as log:
         if log.state.run is not None:
             raise UsageError(f"Thread {new_name!r} has run already. Copy to a new id.")
@@ -33,10 +49,10 @@ def copy_thread(journal: Journal, name: str, owner: User, new_name: str, user: U
         run = RunContext(log, journal, user, new_name, f"user:{user.id}")
         run.start(state.graph, {})
         actor, (tainted, private) = run.account.actor, state.labels
-        if user.id != owner.id:  # What another user wrote is not this one's word.
+        if not is_own:  # What another user wrote is not this one's word.
             tainted, private = ((*some, "another user's thread") for some in (tainted, private))
         log.append(Noted("copied", {"thread": name, "owner": owner.id}), actor)
-        log.append(Label(tainted, private, sorted(state.links) if user.id == owner.id else ()), actor)
+        log.append(Label(tainted, private, sorted(state.links) if is_own else ()), actor)
         for step in steps:
             log.append(step._replace(steps=0), actor)
         run.end("paused" if log.state.checkpoints[""].tasks else "done")
@@ -51,6 +67,26 @@ def _steps(thread: Thread) -> Iterator[tuple[Step, ThreadState]]:
         elif isinstance(record.body, Snapshot) and is_first:  # What came before it was pruned.
             yield from ((_whole(ns, point), state) for ns, point in state.checkpoints.items() if _lasts(ns, point))
         is_first = False
+
+
+def _redacted(name: str, state: ThreadState, plan: Plan, redact: Callable[[str], str]) -> Step:
+    """The latest checkpoint. Nothing encoded is carried over unread, since it could hide a secret."""
+    frame, point = Frame(plan, Settings(), name), state.checkpoints[""]
+    frame.state = state
+    restore(frame, point)
+    values = {
+        key: plan.codec.encode(map_text(value, redact), f"the state key {key!r}")
+        for key, value in frame.values.items()
+        if key in point.values or plan.migrate
+    }
+    tasks = [
+        encode_send(plan.codec, Send(send.node, map_text(send.arg, redact), timeout=send.timeout))
+        if (send := task.send)
+        else task.node.name
+        for task in frame.tasks
+    ]
+    origin = {"source": point.source, "parent": 0, "ran": point.ran}
+    return Step("", point.tick, point.step, 0, values, tasks, point.waiting, None, origin)
 
 
 def _lasts(ns: str, point: Checkpoint | None) -> bool:

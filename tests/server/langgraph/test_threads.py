@@ -167,6 +167,42 @@ def test_a_shared_thread_can_be_read_and_copied_but_not_changed(shared, person):
     assert reader.http.get(f"/threads/{thread}").status_code == 404
 
 
+@pytest.mark.parametrize("graph", ["steps", "agent"])
+def test_anothers_copy_has_none_of_the_owners_secrets(shared, person, graph):
+    reader, thread, secret = shared.person(), person.thread(), "Zq8-v1x7-Lm3p-Rt5w"
+    input = says(f"key {secret}") if graph == "agent" else {"data": f"key {secret}"}
+    person.sdk.runs.wait(thread, graph, input=input)
+    if graph == "steps":
+        person.sdk.runs.wait(
+            thread, graph, command={"goto": {"node": "third", "input": input}}, interrupt_before=["third"]
+        )
+    with shared.journal() as journal:
+        journal.vault.set("token", secret, user=person.user)
+    person.http.put(f"/threads/{thread}/shares", json={"audiences": [f"user:{reader.id}"]})
+
+    copy = reader.sdk.threads.copy(thread)
+
+    assert copy["values"] == reader.sdk.threads.get(thread)["values"]
+    assert "key " in str(copy["values"])
+    with shared.journal() as journal:
+        assert secret not in repr(list(journal.records(copy["thread_id"], user=reader.user)))
+    assert reader.sdk.threads.get_state(copy["thread_id"])["next"] == person.sdk.threads.get_state(thread)["next"]
+
+
+@pytest.mark.parametrize("marked", [None, "update", "step", "thread", "state"])
+def test_an_untrusted_update_taints(sdk, person, marked):
+    def mark(place):
+        return {"untrusted": True} if marked == place else {}
+
+    update = {"values": says("hi"), "as_node": "__start__"}
+    steps = [{"updates": [update | mark("update")], **mark("step")}]
+    body = {"metadata": {"graph_id": "agent"}, "supersteps": steps, **mark("thread")}
+    thread = person.http.post("/threads", json=body).raise_for_status().json()["thread_id"]
+    person.http.post(f"/threads/{thread}/state", json=update | mark("state")).raise_for_status()
+
+    assert ("__interrupt__" in sdk.runs.wait(thread, "agent", input=says("note x"))) == bool(marked)
+
+
 def test_a_users_secrets_are_not_shown(shared, sdk, person):
     with shared.journal() as journal:
         journal.vault.set("token", secret := "Zq8-v1x7-Lm3p-Rt5w", user=person.user)

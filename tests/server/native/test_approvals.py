@@ -5,7 +5,7 @@ import secrets
 import pytest
 from langgraph_sdk.errors import PermissionDeniedError, UnprocessableEntityError
 
-from lockgate import Approve
+from lockgate import Approve, User
 
 from support.serving import says, until
 
@@ -78,7 +78,9 @@ def test_staff_see_the_request_and_not_the_thread_and_the_tool_runs_as_its_owner
     thread, id = asking(owner, f"refund {word}")
 
     for other in (owner, shared.person("admin", tenant=word), shared.person("approver", "support")):
-        assert other.browser().post(f"/approvals/{id}", json={"type": "approve"}).status_code == 404
+        assert other.browser().post(f"/approvals/{id}", json={"type": "approve"}).status_code == (
+            403 if other is owner else 404
+        )
     assert [request["owner"] for request in staff.get("/approvals").json()] == [owner.id]
     assert staff.get(f"/threads/{thread}").status_code == 404
     staff.post(f"/approvals/{id}", json={"type": "approve"}).raise_for_status()
@@ -136,3 +138,30 @@ def test_a_run_that_is_stopped_in_a_tool_leaves_a_valid_conversation(shared, per
     messages = person.sdk.runs.wait(thread, "agent", input=says("hello"))["messages"]
     assert [message["type"] for message in messages] == ["human", "ai", "tool", "human", "ai"]
     assert shared.lines("notes").count(word) == 1
+
+
+def test_an_edit_that_does_not_fit_leaves_the_request_as_it_was(fronts):
+    server = fronts()
+    server.site.submit("agent", says("mail office"))
+    server.site.work()
+    [request] = server.http.get("/approvals").json()
+    edit = {"type": "edit", "args": {"recipient": "home"}}
+    run = {"assistant_id": "agent", "command": {"resume": {request["id"]: edit}}}
+
+    for path, body in ((f"/approvals/{request['id']}", edit), ("/threads/t1/runs", run)):
+        reply = server.http.post(path, json=body)
+        assert (reply.status_code, "recipient" in reply.text) == (422, True)
+    assert server.http.get("/approvals").json() == [request]
+
+
+def test_an_owner_is_told_whom_their_request_waits_for(fronts):
+    server = fronts()
+    server.site.submit("agent", says("refund 7"))
+    server.site.work()
+    [request] = server.client(User("staff", ["approver", "support"])).get("/approvals").json()
+    path, approve = f"/approvals/{request['id']}", {"type": "approve"}
+
+    reply = server.http.post(path, json=approve)
+
+    assert (reply.status_code, "waits for role:support" in reply.text) == (403, True)
+    assert server.client(User("other", ["runner"])).post(path, json=approve).status_code == 404

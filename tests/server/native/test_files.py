@@ -7,13 +7,15 @@ from urllib.parse import urlsplit
 import pytest
 
 from lockgate import User
+from lockgate.compat import langgraph as compat
 from lockgate.core.errors import Tampered
 from lockgate.server.refusals import Conflict, TooLarge
 from lockgate.server.running import chores, files
+from lockgate.server.targets import target_of
 
 from support.fronts import on_both_databases
-from support.serving import PATIENCE, until
-from support.sites import USER
+from support.serving import PATIENCE, says, until
+from support.sites import USER, Bench
 
 LARGE = random.Random(1).randbytes(2 * files.PART_BYTES + 7)
 
@@ -218,3 +220,18 @@ def test_a_file_that_is_gone_or_unreadable_fails_its_run_clearly(fronts):
 
     assert "You have no file" in first.error[1]
     assert "Convert it" in second.error[1]
+
+
+def test_a_file_reaches_a_graph_of_langchains_messages(journal):
+    graph = (
+        compat.StateGraph(compat.MessagesState).add_node("n", lambda state: {}).add_edge(compat.START, "n").compile()
+    )
+    site = Bench(journal)
+    site.targets["chat"] = target_of("chat", graph, journal, site.store)
+    file = site.files.add(USER, "a.txt", b"hello")
+
+    site.submit("chat", says([{"type": "text", "text": "Sum up"}, {"type": "file", "file_id": file.id}]))
+
+    assert [run.status for run in site.work()] == ["success"]
+    assert "hello" in site.values("chat")["messages"][0].content[1]["text"]
+    assert "an attachment" in journal.read("t1", USER)[1].labels.tainted

@@ -186,6 +186,7 @@ def test_an_internal_address_is_refused_at_once_unless_the_operator_names_it(fro
         replies.append(server.admin().put("/webhooks/approvals", json={"url": url}))
         assert [(reply.status_code, "webhook cannot be used" in reply.text) for reply in replies] == [(422, True)] * 3
 
+    assert "internal_hosts" in start(server, webhook=inside.url).text
     monkeypatch.setenv("LOCKGATE_NETWORK_INTERNAL_HOSTS", inside.host)
     start(server, webhook=inside.url), deliver(server.site)
     assert inside.paths == ["/"]

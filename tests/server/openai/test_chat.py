@@ -202,7 +202,7 @@ def test_a_wrong_key_and_a_viewer_get_openais_errors(shared, client):
 
 @both_ways
 def test_a_failed_run_is_an_error_that_the_client_does_not_retry(client, sdk, stream):
-    with pytest.raises(openai.APIError, match="the model failed"):
+    with pytest.raises(openai.APIError, match="failed with ValueError: the model failed"):
         text_of(chat(client, "fail", model="talker", stream=stream, extra_body={"thread_id": "t"}))
 
     assert len(sdk.runs.list("t")) == 1

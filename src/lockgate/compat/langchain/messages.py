@@ -99,8 +99,19 @@ def as_langchain(item: Any) -> BaseMessage:
         return to_langchain(item)
     if isinstance(item, native.RemoveMessage):
         return RemoveMessage(id=item.id)
-    message = item if isinstance(item, BaseMessage) else convert_to_messages([item])[0]
+    message = item if isinstance(item, BaseMessage) else convert_to_messages([_with_blocks(item)])[0]
     return message_chunk_to_message(message) if isinstance(message, BaseMessageChunk) else message
+
+
+def _with_blocks(item: Any) -> Any:
+    """A message that is spelt as a dict or a pair, with LangChain's blocks in the place of its attachments."""
+
+    def content(parts: Any) -> Any:
+        return [_block(p) if isinstance(p, Attachment) else p for p in parts] if isinstance(parts, list) else parts
+
+    if isinstance(item, dict) and "content" in item:
+        return item | {"content": content(item["content"])}
+    return (item[0], content(item[1])) if isinstance(item, tuple | list) and len(item) == 2 else item
 
 
 def with_id(message: BaseMessage) -> BaseMessage:

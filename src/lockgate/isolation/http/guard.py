@@ -51,7 +51,8 @@ class Guard:
             named = NamedHost(host, None if port in (80, 443) else port)
             raise AddressRefused(
                 f"{host} is not on the public internet, so no request was sent. "
-                f"An operator can allow it by adding {str(named)!r} to the internal hosts."
+                f"An operator can allow it by adding {str(named)!r} to the internal hosts: "
+                "internal_hosts, under [network] in settings.toml."
             )
         return found
 

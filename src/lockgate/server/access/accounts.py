@@ -191,9 +191,10 @@ def _id(user: User) -> str:
 
 
 def _card(account: Account) -> Card:
-    data = asdict(account) | {"user": sorted(account.user.roles)}
-    return Card(_id(account.user), account.user, data)
+    data = {name: value for name, value in asdict(account).items() if name != "user"}
+    return Card(_id(account.user), account.user, data | {"roles": sorted(account.user.roles)})
 
 
 def _account(card: Card) -> Account:
-    return Account(**{**card.data, "user": User(card.owner.id, card.data["user"], card.owner.tenant)})
+    data = dict(card.data)
+    return Account(User(card.owner.id, data.pop("roles"), card.owner.tenant), **data)

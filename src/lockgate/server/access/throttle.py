@@ -10,7 +10,7 @@ WINDOW_SECONDS = 900
 # The account's own limit is the loosest, so that a stranger cannot cheaply lock its user out.
 FROM_ONE_PLACE, BY_ADDRESS, BY_ACCOUNT = 5, 50, 100
 
-_COUNT = """INSERT INTO lockgate_attempts VALUES (?1, 1, ?2)
+_COUNT = """INSERT INTO lockgate_attempts (scope, tries, until) VALUES (?1, 1, ?2)
             ON CONFLICT (scope) DO UPDATE SET tries = lockgate_attempts.tries + 1"""
 
 

@@ -6,19 +6,35 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, Field
+from fastapi import Header
+from pydantic import AfterValidator, BaseModel, Field
 
 from lockgate.core.users import MAX_NAME
 from lockgate.server.http.replies import Json
 
 T = TypeVar("T")
 
-MOST_PER_PAGE = 1000
+MOST_PER_PAGE, MOST_IN_FILTER = 1000, 100
 
 Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME)]
 Limit = Annotated[int, Field(ge=1, le=MOST_PER_PAGE)]
 Offset = Annotated[int, Field(ge=0, le=2**31)]
 Object = dict[str, Any]
+Once = Annotated[Name | None, Header(alias="Idempotency-Key", description="The same key gives the same run.")]
+
+
+def _few(filter: Object) -> Object:
+    """Each value of a filter may be compared with all of each thing that is searched."""
+    values = list(islice(filter.values(), MOST_IN_FILTER + 1))
+    for value in values:
+        if len(values) > MOST_IN_FILTER:
+            raise ValueError(f"A filter can have {MOST_IN_FILTER} values, at all depths together. Name fewer")
+        if isinstance(value, dict | list):
+            values += islice(value.values() if isinstance(value, dict) else value, MOST_IN_FILTER)
+    return filter
+
+
+Filter = Annotated[Object, AfterValidator(_few)]
 
 
 class Page(BaseModel):
@@ -60,5 +76,14 @@ def contains(whole: Any, part: Any) -> bool:
     if isinstance(part, Mapping):
         return isinstance(whole, Mapping) and all(k in whole and contains(whole[k], v) for k, v in part.items())
     if isinstance(part, list):
-        return isinstance(whole, list) and all(any(contains(one, item) for one in whole) for item in part)
+        if not isinstance(whole, list):
+            return False
+        plain = {(one, isinstance(one, bool)) for one in whole if not isinstance(one, Mapping | list)}
+        nested = [one for one in whole if isinstance(one, Mapping | list)]
+        return all(
+            any(contains(one, item) for one in nested)
+            if isinstance(item, Mapping | list)
+            else (item, isinstance(item, bool)) in plain
+            for item in part
+        )
     return bool(whole == part) and isinstance(whole, bool) == isinstance(part, bool)

@@ -79,4 +79,5 @@ def trouble_from(error: Exception) -> Trouble:
 def _fault(found: Mapping[str, Any]) -> str:
     """The value is not repeated, since it may be a password."""
     where = ".".join(str(part)[:60] for part in found["loc"][1:]) or f"The {found['loc'][0]}"
-    return f"{where}: {found['msg'].removeprefix('Value error, ').rstrip('.')}."
+    said = found["msg"].removeprefix("Value error, ")
+    return f"{where}: {said}{'' if said.endswith(('.', '?')) else '.'}"

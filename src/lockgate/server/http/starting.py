@@ -5,11 +5,12 @@ from __future__ import annotations
 import uuid
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
 
-from lockgate.core.errors import ThreadNotFound
+from lockgate.core.errors import CallRefused, ThreadNotFound
+from lockgate.core.requests import AnyAnswer, Edit, Request
 from lockgate.journal import inbox
 from lockgate.server.http.visits import Visit
 from lockgate.server.refusals import Invalid, NotFound
@@ -17,8 +18,10 @@ from lockgate.server.running import admission, attaching, orders, receivers
 from lockgate.server.running.assistants import Assistant
 from lockgate.server.running.orders import Start
 from lockgate.server.running.runs import ServedRun
+from lockgate.server.running.sizes import check_size
 from lockgate.server.running.threads import no_thread
 from lockgate.server.shapes import to_json
+from lockgate.server.targets import Target
 
 
 def assistant_for(visit: Visit, id: str) -> Assistant:
@@ -52,10 +55,62 @@ def profile_of(visit: Visit) -> Any:
 
 
 def check_reach(visit: Visit, start: Start, fields: Mapping[str, Any]) -> None:
-    """Refuse now the files, and the webhook, that a run would be refused later."""
+    """Refuse now the files, and the webhook, that a run would be refused later, and an order that is too large."""
+    for name, value in fields.items():
+        if value and isinstance(value, Mapping | list):
+            check_size(f"A run's {name}", value)
     attaching.check(visit.site, visit.user, start)
     if fields.get("webhook"):
         receivers.check_address(fields["webhook"])
+
+
+class Stamped(NamedTuple):
+    """The metadata of a run, and of a thread that is made for it, as the application's hooks have left it."""
+
+    run: dict[str, Any]
+    thread: dict[str, Any]
+
+
+def ask_hooks(
+    visit: Visit,
+    thread: str | None,
+    assistant_id: str,
+    graph: str,
+    start: Start,
+    fields: Mapping[str, Any],
+    *,
+    may_create: bool,
+    run_id: str | None = None,
+) -> Stamped:
+    """Raise unless the hooks allow a run. Those of a schedule have no id yet, and perhaps no thread."""
+    metadata = dict(fields.get("metadata", {}))
+    ids = {"thread_id": thread, "assistant_id": assistant_id, "graph_id": graph, "run_id": run_id}
+    kwargs = {"input": start.input, "command": start.command, **fields}
+    passes = visit.narrow("threads", "create_run", ids | {"metadata": metadata, "kwargs": kwargs})
+    new: dict[str, Any] = {"thread_id": thread, "metadata": dict(metadata)}
+    if visit.front.auth:
+        if thread and (found := visit.site.threads.find(thread, visit.user)):
+            if not passes(found.metadata):
+                raise no_thread(thread)
+        elif may_create:
+            visit.narrow("threads", "create", new)
+    return Stamped(metadata, dict(new["metadata"]))
+
+
+def check_edit(target: Target | None, request: Request, answer: AnyAnswer) -> None:
+    """Refuse arguments that do not fit, if the graph is known to have the tool. The gate checks them in any case."""
+    if target is None or not isinstance(answer, Edit):
+        return
+    refusal = None
+    for tool in target.graph.plan.all_tools():
+        if tool.name == request.tool:  # Several agents in one graph may each have a tool of the name.
+            try:
+                tool.parameters.validate(answer.args)
+                return
+            except CallRefused as error:
+                refusal = error
+    if refusal:
+        raise Invalid(f"The edit was not accepted, and request {request.id} waits as it was. {refusal}")
 
 
 def start_run(
@@ -74,30 +129,22 @@ def start_run(
     id = uuid.uuid4()
     if once:
         id = uuid.uuid5(uuid.NAMESPACE_OID, site.journal.derive_id("run", user.tenant, user.id, thread or "", once))
-    name, metadata = thread or str(id), dict(fields.get("metadata", {}))
-    asked = {"thread_id": name, "assistant_id": assistant.id, "run_id": str(id), "metadata": metadata}
-    kwargs = {"input": start.input, "command": start.command, **fields}
-    passes = visit.narrow("threads", "create_run", asked | {"kwargs": kwargs})
-    new = {"thread_id": name, "metadata": dict(metadata)}
-    if visit.front.auth:
-        if (found := site.threads.find(name, user)) and not passes(found.metadata):
-            raise no_thread(name)
-        if found is None and if_missing != "reject":
-            visit.narrow("threads", "create", new)
+    name, graph, may_create = thread or str(id), assistant.now.graph_id, if_missing != "reject"
+    stamped = ask_hooks(visit, name, assistant.id, graph, start, fields, may_create=may_create, run_id=str(id))
     may_approve = "approve" in visit.caller.permissions
-    _check_answers(visit, name, start, may_approve)
+    _check_answers(visit, name, graph, start, may_approve)
     check_reach(visit, start, fields)
-    given = {**fields, "metadata": metadata, "may_approve": may_approve, "profile": profile_of(visit)}
+    given = {**fields, "metadata": stamped.run, "may_approve": may_approve, "profile": profile_of(visit)}
     return admission.submit(
-        *(site, visit.caller.account, name, assistant.now.graph_id, admission.order_for(assistant, **given), start),
+        *(site, visit.caller.account, name, graph, admission.order_for(assistant, **given), start),
         if_missing=if_missing,
-        metadata=dict(new["metadata"]),
+        metadata=stamped.thread,
         delay=delay,
         id=str(id) if once or thread is None or visit.front.auth else None,
     )
 
 
-def _check_answers(visit: Visit, thread: str, start: Start, may_approve: bool) -> None:
+def _check_answers(visit: Visit, thread: str, graph: str, start: Start, may_approve: bool) -> None:
     """The worker checks again, but a caller is better told now."""
     if start.command and isinstance(resume := start.command.get("resume"), dict):
         with suppress(ThreadNotFound):
@@ -105,4 +152,6 @@ def _check_answers(visit: Visit, thread: str, start: Start, may_approve: bool) -
             answers = orders.resume_for(resume, state, may_approve=may_approve)
             for ask, entry in state.waiting():
                 if ask.id in answers and ask.kind != "question":
-                    inbox.to_request(ask, entry.asker, thread, visit.user).check(answers[ask.id], visit.user)
+                    request = inbox.to_request(ask, entry.asker, thread, visit.user)
+                    request.check(answers[ask.id], visit.user)
+                    check_edit(visit.site.targets.get(graph), request, answers[ask.id])

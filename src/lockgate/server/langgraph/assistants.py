@@ -11,16 +11,17 @@ from pydantic import BaseModel, Field, PydanticUserError
 from starlette.responses import Response
 
 from lockgate.graph.compiled import CompiledStateGraph
-from lockgate.server.http.fields import Name, Object, Page, Shares, contains
+from lockgate.server.http.fields import Filter, Name, Object, Page, Shares, contains
 from lockgate.server.http.replies import Json, nothing
 from lockgate.server.http.routing import router
-from lockgate.server.http.starting import assistant_for
+from lockgate.server.http.starting import ask_hooks, assistant_for
 from lockgate.server.http.visits import Visit
 from lockgate.server.langgraph.bodies import Config
 from lockgate.server.refusals import Conflict, Forbidden, NotFound
 from lockgate.server.running import crons, ending
 from lockgate.server.running.assistants import Assistant as Stored
 from lockgate.server.running.assistants import Version
+from lockgate.server.running.orders import Start
 from lockgate.server.shapes import moment
 
 routes = router("assistants")
@@ -68,7 +69,7 @@ class NewAssistant(AssistantChange):
 class AssistantSearch(Page):
     """`name` matches any part of a name, in any case."""
 
-    metadata: Object | None = None
+    metadata: Filter | None = None
     graph_id: str | None = None
     name: str | None = None
     sort_by: Literal["assistant_id", "graph_id", "name", "created_at", "updated_at"] | None = None
@@ -88,6 +89,7 @@ def create_assistant(visit: Visit, body: NewAssistant) -> Response:
     asked: Object = fields | {"assistant_id": id}
     visit.narrow("assistants", "create", asked)
     site.target(body.graph_id)
+    _check_schedules(visit, id, body.graph_id)
     version = Version(created=site.journal.clock(), **fields | {"metadata": asked["metadata"]})
     try:
         return Json(shape_of(site.assistants.create(id, visit.user, version)))
@@ -121,7 +123,7 @@ def update_assistant(visit: Visit, assistant_id: str, body: AssistantChange) -> 
     fields: Object = {"metadata": {}} | body.given()
     asked: Object = fields | {"assistant_id": assistant_id}
     old = _own(visit, assistant_id, "update", asked)
-    visit.site.target(body.graph_id or old.now.graph_id)
+    _check_schedules(visit, old.id, visit.site.target(body.graph_id or old.now.graph_id).name)
     changes = fields | {"metadata": {**old.now.metadata, **asked["metadata"]}}
     return Json(shape_of(visit.site.assistants.revise(old.id, visit.user, changes)))
 
@@ -145,7 +147,8 @@ def delete_assistant(visit: Visit, assistant_id: str, delete_threads: bool = Fal
 def list_versions(visit: Visit, assistant_id: str, body: AssistantSearch) -> Response:
     """An assistant's versions, the newest first. Of another's assistant, only the one in use is shown."""
     found = assistant_for(visit, assistant_id)
-    versions = found.versions if found.owner and found.owner.id == visit.user.id else [found.now]
+    is_own = found.owner and found.owner.id == visit.user.id
+    versions = visit.site.assistants.versions(found) if is_own else [found.now]
     shapes = [shape_of(found._replace(now=one, created=one.created)) for one in versions]
     return body.of([shape for shape in shapes if contains(shape["metadata"], body.metadata or {})], "version")
 
@@ -154,6 +157,7 @@ def list_versions(visit: Visit, assistant_id: str, body: AssistantSearch) -> Res
 def use_version(visit: Visit, assistant_id: str, body: VersionChoice) -> Response:
     """Put another version of one of your assistants in use."""
     id = _own(visit, assistant_id, "update").id
+    _check_schedules(visit, id, visit.site.assistants.version(id, visit.user, body.version).graph_id)
     return Json(shape_of(visit.site.assistants.use_version(id, visit.user, body.version)))
 
 
@@ -229,6 +233,14 @@ def _own(visit: Visit, id: str, action: str, value: Object | None = None) -> Sto
     if action == "update" and assistants.audiences(found.id, user):
         visit.caller.require("edit", "Changing an assistant that others use")
     return found
+
+
+def _check_schedules(visit: Visit, id: str, graph: str) -> None:
+    """No hook is asked when a schedule fires, so it is asked before the schedule's assistant gets another graph."""
+    if visit.front.auth and not ((old := visit.site.assistants.find(id, visit.user)) and old.now.graph_id == graph):
+        for cron in crons.of(visit.site, visit.user):
+            if cron.assistant == id:
+                ask_hooks(visit, cron.thread, id, graph, Start(cron.input), cron.order, may_create=not cron.thread)
 
 
 def _graph_of(visit: Visit, id: str) -> tuple[str, CompiledStateGraph[Any]]:

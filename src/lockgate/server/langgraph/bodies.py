@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from difflib import get_close_matches
+from itertools import islice
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from lockgate.core.users import MAX_NAME
 from lockgate.graph.types import Durability
 from lockgate.server.http.fields import Name, Object
 from lockgate.server.running.orders import Start, Strategy
@@ -14,6 +17,34 @@ from lockgate.server.running.recorder import Mode
 _YEAR_SECONDS = 366 * 86_400
 
 _as_list = BeforeValidator(lambda value: value if isinstance(value, list | None) else [value])
+
+Taints = Annotated[bool | None, Field(description="This is not the user's own words, and taints the thread.")]
+
+_MOST_UNKNOWN = 50
+_OF_THE_PROTOCOL = frozenset(
+    [
+        *("after_seconds", "checkpoint", "checkpoint_during", "checkpoint_id", "command", "feedback_keys"),
+        *("if_not_exists", "langsmith_tracer", "on_completion", "on_disconnect", "on_run_completed", "raise_error"),
+        *("stream_resumable", "strict_resume", "thread_id", "version"),
+    ]
+)
+"""What LangGraph's clients may send where it means nothing here."""
+
+
+class Spelt(BaseModel):
+    """Refuses a field that is nearly one of its own. Any other is ignored, since a newer client may send it."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_slips(cls, given: Any) -> Any:
+        own = cls.model_fields
+        unknown = (name for name in given if name not in own) if isinstance(given, dict) else ()
+        for count, name in enumerate(islice(unknown, _MOST_UNKNOWN), 1):
+            if count == _MOST_UNKNOWN:
+                raise ValueError("It has too many unknown fields. Leave them out")
+            if name not in _OF_THE_PROTOCOL and (near := get_close_matches(name[:MAX_NAME].lower(), own, 1, 0.8)):
+                raise ValueError(f"There is no field {name!r}. Did you mean {near[0]!r}?")
+        return given
 
 
 class Config(BaseModel):
@@ -45,7 +76,7 @@ class Checkpoint(BaseModel):
         return {key: value for key, value in self if value}
 
 
-class AtCheckpoint(BaseModel):
+class AtCheckpoint(Spelt):
     """A request that may name a checkpoint, in either of two ways."""
 
     checkpoint: Checkpoint | None = None
@@ -56,14 +87,14 @@ class AtCheckpoint(BaseModel):
         return Checkpoint(checkpoint_id=self.checkpoint_id).plain() | (self.checkpoint or Checkpoint()).plain()
 
 
-class Send(BaseModel):
+class Send(Spelt):
     """A node to run, with its own input."""
 
     node: str
     input: Any = None
 
 
-class Command(BaseModel):
+class Command(Spelt):
     """Resumes a thread. An approval takes `{"resume": {ID: {"type": "approve"}}}`, and the scope `approve`."""
 
     resume: Any = None
@@ -71,7 +102,7 @@ class Command(BaseModel):
     goto: Annotated[list[str | Send] | None, _as_list] = None
 
 
-class Manner(BaseModel):
+class Manner(Spelt):
     """How a run is to go: what a schedule keeps for each of its runs."""
 
     input: Any = None
@@ -85,7 +116,7 @@ class Manner(BaseModel):
     durability: Durability | None = None
     multitask_strategy: Strategy | None = None
     webhook: str | None = Field(None, max_length=2000)
-    untrusted: bool | None = Field(None, description="The input is not the user's own words, and taints the thread.")
+    untrusted: Taints = None
 
     def order_fields(self) -> Object:
         """What was given, as the fields of an `Order`."""

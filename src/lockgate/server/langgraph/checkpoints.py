@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 from starlette.responses import Response
 
 from lockgate.core.errors import LockgateError, describe
-from lockgate.graph.types import Config, StateUpdate
-from lockgate.server.http.fields import Limit, Name, Object, picked
+from lockgate.gate.labels import Untrusted
+from lockgate.graph.editing import COPY
+from lockgate.graph.types import END, Config, StateUpdate
+from lockgate.server.http.fields import Filter, Limit, Name, Object, picked
 from lockgate.server.http.replies import Json
 from lockgate.server.http.routing import router
 from lockgate.server.http.visits import Visit
 from lockgate.server.langgraph import states
-from lockgate.server.langgraph.bodies import AtCheckpoint, Checkpoint, Command
+from lockgate.server.langgraph.bodies import AtCheckpoint, Checkpoint, Command, Spelt, Taints
 from lockgate.server.langgraph.states import State
 from lockgate.server.refusals import Conflict, Invalid
 from lockgate.server.running import admission, orders
@@ -24,27 +27,36 @@ from lockgate.server.running.threads import ServedThread
 routes = router("threads")
 
 
-class Update(BaseModel):
+class Update(Spelt):
     """What a node is taken to have returned."""
 
     values: Any = None
     command: Command | None = None
     as_node: str | None = None
+    untrusted: Taints = None
 
     def plain(self) -> StateUpdate:
         """As the engine takes it."""
-        values = orders.command_from(self.command.model_dump()) if self.command else self.values
-        return StateUpdate(values, self.as_node)
+        if self.command:
+            command = orders.command_from(self.command.model_dump())
+            return StateUpdate(replace(command, update=self._marked(command.update)), self.as_node)
+        return StateUpdate(self.values if self.as_node in (END, COPY) else self._marked(self.values), self.as_node)
+
+    def _marked(self, value: Any) -> Any:
+        """Even None is marked, since a command's `goto` can carry words too."""
+        return Untrusted(value, "a remote caller") if self.untrusted else value
 
 
-class Superstep(BaseModel):
+class Superstep(Spelt):
     """The updates of one step."""
 
     updates: list[Update] = Field(min_length=1)
+    untrusted: Taints = None
 
-    def plain(self) -> list[StateUpdate]:
-        """As the engine takes it."""
-        return [update.plain() for update in self.updates]
+    def within(self, untrusted: bool | None) -> list[Update]:
+        """Its updates, in a request that may be `untrusted` as a whole."""
+        marks = {"untrusted": True} if untrusted or self.untrusted else {}
+        return [update.model_copy(update=marks) for update in self.updates]
 
 
 class StateChange(Update, AtCheckpoint):
@@ -63,7 +75,7 @@ class HistoryQuery(AtCheckpoint):
 
     limit: Limit = 10
     before: Name | Object | None = None
-    metadata: Object | None = None
+    metadata: Filter | None = None
     select: list[str] | None = None
 
     def before_config(self) -> Config | None:
@@ -114,11 +126,11 @@ def get_history(visit: Visit, thread_id: str, body: HistoryQuery) -> Response:
 def update_state(visit: Visit, thread_id: str, body: StateChange) -> Response:
     """Add a checkpoint, as if a node had returned these values. Approvals that wait are rejected."""
     thread = visit.own_thread(thread_id, "update", {"thread_id": thread_id, "metadata": {}})
-    address = edit(visit, thread, body.address(), [[body.plain()]])["configurable"]
+    address = edit(visit, thread, body.address(), [[body]])["configurable"]
     return Json({"checkpoint": address, "configurable": address, "checkpoint_id": address["checkpoint_id"]})
 
 
-def edit(visit: Visit, thread: ServedThread, address: Object, steps: Sequence[Sequence[StateUpdate]]) -> Config:
+def edit(visit: Visit, thread: ServedThread, address: Object, steps: Sequence[Sequence[Update]]) -> Config:
     """Apply updates to one of the caller's threads."""
     site, place = visit.site, thread.place
     if (target := states.target_of(site, thread)) is None:
@@ -126,9 +138,10 @@ def edit(visit: Visit, thread: ServedThread, address: Object, steps: Sequence[Se
     if site.runs.open_on(place):
         raise Conflict(f"Thread {place.name!r} is busy. Wait for its runs, or cancel them.")
     for update in (update for step in steps for update in step):
-        target.check_written(update.values)
+        target.check_written(update.command or update.values)
+    plain = [[update.plain() for update in step] for step in steps]
     try:
-        config = target.graph.bulk_update_state(states.config_of(thread, address), steps, user=visit.user)
+        config = target.graph.bulk_update_state(states.config_of(thread, address), plain, user=visit.user)
     except LockgateError:
         raise
     except Exception as error:  # From one of the graph's own reducers or edges.

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 from starlette.responses import Response
 
 from lockgate.server.http import starting
-from lockgate.server.http.fields import Name, Object, Page, contains
+from lockgate.server.http.fields import Filter, Name, Object, Page, contains
 from lockgate.server.http.replies import Json, nothing
 from lockgate.server.http.routing import router
 from lockgate.server.http.visits import Visit
@@ -18,6 +18,7 @@ from lockgate.server.langgraph.bodies import Manner
 from lockgate.server.refusals import NotFound
 from lockgate.server.running import admission, crons, orders
 from lockgate.server.running.crons import Cron as Stored
+from lockgate.server.running.threads import no_thread
 from lockgate.server.shapes import moment
 
 routes = router("crons")
@@ -70,7 +71,7 @@ class CronSearch(Page):
     assistant_id: str | None = None
     thread_id: str | None = None
     enabled: bool | None = None
-    metadata: Object | None = None
+    metadata: Filter | None = None
     sort_by: (
         Literal["cron_id", "assistant_id", "thread_id", "created_at", "updated_at", "next_run_date", "end_time"] | None
     ) = None
@@ -152,19 +153,15 @@ def _create(visit: Visit, thread: str | None, body: NewCron) -> Response:
 
 def _checked(visit: Visit, assistant_id: str, thread: str | None, fields: Object, input: object) -> Object:
     """The fields of a schedule's order, if the caller could start such a run now. No hook is asked when it fires."""
-    assistant, metadata = starting.assistant_to_run(visit, assistant_id), dict(fields["metadata"])
-    kwargs = {"input": input, **fields}
-    asked = {"thread_id": thread, "assistant_id": assistant.id, "metadata": metadata, "kwargs": kwargs}
-    if thread is None:
-        visit.narrow("threads", "create_run", asked)
-        visit.narrow("threads", "create", {"thread_id": None, "metadata": metadata})
-    else:
-        visit.own_thread(thread, "create_run", asked)
-    starting.check_reach(visit, orders.Start(input), fields)
-    fields = fields | {"metadata": metadata, "profile": starting.profile_of(visit)}
-    orders.check(
-        orders.Start(input), admission.order_for(assistant, **fields), visit.site.target(assistant.now.graph_id)
-    )
+    assistant, start = starting.assistant_to_run(visit, assistant_id), orders.Start(input)
+    graph = assistant.now.graph_id
+    stamped = starting.ask_hooks(visit, thread, assistant.id, graph, start, fields, may_create=thread is None)
+    if thread is not None and visit.site.threads.find(thread, visit.user) is None:
+        raise no_thread(thread)
+    starting.check_reach(visit, start, fields)
+    # Each thread that it makes takes the metadata of its run.
+    fields = fields | {"metadata": stamped.thread, "profile": starting.profile_of(visit)}
+    orders.check(start, admission.order_for(assistant, **fields), visit.site.target(graph))
     return fields
 
 

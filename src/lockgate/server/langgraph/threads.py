@@ -15,14 +15,27 @@ from starlette.responses import Response
 
 from lockgate.core.errors import ThreadNotFound
 from lockgate.graph.copying import copy_thread
-from lockgate.server.http.fields import MOST_PER_PAGE, Limit, Name, Object, Offset, Page, Shares, contains, picked
+from lockgate.server.http.fields import (
+    MOST_PER_PAGE,
+    Filter,
+    Limit,
+    Name,
+    Object,
+    Offset,
+    Page,
+    Shares,
+    contains,
+    picked,
+)
 from lockgate.server.http.replies import Json, nothing
 from lockgate.server.http.routing import router
 from lockgate.server.http.visits import Visit
 from lockgate.server.langgraph import checkpoints
-from lockgate.server.langgraph.states import Thread, shape_of_thread
+from lockgate.server.langgraph.bodies import Spelt, Taints
+from lockgate.server.langgraph.states import Thread, shape_of_thread, target_of
 from lockgate.server.refusals import Conflict, NotFound
 from lockgate.server.running import ending
+from lockgate.server.running.sizes import check_size
 from lockgate.server.running.threads import ServedThread, ThreadStatus, no_thread
 from lockgate.server.shapes import to_json
 
@@ -36,7 +49,7 @@ class Lifetime(BaseModel):
     strategy: Literal["delete"] = "delete"
 
 
-class NewThread(BaseModel):
+class NewThread(Spelt):
     """`supersteps` fill it with a history, and need `graph_id` in the metadata."""
 
     thread_id: Name | None = None
@@ -44,9 +57,10 @@ class NewThread(BaseModel):
     if_exists: Literal["raise", "do_nothing"] | None = None
     supersteps: list[checkpoints.Superstep] | None = Field(None, max_length=MOST_PER_PAGE)
     ttl: Lifetime | None = None
+    untrusted: Taints = None
 
 
-class ThreadChange(BaseModel):
+class ThreadChange(Spelt):
     """`metadata` is laid over the thread's."""
 
     metadata: Object | None = None
@@ -56,8 +70,8 @@ class ThreadChange(BaseModel):
 class ThreadSearch(Page):
     """`extract` names values to pick from each thread by path, such as `values.messages[-1].content`."""
 
-    metadata: Object | None = None
-    values: Object | None = None
+    metadata: Filter | None = None
+    values: Filter | None = None
     ids: list[Name] | None = Field(None, max_length=MOST_PER_PAGE)
     status: ThreadStatus | None = None
     sort_by: Literal["thread_id", "status", "created_at", "updated_at", "state_updated_at"] | None = None
@@ -85,7 +99,7 @@ def create_thread(visit: Visit, body: NewThread) -> Response:
         return Json(shape_of_thread(site, visit.readable_thread(name)))
     if body.supersteps:
         try:
-            checkpoints.edit(visit, thread, {}, [step.plain() for step in body.supersteps])
+            checkpoints.edit(visit, thread, {}, [step.within(body.untrusted) for step in body.supersteps])
         except Exception:
             ending.erase_thread(site, thread.place)
             raise
@@ -148,8 +162,8 @@ def update_thread(visit: Visit, thread_id: str, body: ThreadChange, prefer: Anno
     with site.annex.transaction(place):
         if (thread := site.threads.at(place)) is None:
             raise no_thread(thread_id)
-        lifetime = _seconds(body.ttl) or thread.lifetime
-        thread = site.threads.save(thread, metadata=thread.metadata | asked["metadata"], lifetime=lifetime)
+        check_size("A thread's metadata", metadata := thread.metadata | asked["metadata"])
+        thread = site.threads.save(thread, metadata=metadata, lifetime=_seconds(body.ttl) or thread.lifetime)
     if body.ttl:
         ending.expire_thread(site, thread)
     return nothing() if "return=minimal" in prefer else Json(shape_of_thread(site, thread))
@@ -164,15 +178,20 @@ def delete_thread(visit: Visit, thread_id: str) -> Response:
 
 @routes.post("/threads/{thread_id}/copy", response_model=Thread)
 def copy(visit: Visit, thread_id: str) -> Response:
-    """Make a thread of your own with this one's history and labels, and none of its approvals."""
+    """Make a thread of your own with this one's labels and none of its approvals. Of another's, no history."""
     site, source, name = visit.site, visit.readable_thread(thread_id), str(uuid.uuid4())
     asked: Object = {"thread_id": name, "metadata": dict(source.metadata)}
     visit.narrow("threads", "create", asked)
     with site.threads.holding(name, visit.user):
         thread = site.threads.create(name, visit.user, asked["metadata"], lifetime=source.lifetime)
         thread = site.threads.save(thread, graph=source.graph)
-    with suppress(ThreadNotFound):  # It has yet to run.
-        copy_thread(site.journal, thread_id, source.place.owner, name, visit.user)
+    plan = target.graph.plan if (target := target_of(site, source)) else None
+    try:
+        with suppress(ThreadNotFound):  # It has yet to run.
+            copy_thread(site.journal, thread_id, source.place.owner, name, visit.user, plan)
+    except Exception:
+        ending.erase_thread(site, thread.place)
+        raise
     return Json(shape_of_thread(site, site.threads.at(thread.place) or thread))
 
 

@@ -26,7 +26,7 @@ class Book:
     """
 
     def __init__(self, journal: Journal, user: User) -> None:
-        self.clock, self._rows = journal.clock, journal.rows("mcp calls", user=user)
+        self.clock, self._rows = journal.clock, journal.rows("mcp_bookings", user=user)
         self._known: dict[str, Booking] = {}
         self._recent: dict[str, Booking] = {}
         self._owed: dict[str, Booking] = {}

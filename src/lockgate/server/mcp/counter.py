@@ -37,7 +37,7 @@ from lockgate.server.shapes import to_json
 _KEPT_SECONDS, _REJECTED_SECONDS = 7 * DAY, 300
 _POLL_SECONDS = 0.2
 _MAX_NAME = 128
-_WHERE = "GET /approvals on the server, or `lockgate approvals list`"
+_WHERE = "GET /approvals on the server"
 
 
 class _Call(NamedTuple):
@@ -54,7 +54,7 @@ class Counter:
 
     def __init__(self, visit: Visit, wait: float) -> None:
         self._visit, self._site, self._user, self._wait = visit, visit.site, visit.user, wait
-        self._slips = visit.site.journal.cards("MCP calls")
+        self._slips = visit.site.journal.cards("mcp_calls")
         self._subject = f"mcp {visit.user.tenant}\n{visit.user.id}"
 
     async def call(self, name: str, arguments: Mapping[str, Any]) -> Reply:
@@ -189,7 +189,7 @@ class _Result(NamedTuple):
 
 
 def _why_over(run: ServedRun) -> str:
-    return f"The call failed: {run.error[1]}" if run.error else "The call was stopped."
+    return f"The call failed with {': '.join(run.error)}" if run.error else "The call was stopped."
 
 
 def _reply_to(item: Item, standing: Standing, run: ServedRun) -> Reply:

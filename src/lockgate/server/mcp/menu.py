@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -38,6 +39,18 @@ _CHAT: Object = {
     "required": ["task"],
     "additionalProperties": False,
 }
+_MESSAGES: Object = {
+    "type": "array",
+    "items": {
+        "type": "object",
+        "properties": {
+            "role": {"type": "string", "description": "user, assistant or system."},
+            "content": {"anyOf": [{"type": "string"}, {"type": "array", "items": {"type": "object"}}]},
+        },
+        "required": ["role", "content"],
+    },
+}
+_REFERENCE = re.compile(r'"#/\$defs/([^"]+)"')
 
 
 @dataclass(frozen=True)
@@ -73,7 +86,22 @@ class Item:
         if view.root or "properties" not in own:
             shared = {"$defs": own.pop("$defs")} if "$defs" in own else {}
             own = {"properties": {"input": own}, "required": ["input"], **shared}
+        else:
+            own = self._for_callers(own)
         return own | {"type": "object", "additionalProperties": False}
+
+    def _for_callers(self, schema: Object) -> Object:
+        """A state's schema describes what nodes are given. A caller writes plain messages, and only some keys."""
+        graph, properties = self.target.graph, dict(schema["properties"])
+        for key, one in properties.items():
+            is_merged = key in graph.plan.channels and graph.plan.channels[key].holds_messages
+            if is_merged or "HumanMessage" in _REFERENCE.findall(json.dumps(one)):
+                properties[key] = _MESSAGES
+        trimmed = {key: value for key, value in schema.items() if key != "$defs"} | {"properties": properties}
+        # A class cannot be built without its required fields, and an input schema of its own means what it says.
+        if graph.builder and graph.InputType is graph.builder.state_schema and graph.plan.input.build is None:
+            trimmed.pop("required", None)
+        return trimmed | _definitions_for(trimmed, schema.get("$defs", {}))
 
     def input(self, arguments: Mapping[str, Any]) -> Any:
         """The run's input, or a refusal that says what is wrong with the arguments."""
@@ -97,6 +125,16 @@ def menu_for(visit: Visit) -> dict[str, Item]:
     items = (Item(_name_of(one), one, visit.site.target(one.now.graph_id)) for one in starting.assistants_for(visit))
     # The graphs' own come last, so that no user's assistant can take the name of one.
     return {item.name: item for item in sorted(items, key=lambda item: item.assistant.owner is None)}
+
+
+def _definitions_for(schema: Object, known: Object) -> Object:
+    used: Object = {}
+    for part in (parts := [schema]):
+        for name in _REFERENCE.findall(json.dumps(part, ensure_ascii=False)):
+            if name in known and name not in used:
+                used[name] = known[name]
+                parts.append(known[name])
+    return {"$defs": used} if used else {}
 
 
 def _name_of(assistant: Assistant) -> str:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from lockgate.core.requests import Request
 from lockgate.gate.uncertainty import MAY_HAVE_HAPPENED
 from lockgate.journal.state import RunState
+from lockgate.server.hints import command_for
 from lockgate.server.mcp.budget import SHARED
 from lockgate.server.mcp.states import Booking
 
@@ -25,7 +26,6 @@ BROKEN = (
 NO_POLICY = "Lockgate cannot use its policy, and has logged why. Tell the user."
 NOT_ASKED_AGAIN = "A person has just rejected this very call, so they were not asked again."
 
-_WHERE = "`lockgate approvals list`"
 _AGAIN = "make this call again, with exactly the same arguments, to get its result. That will not run it twice."
 _NEEDS = {
     "approval": "to approve {}",
@@ -42,8 +42,8 @@ class Reply(NamedTuple):
     note: str = ""
 
 
-def progress(requests: Sequence[Request], where: str = _WHERE) -> str:
-    """Where an unfinished call stands, in a line."""
+def progress(requests: Sequence[Request], also: str = "") -> str:
+    """Where an unfinished call stands, in a line. `also` is another place at which to see its requests."""
     if not requests:
         return "Running."
     needs = (
@@ -51,15 +51,16 @@ def progress(requests: Sequence[Request], where: str = _WHERE) -> str:
         f"(request {request.id})"
         for request in requests
     )
-    return f"Waiting for {', and for '.join(needs)}. See {where}."
+    places = dict.fromkeys(filter(None, [also, *(f"`{command_for(request)}`" for request in requests)]))
+    return f"Waiting for {', and for '.join(needs)}. See {', or '.join(places)}."
 
 
-def unfinished(requests: Sequence[Request], where: str = _WHERE) -> Reply:
+def unfinished(requests: Sequence[Request], also: str = "") -> Reply:
     """For a call that has outlasted the time for which a client can be kept waiting."""
     if not requests:
         return Reply(f"The call is still running. Wait a little, and {_AGAIN}")
     return Reply(
-        f"The call is not finished. {progress(requests, where)} Tell the user that. Only a person may answer, so do "
+        f"The call is not finished. {progress(requests, also)} Tell the user that. Only a person may answer, so do "
         f"not try to, and do not look for another way. Once they have, the call goes on by itself: {_AGAIN}"
     )
 

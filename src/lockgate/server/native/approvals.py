@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Annotated, Any, Literal
 
 from fastapi import Path
@@ -11,6 +12,7 @@ from starlette.responses import Response
 
 from lockgate.core.requests import Request
 from lockgate.journal.annex import Place
+from lockgate.server.http import starting
 from lockgate.server.http.fields import Limit, Object, Offset, Page
 from lockgate.server.http.replies import Json
 from lockgate.server.http.routing import router
@@ -56,12 +58,19 @@ def get_request(visit: Visit, request_id: RequestId) -> Response:
 
 @routes.post("/approvals/{request_id}", response_model=Object)
 def answer_request(visit: Visit, request_id: RequestId, body: Reply) -> Response:
-    """Answer a request. Its thread goes on by itself, as its owner, in the run that `run_id` names."""
+    """Answer a request. Its thread goes on by itself, as its owner, in the run that `run_id` names.
+
+    `can_follow` is whether there is such a run, and you may read it. An approver sees only the request.
+    """
     site, answer = visit.site, orders.answer_from(body.model_dump(exclude_unset=True))
     place, request = _one(visit, "create_run", request_id)
+    request.check(answer, visit.user)
+    thread = site.threads.at(place)
+    starting.check_edit(site.targets.get(thread.graph or "") if thread else None, request, answer)
     site.journal.answer(request, answer, by=visit.user)
     run = admission.follow_up(site, place)
-    return Json({"id": request.id, "thread_id": place.name, "run_id": run and run.id})
+    can_follow = run is not None and _can_read(visit, place)
+    return Json({"id": request.id, "thread_id": place.name, "run_id": run and run.id, "can_follow": can_follow})
 
 
 @routes.post("/threads/{thread_id}/stop", response_model=Object)
@@ -72,17 +81,32 @@ def stop_thread(visit: Visit, thread_id: str) -> Response:
 
 
 def _open(visit: Visit, action: str, id: str | None = None) -> Iterator[tuple[Place, Request]]:
+    return (found for found in visit.site.asks.open_to(visit.user, id) if _hooks_allow(visit, action, found[0]))
+
+
+def _hooks_allow(visit: Visit, action: str, place: Place) -> bool:
     """Hooks on threads are asked about the caller's own. Of another's, an approver sees only the request."""
-    for place, request in visit.site.asks.open_to(visit.user, id):
-        try:
-            if visit.front.auth and place.owner.id == visit.user.id:
-                visit.own_thread(place.name, action, {"thread_id": place.name, "metadata": {}, "kwargs": {}})
-        except (NotFound, Forbidden):
-            continue
-        yield place, request
+    if not visit.front.auth or place.owner.id != visit.user.id:
+        return True
+    thread = visit.site.threads.at(place)
+    assistant = thread and thread.metadata.get("assistant_id")
+    ids = {"thread_id": place.name, "assistant_id": assistant, "graph_id": thread and thread.graph, "run_id": None}
+    with suppress(NotFound, Forbidden):
+        return bool(visit.own_thread(place.name, action, ids | {"metadata": {}, "kwargs": {}}))
+    return False
+
+
+def _can_read(visit: Visit, place: Place) -> bool:
+    with suppress(NotFound, Forbidden):
+        return "read" in visit.caller.permissions and visit.readable_thread(place.name).place.number == place.number
+    return False
 
 
 def _one(visit: Visit, action: str, id: str) -> tuple[Place, Request]:
     if found := next(_open(visit, action, id), None):
         return found
+    for place in visit.site.threads.asking(id, visit.user):
+        for request in visit.site.asks.pending(place):
+            if request.id == id and not request.answerable_by(visit.user) and _hooks_allow(visit, "read", place):
+                raise Forbidden(f"Request {id!r} is in your thread, but waits for {' or '.join(request.approvers)}.")
     raise NotFound(f"No request {id!r} waits for you. It may be answered already, or have expired.")

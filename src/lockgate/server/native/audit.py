@@ -14,7 +14,7 @@ from starlette.responses import Response
 
 from lockgate.core.errors import Tampered, ThreadNotFound
 from lockgate.core.redaction.data import map_text
-from lockgate.core.users import User, checked_name
+from lockgate.core.users import User
 from lockgate.gate.secrets.shield import Shield
 from lockgate.journal.records import Noted
 from lockgate.journal.trail import Deed, trail
@@ -59,15 +59,11 @@ def tenant_trail(
     models: bool = False,
 ) -> Response:
     """The same for all threads in your tenant, the oldest thread first. Of an erased one, only that is left."""
-    given = {"tenant": visit.user.tenant, "owner": user, "name": thread_id}
-    wanted = {column: checked_name(name, "name to look for") for column, name in given.items() if name}
     first, seq = map(int, after.split("-"))
-    query = f"""SELECT id, owner, name FROM lockgate_threads WHERE {" AND ".join(f"{column} = ?" for column in wanted)}
-                AND id >= ? ORDER BY id LIMIT ?"""
-    rows = visit.site.annex.all(query, *wanted.values(), first, PAGE_THREADS + 1)
+    rows = visit.site.journal.threads_from(first, PAGE_THREADS + 1, visit.user.tenant, owner=user, name=thread_id)
 
     def lines() -> Iterator[Line]:
-        for number, id, name in rows[:PAGE_THREADS]:
+        for number, id, name in ((row.id, row.owner, row.name) for row in rows[:PAGE_THREADS]):
             owner, deeds = User(id, tenant=visit.user.tenant), visit.site.journal.trail_at(number, models=models)
             try:
                 shapes = _shapes(visit, owner, deeds, seq if number == first else 0)
@@ -75,7 +71,7 @@ def tenant_trail(
             except Tampered as error:  # It must neither pass unseen, nor hide the threads after it.
                 place = {"thread": name, "owner": id, "tenant": owner.tenant}
                 yield f"{number + 1}-0", {"event": "damaged", "note": str(error), **place}
-        yield from ((f"{row[0]}-0", None) for row in rows[PAGE_THREADS:])
+        yield from ((f"{row.id}-0", None) for row in rows[PAGE_THREADS:])
 
     return _page(lines(), limit)
 

@@ -13,7 +13,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.responses import Response
 
 from lockgate.server.http import starting
-from lockgate.server.http.fields import Name, Object
+from lockgate.server.http.fields import Name, Object, Once
 from lockgate.server.http.hub import HangUp
 from lockgate.server.http.live import EVENT_STREAM, PULSE, Live, sse, unless_left
 from lockgate.server.http.replies import Json, Trouble, trouble_from
@@ -35,7 +35,6 @@ routes.responses = {"4XX": {"model": errors.ChatError}}
 THREAD_HEADER = "X-Thread-Id"
 
 Thread = Annotated[Name | None, Header(alias=THREAD_HEADER, description="As `thread_id` in the body.")]
-Once = Annotated[Name | None, Header(alias="Idempotency-Key", description="The same key gives the same run.")]
 
 
 @routes.get("/v1/models", response_model=Object)

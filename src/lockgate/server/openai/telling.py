@@ -16,6 +16,7 @@ from lockgate.agent.loop import conduct_of
 from lockgate.core.requests import Request
 from lockgate.core.text import show_call
 from lockgate.gate.links.addresses import Allowance
+from lockgate.server.hints import command_for
 from lockgate.server.http.fields import Object
 from lockgate.server.http.outcomes import Standing, standing_of
 from lockgate.server.http.visits import Visit
@@ -25,9 +26,9 @@ from lockgate.server.running.runs import ServedRun
 from lockgate.server.targets import Target
 
 _NEEDS = {
-    "approval": ("to approve", '{"type": "approve"} or {"type": "reject"}'),
-    "unknown_outcome": ("to say whether this call took effect:", '{"type": "happened"} or {"type": "retry"}'),
-    "question": ("to answer the question", '{"type": "answer", "value": ...}'),
+    "approval": ("to approve", '`{"type": "approve"}` or `{"type": "reject"}`'),
+    "unknown_outcome": ("to say whether this call took effect:", '`{"type": "happened"}` or `{"type": "retry"}`'),
+    "question": ("to answer the question", '`{"type": "answer", "value": ...}`'),
 }
 
 
@@ -67,7 +68,8 @@ class Telling:
                 for delta in [delta for event in events for delta in self._heard(event)] if events else [{}]:
                     yield delta
         if run.error:
-            raise RunFailed(run.error[1], run.error[0], 429 if run.error[0] == "TooMany" else 500)
+            kind, message = run.error
+            raise RunFailed(f"The run failed with {kind}: {message}", kind, 429 if kind == "TooMany" else 500)
         if run.status != "success" or not (standing := await run_in_threadpool(standing_of, visit.site, run)):
             raise RunFailed("The run was stopped. It may have done part of its work.", "RunStopped", 409)
         self.standing = standing
@@ -137,4 +139,4 @@ def _waiting(request: Request) -> str:
     # A model chose these words, and a front end would load an image in them before anyone had approved.
     said = InertPieces(Allowance()).end(f"{what}. {request.why}".rstrip())
     who, how = " or ".join(request.approvers) or "you", f"POST /approvals/{request.id}"
-    return f"Waiting for {who} {need} {said}\nTo answer, send `{how}` with `{answers}`, or use `lockgate approvals`."
+    return f"Waiting for {who} {need} {said}\nTo answer, send `{how}` with {answers}, or see `{command_for(request)}`."

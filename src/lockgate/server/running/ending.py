@@ -61,6 +61,9 @@ def erase_user(site: Site, user: User, by: User) -> None:
     for run in runs:
         site.runs.cancel(run, "interrupt", by)
     _await_runs(site, [run.place for run in runs])
+    # The next account of this name is another person's.
+    site.threads.unshare_with(user)
+    site.assistants.unshare_with(user)
     with suppress(ThreadBusy):
         site.journal.erase_user(user, by=by)
         return site.threads.forget_erased()

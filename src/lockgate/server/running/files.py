@@ -74,7 +74,7 @@ class Files:
         with self._holding(key):
             if self._check_room(key, size, size) >= MOST_FILES:
                 raise TooLarge(f"You have {MOST_FILES:,} files, which is the limit. Delete some.")
-            query = "INSERT INTO lockgate_files VALUES (?, ?, 0, ?, NULL)"
+            query = "INSERT INTO lockgate_files (id, collection, size, updated) VALUES (?, ?, 0, ?)"
             self._annex.run(query, id, key.collection, self._annex.now())
         return Upload(self, key, id, owner, name, media_type)
 
@@ -148,7 +148,7 @@ class Upload:
 
     def __init__(self, files: Files, key: _Key, id: str, owner: User, name: str, media_type: str) -> None:
         self._files, self._annex, self._key = files, files._annex, key
-        self._id, self._owner, self._labels = id, owner, (name, media_type)
+        self._id, self._owner, self._labels = id, owner, {"name": name, "media_type": media_type}
         self._rest, self._size, self._digest, self._is_finished = b"", 0, hashlib.sha256(), False
 
     def write(self, data: bytes) -> None:
@@ -164,10 +164,11 @@ class Upload:
         with self._files._holding(self._key, durable=True):
             if self._rest:
                 self._store(self._rest)
-            facts = (*self._labels, self._size, self._digest.hexdigest(), self._annex.now())
-            self._update("body", self._key.seal.close(list(facts), _context(self._id, "facts")))
+            measures = {"size": self._size, "sha256": self._digest.hexdigest(), "created": self._annex.now()}
+            facts: dict[str, Any] = {**self._labels, **measures}
+            self._update("body", self._key.seal.close(facts, _context(self._id, "facts")))
         self._is_finished = True
-        return File(self._id, self._owner, *facts)
+        return File(self._id, self._owner, **facts)
 
     def close(self) -> None:
         """Drop what was stored, unless it is finished."""
@@ -180,7 +181,8 @@ class Upload:
         with self._files._holding(self._key):
             self._files._check_room(self._key, size, len(part))
             self._update("size", size)
-            self._annex.run("INSERT INTO lockgate_file_parts VALUES (?, ?, ?)", self._id, self._size, sealed)
+            query = "INSERT INTO lockgate_file_parts (file, start, body) VALUES (?, ?, ?)"
+            self._annex.run(query, self._id, self._size, sealed)
         self._digest.update(part)
         self._size = size
 
@@ -193,7 +195,7 @@ class Upload:
 def _file(key: _Key, owner: User, id: str, body: bytes) -> File:
     if (facts := key.seal.open(body, _context(id, "facts"))) is None:
         raise _changed(id)
-    return File(id, owner, *facts)
+    return File(id, owner, **facts)
 
 
 def _context(id: str, place: Any) -> bytes:

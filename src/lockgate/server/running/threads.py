@@ -12,6 +12,7 @@ from lockgate.journal.annex import Annex, Place
 from lockgate.journal.database import subject_of
 from lockgate.server.access.roles import audiences_of
 from lockgate.server.refusals import Conflict, Invalid, NotFound
+from lockgate.server.running.sizes import check_size
 from lockgate.server.tables import OPEN, marks
 
 ThreadStatus: TypeAlias = Literal["idle", "busy", "interrupted", "error"]
@@ -63,10 +64,12 @@ class Threads:
         """Make a thread. One that the owner began outside the server is taken as it is."""
         if "/" in name or name in (".", ".."):
             raise Invalid(f"The thread id {name!r} could not stand in a URL. Use one without '/', such as a UUID.")
+        check_size("A thread's metadata", metadata)
         with self.holding(name, owner):
             place, now = self._annex.reserve(name, owner), self._annex.now()
-            query = "INSERT INTO lockgate_served VALUES (?, ?, ?, ?, NULL, ?, ?, ?) ON CONFLICT DO NOTHING"
-            body = place.seal([metadata, lifetime], "thread")
+            query = """INSERT INTO lockgate_served (thread, tenant, owner, listed, created, updated, body)
+                       VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"""
+            body = place.seal({"metadata": metadata, "lifetime": lifetime}, "thread")
             if not self._annex.run(query, place.number, owner.tenant, owner.id, int(listed), now, now, body):
                 raise Conflict(f"You have a thread {name!r} already. Use another id, or if_exists='do_nothing'.")
         return ServedThread(place, None, now, now, metadata, lifetime)
@@ -91,10 +94,17 @@ class Threads:
             yield from self._opened(rows)
             offset, size = offset + len(rows), size * 2
 
+    def asking(self, request: str, owner: User) -> list[Place]:
+        """Those of a user's threads that may have a request with this id open, whomever it waits for."""
+        query = """SELECT DISTINCT s.thread FROM lockgate_asks a JOIN lockgate_served s ON s.thread = a.thread
+                   WHERE a.id = ? AND s.tenant = ? AND s.owner = ?"""
+        rows = self._annex.all(query, request, owner.tenant, owner.id)
+        return [place for (number,) in rows if (place := self._annex.numbered(number))]
+
     def save(self, thread: ServedThread, **changes: Any) -> ServedThread:
         """Change a thread. Call it in a transaction on the thread, in which that was read."""
         thread = replace(thread, updated=self._annex.now(), **changes)
-        body = thread.place.seal([thread.metadata, thread.lifetime], "thread")
+        body = thread.place.seal({"metadata": thread.metadata, "lifetime": thread.lifetime}, "thread")
         query = "UPDATE lockgate_served SET graph = ?, updated = ?, body = ? WHERE thread = ?"
         self._annex.run(query, thread.graph, thread.updated, body, thread.place.number)
         return thread
@@ -109,8 +119,14 @@ class Threads:
             self._annex.run("DELETE FROM lockgate_shares WHERE thread = ?", place.number)
             for audience in dict.fromkeys(audiences):
                 proof = place.seal(True, f"share {audience}")
-                query = "INSERT INTO lockgate_shares VALUES (?, ?, ?, ?)"
+                query = "INSERT INTO lockgate_shares (thread, tenant, audience, body) VALUES (?, ?, ?, ?)"
                 self._annex.run(query, place.number, place.owner.tenant, audience, proof)
+
+    def unshare_with(self, user: User) -> None:
+        """Take a user's name off every thread that is shared with it."""
+        with self._annex.transaction(durable=True):
+            query = "DELETE FROM lockgate_shares WHERE tenant = ? AND audience = ?"
+            self._annex.run(query, user.tenant, f"user:{user.id}")
 
     def audiences(self, place: Place) -> list[str]:
         """With whom a thread is shared."""
@@ -149,5 +165,5 @@ class Threads:
 
 def _thread(place: Place, row: Sequence[Any]) -> ServedThread:
     _, graph, created, updated, body, status = row
-    metadata, lifetime = place.open(body, "thread")
-    return ServedThread(place, graph, created, updated, metadata, lifetime, status)
+    facts = place.open(body, "thread")
+    return ServedThread(place, graph, created, updated, facts["metadata"], facts["lifetime"], status)
