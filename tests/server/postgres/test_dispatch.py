@@ -105,7 +105,8 @@ def test_a_worker_is_woken_by_an_offer_and_a_cancel_from_elsewhere(machine, post
     for thread in ("t1", "t2"):  # The first may be found by the look that a worker starts with.
         run = server.add(thread)
         assert worker.next() == run.id
-    server.runs.cancel(run, "interrupt", ANN)
+    claimed = until(lambda: (found := server.runs.find(run.id)).status == "running" and found)
+    server.runs.cancel(server.runs.begin(claimed, 0, claimed.order), "interrupt", ANN)
 
     until(lambda: CANCEL in worker.heard.queue, "hearing of the cancel")
 
