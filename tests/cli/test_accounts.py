@@ -68,3 +68,19 @@ def test_a_server_that_cannot_start_says_why(sh, line, said):
 def test_a_port_that_is_taken_is_named(sh):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "pass another --port" in sh(f"serve app.py:agent --port {taken.getsockname()[1]}").error
+
+
+@pytest.mark.parametrize("line", ["keys create --user", "users add"])
+def test_making_a_journal_is_said_once(sh, line):
+    assert f"Created a new journal at sqlite:///{sh.folder / 'new.db'}." in sh(f"{line} a --journal new.db").err
+    assert "Created" not in sh(f"{line} b --journal new.db").err
+
+
+@pytest.mark.parametrize(
+    "url", ["postgres//x", "postgresql:/kim:hunter2@x/db", "sqlite:j.db", "kim:hunter2@x/db", "kim@x/db", "dbname=x"]
+)
+def test_a_mistyped_url_makes_no_file(sh, url):
+    before = set(sh.folder.iterdir())
+    outcome = sh(f"users add ci --journal {url}")
+    assert (outcome.code, "mistyped URL" in outcome.error, "hunter2" in outcome.err) == (2, True, False)
+    assert set(sh.folder.iterdir()) == before

@@ -111,3 +111,17 @@ def test_it_names_secrets_and_never_shows_one(sh, monkeypatch):
     shown = sh("doctor").out
     assert "SHOP_TOKEN" in shown
     assert not any(secret in shown for secret in ("k3J9x0Qm7Zp2Lw8R", "hunter2", os.environ["LOCKGATE_KEY"]))
+
+
+def test_the_servers_variables_are_checked(sh, monkeypatch):
+    monkeypatch.setenv("LOCKGATE_DAILY_COSTS", "1")
+    check = checks(sh)["server"]
+    assert (check["status"], "Did you mean LOCKGATE_DAILY_COST?" in check["found"]) == ("note", True)
+    monkeypatch.setenv("LOCKGATE_DAILY_COST", "abc")
+    check = checks(sh)["server"]
+    assert (check["status"], check["found"]) == ("fail", "LOCKGATE_DAILY_COST must be a number above 0, not 'abc'.")
+
+
+def test_a_file_is_a_poor_witness_of_postgres(sh):
+    check = checks(sh, "--journal postgresql://kim@localhost/db")["witness"]
+    assert (check["status"], "though the journal is in Postgres" in check["found"]) == ("note", True)

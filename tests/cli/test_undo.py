@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import pytest
+
 FILER = '''
 @tool(effect="write", undo=lambda name: os.remove(name))
 def make(name: str) -> None:
@@ -87,3 +89,39 @@ agent = Agent(ScriptedModel(script), tools=files("notes"))
     assert "something else has changed a in the meantime" in outcome.err
     (notes / "a").write_text("new")
     assert "Paused." in sh("undo t app.py:agent").err
+
+
+UNDOABLE = '''
+@tool(effect="send", undo=lambda name: os.remove(name), approvers=APPROVERS)
+def make(name: str) -> None:
+    """Make a file."""
+    open(name, "x").close()
+
+agent = Agent(ScriptedModel([call("make", name="a"), "Made."]), tools=[make])
+'''
+
+
+@pytest.mark.parametrize(
+    ("approver", "fails", "said"),
+    [
+        ("kim", False, 'undone            make(name="a")'),
+        ("kim", True, 'The undoing of make(name="a") did not succeed'),
+        ("sam", False, "Done."),
+        ("sam", True, "An undoing did not succeed. Thread t of kim says why."),
+    ],
+)
+def test_an_undoing_that_is_approved_later_says_how_it_went(sh, journal, approver, fails, said):
+    def approve():
+        return sh(f"approvals approve {journal.pending(by=approver)[0].id} --resume app.py:agent --user {approver}")
+
+    sh.app(UNDOABLE.replace("APPROVERS", f'"user:{approver}"'))
+    sh("run app.py:agent Go --thread t")
+    approve()
+    sh("undo t app.py:agent")
+    if fails:
+        Path(sh.folder, "a").unlink()
+
+    outcome = approve()
+
+    assert (outcome.code, said in outcome.out + outcome.err) == (int(fails), True)
+    assert approver == "kim" or "make" not in outcome.out + outcome.err

@@ -26,6 +26,16 @@ def make():
     return StateGraph(State).add_node(say).add_edge(START, "say")
 
 def per_run(config): ...
+
+unnamed, named = make().compile(), make().compile(name="own")
+"""
+UNDECLARED = """
+from lockgate.compat.langgraph import ToolNode
+
+def look(word: str):
+    "Look a word up."
+
+ToolNode([look])
 """
 
 
@@ -41,20 +51,22 @@ def config(folder, encoding="utf-8", **data):
 
 def test_a_config_is_served_and_reloaded_when_the_code_changes(place):
     (package := place.folder / "project" / "src" / "greeter").mkdir(parents=True)
-    (package / "app.py").write_text(APP.format("Hello"))
-    (package.parents[1] / ".env").write_text("GREETED=you\n")
+    (package / "app.py").write_text(APP.format("Hello") + UNDECLARED)
+    (package.parents[1] / ".env").write_text("GREETED=you\nLOCKGATE_DAILY_COSTS=1\n")
     path = config(package.parents[1], dependencies=["."], graphs={"greet": "greeter.app:make"}, env=".env")
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     server = place.serve("--config", path, "--reload", targets=[], port=port)
     sdk = place.person().sdk
     assert sdk.runs.wait(None, "greet", input={}) == {"said": "Hello you"}
+    assert [server.log.count(said) for said in ("declares no effect", "Did you mean LOCKGATE_DAILY_COST?")] == [1, 1]
 
     (package / "app.py").write_text(APP.format("Welcome"))
 
     until(lambda: server.log.count("Serving greet") == 2 and server.is_healthy(), "the reload")
     assert sdk.runs.wait(None, "greet", input={}) == {"said": "Welcome you"}
     assert server.end() == 0
+    assert server.log.count("Waiting up to 60 s for the runs under way") == 2
     assert not server.is_healthy()
 
 
@@ -96,6 +108,17 @@ def test_a_bad_config_says_what_is_wrong(tmp_path, text, said):
 
     with pytest.raises(UsageError, match=said):
         describe([], path)
+
+
+def test_a_graph_with_no_name_takes_the_one_that_it_is_served_under(journal, tmp_path):
+    (tmp_path / "names.py").write_text(APP.format("Hello"))
+    os.environ["GREETED"] = "you"
+    targets, _ = describe([f"as_{name}={tmp_path}/names.py:{name}" for name in ("unnamed", "named")]).load(journal)
+
+    for name, target in targets.items():
+        target.graph.invoke({}, {"configurable": {"thread_id": name}})
+
+    assert {info.id: info.graph for info in journal.threads()} == {"as_unnamed": "as_unnamed", "as_named": "own"}
 
 
 def test_two_targets_of_one_name_are_refused():

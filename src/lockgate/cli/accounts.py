@@ -10,9 +10,11 @@ from typing import Any, NamedTuple
 
 import click
 
+from lockgate.cli.failures import Exit
 from lockgate.cli.options import Options, shared
 from lockgate.cli.screen import Screen
 from lockgate.cli.serve import PORT
+from lockgate.cli.stop import show_stops, stop_runs
 from lockgate.core.errors import UsageError, did_you_mean
 from lockgate.core.users import User
 from lockgate.journal.journal import Journal, resolve_user
@@ -23,6 +25,7 @@ _roles = click.option("--role", "role_names", metavar="ROLE", multiple=True, hel
 
 
 class _Desk(NamedTuple):
+    journal: Journal
     accounts: Accounts
     options: Options
     operator: User
@@ -33,11 +36,14 @@ class _Desk(NamedTuple):
 
 @contextmanager
 def _opened(given: dict[str, Any], screen: Screen | None = None, *, create: bool = False) -> Iterator[_Desk]:
-    """With a `screen`, a journal that is not there counts as an empty one."""
+    """With a `screen`, a journal that is not there counts as an empty one or, with `create`, is made."""
     options = Options(**given)
-    journal = options.open_for_listing(screen) if screen else Journal(options.journal, create=create)
+    if screen is None:
+        journal = options.open_journal()
+    else:
+        journal = options.open_or_create(screen) if create else options.open_for_listing(screen)
     with journal:
-        yield _Desk(Accounts(journal), options, resolve_user(None))
+        yield _Desk(journal, Accounts(journal), options, resolve_user(None))
 
 
 @click.group()
@@ -53,7 +59,7 @@ def users() -> None:
 def add_user(screen: Screen, /, name: str, role_names: Sequence[str], **given: Any) -> None:
     """Add a user, by default a runner. Then give them a link, a password or a key."""
     _note_own_roles(screen, role_names)
-    with _opened(given, create=True) as desk:
+    with _opened(given, screen, create=True) as desk:
         account = desk.accounts.add(desk.user(name, role_names or ["runner"]), by=desk.operator)
     _show(screen, desk, [shape_of_account(account)], _USER_COLUMNS, is_one=True)
 
@@ -70,12 +76,12 @@ def list_users(screen: Screen, /, **given: Any) -> None:
 @users.command("set")
 @click.argument("name")
 @_roles
-@click.option("--disable/--enable", "disabled", default=None, help="A disabled user's keys and logins open nothing.")
+@click.option("--disable/--enable", "disabled", default=None, help="Disabling stops their runs, keys and logins.")
 @click.option("--daily-cost", metavar="DOLLARS", help="Their cap in place of the server's, or `default`.")
 @click.option("--daily-tokens", metavar="N", help="Their cap in place of the server's, or `default`.")
 @shared("tenant")
 @click.pass_obj
-def set_user(screen: Screen, /, name: str, role_names: Sequence[str], disabled: bool | None, **given: Any) -> None:
+def set_user(screen: Screen, /, name: str, role_names: Sequence[str], disabled: bool | None, **given: Any) -> Exit:
     """Change a user. The roles that you name take the place of all that they had."""
     changes: dict[str, Any] = {} if disabled is None else {"disabled": disabled}
     for cap, kind in (("daily_cost", float), ("daily_tokens", int)):
@@ -86,7 +92,9 @@ def set_user(screen: Screen, /, name: str, role_names: Sequence[str], disabled: 
     _note_own_roles(screen, role_names)
     with _opened(given) as desk:
         account = desk.accounts.change(desk.user(name), by=desk.operator, roles=role_names or None, **changes)
+        stops = stop_runs(desk.journal, account.user, desk.operator) if disabled else []
     _show(screen, desk, [shape_of_account(account)], _USER_COLUMNS, is_one=True)
+    return show_stops(screen, stops, screen.err)
 
 
 @users.command("password")
@@ -145,7 +153,7 @@ def keys() -> None:
 @click.pass_obj
 def create_key(screen: Screen, /, name: str, scopes: Sequence[str], days: float, label: str, **given: Any) -> None:
     """Print a new key, and nothing else, on standard output. It cannot approve without `--scope approve`."""
-    with _opened(given, create=True) as desk, desk.accounts.together():
+    with _opened(given, screen, create=True) as desk, desk.accounts.together():
         if is_new := desk.accounts.find(user := desk.user(name, ["runner"])) is None:
             desk.accounts.add(user, by=desk.operator)
         text, key = desk.accounts.create_key(user, by=desk.operator, scopes=scopes or None, days=days, name=label)

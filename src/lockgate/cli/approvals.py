@@ -22,6 +22,7 @@ from lockgate.core.requests import Answer, AnyAnswer, Approve, Edit, Happened, R
 from lockgate.core.text import show_call
 from lockgate.core.users import User
 from lockgate.journal.journal import Journal
+from lockgate.server.footprint import Footprint
 from lockgate.server.mcp.offer import THREAD_PREFIX
 
 
@@ -29,7 +30,7 @@ from lockgate.server.mcp.offer import THREAD_PREFIX
 def approvals() -> None:
     """List and answer the requests that runs wait for.
 
-    An answer is only recorded. Add --resume app.py:agent to go on with the run as well.
+    A server goes on with its own threads. For any other, add --resume app.py:agent to go on with the run as well.
     """
 
 
@@ -41,16 +42,19 @@ def list_requests(screen: Screen, /, **given: Any) -> None:
     options = Options(**given)
     with options.open_for_listing(screen) as journal:
         user, hints = options.who(journal), Hints(journal.url)
-        requests = journal.pending(by=user)
+        requests, served = journal.pending(by=user), Footprint(journal)
+        all_go_on = all(r.thread.startswith(THREAD_PREFIX) or served.follows(r.thread, r.owner) for r in requests)
     if options.as_json:
         screen.out.json([hints.document(request, user) for request in requests])
     elif not requests:
         screen.err.line(f"Nothing waits for {user.id}.")
+        if served.is_served and options.user is None:
+            screen.err.line("A server uses this journal. For one of its users (`lockgate users list`), add --user ID.")
     else:
         for request in requests:
             hints.show(screen.out, request, user)
             screen.out.line()
-        if not all(request.thread.startswith(THREAD_PREFIX) for request in requests):
+        if not all_go_on:
             screen.err.line(("Add --resume APP.py:AGENT to an answer to go on with its run as well.", "dim"))
 
 
@@ -132,7 +136,9 @@ def _record(screen: Screen, verb: str, answer: AnyAnswer, id: str, options: Opti
         raise click.UsageError("--model and --limit apply to a run, so they need --resume app.py:agent.")
     with options.open_journal() as journal:
         user = options.who(journal)
-        request = journal.answer(_find(journal, id, verb, user), answer, by=user)
+        request = _find(journal, id, verb, user)
+        is_served = Footprint(journal).follows(request.thread, request.owner)
+        journal.answer(request, answer, by=user)
     verdict, resume = VERDICTS[type(answer).__name__], Hints(journal.url).resume(request.thread, request.owner)
     if options.as_json:
         screen.out.json({"id": id, "thread": request.thread, "owner": request.owner, "answer": verdict, "by": user})
@@ -144,9 +150,11 @@ def _record(screen: Screen, verb: str, answer: AnyAnswer, id: str, options: Opti
         screen.out.line("The new arguments are checked when the thread is resumed. If they do not fit, it asks again.")
     if request.thread.startswith(THREAD_PREFIX):
         screen.out.line(_next_for_mcp(answer))
-        return Exit.OK
-    screen.out.line("Nothing runs until the thread is resumed. Name the agent's code in:")
-    screen.out.line((f"  {resume}", "cyan"))
+    elif is_served:
+        screen.out.line("The server takes up the answer by itself, within seconds or when it next starts.")
+    else:
+        screen.out.line("Nothing runs until the thread is resumed. Name the agent's code in:")
+        screen.out.line((f"  {resume}", "cyan"))
     return Exit.OK
 
 

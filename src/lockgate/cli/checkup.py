@@ -25,6 +25,7 @@ from lockgate.journal import keys, urls
 from lockgate.journal.codec import unpack
 from lockgate.models.hub import is_installed, pins
 from lockgate.models.hub.source import Source
+from lockgate.server.settings import ServerSettings, near_misses
 
 _ANYONE_ELSE, _OTHERS_WRITE = 0o077, 0o022
 
@@ -48,7 +49,8 @@ def examine(url: str) -> Iterator[Finding]:
         "key and data": partial(_key_and_data, journal),
         "journal": partial(_journal, url, journal),
         "settings": _settings,
-        "witness": partial(_witness, journal),
+        "server": _server,
+        "witness": partial(_witness, url, journal),
         "ceilings": _ceilings,
         "retention": _retention,
         "isolation": partial(_isolation, url),
@@ -131,7 +133,14 @@ def _settings(name: str) -> Finding:
     return _exposure(name, _OTHERS_WRITE, file, file.parent) or Finding(name, "ok", found)
 
 
-def _witness(journal: Path | None, name: str) -> Finding:
+def _server(name: str) -> Finding:
+    ServerSettings.from_environment()
+    if misses := near_misses():
+        return Finding(name, "note", " ".join(misses), "Correct the name, or unset it.")
+    return Finding(name, "ok", "The variables that a server or a worker would read here are valid.")
+
+
+def _witness(url: str, journal: Path | None, name: str) -> Finding:
     place = settings.current().witness
     if not isinstance(place, Path):
         return Finding(name, "ok", f"At {place}. `lockgate audit verify` checks that it answers.")
@@ -139,9 +148,13 @@ def _witness(journal: Path | None, name: str) -> Finding:
     if journal and place.resolve().parent == journal.resolve().parent:
         found = f"{place} is beside the journal, so restoring that folder would roll back both."
         return Finding(name, "fail", found, f"{fix} Or set LOCKGATE_WITNESS_PATH to a file in another folder.")
-    return _exposure(name, _OTHERS_WRITE, *_database_files(place)) or Finding(
-        name, "note", f"In {place}. It exposes a rollback, but not by someone who can write that file too.", fix
-    )
+    found = f"In {place}. It exposes a rollback, but not by someone who can write that file too."
+    if urls.is_postgres(url):
+        found = (
+            f"In {place}, though the journal is in Postgres. Each machine then witnesses only its own runs, "
+            "and a container that is replaced forgets them, so a rollback may go unseen."
+        )
+    return _exposure(name, _OTHERS_WRITE, *_database_files(place)) or Finding(name, "note", found, fix)
 
 
 def _ceilings(name: str) -> Finding:

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import dataclasses
 import os
+import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,10 +18,13 @@ from lockgate.core.errors import JournalError, UsageError, did_you_mean
 from lockgate.core.limits import Limits
 from lockgate.core.users import User
 from lockgate.journal.journal import Journal, resolve_user
+from lockgate.server.footprint import roles_of
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 _SQLITE = "sqlite:///"
+# A scheme that has lost part of its "://", a user and a host with no scheme, or libpq's name=value form.
+_LIKE_A_URL = re.compile(r"[a-zA-Z][\w+]+(:|;/|//)|[^/]+@|(host|hostaddr|port|dbname|user|password|service)=")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,14 +40,23 @@ class Options:
     as_json: bool = False
 
     def who(self, journal: Journal) -> User:
-        """The user whom the command acts as."""
+        """The user whom the command acts as, with the roles of their account on the server, if they have one."""
         default = resolve_user(journal.default_user)
         user = default if self.user in (None, default.id) else journal.user(self.user)
-        return User(user.id, user.roles | set(self.roles), default.tenant if self.tenant is None else self.tenant)
+        user = User(user.id, user.roles | set(self.roles), default.tenant if self.tenant is None else self.tenant)
+        return User(user.id, user.roles | roles_of(journal, user), user.tenant)
 
     def open_journal(self) -> Journal:
         """The journal, which must exist. Whoever types a command is the OS user, wherever the journal is."""
         return Journal(self.journal, create=False, default_user=resolve_user(None))
+
+    def open_or_create(self, screen: Screen) -> Journal:
+        """The journal. If it has to be made, that is said, since a wrong name would otherwise go unnoticed."""
+        with suppress(JournalError):  # Any fault but its absence comes again.
+            return self.open_journal()
+        journal = Journal(self.journal, default_user=resolve_user(None))
+        screen.err.line(("Created a new journal ", "yellow"), f"at {journal.url}. The server must use the same one.")
+        return journal
 
     def open_for_listing(self, screen: Screen) -> Journal:
         """The journal or, if there is none yet, an empty one in memory. Looking creates no file and no key."""
@@ -80,6 +94,11 @@ def option(name: str) -> Callable[[F], F]:
 def _journal_url(context: click.Context, parameter: click.Parameter, value: str | None) -> str | None:
     if value == "":  # Most likely an unset shell variable, which must not fall back to the default journal.
         raise click.BadParameter("it is empty.")
+    if value and "://" not in value and _LIKE_A_URL.match(value) and not os.path.isfile(value):
+        raise click.BadParameter(  # It may hold a password, so it is not repeated.
+            "it looks like a mistyped URL. Write postgresql://user@host/database or sqlite:///path/to/file.db. "
+            "If a file is meant, put ./ before its name."
+        )
     return value if value is None or "://" in value else f"{_SQLITE}{Path(value).expanduser().absolute()}"
 
 

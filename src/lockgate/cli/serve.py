@@ -6,6 +6,7 @@ import os
 import signal
 import subprocess
 import sys
+import warnings
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -52,11 +53,12 @@ def serve(
 
     app.py:agent is served as the assistant `agent`. `lockgate keys create --user NAME` prints a key.
     """
-    environment = dict(os.environ)
-    project = _project(**given)
     if reload and _RELOADED not in os.environ:
-        config = given["config"]
-        return _keep_reloading(project.folders, [config.name] if config else [], environment, screen)
+        environment, config = dict(os.environ), given["config"]
+        with warnings.catch_warnings(action="ignore"):  # The server that this starts gives them.
+            folders = _project(**given).folders
+        return _keep_reloading(folders, [config.name] if config else [], environment, screen)
+    project = _project(**given)
     with needs_extra("server", "The server"):
         from lockgate.server import app, serving  # noqa: F401 - A missing package shows before anything starts.
     if host not in ("127.0.0.1", "localhost", "::1") and not os.environ.get("LOCKGATE_PUBLIC_URL", "").startswith(
@@ -99,7 +101,7 @@ def _keep_reloading(
 
     def start() -> subprocess.Popen[bytes]:
         command = [sys.executable, "-P", "-m", "lockgate", *sys.argv[1:]]
-        return subprocess.Popen(command, env={"LOCKGATE_DRAIN_SECONDS": "5", **environment, _RELOADED: "1"})
+        return subprocess.Popen(command, env={**environment, _RELOADED: "1"})
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     wanted = watchfiles.PythonFilter(extra_extensions=(".env", ".cedar", *names))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,6 +12,7 @@ from lockgate.agent.console import ask_in_console
 from lockgate.agent.results import Event, Run
 from lockgate.agent.runs import Answers
 from lockgate.agent.state import answer_in
+from lockgate.cli.actions import show_actions
 from lockgate.cli.activity import follow
 from lockgate.cli.documents import fields_of
 from lockgate.cli.failures import Exit, report
@@ -22,9 +23,11 @@ from lockgate.cli.target import load_agent
 from lockgate.core import settings
 from lockgate.core.errors import InvalidAnswer, JournalError, LockgateError, ThreadBusy, ThreadNotFound, WrongKey
 from lockgate.core.limits import Limits
+from lockgate.core.requests import Reject
 from lockgate.core.text import show_call
 from lockgate.core.users import User
 from lockgate.gate.run import new_id
+from lockgate.graph.undo import Action, actions_in
 from lockgate.journal import urls
 from lockgate.journal.journal import Journal
 
@@ -86,7 +89,8 @@ class Session:
             self.screen.out.pour(answer_in(run.messages) or "")
             self.screen.out.end_line()
             return Exit.OK
-        return self._turn(self._resumed(answers), None)
+        is_declined = any(isinstance(answer, Reject) for answer in (answers or {}).values())
+        return self._turn(self._resumed(answers), None, () if is_declined else self._undoings())
 
     def undo(self) -> Run:
         """Take back the thread's actions, for as long as what that asks gets answers."""
@@ -101,6 +105,13 @@ class Session:
             return self.agent.get(self.thread, user=self.owner)
         except ThreadNotFound:
             return None
+
+    def _undoings(self) -> set[int]:
+        """The actions that the thread is in the middle of taking back, each by the number of its record."""
+        with suppress(LockgateError):  # The run meets the same fault, and reports it.
+            calls = self.agent.journal.read(self.thread, self.owner)[1].deferred.values()
+            return {call.undoes for call in calls if call.undoes is not None}
+        return set()
 
     def _is_over(self) -> bool:
         return self.agent.journal.read(self.thread, self.owner)[1].status == "done"
@@ -120,7 +131,7 @@ class Session:
             on_busy="wait" if answers else "raise",
         )
 
-    def _turn(self, events: Iterator[Event], superseded: str | None) -> Exit:
+    def _turn(self, events: Iterator[Event], superseded: str | None, undoings: Collection[int] = ()) -> Exit:
         """Take a run as far as it goes. With a new message, `superseded` is the id of the run before it."""
         try:
             run = self._follow(events)
@@ -135,8 +146,22 @@ class Session:
         except (Exception, SystemExit) as error:
             self._fail(error, superseded)
             return Exit.ERROR
+        if undoings and run.status == "done":
+            return self._end_undoing(run, undoings)
         self.conclude(run)
         return Exit.OK if run.status in ("done", "paused") or run.reason == "rejected" else Exit.ERROR
+
+    def _end_undoing(self, run: Run, undoings: Collection[int]) -> Exit:
+        """A run is done even if an undoing failed, so the actions must say how it went."""
+        actions = actions_in(self.agent.journal.read(self.thread, self.owner)[0], None)
+        is_undone = all(action.status == "undone" for action, call in actions if call.undoes in undoings)
+        if self._is_owner:
+            self.conclude_undoing(run)
+        elif is_undone or self.options.as_json:
+            self.conclude(run)
+        if not (is_undone or self._is_owner):
+            self.screen.error(f"An undoing did not succeed. Thread {run.thread} of {self.owner.id} says why.")
+        return Exit.OK if is_undone else Exit.ERROR
 
     def _follow(self, events: Iterator[Event]) -> Run:
         return follow(events, self.screen, words=self._is_owner and not self.options.as_json, tools=self._is_owner)
@@ -181,6 +206,18 @@ class Session:
             more = self._raised_limit(run)
             cause = f"The run reached its limit on {run.reason}." if more else "The run was stopped."
             err.line((cause, "bold yellow"), f" {self._way_on(*more)}".rstrip())
+
+    def conclude_undoing(self, run: Run) -> list[Action]:
+        """`conclude`, with how each of the thread's actions stands. Gives those."""
+        actions = self.agent.actions(self.thread, user=self.owner)
+        if self.options.as_json:
+            self.screen.out.json(self.document(run) | {"actions": actions})
+            return actions
+        show_actions(self.screen, actions)
+        if run.status == "done" and any(action.status == "stands" for action in actions):
+            self.screen.err.line(run.messages[-1].content.partition("] ")[2])
+        self.conclude(run)
+        return actions
 
     def _fail(self, error: BaseException, superseded: str | None) -> None:
         run, advice = self._aftermath(error, superseded)

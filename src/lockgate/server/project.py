@@ -7,7 +7,8 @@ import os
 import re
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -31,7 +32,8 @@ _KNOWN |= {"$schema", "python_version", "image_distro", "pip_installer", "docker
 class Project:
     """Where each served thing is defined. It is plain data, so that a worker can be told it.
 
-    A reference is `FILE.py:NAME` or `MODULE:NAME` after a folder, which is where it is looked for.
+    A reference is `FILE.py:NAME` or `MODULE:NAME` after a folder, which is where it is looked for. One that
+    `is_quiet` shows no warnings while it loads, because the process that started this one has shown them.
     """
 
     graphs: dict[str, tuple[str, str]]
@@ -39,6 +41,7 @@ class Project:
     auth: tuple[str, str] | None = None
     paths: Sequence[str] = ()
     index: dict[str, Any] | None = None
+    is_quiet: bool = False
 
     @property
     def folders(self) -> set[str]:
@@ -49,6 +52,10 @@ class Project:
 
     def load(self, journal: Journal) -> tuple[dict[str, Target], BaseStore]:
         """Import the application. Gives its targets by name, and the store that the server offers."""
+        with _unwarned() if self.is_quiet else nullcontext():
+            return self._load(journal)
+
+    def _load(self, journal: Journal) -> tuple[dict[str, Target], BaseStore]:
         sys.path[:0] = [path for path in self.paths if path not in sys.path]
         store = store_of(journal) if self.index is None else JournalStore(journal, index=self._index())
         targets = {}
@@ -64,6 +71,22 @@ class Project:
         if ".py:" in str(index.get("embed")):
             index["embed"] = load_object(index["embed"], Path(self.paths[0]))
         return index
+
+
+@contextmanager
+def _unwarned() -> Iterator[None]:
+    """Unlike `catch_warnings`, it keeps the filters and the handler that the application sets meanwhile."""
+    show, is_quiet = warnings.showwarning, True
+
+    def show_later_ones(*args: Any, **kwargs: Any) -> None:
+        if not is_quiet:
+            show(*args, **kwargs)
+
+    warnings.showwarning = show_later_ones
+    try:
+        yield
+    finally:
+        is_quiet = False
 
 
 def describe(targets: Sequence[str], config: Path | None = None, auth: str | None = None) -> Project:

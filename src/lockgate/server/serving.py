@@ -10,6 +10,7 @@ import socket
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from lockgate.core.errors import JournalError, UsageError
@@ -20,7 +21,7 @@ from lockgate.server.access.accounts import link_to
 from lockgate.server.project import Project
 from lockgate.server.running import chores
 from lockgate.server.running.supervisor import Supervisor
-from lockgate.server.settings import ServerSettings
+from lockgate.server.settings import ServerSettings, near_misses
 from lockgate.server.site import Site
 
 if TYPE_CHECKING:
@@ -36,7 +37,7 @@ def serve(
     """Serve until a signal says to stop."""
     from lockgate.server.http.front import Front
 
-    with _listening(host, port) as listener, _running(project, workers) as (site, supervisor):
+    with _listening(host, port) as listener, _running(project, workers, say) as (site, supervisor):
         here = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
         site.dispatch.listen()
         front = Front(site, supervisor, site.settings.public_url or here, trusts_hook=trusts_hook)
@@ -48,16 +49,18 @@ def serve(
 
 def work(project: Project, workers: int, say: Callable[[str], None]) -> None:
     """Run workers until a signal says to stop."""
-    with _running(project, workers) as (site, _):
+    with _running(project, workers, say) as (site, _):
         say(f"Taking runs of {', '.join(site.targets)} from {site.journal.url}")
         while True:
             time.sleep(0.25)  # A signal that another thread gets is handled only when this one wakes.
 
 
 @contextmanager
-def _running(project: Project, workers: int) -> Iterator[tuple[Site, Supervisor]]:
+def _running(project: Project, workers: int, say: Callable[[str], None]) -> Iterator[tuple[Site, Supervisor]]:
     logs.to_stderr()
     _allow_many_files()
+    for miss in near_misses():
+        say(f"warning: {miss}")
     site = Site(default_journal(), project, ServerSettings.from_environment())
 
     def on_death() -> None:
@@ -69,7 +72,8 @@ def _running(project: Project, workers: int) -> Iterator[tuple[Site, Supervisor]
             return site.runs.is_any_cancelled(process_name(pid))
         return False
 
-    supervisor, timely = Supervisor(project, workers, site.bell, on_death, is_cancelled), chores.Chores(site)
+    supervisor = Supervisor(replace(project, is_quiet=True), workers, site.bell, on_death, is_cancelled)
+    timely = chores.Chores(site)
     signal.signal(signal.SIGTERM, _end)
     with ExitStack() as stack:
         stack.callback(site.close)
@@ -77,8 +81,23 @@ def _running(project: Project, workers: int) -> Iterator[tuple[Site, Supervisor]
         stack.callback(supervisor.close, site.settings.drain_seconds + 2)
         timely.start()
         stack.callback(timely.close)
-        stack.enter_context(suppress(_Ended))
-        yield site, supervisor
+        try:
+            with suppress(_Ended):
+                yield site, supervisor
+        except KeyboardInterrupt:
+            _begin_drain(site, workers, say)
+            raise
+        _begin_drain(site, workers, say)
+
+
+def _begin_drain(site: Site, workers: int, say: Callable[[str], None]) -> None:
+    # Under --reload, one Ctrl-C is followed by a SIGTERM from the watching process, which must not cut runs off.
+    signal.signal(signal.SIGTERM, lambda *_: None)
+    if workers:
+        say(
+            f"Waiting up to {site.settings.drain_seconds:g} s for the runs under way, if any, to finish their steps. "
+            "Ctrl-C now would cut them off, and leave the outcome of their actions unknown."
+        )
 
 
 class _Ended(BaseException):

@@ -7,11 +7,13 @@ import math
 import os
 from contextlib import suppress
 from dataclasses import dataclass, field, fields
+from difflib import get_close_matches
 from ipaddress import ip_address
 from typing import Any, Self, TypeAlias
 from urllib.parse import urlsplit
 
 from lockgate.core.errors import UsageError
+from lockgate.core.settings_file import PREFIXES
 from lockgate.server.access import guests
 from lockgate.server.access.guests import Guests
 
@@ -21,6 +23,7 @@ Text: TypeAlias = str
 Url: TypeAlias = str
 Issuer: TypeAlias = str
 
+_READ_ELSEWHERE = ("home", "journal", "key", "new_key", "debug", "postgres_connections")
 _NEEDS = (
     ("approval_webhook", "approval_webhook_secret"),
     ("oidc_issuer", "oidc_client_id"),
@@ -76,6 +79,18 @@ class ServerSettings:
 def variable(name: str) -> str:
     """The environment variable that sets a field."""
     return f"LOCKGATE_{name.upper()}"
+
+
+def near_misses() -> list[str]:
+    """A sentence on each variable that nothing reads, but whose name is nearly that of a setting."""
+    known, prefix, said = [*(one.name for one in fields(ServerSettings)), *_READ_ELSEWHERE], variable(""), []
+    for name in sorted(os.environ):
+        # The operator's settings refuse their own unknown variables.
+        if name.upper().startswith(prefix) and not name.startswith(PREFIXES):
+            nearest = get_close_matches(name[len(prefix) :].lower(), known, n=1, cutoff=0.75)
+            if nearest and name != variable(nearest[0]):
+                said.append(f"{name} is not a setting, and has no effect. Did you mean {variable(nearest[0])}?")
+    return said
 
 
 def is_confidential(url: str) -> bool:

@@ -22,6 +22,7 @@ from lockgate.journal.journal import Journal
 
 MakeContext: TypeAlias = Callable[[User, Mapping[str, Any]], Any]
 
+_UNNAMED = "graph"
 _ASSISTANTS = uuid.UUID("6c6f636b-6761-7465-8000-617373697374")
 
 
@@ -72,7 +73,10 @@ class Target:
 
 
 def target_of(name: str, found: object, journal: Journal, store: BaseStore) -> Target:
-    """What the application named, on the server's journal. One with no store of its own gets the server's."""
+    """What the application named, on the server's journal. One with no store of its own gets the server's.
+
+    A graph with no name of its own takes `name`. An agent keeps its own, by which the command line resumes it.
+    """
     served = found if isinstance(found, Served) else Served(found)
     thing, agent = _made(name, served.target), None
     if isinstance(thing, Agent):
@@ -86,6 +90,8 @@ def target_of(name: str, found: object, journal: Journal, store: BaseStore) -> T
         raise UsageError(f"Cannot serve {name!r}, which is a {type(thing).__module__}.{type(thing).__name__}. {fix}")
     graph = thing.copy()
     graph.plan = replace(graph.plan, checkpointer=journal, store=graph.plan.store or store)
+    if agent is None and graph.plan.name == _UNNAMED:
+        graph.plan = replace(graph.plan, name=name)
     return Target(name, graph, agent, served.context, served.description)
 
 
