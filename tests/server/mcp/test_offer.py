@@ -6,6 +6,9 @@ import pytest
 
 from lockgate import Agent, Approve, Grant, Policy, Quota, Secret, UsageError, User, tool
 from lockgate.server.mcp import Offer
+from lockgate.server.mcp.book import Book
+from lockgate.server.mcp.lookout import Lookout
+from lockgate.server.mcp.states import next_step
 from lockgate.testing import ScriptedModel, call
 
 from support.desks import KIM, MAIL, in_loop
@@ -160,3 +163,19 @@ async def test_an_agent_that_fails_is_reported(office):
 def test_a_hand_off_cannot_be_offered():
     with pytest.raises(UsageError, match="Offer the agent"):
         Offer([Agent(ScriptedModel([])).as_handoff()], id="x")
+
+
+@in_loop
+async def test_a_call_that_has_just_begun_is_not_taken_for_an_erased_one(office, monkeypatch):
+    move, steps = Book.move, []
+
+    def move_and_look(book, thread, event):
+        move(book, thread, event)
+        if event == "begin":
+            sight = Lookout(office.journal, KIM, thread).look()
+            steps.append(next_step(book.get(thread), sight and sight.standing, has_client=True))
+
+    monkeypatch.setattr(Book, "move", move_and_look)
+    async with office.desk() as desk:
+        assert (await desk.call(KIM, "payroll", {})).text == "Page 1"
+    assert steps == ["resume"]

@@ -153,6 +153,7 @@ class _Step(ToolNode):
 
     async def run_as_node(self, input: Any, task: Task, driver: Driver) -> Any:
         run, journal, book = task.run, self._offer.journal, self._offer.book(task.run.user)
+        run.log.flush()  # A call that has begun, and whose thread cannot be read, counts as erased.
         book.move(run.thread, "begin")
         run.account = task.frame.account = task.account = SharedAccount(run.account, book, run.thread)
         tool = self.tools_by_name.get(input["messages"][0].tool_calls[0].name)
