@@ -3,10 +3,11 @@
 import subprocess
 import sys
 import uuid
+from contextlib import closing
 
 import pytest
 
-from lockgate import User
+from lockgate import Journal, User
 from lockgate.cli import stop
 from lockgate.server.running import chores, crons
 
@@ -143,3 +144,14 @@ def test_without_the_extra_only_the_queue_is_out_of_reach(site, journal):
     assert done.stdout.splitlines()[-1] == "[0, 0, 1, 0]"
     assert "Cancelling a server's runs needs the package" in done.stderr
     assert journal.pending(by=USER) == []
+
+
+@pytest.mark.postgres
+def test_a_queue_in_postgres_is_cancelled_too(postgres):
+    with Journal(postgres) as journal:
+        assert stop.stop_runs(journal, None, OPERATOR) == []
+        with closing(Bench(journal)) as site:
+            for thread in ("t1", "t1", "t2"):
+                site.submit("echo", {}, thread=thread)
+            assert [one.cancelled for one in stop.stop_runs(journal, USER, OPERATOR)] == [2, 1]
+            assert site.work() == []
