@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import abstractmethod
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -21,7 +22,7 @@ from lockgate.gate.scope import Pause
 from lockgate.gate.secrets.shield import Shield
 from lockgate.graph import deferred, entry
 from lockgate.graph.frame import Frame, Settings
-from lockgate.graph.plan import Plan
+from lockgate.graph.plan import NativeNode, Plan
 from lockgate.graph.saver import restore
 from lockgate.graph.session import Invocation, Repeated, check_graph, run_root
 from lockgate.graph.types import Command
@@ -35,6 +36,14 @@ from lockgate.journal.state import ThreadState
 Answers: TypeAlias = Mapping[str, AnyAnswer]
 Approver: TypeAlias = Callable[[Request], AnyAnswer | Awaitable[AnyAnswer | None] | None]
 OnAsk: TypeAlias = Literal["pause", "deny", "raise"]
+
+
+class Concluding(NativeNode):
+    """The entry of a plan that is not an agent's loop, and so has its own idea of what a run gives."""
+
+    @abstractmethod
+    def conclude(self, run: Run[Any], values: Mapping[str, Any]) -> Run[Any]:
+        """The run, with the output that this state holds."""
 
 
 async def converse(call: Invocation, approver: Approver | None, on_ask: OnAsk, driver: Driver) -> Run[Any]:
@@ -125,6 +134,8 @@ def describe(frame: Frame, pending: Sequence[Request]) -> Run[Any]:
         usage=run.usage,
         messages=list(values["messages"]),
     )
+    if isinstance(entrance := frame.plan.nodes[frame.plan.entry].body, Concluding):
+        return entrance.conclude(described, values)
     return finished(described, frame.plan) if run.status == "done" else described
 
 

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,6 +16,15 @@ import platformdirs
 from lockgate.core import settings_file
 from lockgate.core.errors import UsageError
 from lockgate.core.hosts import NamedHost
+
+
+class FlowSettings(NamedTuple):
+    """The default model of flows, and the local models, packages of components and folders that they may use."""
+
+    model: str | None = None
+    local_models: tuple[str, ...] = ()
+    components: tuple[str, ...] = ()
+    folders: tuple[Path, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +36,7 @@ class Settings:
     prune_after_days: float | None = None
     erase_after_days: float | None = None
     internal_hosts: tuple[NamedHost, ...] = ()
+    flows: FlowSettings = field(default=FlowSettings())
 
     def facts(self) -> dict[str, Any]:
         """These settings as plain data."""
@@ -36,6 +46,11 @@ class Settings:
             "prune_after_days": self.prune_after_days,
             "erase_after_days": self.erase_after_days,
             "internal_hosts": [str(host) for host in self.internal_hosts],
+            **{
+                f"flows.{key}": value if isinstance(value, str) else list(map(str, value))
+                for key, value in self.flows._asdict().items()
+                if value
+            },
         }
 
 
@@ -62,7 +77,9 @@ def current() -> Settings:
         raise UsageError(f"{misnamed} would not be read. Rename it to {path.name}.")
     tables = settings_file.read(path, raw or b"", os.environ)
     witness = next(iter(tables["witness"].values()), path.with_name("witness.db"))
-    settings = Settings(tables["ceilings"], witness, **tables["retention"], **tables["network"])
+    settings = Settings(
+        tables["ceilings"], witness, **tables["retention"], **tables["network"], flows=FlowSettings(**tables["flows"])
+    )
     _last = _Reading(seen, str(path), raw, last.settings if last and last.settings == settings else settings)
     return _last.settings
 

@@ -19,9 +19,10 @@ _KEYS = {
     "retention": ["prune_after_days", "erase_after_days"],
     "witness": ["path", "url"],
     "network": ["internal_hosts"],
+    "flows": ["model", "local_models", "components", "folders"],
 }
 _VARIABLES = {f"LOCKGATE_{table}_{key}".upper(): (table, key) for table, keys in _KEYS.items() for key in keys}
-PREFIXES = ("LOCKGATE_CEILING", "LOCKGATE_RETENTION", "LOCKGATE_WITNESS", "LOCKGATE_NETWORK")
+PREFIXES = ("LOCKGATE_CEILING", "LOCKGATE_RETENTION", "LOCKGATE_WITNESS", "LOCKGATE_NETWORK", "LOCKGATE_FLOWS")
 TOKEN_VARIABLE = "LOCKGATE_WITNESS_TOKEN"
 
 # The mark of UTF-32 begins with that of UTF-16, so it is tried first.
@@ -114,6 +115,8 @@ def decode(raw: bytes) -> str:
 
 def _checked(table: str, key: str, value: Any, where: str, folder: Path) -> Any:
     try:
+        if table == "flows":
+            return _for_flows(key, value, folder)
         if key == "url":
             return checked_url(value)
         if key == "internal_hosts":
@@ -130,6 +133,17 @@ def _checked(table: str, key: str, value: Any, where: str, folder: Path) -> Any:
         return number
     except (UsageError, RuntimeError) as error:  # `expanduser` raises the latter for an unknown user.
         raise UsageError(f"{where}: {error}") from None
+
+
+def _for_flows(key: str, value: Any, folder: Path) -> Any:
+    if key == "model":
+        if not isinstance(value, str) or ":" not in value:
+            raise UsageError(f"{value!r} is not a model. Write it as 'provider:name'.")
+        return value
+    names = [name.strip() for name in value.split(",") if name.strip()] if isinstance(value, str) else value
+    if not isinstance(names, list) or not all(isinstance(name, str) and name.isprintable() and name for name in names):
+        raise UsageError(f"{value!r} is not a list of names. Write it as ['one', 'another'].")
+    return tuple(folder / Path(name).expanduser() if key == "folders" else name for name in names)
 
 
 def _number(value: Any) -> Any:

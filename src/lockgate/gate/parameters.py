@@ -64,6 +64,11 @@ injector_finders: list[Callable[[str, Any], Injector | None]] = [_context_inject
 """Each looks at a parameter's name and annotation, and says how to fill it if it is one of theirs."""
 
 
+def is_injected(name: str, hint: Any) -> bool:
+    """Whether Lockgate fills in a tool's parameter of this name and annotation."""
+    return secret_in(hint) is not None or any(find(name, hint) for find in injector_finders)
+
+
 class Arguments(NamedTuple):
     """Valid arguments: as the function takes them, and as JSON values for people and the journal."""
 

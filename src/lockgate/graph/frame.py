@@ -60,6 +60,8 @@ class Frame:
     ran: Sequence[str] = ()
     """The nodes that last ran, as far as the checkpoint that the frame started from says."""
     was_written = False
+    scratch: Any = None
+    """What the plan's own nodes share while this frame lasts. It is never stored."""
     prefix = ""
     """Sets this frame's effects apart from its caller's, when it has no checkpoints to hold them."""
 

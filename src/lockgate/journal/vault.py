@@ -86,13 +86,13 @@ class Vault:
             )
         )
 
-    def value_for(self, name: str, user: User, tool: str) -> str | None:
-        """What a call gets: the user's before the tenant's, and the tool's before any tool's. This serves the gate."""
+    def value_for(self, name: str, user: User, tool: str, *, exact: bool = False) -> str | None:
+        """What a call gets: the user's before the tenant's, and the tool's before any tool's, unless `exact`."""
         for owner in (user.id, None):
             values = {
                 secret.tool: secret.value for secret in _stored(self._shelf, user.tenant, owner) if secret.name == name
             }
-            if value := values.get(tool) or values.get(None):
+            if value := values.get(tool) or (None if exact else values.get(None)):
                 return value
         return None
 

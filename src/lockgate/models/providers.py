@@ -33,13 +33,14 @@ _PROVIDERS = {
     "hf": _Provider("local", "HuggingFaceChat"),
 }
 _FAMILIES = {r"gpt-\d|o\d": "openai", "claude": "anthropic", "gemini": "gemini", r"[\w.-]+/": "hf"}
+DEFAULT_MODELS = {name: provider.default_model for name, provider in _PROVIDERS.items() if provider.default_model}
 MODULES = {p.model_class: p.module for p in _PROVIDERS.values()} | {"Fallback": "fallback", "JsonTools": "prompted"}
 """Where each class of model is. None is imported until it is wanted."""
 
 
-def model_class(name: str) -> Callable[[str], Model]:
+def model_class(name: str) -> Callable[..., Model]:
     """One of the classes in `MODULES`."""
-    found: Callable[[str], Model] = getattr(import_module(f"lockgate.models.{MODULES[name]}"), name)
+    found: Callable[..., Model] = getattr(import_module(f"lockgate.models.{MODULES[name]}"), name)
     return found
 
 

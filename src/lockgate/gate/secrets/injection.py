@@ -19,6 +19,7 @@ from lockgate.gate.operation import Operation
 from lockgate.gate.scope import Scope, SubScope
 from lockgate.gate.secrets.shield import current_shield
 from lockgate.isolation.drivers import Driver, Overdue, is_async_callable
+from lockgate.journal.journal import Journal
 from lockgate.journal.records import Noted
 from lockgate.journal.vault import Vault, checked_secret_name
 
@@ -30,15 +31,29 @@ class Secret:
     """Marks a tool's argument that the model neither sees nor sets, as in `key: Annotated[str, Secret("smtp")]`.
 
     Its value is the vault's secret of that name or, with `mint`, what `mint(user, tool, args)` gives for this call.
+    With `only_for`, it must have been stored for that very name, such as a host's, in the place of a tool's.
     """
 
     name: str
     mint: Mint | None = field(default=None, kw_only=True, hash=False)
+    only_for: str | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         checked_secret_name(self.name)
         if self.mint is not None and not callable(self.mint):
             raise UsageError(f"mint for the secret {self.name!r} must be a function of (user, tool, args).")
+
+    def stored(self, journal: Journal, user: User, tool: str) -> str | None:
+        """The vault's value for a user's call of a tool."""
+        return Vault(journal).value_for(self.name, user, self.only_for or tool, exact=self.only_for is not None)
+
+    def why_missing(self, user: User, tool: str) -> str:
+        """What to say when there is none."""
+        tenant = () if user.tenant == "default" else ("--tenant", user.tenant)
+        scope = ("--tool", self.only_for or tool, "--user", user.id, *tenant)
+        command = shlex.join(["lockgate", "secrets", "set", self.name, *scope])
+        where = f" for {self.only_for}" if self.only_for else ""
+        return f"{tool} needs the secret {self.name!r}, which is not set{where}. Set it with `{command}`."
 
     def injector(self, scope: Scope) -> str:
         """The value that the gate has got for the call whose body `scope` is. A preview gets a marker."""
@@ -98,10 +113,8 @@ async def inject(op: Operation, body: SubScope, driver: Driver) -> None:
 def _from_vault(secret: Secret, op: Operation, scope: Scope) -> str:
     journal, user, tool = scope.run.journal, scope.run.user, op.tool.name if op.tool else op.name
     assert journal is not None
-    if (value := Vault(journal).value_for(secret.name, user, tool)) is None:
-        tenant = () if user.tenant == "default" else ("--tenant", user.tenant)
-        command = shlex.join(["lockgate", "secrets", "set", secret.name, "--tool", tool, "--user", user.id, *tenant])
-        raise CallRefused(f"{tool} needs the secret {secret.name!r}, which is not set. Set it with `{command}`.")
+    if (value := secret.stored(journal, user, tool)) is None:
+        raise CallRefused(secret.why_missing(user, tool))
     return value
 
 

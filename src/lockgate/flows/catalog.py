@@ -1,0 +1,76 @@
+"""The components that flows can use: Lockgate's own, and those of the installed packages that the operator lists."""
+
+from __future__ import annotations
+
+import pkgutil
+from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
+from importlib import import_module, metadata
+from types import ModuleType
+from typing import Any
+
+from lockgate.core import settings
+from lockgate.core.errors import UsageError, describe
+from lockgate.flows.component import Component
+
+ENTRY_POINTS = "lockgate.components"
+
+
+class Catalog(Mapping[str, type[Component]]):
+    """Components by their `type`."""
+
+    def __init__(self, components: Iterable[type[Component]]) -> None:
+        self._by_type: dict[str, type[Component]] = {}
+        for cls in components:
+            if not isinstance(getattr(cls, "type", None), str):
+                raise UsageError(f"The component {cls.__name__} has no type. Give it one, as in type = 'acme.mail'.")
+            if (other := self._by_type.setdefault(cls.type, cls)) is not cls:
+                raise UsageError(
+                    f"{other.__module__} and {cls.__module__} both have a component {cls.type!r}. Rename the second."
+                )
+
+    def __getitem__(self, name: str) -> type[Component]:
+        return self._by_type[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._by_type)
+
+    def __len__(self) -> int:
+        return len(self._by_type)
+
+    def plus(self, *components: type[Component]) -> Catalog:
+        """These components and some more."""
+        return Catalog([*self.values(), *components])
+
+
+def installed() -> Catalog:
+    """The catalog that the settings call for. A package that they do not list is never imported."""
+    return _catalog(settings.current().flows.components)
+
+
+@lru_cache(maxsize=4)
+def _catalog(packages: tuple[str, ...]) -> Catalog:
+    own = import_module("lockgate.flows.components")
+    sources = [import_module(module.name) for module in pkgutil.iter_modules(own.__path__, f"{own.__name__}.")]
+    sources += [found for name in packages for found in _load(name)]
+    return Catalog(cls for source in sources for cls in _components_in(source))
+
+
+def _load(package: str) -> list[Any]:
+    where = f"flows.components in {settings.file()}"
+    try:
+        points = metadata.distribution(package).entry_points.select(group=ENTRY_POINTS)
+    except metadata.PackageNotFoundError:
+        raise UsageError(f"The package {package!r} is not installed. Install it, or take it out of {where}.") from None
+    if not points:
+        raise UsageError(f"The package {package!r} has no entry point in {ENTRY_POINTS!r}. Take it out of {where}.")
+    try:
+        return [point.load() for point in points]
+    except Exception as error:
+        raise UsageError(f"Cannot load {package!r} ({describe(error)}). Fix it, or take it out of {where}.") from error
+
+
+def _components_in(source: Any) -> list[type[Component]]:
+    """A class, or those of a module that have a type."""
+    found = vars(source).values() if isinstance(source, ModuleType) else [source]
+    return [cls for cls in found if isinstance(cls, type) and issubclass(cls, Component) and "type" in vars(cls)]

@@ -1,0 +1,182 @@
+"""`Component`: what a kind of node is. Its fields are its settings, and the annotations of `run` are its ports."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from functools import cache, cached_property
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple, TypeAlias
+
+from pydantic import BaseModel, ConfigDict, PrivateAttr, StringConstraints
+
+from lockgate.core.errors import UsageError
+from lockgate.core.model import Model
+from lockgate.flows.ports import Form, Port, Ports, Signature, Tools, read_signature
+from lockgate.gate.decision import Effect
+from lockgate.gate.tools import Tool
+
+if TYPE_CHECKING:
+    from lockgate.flows.review import Review
+    from lockgate.flows.step import Step
+    from lockgate.graph.plan import Plan
+    from lockgate.models.embeddings.base import Embedder
+
+LongText: TypeAlias = Annotated[str, Form(widget="text")]
+Code: TypeAlias = Annotated[str, Form(widget="code")]
+SecretName: TypeAlias = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_.-]{0,64}$"), Form(widget="secret")]
+"""The name of a secret in the vault. A flow never holds its value."""
+
+
+class Component(BaseModel):
+    """A kind of node, made as in `Prompt("greeting", template="Hello, {name}")`, where "greeting" is the node's id.
+
+    A plain `run` only computes, and gives the same outputs for the same inputs. An async one reaches the world
+    through the methods of its `step`, and awaits nothing else. An output that is None is silent: a node that has
+    no other source for an input is skipped.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, allow_inf_nan=False)
+
+    type: ClassVar[str]
+    """What flow files call it."""
+    category: ClassVar[str] = "other"
+    output: ClassVar[str | None] = None
+    """The name of its only output. The default is that of its kind."""
+    is_tool: ClassVar[bool] = False
+    """Whether it can be an agent's tool."""
+    stands_alone: ClassVar[bool] = False
+    """Whether it has a use with no edge at all."""
+    run: ClassVar[Callable[..., Any]]
+
+    _id: str = PrivateAttr()
+
+    def __init__(self, id: str, /, **settings: Any) -> None:
+        super().__init__(**settings)
+        self._id = id
+
+    def __call__(self, /, **inputs: Any) -> Any:
+        """Run as a part of a flow that is written in Python, and give what `run` does."""
+        from lockgate.flows.step import call_here
+
+        return call_here(self, inputs)
+
+    @property
+    def id(self) -> str:
+        """The id of its node, which also names its tools."""
+        return self._id
+
+    @classmethod
+    def summary(cls) -> str:
+        """The first paragraph of its docstring."""
+        return " ".join(inspect.cleandoc(cls.__doc__ or "").partition("\n\n")[0].split())
+
+    @classmethod
+    def signature(cls) -> Signature:
+        """What its `run` declares."""
+        return _signature(cls)
+
+    @cached_property
+    def ports(self) -> Ports:
+        """Its node's inputs and outputs."""
+        declared, more = self.signature().ports, self.more_ports()
+        outputs = {**declared.outputs, **more.outputs}
+        for name, kind in (("model", "model"), ("embeddings", "embeddings")):
+            if getattr(self.__class__, f"as_{name}") is not getattr(Component, f"as_{name}"):
+                outputs[name] = Port(name, kind)  # type: ignore[arg-type]
+        if self.is_tool:
+            outputs["tool"] = Port("tool", "tools")
+        return Ports({**declared.inputs, **more.inputs}, outputs)
+
+    @cached_property
+    def tools(self) -> Tools:
+        """The tools through which it acts, made once."""
+        return tuple(self.make_tools())
+
+    @property
+    def is_repeatable(self) -> bool:
+        """Whether running it again costs only time, so that a large output need not be stored."""
+        return not self.signature().is_async
+
+    def more_ports(self) -> Ports:
+        """The ports that its settings add. `run` takes such inputs by `**name`, and returns such outputs in a dict."""
+        return Ports({}, {})
+
+    def make_tools(self) -> Iterable[Tool[..., Any]]:
+        """The tools that `run` calls, named after `id`. Making them must open, start and send nothing."""
+        return ()
+
+    def fault(self) -> str | None:
+        """Why no flow can run that has this node in it, if that is so."""
+        return None
+
+    def review(self, review: Review) -> None:
+        """Report what would stop a user's run, beyond wrong types and missing inputs, models and secrets."""
+
+    def outline(self, tools: Tools) -> Plan | None:
+        """The graph that it runs with these tools, if it runs one."""
+        return None
+
+    def given(self, /, **inputs: Any) -> Offer:
+        """The component with these inputs fixed, for another node to use as a model, as embeddings or as a tool."""
+        return Offer(self, inputs)
+
+    def as_model(self, step: Step, /, **inputs: Any) -> Model:
+        """The model that it offers. A component that has this has the output `model`."""
+        raise UsageError(f"The node {self.id!r} is a {self.type}, and offers no model.")
+
+    def as_embeddings(self, step: Step, /, **inputs: Any) -> Embedder:
+        """The embedder that it offers. A component that has this has the output `embeddings`."""
+        raise UsageError(f"The node {self.id!r} is a {self.type}, and offers no embeddings.")
+
+    def as_tools(self, /, **inputs: Any) -> Tools:
+        """What an agent gets. Its model chooses each input that is not among these."""
+        from lockgate.flows.tooling import through_run, with_presets
+
+        return [with_presets(tool, inputs) for tool in self.tools] or [through_run(self, inputs)]
+
+    def start(self, step: Step, inputs: Mapping[str, Any]) -> Any | Awaitable[Any]:
+        """Call `run` with inputs of the right kinds."""
+        return self.run(step, **inputs) if self.signature().takes_step else self.run(**inputs)
+
+
+class Action(Component):
+    """A component whose `run` is the body of a tool, so that each use of it passes the gate.
+
+    Its inputs are text, data and tables, and it may take a `Context` and a `Secret`, like any tool.
+    """
+
+    is_tool = True
+    effect: ClassVar[Effect | None] = None
+    """As for `tool`. Undeclared counts as irreversible."""
+    trusted: ClassVar[bool] = False
+    private: ClassVar[bool] = True
+
+    @property
+    def is_repeatable(self) -> bool:
+        return False
+
+    def make_tools(self) -> Iterable[Tool[..., Any]]:
+        labels = {"trusted": self.trusted, "private": self.private}
+        return [Tool(self.run, name=self.id, description=self.summary(), effect=self.effect, **labels)]  # type: ignore[arg-type]
+
+    def start(self, step: Step, inputs: Mapping[str, Any]) -> Any:
+        return step.call(self.tools[0], **inputs)
+
+
+class Offer(NamedTuple):
+    """A component, with the inputs that are fixed for whoever uses it."""
+
+    component: Component
+    inputs: Mapping[str, Any]
+
+
+@cache
+def _signature(cls: type[Component]) -> Signature:
+    if not hasattr(cls, "run"):
+        return Signature(Ports({}, {}), False, False, False)
+    signature = read_signature(cls.run, cls.__name__, cls.output)
+    if issubclass(cls, Action):
+        if signature.takes_step:
+            raise UsageError(f"{cls.__name__}.run is a tool's body, and gets no `step`. Take a Context instead.")
+        return signature._replace(is_async=True)
+    return signature

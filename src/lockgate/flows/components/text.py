@@ -1,0 +1,135 @@
+"""Components that make, take apart and convert text."""
+
+import csv
+import io
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from lockgate.core.errors import ToolError, did_you_mean
+from lockgate.core.messages import Message
+from lockgate.flows import values
+from lockgate.flows.component import Component
+from lockgate.flows.documents import contents
+from lockgate.flows.ports import Form, Port, Ports
+from lockgate.flows.step import Step
+from lockgate.flows.templating import fill, names_in
+from lockgate.flows.values import Table
+
+_BREAKS = ("\n\n", "\n", ". ", " ")
+
+
+class Prompt(Component):
+    """Fills a template. Each {name} in it is an input."""
+
+    type, category, is_tool = "prompt", "text", True
+
+    template: Annotated[str, Form(widget="template")] = ""
+
+    def more_ports(self) -> Ports:
+        return Ports({name: Port(name, "text", True, Form(widget="text")) for name in names_in(self.template)}, {})
+
+    def run(self, /, **variables: str) -> str:
+        return fill(self.template, variables.__getitem__)
+
+
+class Parser(Component):
+    """Writes data, or each row of a table, as text."""
+
+    type, category = "parser", "text"
+
+    template: Annotated[str, Form("Each {name} is a column. With none, a table is Markdown.", "template")] = ""
+    separator: Annotated[str, Form("What goes between rows.", advanced=True)] = "\n"
+    missing: Annotated[Literal["error", "empty"], Form("What a column that a row lacks is.", advanced=True)] = "error"
+
+    def run(self, step: Step, input: Any) -> str:
+        input = contents(input, "table", step) if values.is_files(input) else input
+        if not self.template:
+            return values.as_text(input)
+        return values.joined((self._write(row) for row in values.as_table(input)), self.separator)
+
+    def _write(self, row: Mapping[str, Any]) -> str:
+        def cell(name: str) -> str:
+            if name not in row and self.missing == "error":
+                known = did_you_mean(name, row) or f" The columns are {', '.join(list(row)[:20]) or 'none'}."
+                raise ToolError(f"Its template uses {{{name}}}, which a row does not have.{known}")
+            return values.as_cell(row.get(name))
+
+        return fill(self.template, cell)
+
+
+class Convert(Component):
+    """Turns a value into text, data or a table. Text that holds JSON or CSV is parsed."""
+
+    type, category = "convert", "text"
+
+    to: Literal["text", "data", "table"] = "text"
+    parse: Annotated[bool, Form("If off, text becomes one value called `text`.", advanced=True)] = True
+
+    def more_ports(self) -> Ports:
+        return Ports({}, {self.to: Port(self.to, self.to)})
+
+    def run(self, step: Step, input: Any) -> Mapping[str, Any]:
+        if values.is_files(input):
+            return {self.to: contents(input, self.to, step)}
+        if self.parse and self.to != "text" and isinstance(input, str | Message):
+            input = _parsed(values.as_text(input), self.to)
+        if self.to == "table" and isinstance(input, dict) and [*map(type, input.values())] == [list]:
+            (input,) = input.values()
+        return {self.to: values.convert(input, self.to)}
+
+
+class SplitText(Component):
+    """Cuts text into chunks, between paragraphs, lines, sentences or words where it can."""
+
+    type, category, output = "split_text", "text", "chunks"
+
+    size: Annotated[int, Field(ge=10), Form("The most characters in a chunk.")] = 1000
+    overlap: Annotated[int, Field(ge=0), Form("How many of them may repeat the chunk before.")] = 0
+    separator: Annotated[str, Form("Where to cut first.", advanced=True)] = ""
+    column: Annotated[str, Form("Which column of a table has the text.", advanced=True)] = "text"
+
+    @model_validator(mode="after")
+    def _moves_on(self) -> Self:
+        if self.overlap > self.size // 2:
+            raise ValueError("Its overlap is more than half of its size. Lower the overlap")
+        return self
+
+    def run(self, step: Step, input: Any) -> Table:
+        chunks: Table = []
+        for row in contents(input, "table", step) if values.is_files(input) else values.as_table(input):
+            if (text := row.get(self.column, row.get("text"))) is None:
+                known = ", ".join(list(row)[:20]) or "none"
+                raise ToolError(f"A row has no column {self.column!r}. Set `column` to one of these: {known}.")
+            rest = {name: value for name, value in row.items() if name not in (self.column, "text")}
+            chunks += ({"text": chunk, **rest} for chunk in self._cut(values.as_cell(text)))
+        return chunks
+
+    def _cut(self, text: str) -> Iterator[str]:
+        start, breaks = 0, (self.separator, *_BREAKS) if self.separator else _BREAKS
+        while start < len(text):
+            end = start + self.size
+            if end < len(text):
+                least = start + max(self.overlap + self.size // 10, self.size // 4)
+                found = ((text.rfind(mark, least, end), mark) for mark in breaks)
+                end = next((at + len(mark) for at, mark in found if at >= 0), end)
+            if chunk := text[start:end].strip():
+                yield chunk
+            is_over = end >= len(text) or not self.overlap
+            start = end if is_over else text.find(" ", end - self.overlap, end) + 1 or end - self.overlap
+
+
+def _parsed(text: str, to: str) -> Any:
+    """Text as what it holds, or as itself. Text that only looks like JSON is an error, not one long value."""
+    if (bare := text.strip()).startswith(("{", "[", "```json")):
+        return values.parse_json(bare)
+    if to == "table" and "\n" in bare:
+        for delimiter in ",;\t":
+            try:
+                head, *rows = filter(None, csv.reader(io.StringIO(bare, newline=""), delimiter=delimiter))
+            except csv.Error:
+                continue
+            if len(set(head)) == len(head) > 1 and rows and all(len(row) == len(head) for row in rows):
+                return [dict(zip(head, row, strict=True)) for row in rows]
+    return text

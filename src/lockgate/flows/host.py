@@ -1,0 +1,73 @@
+"""What a flow needs from the place where it runs: files, other flows and a default model."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple, NoReturn, Protocol
+
+from lockgate.core.errors import ToolError
+from lockgate.core.model import Model
+from lockgate.core.users import User
+from lockgate.flows.catalog import Catalog, installed
+from lockgate.flows.errors import InvalidFlow
+from lockgate.flows.values import File
+from lockgate.gate.grants import Grant
+
+if TYPE_CHECKING:
+    from lockgate.flows.format import Flow
+
+
+class FileStore(Protocol):
+    """Where a flow's files are. Each method raises `ToolError`, with the fix, for a file that the user cannot have."""
+
+    def find(self, user: User, ref: str) -> File:
+        """The file that a flow or a caller names."""
+
+    def read(self, user: User, file: File) -> bytes:
+        """Its bytes, which must still have its digest."""
+
+    def save(self, user: User, name: str, data: bytes) -> File:
+        """Keep a new file. It replaces none."""
+
+    def remove(self, user: User, file: File) -> None:
+        """Take back a `save`."""
+
+
+class _NoFiles:
+    def _refuse(self, *args: object, **kwargs: object) -> NoReturn:
+        raise ToolError("This flow was given no files. Open it from its file, or compile it with Host(files=...).")
+
+    find = read = save = remove = _refuse
+
+
+class Found(NamedTuple):
+    """A flow that another names. `key` tells it from all others, and `grants` are its standing ones."""
+
+    key: str
+    flow: Flow
+    host: Host
+    grants: Sequence[Grant] = ()
+
+
+def _no_flows(ref: str) -> Found:
+    raise InvalidFlow(f"There is nowhere to look for the flow {ref!r}. Open this one from its file.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Host:
+    """A flow's surroundings.
+
+    Args:
+        model: Serves the nodes that name none. The default is the operator's, else a provider's whose key is set.
+        files: What its nodes may read, and where they save.
+        flows: Finds a sub-flow by what a node calls it, or raises `InvalidFlow`.
+        catalog: The components. The default is Lockgate's own, and those that the operator lists.
+        is_shared: Whether its editors are others than the operator, and so must not reach the machine's own files.
+    """
+
+    model: Model | str | None = None
+    files: FileStore = field(default_factory=_NoFiles)
+    flows: Callable[[str], Found] = _no_flows
+    catalog: Catalog = field(default_factory=installed)
+    is_shared: bool = False

@@ -1,0 +1,128 @@
+"""Finds the model that a node names, and the key for it.
+
+A flow names a provider and never an address, so a flow from a stranger cannot send a key or a prompt elsewhere.
+The key is the running user's, from the vault, or else the environment's.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from lockgate.core import settings
+from lockgate.core.errors import ModelError, UsageError, did_you_mean
+from lockgate.core.model import Model
+from lockgate.core.users import User
+from lockgate.gate.scope import current
+from lockgate.journal.journal import Journal
+from lockgate.journal.records import Noted
+from lockgate.models import providers
+from lockgate.models.hub.pins import DEFAULT_CHAT_MODEL
+
+if TYPE_CHECKING:
+    from lockgate.flows.host import Host
+
+
+class Provider(NamedTuple):
+    """`key` names both a secret and a variable. `waived_by` is a variable that names a server which may need none."""
+
+    model_class: str
+    key: str | None = None
+    waived_by: str | None = None
+    url: str | None = None
+
+
+PROVIDERS = {
+    "openai": Provider("OpenAIChat", "OPENAI_API_KEY", "OPENAI_BASE_URL"),
+    "openai-responses": Provider("OpenAIResponses", "OPENAI_API_KEY", "OPENAI_BASE_URL"),
+    "anthropic": Provider("AnthropicChat", "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"),
+    "gemini": Provider("GeminiChat", "GEMINI_API_KEY", "GOOGLE_API_KEY"),
+    "azure": Provider("AzureChat", "AZURE_OPENAI_API_KEY"),
+    "azure-responses": Provider("AzureResponses", "AZURE_OPENAI_API_KEY"),
+    "ollama": Provider("OllamaChat"),
+    "hf": Provider("HuggingFaceChat"),
+    "deepseek": Provider("OpenAIChat", "DEEPSEEK_API_KEY", url="https://api.deepseek.com/v1"),
+    "groq": Provider("OpenAIChat", "GROQ_API_KEY", url="https://api.groq.com/openai/v1"),
+    "mistral": Provider("OpenAIChat", "MISTRAL_API_KEY", url="https://api.mistral.ai/v1"),
+    "openrouter": Provider("OpenAIChat", "OPENROUTER_API_KEY", url="https://openrouter.ai/api/v1"),
+    "xai": Provider("OpenAIChat", "XAI_API_KEY", url="https://api.x.ai/v1"),
+}
+
+
+def find_model(name: str, host: Host, journal: Journal, user: User, **options: Any) -> Model:
+    """The model that `name` stands for, or if that is empty the default. Raises `UsageError` with the fix."""
+    chosen = name or host.model or settings.current().flows.model or _by_keys(journal, user)
+    if isinstance(chosen, Model):
+        return chosen
+    prefix, _, rest = chosen.partition(":")
+    if prefix not in PROVIDERS or not rest:
+        raise UsageError(
+            f"The model {chosen[:100]!r} is not written as 'provider:name'.{did_you_mean(prefix.lower(), PROVIDERS)} "
+            f"The providers are {', '.join(PROVIDERS)}."
+        )
+    if prefix == "hf" and name:
+        check_local(rest, DEFAULT_CHAT_MODEL)
+    key = key_for(prefix, journal, user)
+    given = tuple((option, value) for option, value in options.items() if value is not None)
+    return _model(prefix, rest, key, () if prefix == "hf" else given)
+
+
+def check_local(name: str, default: str) -> None:
+    """A flow must not have the machine download and load whatever it likes."""
+    flows = settings.current().flows
+    if name not in (default, *flows.local_models) and f"hf:{name}" != flows.model:
+        raise UsageError(
+            f"The local model {name[:100]!r} is not allowed. Add it to flows.local_models in the settings."
+        )
+
+
+def key_for(prefix: str, journal: Journal, user: User) -> Callable[[], Any] | None:
+    """A function that gives the provider's key for each call, or None if its adapter can do without."""
+    provider = PROVIDERS[prefix]
+    if provider.key is None:
+        return None
+    if journal.vault.value_for(provider.key, user, prefix) or (provider.url and os.environ.get(provider.key)):
+        return _key_getter(prefix)
+    if os.environ.get(provider.key) or (provider.waived_by and os.environ.get(provider.waived_by)):
+        return None
+    raise UsageError(f"There is no key for {prefix}. Set it with `lockgate secrets set {provider.key}`.")
+
+
+def _by_keys(journal: Journal, user: User) -> str:
+    for prefix, name in providers.DEFAULT_MODELS.items():
+        if (key := PROVIDERS[prefix].key) and journal.vault.value_for(key, user, prefix):
+            return f"{prefix}:{name}"
+    if found := providers.model_from_environment():
+        return found
+    raise UsageError(
+        "It has no model, and there is no default. Choose one, such as 'openai:gpt-5.4-mini', or set a provider's "
+        "key, as with `lockgate secrets set OPENAI_API_KEY`."
+    )
+
+
+@lru_cache(maxsize=256)
+def _model(prefix: str, name: str, key: Callable[[], Any] | None, options: tuple[tuple[str, Any], ...]) -> Model:
+    """One object serves all users, so that connections and loaded weights are kept."""
+    provider = PROVIDERS[prefix]
+    reach = {option: value for option, value in (("api_key", key), ("base_url", provider.url)) if value}
+    model = providers.model_class(provider.model_class)(name, **reach, **dict(options))
+    model.name = f"{prefix}:{name}" if provider.url else model.name
+    return model
+
+
+@lru_cache
+def _key_getter(prefix: str) -> Callable[[], Any]:
+    name = PROVIDERS[prefix].key or ""
+
+    async def key() -> str:
+        if (scope := current.get()) and (journal := scope.run.journal):
+            if value := journal.vault.value_for(name, scope.run.user, prefix):
+                scope.record(Noted("secret used", {"name": name, "tool": prefix, "minted": False}))
+                return value.strip()
+            if value := os.environ.get(name):
+                return value
+        raise ModelError(f"the secret {name} is not set")
+
+    return key

@@ -1,0 +1,200 @@
+"""`Step`: a node's way to the gate and to the run that it is in, and `fire`, which runs a component with one."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from lockgate.agent.agent import Agent
+from lockgate.core.errors import (
+    ApprovalNeeded,
+    JournalError,
+    LimitReached,
+    LockgateError,
+    ModelError,
+    OutsideRun,
+    ToolError,
+    describe,
+    did_you_mean,
+)
+from lockgate.core.messages import Message
+from lockgate.core.model import Model
+from lockgate.core.users import User
+from lockgate.flows import values
+from lockgate.flows.component import Component, Offer
+from lockgate.flows.errors import NodeFailed
+from lockgate.flows.models import find_model
+from lockgate.flows.ports import Port, Tools
+from lockgate.flows.stage import Stage, stage_of
+from lockgate.gate.calls import DirectCall
+from lockgate.gate.gate import perform
+from lockgate.gate.scope import Scope, SubScope, current
+from lockgate.gate.stand_ins import journal_for
+from lockgate.gate.tools import Tool
+from lockgate.graph.loop import run_all
+from lockgate.isolation.drivers import SYNC, Driver, finish
+from lockgate.journal.journal import Journal
+
+if TYPE_CHECKING:
+    from lockgate.flows.host import Host
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_QUICK = 20_000
+"""The size of inputs below which computing is quicker than handing the work to a thread."""
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """What a component's `run` gets. After a pause or a crash `run` starts again, and its calls of this replay."""
+
+    node: str
+    scope: Scope
+    driver: Driver
+    is_tool: bool = False
+    """Whether an agent has called the node."""
+
+    @property
+    def stage(self) -> Stage:
+        """The flow, as it stands in this run."""
+        return stage_of(self.scope)
+
+    @property
+    def host(self) -> Host:
+        """The flow's surroundings."""
+        return self.stage.host
+
+    @property
+    def user(self) -> User:
+        """Whom the run acts for."""
+        return self.scope.run.user
+
+    @property
+    def journal(self) -> Journal:
+        """Where the run is recorded."""
+        return self.scope.run.journal or journal_for(None)
+
+    async def call(self, tool: Tool[..., Any], /, **arguments: Any) -> Any:
+        """Call a tool through the gate. A dry run gives None for one that is not a `read`."""
+        return await perform(DirectCall(tool, arguments), self.scope, self.driver)
+
+    async def ask(
+        self,
+        model: Model,
+        messages: Sequence[Message],
+        *,
+        instructions: str = "",
+        tools: Tools = (),
+        output: Any = None,
+    ) -> str:
+        """A model's answer, after any calls of `tools`. With `output`, it is the JSON of a value of that type."""
+        agent = Agent(model, tools=tools, instructions=instructions, name=self.node, output=output)
+        added = await agent.answer(list(messages), self.scope, self.driver)
+        return added[-1].content if added else ""
+
+    async def each(self, work: Callable[[Step, T], Awaitable[R]], items: Sequence[T]) -> list[R]:
+        """Do some work for each item, side by side. None is decided on what another has read."""
+        results: list[Any] = [None] * len(items)
+        scopes = [SubScope(self.scope, self.scope.next_key()) for _ in items]
+
+        async def one(index: int, driver: Driver) -> None:
+            token = current.set(scopes[index])
+            try:
+                results[index] = await work(replace(self, scope=scopes[index], driver=driver), items[index])
+            finally:
+                current.reset(token)
+
+        width = int(self.scope.account.cap("concurrency"))
+        await run_all([partial(one, index) for index in range(len(items))], self.driver, width)
+        return results
+
+    async def compute(self, fn: Callable[..., T], /, *args: Any) -> T:
+        """Call a function that takes a while and has no effect, where it holds up no other run."""
+        result: T = await self.driver.call(partial(fn, *args), False)
+        return result
+
+    def model(self, name: str = "", **options: Any) -> Model:
+        """The model that "provider:name" stands for, with this user's key. The default if `name` is empty."""
+        return find_model(name, self.host, self.journal, self.user, **options)
+
+    def tuned(self, model: Model | str, **options: Any) -> Model:
+        """A model with such settings as `temperature`. One that the application gave as an object stays as it is."""
+        if isinstance(model, str):
+            return self.model(model, **options)
+        is_changed = model is not self.host.model and any(value is not None for value in options.values())
+        return self.model(model.name, **options) if is_changed else model
+
+
+async def fire(component: Component, given: Mapping[str, Sequence[Any]], step: Step) -> Any:
+    """Run a component on all that reaches each of its inputs. An error says which node it is from."""
+    try:
+        inputs = await accept(component, given, step)
+        if component.signature().is_async or values.size_of(inputs, _QUICK) <= _QUICK:
+            result = component.start(step, inputs)
+            return await result if inspect.isawaitable(result) else result
+        return await step.compute(component.start, step, inputs)
+    except (NodeFailed, JournalError, LimitReached, ApprovalNeeded):
+        raise
+    except ModelError as error:
+        raise ModelError(f"{component.id}: {error}") from error
+    except Exception as error:
+        said = describe(error).removeprefix(f"{component.id}: ")
+        raise NodeFailed(f"{component.id}: {said}") from (None if isinstance(error, LockgateError) else error)
+
+
+async def accept(component: Component, given: Mapping[str, Sequence[Any]], step: Step) -> dict[str, Any]:
+    """The arguments for `run`: what was given, as the kinds that the inputs want."""
+    ports, inputs = component.ports.inputs, {}
+    for name in given.keys() - ports.keys():
+        raise ToolError(f"It has no input {name!r}.{did_you_mean(name, ports)}")
+    for name, port in ports.items():
+        if name in given:
+            parts = [await _as_kind(part, port, step) for part in given[name]]
+            inputs[name] = values.merge(parts, port.kind)
+        elif port.is_required:
+            raise ToolError(f"Its input {name!r} has no value. Connect it, or type one in.")
+        elif port.kind == "model":
+            inputs[name] = step.model()
+    return inputs
+
+
+def call_here(component: Component, inputs: Mapping[str, Any]) -> Any:
+    """Run a component for the Python code that calls it. An input that is None has no value, and a tuple several."""
+    if (scope := current.get()) is None:
+        raise OutsideRun(f"The node {component.id!r} was called outside a run. Call it in a function under @flow.")
+    given = {name: list(v) if type(v) is tuple else [v] for name, v in inputs.items()}
+    given = {name: parts for name, all in given.items() if (parts := [part for part in all if part is not None])}
+    return finish(fire(component, given, Step(component.id, scope, SYNC)))
+
+
+async def _as_kind(value: Any, port: Port, step: Step) -> Any:
+    if port.kind in values.OFFERED:
+        return _use(value, port, step)
+    if values.is_files(value) and port.kind not in ("files", "any"):
+        from lockgate.flows.documents import contents
+
+        return await step.compute(contents, value, port.kind, step)
+    if port.kind == "files" and not values.is_files(value):
+        raise ToolError(f"Its input {port.name!r} takes files. Connect a file node to it.")
+    if isinstance(value, list) and len(value) > _QUICK // 100:
+        return await step.compute(values.convert, value, port.kind)
+    return values.convert(value, port.kind)
+
+
+def _use(value: Any, port: Port, step: Step) -> Any:
+    """A model, an embedder or tools, from what a node offers or from a name."""
+    if port.kind == "tools" and isinstance(value, list):
+        return [tool for each in value for tool in _use(each, port, step)]
+    offer = value.given() if isinstance(value, Component) else value
+    if not isinstance(offer, Offer):
+        if port.kind == "model" and isinstance(value, str):
+            return step.model(value)
+        return [value] if port.kind == "tools" else value
+    component, inputs = offer
+    if port.kind == "tools":
+        return component.as_tools(**inputs)
+    return (component.as_model if port.kind == "model" else component.as_embeddings)(step, **inputs)

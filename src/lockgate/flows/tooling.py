@@ -1,0 +1,103 @@
+"""A node as an agent's tool. The inputs that the flow gives it are fixed, and the model chooses the rest."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from typing import Any
+
+from lockgate.core.messages import ToolCall
+from lockgate.core.model import ToolSpec
+from lockgate.flows import values
+from lockgate.flows.component import Component, Offer
+from lockgate.flows.ports import Tools
+from lockgate.gate.operation import Operation
+from lockgate.gate.scope import SubScope
+from lockgate.gate.tools import Tool
+from lockgate.gate.traits import COMPUTING
+from lockgate.isolation.drivers import Driver
+
+_SCHEMAS: dict[str, dict[str, Any]] = {
+    "text": {"type": "string"},
+    "message": {"type": "string"},
+    "data": {"type": "object"},
+    "table": {"type": "array", "items": {"type": "object"}},
+    "any": {},
+}
+
+
+class _Preset(Tool[..., Any]):
+    """Another tool, less some arguments. They are put back before the gate, so an approver sees the whole call."""
+
+    def __init__(self, tool: Tool[..., Any], fixed: Mapping[str, Any]) -> None:
+        vars(self).update(vars(tool))
+        self._tool, self._fixed, self.spec = tool, fixed, _without(tool.spec, fixed)
+
+    def spec_without(self, hidden: Collection[str]) -> ToolSpec:
+        return _without(self._tool.spec_without(hidden), self._fixed)
+
+    def operation(self, call: ToolCall) -> Operation:
+        try:
+            whole = replace(call, arguments=json.dumps(call.parse() | dict(self._fixed), ensure_ascii=False))
+        except ValueError:  # The gate tells the model what is wrong with them.
+            whole = call
+        return self._tool.operation(whole)
+
+
+def with_presets(tool: Tool[..., Any], inputs: Mapping[str, Any]) -> Tool[..., Any]:
+    """A tool, with those of its arguments fixed that are named in `inputs`."""
+    known = tool.parameters.schema.get("properties", {})
+    fixed = {name: _as_json(value, known[name]) for name, value in inputs.items() if name in known}
+    return _Preset(tool, fixed) if fixed else tool
+
+
+def through_run(component: Component, inputs: Mapping[str, Any]) -> Tool[..., Any]:
+    """A tool that runs the component. That is no effect in itself: whatever it does passes the gate on its own."""
+    chosen = [p for p in component.ports.inputs.values() if p.name not in inputs and p.kind in _SCHEMAS]
+    chosen = [port for port in chosen if port.is_required or port.name == "input"]
+    properties = {p.name: _SCHEMAS[p.kind] | ({"description": p.form.about} if p.form.about else {}) for p in chosen}
+    required = [port.name for port in chosen if port.is_required]
+    schema = {"properties": properties, "required": required, "additionalProperties": False}
+
+    async def native(arguments: Mapping[str, Any], body: SubScope, driver: Driver) -> Any:
+        from lockgate.flows.step import Step, fire
+
+        given = {name: list(v) if type(v) is tuple else [v] for name, v in {**arguments, **inputs}.items()}
+        return _said(await fire(component, given, Step(component.id, body, driver, is_tool=True)))
+
+    def direct(**arguments: Any) -> Any:
+        return component(**arguments, **inputs)
+
+    about = getattr(component, "description", "") or component.summary()
+    options: dict[str, Any] = {"effect": "read", "trusted": True, "private": False, "traits": COMPUTING}
+    tool = Tool(direct, name=component.id, description=about, schema=schema, **options)
+    tool.native, tool.plan = native, component.outline(tools_in(inputs))
+    tool.callees = () if tool.plan else tools_in(inputs)
+    return tool
+
+
+def tools_in(inputs: Mapping[str, Any]) -> Tools:
+    """The tools that other nodes offer among a node's inputs."""
+    parts = (part for value in inputs.values() for part in (value if isinstance(value, list | tuple) else ()))
+    offers = (part.given() if isinstance(part, Component) else part for part in parts)
+    return [tool for o in offers if isinstance(o, Offer) for tool in o.component.as_tools(**o.inputs)]
+
+
+def _without(spec: ToolSpec, fixed: Collection[str]) -> ToolSpec:
+    schema = dict(spec.parameters)
+    schema["properties"] = {name: part for name, part in schema["properties"].items() if name not in fixed}
+    schema["required"] = [name for name in schema.get("required", ()) if name not in fixed]
+    return replace(spec, parameters=schema)
+
+
+def _as_json(value: Any, schema: Mapping[str, Any]) -> Any:
+    is_text = schema.get("type") == "string" or not isinstance(value, dict | list | int | float)
+    return values.as_text(value) if is_text else value
+
+
+def _said(result: Any) -> Any:
+    """What a model is told of a component's result: its first output that has a value."""
+    if isinstance(result, tuple):
+        result = next((part for part in result if part is not None), None)
+    return result if isinstance(result, dict | list) and not values.is_files(result) else values.as_text(result)

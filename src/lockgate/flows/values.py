@@ -1,0 +1,183 @@
+"""What travels along an edge, and which kinds of it stand in for which.
+
+text      str                   fits a message
+message   Message               text with attachments; fits text
+data      a JSON object         fits text, as JSON, and a table, as one row
+table     a list of those       fits text, as Markdown
+files     a list of `File`      fits text and a table, as what the files say
+any       one of those          is tried, when the flow runs, as whatever it is given to
+
+A model, embeddings and tools are no values: one node offers them, and another uses them.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Final, Literal, TypeAlias
+
+from lockgate.core.errors import ToolError
+from lockgate.core.messages import Message
+
+Kind: TypeAlias = Literal["text", "message", "data", "table", "files", "any", "model", "embeddings", "tools"]
+Data: TypeAlias = dict[str, Any]
+Table: TypeAlias = list[dict[str, Any]]
+
+OFFERED: Final = frozenset(("model", "embeddings", "tools"))
+MAX_CHARS = 200_000_000
+
+_FITS: dict[str, tuple[str, ...]] = {
+    "text": ("message",),
+    "message": ("text",),
+    "data": ("text", "message", "table"),
+    "table": ("text", "message"),
+    "files": ("text", "message", "table"),
+}
+_FENCED = re.compile(r"```[\w-]*\n(.*)```", re.DOTALL)
+
+
+@dataclass(frozen=True, slots=True)
+class File:
+    """A file that a run has been let read. It travels as this reference, and never as its bytes."""
+
+    ref: str
+    name: str
+    size: int
+    digest: str
+
+
+Files: TypeAlias = list[File]
+
+
+def fits(given: Kind, wanted: Kind) -> bool:
+    """Whether an output of one kind may be connected to an input of another."""
+    if given in OFFERED or wanted in OFFERED:
+        return given == wanted
+    return given == wanted or "any" in (given, wanted) or wanted in _FITS[given]
+
+
+def is_files(value: Any) -> bool:
+    """Whether a value is of the kind `files`."""
+    return isinstance(value, list) and bool(value) and isinstance(value[0], File)
+
+
+def convert(value: Any, kind: Kind) -> Any:
+    """A value as one of this kind. Raises `ToolError` if it cannot be."""
+    match kind:
+        case "text":
+            return as_text(value)
+        case "message":
+            return value if isinstance(value, Message) else Message("user", as_text(value))
+        case "data":
+            return as_data(value)
+        case "table":
+            return as_table(value)
+    return value
+
+
+def merge(values: Sequence[Any], kind: Kind) -> Any:
+    """One value from all that reach an input, which are of its kind already."""
+    if len(values) == 1:
+        return values[0]
+    if kind == "any":
+        kinds = {"table" if isinstance(v, list) else "data" if isinstance(v, dict) else "text" for v in values}
+        kind = "text" if "text" in kinds else "table"
+        values = [convert(value, kind) for value in values]
+    match kind:
+        case "text":
+            return joined(values, "\n\n")
+        case "message":
+            attachments = tuple(attachment for message in values for attachment in message.attachments)
+            return Message("user", joined([message.content for message in values], "\n\n"), attachments=attachments)
+        case "data":
+            return {key: item for data in values for key, item in data.items()}
+    items = [item for value in values for item in value]
+    if kind == "table" and size_of(items, MAX_CHARS) > MAX_CHARS:
+        raise _too_large()
+    return items
+
+
+def joined(texts: Iterable[str], separator: str = "") -> str:
+    """`separator.join`, within the limit. A few nodes that each double a text could otherwise use up the memory."""
+    parts, length = [], 0
+    for text in texts:
+        if (length := length + len(text) + len(separator)) > MAX_CHARS:
+            raise _too_large()
+        parts.append(text)
+    return separator.join(parts)
+
+
+def as_text(value: Any) -> str:
+    """Text as it is, a table as Markdown, and other data as JSON."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, Message):
+        return value.content
+    if isinstance(value, list) and value and all(isinstance(row, dict) for row in value):
+        return _markdown(value)
+    return "" if value is None or value == [] else json.dumps(value, ensure_ascii=False, indent=2, default=str)
+
+
+def as_cell(value: Any) -> str:
+    """One value of a row or of data, as text."""
+    if isinstance(value, str):
+        return value
+    return "" if value is None else json.dumps(value, ensure_ascii=False, default=str)
+
+
+def as_data(value: Any) -> Data:
+    """Data as it is, a table under `rows`, and text under `text`."""
+    if isinstance(value, dict):
+        return value
+    if isinstance(value, list):
+        return {"rows": value}
+    return {"text": as_text(value)} if isinstance(value, str | Message) else {"value": value}
+
+
+def as_table(value: Any) -> Table:
+    """A list with a row for each item, and anything else as one row."""
+    if isinstance(value, list):
+        return value if all(isinstance(row, dict) for row in value) else [as_data(item) for item in value]
+    return [as_data(value)]
+
+
+def parse_json(text: str) -> Any:
+    """The JSON in a text, which a model may have put in a code fence. Raises `ValueError`."""
+    from lockgate.flows.reading import read_json
+
+    fenced = _FENCED.fullmatch(text := text.strip())
+    return read_json(fenced[1] if fenced else text, "The text")
+
+
+def size_of(value: Any, enough: int) -> int:
+    """About how many characters a value has. Counting stops once it is past `enough`."""
+    size, rest = 0, [value]
+    while rest and size <= enough:
+        part = rest.pop()
+        if isinstance(part, str):
+            size += len(part)
+        elif isinstance(part, dict):
+            rest += [*part, *part.values()]
+        elif isinstance(part, list):
+            rest += part
+        elif isinstance(part, Message):
+            size += len(part.content) + sum(len(attachment.data) for attachment in part.attachments)
+        size += 2
+    return size
+
+
+def _markdown(rows: Table) -> str:
+    columns = list(dict.fromkeys(column for row in rows for column in row))
+
+    def line(cells: Iterable[Any]) -> str:
+        texts = (as_cell(cell).replace("|", "\\|").replace("\r\n", " ").replace("\n", " ") for cell in cells)
+        return f"| {' | '.join(texts)} |"
+
+    body = joined((line(row.get(column) for column in columns) for row in rows), "\n")
+    return f"{line(columns)}\n|{'---|' * len(columns)}\n{body}"
+
+
+def _too_large() -> ToolError:
+    return ToolError(f"A value would be over the limit of {MAX_CHARS:,} characters. Work on less at once.")
