@@ -16,6 +16,7 @@ from lockgate.flows.format import Edge, Flow, Node
 from lockgate.flows.host import Host
 from lockgate.flows.ports import Port, Tools
 from lockgate.flows.tooling import tools_in
+from lockgate.gate.tools import Tool
 
 _TYPED: dict[str, tuple[Any, str]] = {
     "text": (str, "text"),
@@ -56,6 +57,18 @@ class Part:
     def is_offered(self) -> bool:
         """Whether it only serves other nodes, as their model, embeddings or tool, and has no turn of its own."""
         return bool(self.uses) and self.uses <= values.OFFERED
+
+    def fixed(self, tool: Tool[..., Any]) -> dict[str, Any]:
+        """The arguments of one of its tools that are typed in, as the gate sees them."""
+        known = tool.parameters.schema.get("properties", {})
+        typed = {name: value for name, value in self.typed.items() if name in known}
+        return {name: values.as_text(v) if known[name].get("type") == "string" else v for name, v in typed.items()}
+
+    def chosen(self, tool: Tool[..., Any]) -> list[str]:
+        """Those that only a run will tell: they come by an edge, from a model, or from the component itself."""
+        inputs, known = self.component.ports.inputs, tool.parameters.schema.get("properties", {})
+        untyped = (name for name in known if name not in self.typed)
+        return [name for name in untyped if self.is_tool or name in self.sources or name not in inputs]
 
 
 class Wiring:
