@@ -16,6 +16,7 @@ from lockgate.gate.decision import Effect
 from lockgate.gate.tools import Tool
 
 if TYPE_CHECKING:
+    from lockgate.flows.host import Host
     from lockgate.flows.review import Review
     from lockgate.flows.step import Step
     from lockgate.graph.plan import Plan
@@ -101,6 +102,10 @@ class Component(BaseModel):
         """The ports that its settings add. `run` takes such inputs by `**name`, and returns such outputs in a dict."""
         return Ports({}, {})
 
+    def hosted(self, host: Host) -> Component:
+        """The component as it is in these surroundings, if its tools depend on them."""
+        return self
+
     def make_tools(self) -> Iterable[Tool[..., Any]]:
         """The tools that `run` calls, named after `id`. Making them must open, start and send nothing."""
         return ()
@@ -168,6 +173,22 @@ class Offer(NamedTuple):
 
     component: Component
     inputs: Mapping[str, Any]
+
+    def hosted(self, host: Host) -> Offer:
+        """The offer as it is in these surroundings, and so too those that are among its inputs."""
+
+        def placed(value: Any) -> Any:
+            offer = value.given() if isinstance(value, Component) else value
+            return offer.hosted(host) if isinstance(offer, Offer) else value
+
+        tools = (name for name, port in self.component.ports.inputs.items() if port.kind == "tools")
+        given = {name: self.inputs[name] for name in tools if isinstance(self.inputs.get(name), list | tuple)}
+        inner = {name: [placed(each) for each in offers] for name, offers in given.items()}
+        return Offer(self.component.hosted(host), {**self.inputs, **inner})
+
+    def as_tools(self) -> Tools:
+        """What an agent gets."""
+        return self.component.as_tools(**self.inputs)
 
 
 @cache

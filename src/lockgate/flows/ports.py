@@ -83,13 +83,14 @@ def read_signature(run: Callable[..., Any], owner: str, output: str | None) -> S
     inputs = {p.name: _port(owner, p.name, hints.get(p.name), p.default) for p in parameters if p.name != "step"}
     returns = hints.get("return", type(None))
     outputs: dict[str, Port] = {}
-    if is_named_tuple(returns):
+    is_named = isinstance(returns, type) and is_named_tuple(returns)
+    if is_named:
         fields = typing.get_type_hints(returns, include_extras=True)
         outputs = {name: _port(owner, name, hint) for name, hint in fields.items()}
     elif returns not in (type(None), Mapping[str, Any]):
         only = _port(owner, "its result", returns)
         outputs = {output or only.kind: only._replace(name=output or only.kind)}
-    many = is_named_tuple(returns) or returns == Mapping[str, Any]
+    many = is_named or returns == Mapping[str, Any]
     return Signature(Ports(inputs, outputs), len(inputs) < len(parameters), inspect.iscoroutinefunction(run), many)
 
 

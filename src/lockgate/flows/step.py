@@ -117,6 +117,12 @@ class Step:
         result: T = await self.driver.call(partial(fn, *args), False)
         return result
 
+    async def as_json(self, value: Any) -> Any:
+        """What an input of any kind carries, as JSON values: a message as its text, and files as their table."""
+        if values.is_files(value):
+            return await _as_kind(value, Port("input", "table"), self)
+        return value.content if isinstance(value, Message) else value
+
     def model(self, name: str = "", **options: Any) -> Model:
         """The model that "provider:name" stands for, with this user's key. The default if `name` is empty."""
         return find_model(name, self.host, self.journal, self.user, **options)
@@ -194,7 +200,7 @@ def _use(value: Any, port: Port, step: Step) -> Any:
         if port.kind == "model" and isinstance(value, str):
             return step.model(value)
         return [value] if port.kind == "tools" else value
-    component, inputs = offer
     if port.kind == "tools":
-        return component.as_tools(**inputs)
+        return offer.hosted(step.host).as_tools()
+    component, inputs = offer
     return (component.as_model if port.kind == "model" else component.as_embeddings)(step, **inputs)

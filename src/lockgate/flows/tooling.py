@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -11,10 +11,10 @@ from lockgate.core.messages import ToolCall
 from lockgate.core.model import ToolSpec
 from lockgate.flows import values
 from lockgate.flows.component import Component, Offer
-from lockgate.flows.ports import Tools
+from lockgate.flows.ports import Port, Tools
 from lockgate.gate.operation import Operation
 from lockgate.gate.scope import SubScope
-from lockgate.gate.tools import Tool
+from lockgate.gate.tools import Tool, with_callees
 from lockgate.gate.traits import COMPUTING
 from lockgate.isolation.drivers import Driver
 
@@ -48,7 +48,7 @@ class _Preset(Tool[..., Any]):
 def with_presets(tool: Tool[..., Any], inputs: Mapping[str, Any]) -> Tool[..., Any]:
     """A tool, with those of its arguments fixed that are named in `inputs`."""
     known = tool.parameters.schema.get("properties", {})
-    fixed = {name: _as_json(value, known[name]) for name, value in inputs.items() if name in known}
+    fixed = {name: as_argument(value, known[name]) for name, value in inputs.items() if name in known}
     return _Preset(tool, fixed) if fixed else tool
 
 
@@ -56,9 +56,7 @@ def through_run(component: Component, inputs: Mapping[str, Any]) -> Tool[..., An
     """A tool that runs the component. That is no effect in itself: whatever it does passes the gate on its own."""
     chosen = [p for p in component.ports.inputs.values() if p.name not in inputs and p.kind in _SCHEMAS]
     chosen = [port for port in chosen if port.is_required or port.name == "input"]
-    properties = {p.name: _SCHEMAS[p.kind] | ({"description": p.form.about} if p.form.about else {}) for p in chosen}
-    required = [port.name for port in chosen if port.is_required]
-    schema = {"properties": properties, "required": required, "additionalProperties": False}
+    schema = schema_of(chosen)
 
     async def native(arguments: Mapping[str, Any], body: SubScope, driver: Driver) -> Any:
         from lockgate.flows.step import Step, fire
@@ -77,11 +75,26 @@ def through_run(component: Component, inputs: Mapping[str, Any]) -> Tool[..., An
     return tool
 
 
+def schema_of(ports: Collection[Port]) -> dict[str, Any]:
+    """The JSON Schema of a tool whose arguments are these inputs."""
+    properties = {p.name: _SCHEMAS[p.kind] | ({"description": p.form.about} if p.form.about else {}) for p in ports}
+    required = [port.name for port in ports if port.is_required]
+    return {"properties": properties, "required": required, "additionalProperties": False}
+
+
 def tools_in(inputs: Mapping[str, Any]) -> Tools:
     """The tools that other nodes offer among a node's inputs."""
     parts = (part for value in inputs.values() for part in (value if isinstance(value, list | tuple) else ()))
     offers = (part.given() if isinstance(part, Component) else part for part in parts)
-    return [tool for o in offers if isinstance(o, Offer) for tool in o.component.as_tools(**o.inputs)]
+    given = (o.as_tools() if isinstance(o, Offer) else [o] for o in offers if isinstance(o, Offer | Tool))
+    return [tool for tools in given for tool in tools]
+
+
+def reachable(tools: Tools) -> Iterator[Tool[..., Any]]:
+    """The tools, and all that can be called through them or by the agents and flows among them."""
+    for tool in with_callees(tools):
+        yield tool
+        yield from tool.plan.all_tools() if tool.plan else ()
 
 
 def _without(spec: ToolSpec, fixed: Collection[str]) -> ToolSpec:
@@ -91,7 +104,8 @@ def _without(spec: ToolSpec, fixed: Collection[str]) -> ToolSpec:
     return replace(spec, parameters=schema)
 
 
-def _as_json(value: Any, schema: Mapping[str, Any]) -> Any:
+def as_argument(value: Any, schema: Mapping[str, Any]) -> Any:
+    """What an edge carries, as an argument with this JSON Schema."""
     is_text = schema.get("type") == "string" or not isinstance(value, dict | list | int | float)
     return values.as_text(value) if is_text else value
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from lockgate.toolbox.caps import MAX_CHARS
+
 _LEAST_OUTPUT = 1_000_000
 _WORDS = {
     "seconds": "time limit of {} seconds. Look for an endless loop, or do less in one call",
@@ -17,12 +19,12 @@ _WORDS = {
 class Bounds(NamedTuple):
     """`chars` is how much of its output the model gets."""
 
-    seconds: float
-    memory_mb: float
-    recursion: int
-    chars: int
-    calls: int
-    results_mb: float
+    seconds: float = 10
+    memory_mb: float = 128
+    recursion: int = 200
+    chars: int = MAX_CHARS
+    calls: int = 1000
+    results_mb: float = 32
 
     @property
     def output(self) -> int:

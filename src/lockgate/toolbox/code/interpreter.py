@@ -13,7 +13,7 @@ import pydantic_monty as monty
 from lockgate.core.errors import ToolError
 from lockgate.toolbox.code import workers
 from lockgate.toolbox.code.bounds import Bounds
-from lockgate.toolbox.code.values import as_json, shown
+from lockgate.toolbox.code.values import as_json, shown, whole
 
 _MOST_SUSPENSIONS = 10_000
 _TRACEBACK_CHARS = 4000
@@ -32,10 +32,11 @@ class WantsTime(NamedTuple):
 
 
 class Ended(NamedTuple):
-    """The program is over. `text` is its last value, or if it `has_failed` says why."""
+    """The program is over. `text` is its last value, or if it `has_failed` says why. `value` is that whole."""
 
     text: str
     has_failed: bool = False
+    value: Any = None
 
 
 Event: TypeAlias = Call | WantsTime | Ended
@@ -58,16 +59,17 @@ class Interpreter:
         self._worker: workers.Worker | None = None
         self._waiting: monty.FunctionSnapshot | None = None
         self._busy, self._is_killed = threading.Lock(), False
-        self.unconfined, self.is_over = "", False
+        self.unconfined, self.is_over, self._wants_value = "", False, False
 
     @property
     def printed(self) -> tuple[str, int]:
         """The start of what it has printed, and the length of it all."""
         return "".join(self._printed), self._printed_chars
 
-    def start(self, code: str) -> Event:
-        """Run the program."""
-        return self._turn(lambda: self._session().feed_start(code, inputs=self._functions, print_callback=self._print))
+    def start(self, code: str, variables: Mapping[str, Any], wants_value: bool) -> Event:
+        """Run the program, with these variables set. If its caller `wants_value`, its last must be JSON."""
+        inputs, self._wants_value = {**self._functions, **variables}, wants_value
+        return self._turn(lambda: self._session().feed_start(code, inputs=inputs, print_callback=self._print))
 
     def answer(self, result: monty.ExternalSettledResult) -> Event:
         """Go on from a `Call`."""
@@ -146,7 +148,12 @@ class Interpreter:
             if isinstance(at, Call | WantsTime):
                 return at
         value = at.output
-        return Ended("" if value is None else shown(value, self._bounds.chars))
+        if not self._wants_value:
+            return Ended("" if value is None else shown(value, self._bounds.chars))
+        try:
+            return Ended("", value=whole(value, int(self._bounds.results_mb * 2**20)))
+        except TypeError as misfit:
+            return Ended(str(misfit), True)
 
     def _serve(self, at: Any) -> Any:
         """What the program wants of its caller, or else where it gets to once it is answered here."""

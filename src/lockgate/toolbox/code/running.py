@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping
 from functools import partial
+from typing import Any
 
 from pydantic_monty import ExternalSettledResult
 
@@ -44,12 +45,20 @@ class Program:
         kind, seed = _kind(sandbox, bounds, body), self._caller.seed if self._caller else None
         self._interpreter = Interpreter(kind, self._bounds, {name: f.parameters for name, f in functions.items()}, seed)
 
-    async def run(self, code: str) -> str:
+    async def run(self, code: str, variables: Mapping[str, Any]) -> str:
         """The text for the model. Raises `ToolError` with that if the program fails."""
+        return self._report(await self._run(partial(self._interpreter.start, code, variables, False))) or _NOTHING
+
+    async def evaluate(self, code: str, variables: Mapping[str, Any]) -> tuple[str, Any]:
+        """What the program prints, and its last value whole. Raises as `run` does."""
+        ended = await self._run(partial(self._interpreter.start, code, variables, True))
+        return self._report(ended), ended.value
+
+    async def _run(self, start: Callable[[], Event]) -> Ended:
         interpreter = self._interpreter
         self._halt.watchers.add(interpreter.kill)
         try:
-            ended = await self._to_end(code)
+            ended = await self._to_end(start)
         except Overdue:
             assert self._body is not None
             self._body.account.seconds_left()
@@ -59,19 +68,18 @@ class Program:
             if not interpreter.is_over:
                 threads.submit(self._close)  # That waits for the worker, so not on an event loop.
         self._halt.check()  # That may be what killed it.
-        text = self._report(ended)
         if ended.has_failed:
-            raise ToolError(text)
-        return text
+            raise ToolError(self._report(ended))
+        return ended
 
     def _close(self) -> Callable[[], None]:
         self._interpreter.close()
         return lambda: None
 
-    async def _to_end(self, code: str) -> Ended:
+    async def _to_end(self, start: Callable[[], Event]) -> Ended:
         interpreter, caller = self._interpreter, self._caller
         try:
-            event = await self._turn(partial(interpreter.start, code))
+            event = await self._turn(start)
         finally:
             if interpreter.unconfined and self._body:
                 self._body.record(Noted("worker unconfined", {"why": interpreter.unconfined}))
@@ -114,7 +122,7 @@ class Program:
         if length > len(printed):
             parts.append(f"[Cut off after {len(printed):,} of {length:,} printed characters. Print less at once.]")
         parts += [ended.text, *(self._caller.notes(ended.has_failed) if self._caller else ())]
-        return "\n".join(filter(None, parts)) or _NOTHING
+        return "\n".join(filter(None, parts))
 
 
 def _kind(sandbox: Sandbox | None, bounds: Bounds, body: SubScope | None) -> Kind:

@@ -29,7 +29,8 @@ MODULES = (
 _TRAITS = Traits(links="inert", reach="nowhere", fits_programs=False)
 _MOST = {"timeout": 86_400, "memory_mb": 1 << 20, "recursion": 10_000}
 _ABOUT = """\
-Run a Python program, and get what it prints and the value of its last expression. Nothing is kept between calls.
+Run a Python program, and get what it prints and the value of its last expression. Nothing is kept between calls."""
+_SUBSET = """\
 It is a subset of Python 3: no yield, no del, no subclasses of built-in types or exceptions. The only modules are \
 {modules}. There are no files, network or environment. The time zone is UTC, and sleep returns at once. \
 A program may use {seconds:g} seconds and {memory_mb:g} MB."""
@@ -85,22 +86,31 @@ def python(
 
 
 class Python(Tool[[str], str]):
-    """See `python`. Until it is given to an agent whose tools it is to call, its `callees` are None."""
+    """See `python`. Until it is given to an agent whose tools it is to call, its `callees` are None.
+
+    Each of its programs starts with `variables`, which are JSON values.
+    """
 
     def __init__(
-        self, name: str, bounds: Bounds, sandbox: Sandbox | None, callees: Sequence[Tool[..., Any]] | None
+        self,
+        name: str,
+        bounds: Bounds,
+        sandbox: Sandbox | None,
+        callees: Sequence[Tool[..., Any]] | None,
+        variables: Mapping[str, Any] | None = None,
     ) -> None:
         def python(code: str) -> str:
             scope = current.get()
             return finish(self._run({"code": code}, scope if isinstance(scope, SubScope) else None, SYNC))
 
-        about = _ABOUT.format(modules=", ".join(MODULES), **bounds._asdict())
+        self._variables = variables or {}
+        about = "\n".join([_ABOUT, subset(bounds), *(f"The variable `{name}` is set." for name in self._variables)])
         super().__init__(
             python, name=name, description=about, effect="read", trusted=True, private=False, traits=_TRAITS
         )
         self._bounds, self._sandbox, self._is_bound = bounds, sandbox, callees is not None
         self.native, self.callees = self._run, tuple(callees or ())
-        self._functions = _functions_of(self.callees, name)
+        self._functions = functions_of(self.callees, name)
 
     @cached_property
     def spec(self) -> ToolSpec:
@@ -123,10 +133,17 @@ class Python(Tool[[str], str]):
             raise UsageError(f"{self.name} is to call an agent's tools, but has no agent. Give it tools=[...].")
         if body is None and self.callees:
             raise OutsideRun(f"{self.name} calls tools through the gate, so call it from an agent or a graph's node.")
-        return await Program(self._bounds, self._functions, self._sandbox, body, driver).run(values["code"])
+        program = Program(self._bounds, self._functions, self._sandbox, body, driver)
+        return await program.run(values["code"], self._variables)
 
 
-def _functions_of(tools: Sequence[Tool[..., Any]], own_name: str) -> dict[str, Function]:
+def subset(bounds: Bounds) -> str:
+    """What a model must know of the language to write a program."""
+    return _SUBSET.format(modules=", ".join(MODULES), **bounds._asdict())
+
+
+def functions_of(tools: Sequence[Tool[..., Any]], own_name: str) -> dict[str, Function]:
+    """Tools by the names that a program calls them by. Raises `UsageError` if it could not call them all."""
     from lockgate.toolbox.code.functions import Function
 
     functions: dict[str, Function] = {}

@@ -1,4 +1,4 @@
-"""Values that come out of a program, as text for a model and as the arguments of a call.
+"""Values that come out of a program: as text for a model, as the arguments of a call, and whole.
 
 A value of a few bytes can hold one list twice at each of sixty levels, so nothing here walks one to its end.
 """
@@ -6,8 +6,11 @@ A value of a few bytes can hold one list twice at each of sixty levels, so nothi
 from __future__ import annotations
 
 import json
+import math
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import date, time, timedelta
+from decimal import Decimal
 from typing import Any
 
 from pydantic_monty import MontyClassProxy, MontyNamedTuple
@@ -44,17 +47,26 @@ def as_json(names: Sequence[str], args: Sequence[Any], kwargs: Mapping[str, Any]
     given = dict(zip(names, args, strict=False))
     if twice := given.keys() & kwargs.keys():
         raise TypeError(f"got two values for {min(twice)!r}")
-    return json.dumps(_Flattening().of(given | dict(kwargs), 0), ensure_ascii=False)
+    return json.dumps(_Flattening(MOST_ARGUMENT_CHARS).of(given | dict(kwargs), 0), ensure_ascii=False)
+
+
+def whole(value: Any, most: int) -> Any:
+    """A value as JSON values, of about `most` characters or fewer. Raises `TypeError`, with the fix, if it cannot be."""
+    return _Whole(most).of(value, 0)
 
 
 class _Flattening:
-    def __init__(self) -> None:
-        self._room = MOST_ARGUMENT_CHARS
+    each = 2
+    """What a part takes up, besides its text."""
+    too_much = "was given too much. The most is {most:,} characters, {depth} deep"
+
+    def __init__(self, most: int) -> None:
+        self._most = self._room = most
 
     def of(self, value: Any, depth: int) -> Any:
-        self._room -= len(value) + 2 if isinstance(value, str | bytes) else 2
+        self._room -= len(value) + self.each if isinstance(value, str | bytes) else self.each
         if self._room < 0 or depth > _MOST_DEPTH or _is_huge(value):
-            raise TypeError(f"was given too much. The most is {MOST_ARGUMENT_CHARS:,} characters, {_MOST_DEPTH} deep")
+            raise TypeError(self.too_much.format(most=self._most, depth=_MOST_DEPTH))
         if isinstance(value, MontyClassProxy):
             value = value.attributes
         if isinstance(value, dict):
@@ -65,7 +77,22 @@ class _Flattening:
             items = [self.of(item, depth + 1) for item in value]
             # Here a set's order differs from process to process, and the call must be the same in each.
             return sorted(items, key=json.dumps) if isinstance(value, set | frozenset) else items
+        return self.leaf(value)
+
+    def leaf(self, value: Any) -> Any:
         return reveal(value)
+
+
+class _Whole(_Flattening):
+    each = 8
+    too_much = "Its result is over the limit of {most:,} characters, {depth} deep. Give a part or a summary."
+
+    def leaf(self, value: Any) -> Any:
+        if value is None or isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value)):
+            return value
+        if isinstance(value, Decimal | date | time | timedelta):
+            return reveal(value)
+        raise TypeError(f"Its result holds {value!r:.60}, which is not JSON. Give text, numbers, lists and dicts.")
 
 
 def _is_huge(value: object) -> bool:
