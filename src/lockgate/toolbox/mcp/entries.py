@@ -22,7 +22,7 @@ SECTION = "extensions"
 Definitions: TypeAlias = dict[str, dict[str, Any]]
 """Tools by the server's name for them, each whole, as the server lists it."""
 
-_NAME = re.compile(r"[a-z][a-z0-9_-]{0,31}")
+NAME = re.compile(r"[a-z][a-z0-9_-]{0,31}")
 
 
 class _Part(BaseModel):
@@ -133,7 +133,7 @@ def digest(value: object) -> str:
 
 def checked_name(name: str) -> str:
     """Return `name` if it can name an extension."""
-    if not _NAME.fullmatch(name):
+    if not NAME.fullmatch(name):
         raise UsageError(
             f"{name!r} cannot name an extension. The name comes first, and is up to 32 small letters, digits, "
             "'_' or '-', as in `lockgate extensions add time PACKAGE==VERSION`."

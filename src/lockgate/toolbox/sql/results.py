@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import date, datetime, time
 from decimal import Decimal
@@ -74,6 +75,20 @@ def from_json(text: str) -> list[dict[str, Any]]:
         return as_dicts(Table(columns, rows, None))
     except (LookupError, TypeError, ArithmeticError) as error:
         raise ValueError(error) from None
+
+
+def as_plain(value: Any) -> Any:
+    """Rows or a value with only JSON's types. A number that a float would change becomes text."""
+    if isinstance(value, dict):
+        return {name: as_plain(part) for name, part in value.items()}
+    if isinstance(value, list | tuple):
+        return [as_plain(part) for part in value]
+    if isinstance(value, Decimal | float) and not math.isfinite(value):
+        return str(value)
+    if isinstance(value, Decimal):
+        number = int(value) if value == value.to_integral_value() else float(value)
+        return number if Decimal(repr(number)) == value else f"{value:f}"
+    return value.hex() if isinstance(value, bytes) else value.isoformat() if isinstance(value, date | time) else value
 
 
 def as_lines(table: Table, max_chars: int) -> str:

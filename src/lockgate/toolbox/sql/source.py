@@ -91,11 +91,16 @@ def _session(place: Path | str, terms: Terms) -> Session:
         return SqliteSession(place, terms)
     with needs_extra("postgres", "A SQL tool on Postgres"):
         from lockgate.toolbox.sql.postgres import PostgresSession
+    return PostgresSession(postgres_parameters(place), terms, calling_user)
+
+
+def postgres_parameters(url: str) -> dict[str, Any]:
+    """What libpq reads in a URL."""
     from lockgate.journal.postgres_connection import parameters
 
     given = None
     with suppress(UsageError):  # Its words are about a journal.
-        given = urls.shown(place) and parameters(place)
+        given = urls.shown(url) and parameters(url)
     if not isinstance(given, dict):
         raise UsageError(_MALFORMED)
-    return PostgresSession(given, terms, calling_user)
+    return given

@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping
 from functools import update_wrapper
 from http import HTTPStatus
 from typing import Any, Literal, TypeAlias
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote, urlencode, urlsplit
 
 from lockgate.core.errors import CallRefused, ToolError, UsageError
 from lockgate.core.hosts import NamedHost, named_hosts
@@ -30,6 +30,7 @@ _WRITING = ("POST", "PUT", "PATCH")
 _METHODS = ("GET", *_WRITING, "DELETE")
 _SHOWN_HEADERS = ("Location", "Link", "Retry-After")
 _MAX_BODY = 1_000_000
+_FORM = "application/x-www-form-urlencoded"
 _DOT_SEGMENT = re.compile(r"(?:^|[/\\])\.\.(?:[/\\;]|$)")
 
 
@@ -69,7 +70,7 @@ def api(
         raise UsageError(f"A request that changes something is a 'send' or 'irreversible', not {effect!r}.")
     if base_url is None and (key is not None or headers):
         raise UsageError("A key or headers would go to any host that the model chose. Give api() a base_url.")
-    site = _Site(base_url, internal_hosts, headers or {}, key_header, int(max_chars), max_bytes, timeout)
+    site = Site(base_url, internal_hosts, headers or {}, key_header, int(max_chars), max_bytes, timeout)
     writing = [method for method in _WRITING if method in wanted]
 
     async def get(url: To[str], key: str) -> Reply:
@@ -86,11 +87,7 @@ def api(
 
     def declare(fn: Any, does: str, **options: Any) -> Tool[..., Any]:
         name, text = f"{prefix}_{fn.__name__}", f"{does}{about}".strip()
-        # An action has happened whatever becomes of its answer, so a cut one is no error.
-        for_code = _then(fn, (lambda reply: whole(decoded(reply), reply)) if fn is get else _body_of)
-        views = Views(for_model=with_key(_then(fn, site.shown), key, prefix))
-        keyed = with_key(for_code, key, prefix)
-        return Tool(keyed, name=name, description=text, private=private, timeout=timeout + 5, views=views, **options)
+        return site.tool(fn, key, prefix, name=name, description=text, private=private, **options)
 
     def where(url: str) -> str:
         return f"To {site.url(url)}"
@@ -107,6 +104,15 @@ def api(
     ]
 
 
+def as_fields(data: Any) -> str:
+    """An object as a URL's query or a form. A list repeats its name, null is left out, and all but text is JSON."""
+    if not isinstance(data, Mapping):
+        raise ToolError("A form is made from an object, not a list. No request was sent.")
+    pairs = ((name, part) for name, value in data.items() for part in (value if isinstance(value, list) else [value]))
+    fields = [(name, part if isinstance(part, str) else json.dumps(part)) for name, part in pairs if part is not None]
+    return urlencode(fields, errors="replace")
+
+
 def _then(make: Callable[..., Awaitable[Reply]], show: Callable[[Reply], str]) -> Callable[..., Awaitable[str]]:
     """A function with the parameters of `make`, that gives its reply as text."""
 
@@ -121,7 +127,7 @@ def _body_of(reply: Reply) -> str:
     return decoded(reply) + ("\n[The rest was not read.]" if reply.is_cut else "")
 
 
-class _Site:
+class Site:
     """Where the requests may go, and what each carries."""
 
     def __init__(
@@ -136,8 +142,19 @@ class _Site:
     ) -> None:
         self.base, named = ("", ()) if base_url is None else configured(base_url, "base_url")
         self._guard = Guard((*named_hosts(internal_hosts), *named))
-        self._headers, self._key_header = {"Accept": "application/json, */*;q=0.5", **headers}, key_header
+        self._headers, self._key_header = {"Accept": "application/json, */*;q=0.5"}, key_header.title()
+        self._headers |= {name.title(): value for name, value in headers.items()}
         self._max_chars, self._max_bytes, self._timeout = max_chars, max_bytes, timeout
+
+    def tool(
+        self, make: Callable[..., Awaitable[Reply]], key: str | Secret | None, owner: str, **options: Any
+    ) -> Tool[..., Any]:
+        """The tool for a function that makes a request with a `key`. Code gets the body, and a model all of `shown`."""
+        # An action has happened whatever becomes of its answer, so a cut one is no error.
+        is_action = options["effect"] != "fetch"
+        for_code = _then(make, _body_of if is_action else lambda reply: whole(decoded(reply), reply))
+        views = Views(for_model=with_key(_then(make, self.shown), key, owner))
+        return Tool(with_key(for_code, key, owner), timeout=self._timeout + 5, views=views, **options)
 
     def url(self, given: str) -> str:
         """The whole URL that the model means, if it may be requested."""
@@ -160,13 +177,15 @@ class _Site:
         return len(set(hosts)) > 1 or self._is_under_base(url)
 
     async def call(self, method: str, url: str, key: str, body: Any = None, once: str | None = None) -> Reply:
+        """Make a request. `once` is its idempotency key. An answer that reports a failure is raised."""
         headers, data = dict(self._headers), None
         if key := key.strip():
-            headers[self._key_header] = f"Bearer {key}" if self._key_header.lower() == "authorization" else key
+            headers[self._key_header] = f"Bearer {key}" if self._key_header == "Authorization" else key
         if once:
             headers["Idempotency-Key"] = once
         if body is not None:
-            headers["Content-Type"], data = "application/json", json.dumps(body, allow_nan=False).encode()
+            is_form = _FORM in headers.setdefault("Content-Type", "application/json").lower()
+            data = (as_fields(body) if is_form else json.dumps(body, allow_nan=False)).encode()
             if len(data) > _MAX_BODY:
                 raise ToolError(f"The body is larger than {_MAX_BODY:,} bytes. No request was sent.")
         reply = await request(

@@ -6,7 +6,7 @@ import asyncio
 import re
 from collections.abc import Iterable
 from http import HTTPStatus
-from typing import Any
+from typing import Any, Literal
 
 from lockgate.core.errors import ToolError, UsageError
 from lockgate.gate.labels import Untrusted
@@ -29,6 +29,7 @@ _NO_TEXT = "[The page has no text. It may need a browser to run its scripts.]"
 def fetch(
     *,
     follow_links: int = 0,
+    only: Iterable[str] = (),
     internal_hosts: Iterable[str] = (),
     max_chars: int = MAX_CHARS,
     max_bytes: int = MAX_BYTES,
@@ -40,6 +41,7 @@ def fetch(
     Args:
         follow_links: How many links a run may open unasked, of those that pages and searches gave it word for word,
             while its thread holds no private data.
+        only: If any, the URLs that the model chooses among.
         internal_hosts: Hosts that it may reach though they are not public. What they give is private.
         max_chars: The most text in one result. A longer page comes in parts.
         max_bytes: The most that is read of an answer, after decompression.
@@ -76,6 +78,8 @@ def fetch(
             return False
         return not guard.names(parsed.raw_host.decode(), port_of(parsed))
 
+    if choices := (only,) if isinstance(only, str) else tuple(only):
+        fetch.__annotations__["url"] = To[Literal[choices]]  # type: ignore[valid-type]
     traits = Traits(links="offered", following=Following(name, follow_links, is_outside) if follow_links else None)
     patience, views = timeout + _READING_SECONDS, Views(for_model=in_parts)
     return Tool(fetch, name=name, effect="fetch", private=False, timeout=patience, traits=traits, views=views)
