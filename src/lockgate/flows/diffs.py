@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import difflib
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -85,7 +85,7 @@ class Diff:
             for node in nodes:
                 yield f"{sign} node {node.id} ({show_name(node.type)})"
                 for name, value in _fields(node).items():
-                    if name != "type" and value is not None:
+                    if name != "type":
                         yield from _listed(name, value, sign)
         for id, changes in self.changed.items():
             yield f"~ node {id}"
@@ -120,7 +120,8 @@ def _about(flow: Flow) -> dict[str, Any]:
 
 
 def _fields(node: Node) -> dict[str, Any]:
-    return {"type": node.type, "title": node.title or None, **{f"values.{k}": v for k, v in node.values.items()}}
+    title = {"title": node.title} if node.title else {}
+    return {"type": node.type, **title, **{f"values.{name}": value for name, value in node.values.items()}}
 
 
 def _place(node: Node) -> tuple[object, ...]:
@@ -134,8 +135,18 @@ def _changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> tuple[Change, ..
 
 
 def _only_in(flow: Flow, other: Flow) -> tuple[Edge, ...]:
-    others = set(other.edges)
-    return tuple(edge for edge in dict.fromkeys(flow.edges) if edge not in others)
+    """An input merges its edges in order, so those that have changed places count as taken out and put back."""
+    shared = {*flow.edges} & {*other.edges}
+    ours, theirs = (_by_input(edge for edge in dict.fromkeys(each.edges) if edge in shared) for each in (flow, other))
+    reordered = {end for end, starts in ours.items() if starts != theirs[end]}
+    return tuple(edge for edge in dict.fromkeys(flow.edges) if edge not in shared or edge.end in reordered)
+
+
+def _by_input(edges: Iterable[Edge]) -> dict[str, list[str]]:
+    starts: dict[str, list[str]] = {}
+    for edge in edges:
+        starts.setdefault(edge.end, []).append(edge.start)
+    return starts
 
 
 def _regrouped(old: tuple[Group, ...], new: tuple[Group, ...]) -> tuple[str, ...]:
