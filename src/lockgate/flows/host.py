@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple, NoReturn, Protocol
 
 from lockgate.core.errors import ToolError
 from lockgate.core.model import Model
+from lockgate.core.text import show_value
 from lockgate.core.users import User
 from lockgate.flows.catalog import Catalog, installed
 from lockgate.flows.errors import InvalidFlow
@@ -16,6 +18,11 @@ from lockgate.gate.grants import Grant
 
 if TYPE_CHECKING:
     from lockgate.flows.format import Flow
+
+MAX_FILE_BYTES = 100_000_000
+
+_MAX_NAME_BYTES = 200
+_NOT_IN_A_NAME = re.compile(r'[/\\:*?"<>|]|^[. ]|[. ]$')
 
 
 class FileStore(Protocol):
@@ -32,6 +39,15 @@ class FileStore(Protocol):
 
     def remove(self, user: User, file: File) -> None:
         """Take back a `save`."""
+
+
+def check_file_name(name: str) -> None:
+    """Raise unless a new file can have this name on any system, and so stays in the folder that it is put in."""
+    if not (name.isprintable() and 0 < len(name.encode()) <= _MAX_NAME_BYTES) or _NOT_IN_A_NAME.search(name):
+        raise ToolError(
+            f"{show_value(name[:100])} cannot name a file. Give a short name such as report.csv, with no folder, "
+            'no dot at its start, and none of / \\ : * ? " < > |.'
+        )
 
 
 class _NoFiles:

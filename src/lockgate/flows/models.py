@@ -1,4 +1,4 @@
-"""Finds the model that a node names, and the key for it.
+"""Finds the model or the embedder that a node names, and the key for it.
 
 A flow names a provider and never an address, so a flow from a stranger cannot send a key or a prompt elsewhere.
 The key is the running user's, from the vault, or else the environment's.
@@ -7,7 +7,7 @@ The key is the running user's, from the vault, or else the environment's.
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -19,10 +19,11 @@ from lockgate.gate.scope import current
 from lockgate.journal.journal import Journal
 from lockgate.journal.records import Noted
 from lockgate.models import providers
-from lockgate.models.hub.pins import DEFAULT_CHAT_MODEL
+from lockgate.models.hub.pins import DEFAULT_CHAT_MODEL, DEFAULT_EMBEDDER
 
 if TYPE_CHECKING:
     from lockgate.flows.host import Host
+    from lockgate.models.embeddings import Embedder
 
 
 class Provider(NamedTuple):
@@ -50,23 +51,36 @@ PROVIDERS = {
     "xai": Provider("OpenAIChat", "XAI_API_KEY", url="https://api.x.ai/v1"),
 }
 
+EMBEDDERS = {
+    "hf": "LocalEmbedder",
+    "openai": "OpenAIEmbedder",
+    "azure": "AzureEmbedder",
+    "gemini": "GeminiEmbedder",
+    "ollama": "OllamaEmbedder",
+    "mistral": "OpenAIEmbedder",
+    "openrouter": "OpenAIEmbedder",
+}
+
 
 def find_model(name: str, host: Host, journal: Journal, user: User, **options: Any) -> Model:
     """The model that `name` stands for, or if that is empty the default. Raises `UsageError` with the fix."""
     chosen = name or host.model or settings.current().flows.model or _by_keys(journal, user)
     if isinstance(chosen, Model):
         return chosen
-    prefix, _, rest = chosen.partition(":")
-    if prefix not in PROVIDERS or not rest:
-        raise UsageError(
-            f"The model {chosen[:100]!r} is not written as 'provider:name'.{did_you_mean(prefix.lower(), PROVIDERS)} "
-            f"The providers are {', '.join(PROVIDERS)}."
-        )
+    prefix, rest = _split(chosen, PROVIDERS)
     if prefix == "hf" and name:
         check_local(rest, DEFAULT_CHAT_MODEL)
     key = key_for(prefix, journal, user)
     given = tuple((option, value) for option, value in options.items() if value is not None)
     return _model(prefix, rest, key, () if prefix == "hf" else given)
+
+
+def find_embedder(name: str, journal: Journal, user: User) -> Embedder:
+    """The embedder that `name` stands for, or if that is empty the local default. Nothing is loaded yet."""
+    prefix, rest = _split(name or f"hf:{DEFAULT_EMBEDDER}", EMBEDDERS)
+    if prefix == "hf":
+        check_local(rest, DEFAULT_EMBEDDER)
+    return _embedder(prefix, rest, key_for(prefix, journal, user))
 
 
 def check_local(name: str, default: str) -> None:
@@ -90,6 +104,16 @@ def key_for(prefix: str, journal: Journal, user: User) -> Callable[[], Any] | No
     raise UsageError(f"There is no key for {prefix}. Set it with `lockgate secrets set {provider.key}`.")
 
 
+def _split(name: str, known: Collection[str]) -> tuple[str, str]:
+    prefix, _, rest = name.partition(":")
+    if prefix not in known or not rest:
+        raise UsageError(
+            f"The model {name[:100]!r} is not written as 'provider:name'.{did_you_mean(prefix.lower(), known)} "
+            f"The providers are {', '.join(known)}."
+        )
+    return prefix, rest
+
+
 def _by_keys(journal: Journal, user: User) -> str:
     for prefix, name in providers.DEFAULT_MODELS.items():
         if (key := PROVIDERS[prefix].key) and journal.vault.value_for(key, user, prefix):
@@ -106,10 +130,22 @@ def _by_keys(journal: Journal, user: User) -> str:
 def _model(prefix: str, name: str, key: Callable[[], Any] | None, options: tuple[tuple[str, Any], ...]) -> Model:
     """One object serves all users, so that connections and loaded weights are kept."""
     provider = PROVIDERS[prefix]
-    reach = {option: value for option, value in (("api_key", key), ("base_url", provider.url)) if value}
-    model = providers.model_class(provider.model_class)(name, **reach, **dict(options))
+    model = providers.model_class(provider.model_class)(name, **_reach(prefix, key), **dict(options))
     model.name = f"{prefix}:{name}" if provider.url else model.name
     return model
+
+
+@lru_cache(maxsize=256)
+def _embedder(prefix: str, name: str, key: Callable[[], Any] | None) -> Embedder:
+    from lockgate.models import embeddings
+
+    embedder: Embedder = getattr(embeddings, EMBEDDERS[prefix])(name, **_reach(prefix, key))
+    embedder.name = f"{prefix}:{name}" if PROVIDERS[prefix].url else embedder.name
+    return embedder
+
+
+def _reach(prefix: str, key: Callable[[], Any] | None) -> dict[str, Any]:
+    return {option: value for option, value in (("api_key", key), ("base_url", PROVIDERS[prefix].url)) if value}
 
 
 @lru_cache

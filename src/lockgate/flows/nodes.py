@@ -28,7 +28,6 @@ from lockgate.graph.types import Command, Overwrite
 from lockgate.isolation.drivers import Driver
 
 MOST_STORED = 64_000
-MOST_IN_MEMORY = 500_000_000
 PREVIEW_CHARS = 2_000
 
 
@@ -96,13 +95,15 @@ class Turn:
 
     def to_store(self, id: str, outputs: dict[str, Any]) -> dict[str, Any]:
         """A node's outputs, with the large ones kept in memory instead."""
-        sizes = {name: values.size_of(value, MOST_IN_MEMORY) for name, value in outputs.items()}
+        bulky = {name: value for name, value in outputs.items() if not values.is_files(value)}
+        sizes = {name: values.size_of(value, values.MOST_IN_MEMORY) for name, value in bulky.items()}
         large = {name: Large(size, preview(outputs[name])) for name, size in sizes.items() if size > MOST_STORED}
         if large:
             self.stage.large[id] = outputs, sum(each.size for each in large.values())
-            if sum(size for _, size in list(self.stage.large.values())) > MOST_IN_MEMORY:
-                said = f"The flow's values are over the limit of {MOST_IN_MEMORY:,} characters. Work on less at once."
-                raise NodeFailed(f"{id}: {said}")
+            try:
+                values.check_held(self.stage.large)
+            except ToolError as error:
+                raise NodeFailed(f"{id}: {error}") from None
         return outputs | large
 
     def _stored(self, edge: Edge) -> Any:

@@ -14,8 +14,8 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Final, Literal, TypeAlias
 
 from lockgate.core.errors import ToolError
@@ -27,6 +27,7 @@ Table: TypeAlias = list[dict[str, Any]]
 
 OFFERED: Final = frozenset(("model", "embeddings", "tools"))
 MAX_CHARS = 200_000_000
+MOST_IN_MEMORY = 500_000_000
 
 _FITS: dict[str, tuple[str, ...]] = {
     "text": ("message",),
@@ -40,12 +41,17 @@ _FENCED = re.compile(r"```[\w-]*\n(.*)```", re.DOTALL)
 
 @dataclass(frozen=True, slots=True)
 class File:
-    """A file that a run has been let read. It travels as this reference, and never as its bytes."""
+    """A file that a run has been let read. It travels as this reference, and never as its bytes.
+
+    `options` are for `read_document`, and `notes` say what that guessed or left out.
+    """
 
     ref: str
     name: str
     size: int
     digest: str
+    options: dict[str, Any] = field(default_factory=dict, compare=False, repr=False)
+    notes: list[str] = field(default_factory=list, compare=False, repr=False)
 
 
 Files: TypeAlias = list[File]
@@ -81,7 +87,10 @@ def merge(values: Sequence[Any], kind: Kind) -> Any:
     """One value from all that reach an input, which are of its kind already."""
     if len(values) == 1:
         return values[0]
-    if kind == "any":
+    if kind == "any" and any(map(is_files, values)):
+        if not all(is_files(value) or value == [] for value in values):
+            raise ToolError("One of its inputs gets both files and other values. Put a convert node after the files.")
+    elif kind == "any":
         kinds = {"table" if isinstance(v, list) else "data" if isinstance(v, dict) else "text" for v in values}
         kind = "text" if "text" in kinds else "table"
         values = [convert(value, kind) for value in values]
@@ -115,6 +124,8 @@ def as_text(value: Any) -> str:
         return value
     if isinstance(value, Message):
         return value.content
+    if is_files(value):  # What they say takes a run to read. See `documents.contents`.
+        return "\n".join(file.name for file in value)
     if isinstance(value, list) and value and all(isinstance(row, dict) for row in value):
         return _markdown(value)
     return "" if value is None or value == [] else json.dumps(value, ensure_ascii=False, indent=2, default=str)
@@ -164,8 +175,16 @@ def size_of(value: Any, enough: int) -> int:
             rest += part
         elif isinstance(part, Message):
             size += len(part.content) + sum(len(attachment.data) for attachment in part.attachments)
+        elif isinstance(part, File):
+            size += part.size
         size += 2
     return size
+
+
+def check_held(large: Mapping[str, tuple[Any, int]]) -> None:
+    """Raise if a run keeps too much in memory. `large` is its stage's, where each value has its size beside it."""
+    if sum(size for _, size in list(large.values())) > MOST_IN_MEMORY:
+        raise ToolError(f"The flow's values are over the limit of {MOST_IN_MEMORY:,} characters. Work on less at once.")
 
 
 def _markdown(rows: Table) -> str:

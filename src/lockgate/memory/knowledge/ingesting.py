@@ -146,7 +146,7 @@ class Ingestion:
             twin = None if old and old.digest == digest else self._by_digest.get(digest)  # It was moved or copied.
             recipe |= remembered(order.options, *(record.recipe for record in (old, twin) if record))
         else:
-            digest, seen = hashlib.sha256(source.text.encode(errors="surrogatepass")).digest(), None
+            digest, seen = _digest_of(source.text), None
         name = old.name if old else source.name  # However it is reached later, it is cited the same.
         return Record(source.key, name, source.text is None, digest, seen, recipe, *order.labels_of(source))
 
@@ -192,9 +192,17 @@ def _fingerprint(path: str, old: Record | None) -> tuple[bytes, str | None]:
         return hashlib.file_digest(file, "sha256").digest(), seen if is_settled else None
 
 
+def _digest_of(text: str | Document) -> bytes:
+    parts = [text] if isinstance(text, str) else (f"{len(s.text)} {s.text}{s.where}\0" for s in text.sections)
+    digest = hashlib.sha256()
+    for part in parts:
+        digest.update(part.encode(errors="surrogatepass"))
+    return digest.digest()
+
+
 def _document(source: Source, record: Record, order: Order) -> Document:
     if source.text is not None:
-        return Document("", (Section(source.text, ""),))
+        return Document("", (Section(source.text, ""),)) if isinstance(source.text, str) else source.text
     choices = remembered({}, record.recipe)
     return read_document(
         source.key, password=order.options.get("password"), limits=order.options.get("limits"), **choices

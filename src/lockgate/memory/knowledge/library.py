@@ -17,7 +17,7 @@ from lockgate.gate.scope import current
 from lockgate.gate.strays import unless_stray
 from lockgate.isolation.drivers import Driver
 from lockgate.journal.journal import Journal, default_journal, resolve_user
-from lockgate.memory.knowledge.embedding import Embedding
+from lockgate.memory.knowledge.embedding import Embedding, Space
 from lockgate.memory.knowledge.finding import Finder
 from lockgate.memory.knowledge.ingesting import Ingestion
 from lockgate.memory.knowledge.results import DocumentInfo, IngestReport, Passage
@@ -120,6 +120,11 @@ class Library:
             DocumentInfo(r.source, r.name, r.title, r.chunks, datetime.fromtimestamp(r.updated, UTC), r.labels.tainted)
             for r in records
         ]
+
+    def made_with(self, named: User | None) -> Space | None:
+        """What made the stored vectors, or None if there are no documents."""
+        storage = self._finder(named).storage
+        return storage.reading(lambda: storage.space if storage.records else None)
 
     def remove(self, named: User | None, sources: Sequence[str]) -> list[str]:
         """Remove the documents that `sources` name: all of them or, if one names none, none."""

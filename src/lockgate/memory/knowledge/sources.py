@@ -11,7 +11,7 @@ from typing import Any, Final, Literal, NamedTuple, TypedDict
 
 from lockgate.core.labels import CLEAN, Labels
 from lockgate.memory.knowledge.results import IngestReport
-from lockgate.memory.readers import SUFFIXES, ReadLimits
+from lockgate.memory.readers import SUFFIXES, Document, ReadLimits
 
 # Hidden files, the lock files of office programs, and what macOS adds to an archive.
 _LITTER = (".", "~$", "__MACOSX")
@@ -43,10 +43,10 @@ def remembered(options: ReadOptions, *recipes: Mapping[str, Any]) -> dict[str, A
 
 
 class Order(NamedTuple):
-    """What to ingest. `paths` are full ones, and `labels` are by path and by a text's name."""
+    """What to ingest. `paths` are full ones, a text may have been read already, and `labels` are by path and name."""
 
     paths: Sequence[str]
-    texts: Mapping[str, str]
+    texts: Mapping[str, str | Document]
     labels: Mapping[str, Labels]
     options: ReadOptions
 
@@ -61,7 +61,7 @@ class Source(NamedTuple):
 
     key: str
     name: str
-    text: str | None = None
+    text: str | Document | None = None
 
 
 def full_path(path: str) -> str:

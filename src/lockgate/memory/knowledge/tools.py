@@ -39,7 +39,7 @@ def own_tools(library: Library, user: User | None, results: ToolOptions) -> dict
     declared: dict[str, tuple[Any, ToolOptions]] = {
         "search": (search, {"effect": "read", **results}),
         "list": (documents, {"effect": "read", **results}),
-        "reembed": (reembed, _changing(library)),
+        "reembed": (reembed, changing(library.tenant is not None)),
         "remove": (remove, {"effect": "irreversible"}),
         "drop": (drop, {"effect": "irreversible", "idempotent": True}),
     }
@@ -56,7 +56,7 @@ def ingesting_tool(library: Library, user: User | None, options: ReadOptions) ->
     def ingest(paths: list[str], texts: dict[str, str]) -> IngestReport:
         return finish(library.ingest(user, SYNC, Order(paths, texts, {}, options)))
 
-    declared: ToolOptions = {**_changing(library), "name": f"ingest_{library.name}"}
+    declared: ToolOptions = {**changing(library.tenant is not None), "name": f"ingest_{library.name}"}
     return Tool(ingest, **declared)
 
 
@@ -69,6 +69,6 @@ def models_tool(library: Library, user: User | None, limit: int, options: ToolOp
     return Tool(search, **options)
 
 
-def _changing(library: Library) -> ToolOptions:
-    # What goes into a shared base reaches other people.
-    return {"effect": "write" if library.tenant is None else "send", "idempotent": True, "timeout": _LONG_SECONDS}
+def changing(is_shared: bool) -> ToolOptions:
+    """The options of a tool that adds to a base. What goes into a shared one reaches other people."""
+    return {"effect": "send" if is_shared else "write", "idempotent": True, "timeout": _LONG_SECONDS}

@@ -24,7 +24,7 @@ def read_delimited(text: str, reading: Reading) -> Iterator[Section]:
     """A section for each row, numbered as a spreadsheet would show it."""
     declared = _SEP_LINE.match(text)
     lines = io.StringIO(text[declared.end() if declared else 0 :].replace("\0", ""), newline="").readlines()
-    delimiter = reading.delimiter or (declared[1] if declared else _likeliest_delimiter(lines))
+    delimiter = reading.delimiter or (declared[1] if declared else likeliest_delimiter(lines))
     grid, widths = Grid(reading), {}
     for number, record in _records(lines, delimiter, reading):
         widths[number] = len(record)
@@ -35,7 +35,7 @@ def read_delimited(text: str, reading: Reading) -> Iterator[Section]:
     return sheet_sections(grid, reading)
 
 
-def _likeliest_delimiter(lines: list[str]) -> str:
+def likeliest_delimiter(lines: list[str]) -> str:
     """The one that splits the most rows into the same number of cells."""
 
     def agreeing_rows(delimiter: str) -> int:

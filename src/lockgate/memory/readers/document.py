@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from typing import NamedTuple
 
 from lockgate.core.errors import LockgateError, UsageError
 
@@ -15,12 +17,23 @@ class FileTooLarge(UnreadableFile):
     """A file is over one of the `ReadLimits`."""
 
 
+class Cells(NamedTuple):
+    """A row of a sheet: the `names` of its table's columns, and its filled `values`, both by column from 0.
+
+    A row that is no record, such as a title above the table, has neither.
+    """
+
+    names: Mapping[int, str]
+    values: Mapping[int, str]
+
+
 @dataclass(frozen=True, slots=True)
 class Section:
     """A run of text. `where` finds it in the file: "page 3", "sheet Q1, row 14" or "Returns > Refunds"."""
 
     text: str
     where: str
+    cells: Cells | None = field(default=None, compare=False, repr=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +63,7 @@ class ReadLimits:
     nesting: int = 200
 
     def __post_init__(self) -> None:
-        for field in fields(self):
-            value = getattr(self, field.name)
+        for limit in fields(self):
+            value = getattr(self, limit.name)
             if type(value) is not int or value < 1:
-                raise UsageError(f"ReadLimits.{field.name} must be a whole number above 0, not {value!r}.")
+                raise UsageError(f"ReadLimits.{limit.name} must be a whole number above 0, not {value!r}.")

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import pairwise
 
 from lockgate.memory.readers.characters import one_line
-from lockgate.memory.readers.document import Section
+from lockgate.memory.readers.document import Cells, Section
 from lockgate.memory.readers.headers import (
     SAMPLE,
     Row,
@@ -18,6 +18,8 @@ from lockgate.memory.readers.headers import (
     starts_table,
 )
 from lockgate.memory.readers.reading import Reading
+
+_NO_RECORD = Cells({}, {})
 
 
 class Grid:
@@ -62,8 +64,8 @@ def sheet_sections(grid: Grid, reading: Reading, sheet: str = "") -> Iterator[Se
         return
     for table in _stacked(rows, reading, place) if reading.header_row is None else [rows]:
         header = _header(table, reading, place, first=table[0] is rows[0])
-        for row, text in _lines(table, header, reading):
-            yield Section(text, f"{place}row {row.number}")
+        for row, text, cells in _lines(table, header, reading):
+            yield Section(text, f"{place}row {row.number}", cells)
 
 
 def table_text(grid: Grid, reading: Reading, marked: int = 0) -> str:
@@ -77,7 +79,7 @@ def table_text(grid: Grid, reading: Reading, marked: int = 0) -> str:
         header = find_header(rows)
     else:
         header = range(1 if heads_pairs(rows) else 0)
-    return "\n".join(text for _, text in _lines(rows, header, reading))
+    return "\n".join(text for _, text, _ in _lines(rows, header, reading))
 
 
 def _stacked(rows: list[Row], reading: Reading, place: str) -> list[list[Row]]:
@@ -115,7 +117,7 @@ def _header(rows: list[Row], reading: Reading, place: str, *, first: bool) -> ra
     return header
 
 
-def _lines(rows: list[Row], header: range, reading: Reading) -> Iterator[tuple[Row, str]]:
+def _lines(rows: list[Row], header: range, reading: Reading) -> Iterator[tuple[Row, str, Cells]]:
     heads = rows[header.start : header.stop]
     names = column_names(heads)
     has_body = False
@@ -123,14 +125,14 @@ def _lines(rows: list[Row], header: range, reading: Reading) -> Iterator[tuple[R
         # Printed reports repeat their header on each page.
         if index >= header.start and any(row.cells == head.cells for head in heads):
             continue
-        named = names if index >= header.stop and not row.banner else {}
         has_body = index >= header.stop
-        yield row, _line(row, named, reading)
+        cells = Cells(names, row.cells) if has_body and not row.banner else _NO_RECORD
+        yield row, _line(row, cells.names, reading), cells
     if not has_body:
-        yield from ((row, _line(row, {}, reading)) for row in heads)
+        yield from ((row, _line(row, {}, reading), _NO_RECORD) for row in heads)
 
 
-def _line(row: Row, names: dict[int, str], reading: Reading) -> str:
+def _line(row: Row, names: Mapping[int, str], reading: Reading) -> str:
     # Counted before it is built: a long name, or a shared string, is repeated for every cell.
     reading.spend("characters", sum(len(names.get(column, "")) + len(text) for column, text in row.cells.items()))
     return " | ".join(
