@@ -1,4 +1,4 @@
-"""What the gate would do with a node's call, found by putting stand-in cases to the gate's own decision."""
+"""The calls that a node can make, and what guards each. That is found by putting cases to the gate's own decision."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _OPEN = "someone@example.com"
 
 
 class Guard(NamedTuple):
-    """What stands before a call. It `asks`, or is `granted`, or `runs` as it needs no grant. `text` says it in words."""
+    """What happens to a call: it `asks`, is `granted`, or `runs` with no need of a grant."""
 
     verdict: Literal["asks", "granted", "runs"]
     text: str
@@ -27,20 +27,37 @@ class Guard(NamedTuple):
 
 
 class Call:
-    """A call of one of a node's tools. What is not typed in is taken to keep within the grants, as an attacker would."""
+    """A call of one of a node's tools. `fixed` has the values that each settled argument can have.
+
+    The `chosen` ones come by an edge or from a model. They are taken to keep within the grants, as an attacker's would.
+    """
 
     def __init__(self, part: Part, tool: Tool[..., Any], grants: Sequence[Grant]) -> None:
-        self.tool, self._fixed, self._chosen = tool, part.fixed(tool), part.chosen(tool)
+        known, inputs = tool.parameters.schema.get("properties", {}), part.component.ports.inputs
+        needed = {*tool.parameters.schema.get("required", ()), *part.sources}
+        # An agent's tool has presets for inputs that are left empty too. A step of the flow leaves those out.
+        presets = getattr(tool, "_fixed", {}).items()
+        self.fixed = {n: [value] for n, value in presets if part.is_tool or n in part.typed or n not in inputs}
+        choices = (name for name in tool.parameters.destinations if name in part.typed and "enum" in known[name])
+        self.fixed |= {name: known[name]["enum"] for name in choices}
+        is_open = part.is_tool or any(name not in known and inputs[name].kind == "data" for name in part.sources)
+        self.tool, self.chosen = (
+            tool,
+            [name for name in known if name not in self.fixed and (is_open or name in needed)],
+        )
         own = [grant for grant in grants if grant.tool == tool.name]
         self.may_disclose = {source for grant in own for source in grant.may_disclose}
-        self._grants = {_kept_to(grant, self._chosen): grant for grant in own}
-        needed = {*tool.parameters.schema.get("required", ()), *part.sources}
-        self._optional = [name for name in self._chosen if name not in needed]
+        self._grants = {_kept_to(grant, self.chosen): grant for grant in own}
+        self._optional = [name for name in self.chosen if name not in needed]
+
+    @property
+    def sample(self) -> dict[str, Any]:
+        """Arguments that it could have."""
+        return {name: choices[0] for name, choices in self.fixed.items()} | dict.fromkeys(self.chosen, _OPEN)
 
     def guard(self, labels: Labels = CLEAN) -> Guard:
         """What happens to it on a thread with these labels."""
-        args = self._fixed | dict.fromkeys(self._chosen, _OPEN)
-        case = Case(_USER, self.tool, args, labels, (), list(self._grants))
+        case = Case(_USER, self.tool, self.sample, labels, (), list(self._grants))
         decision = judge(case)
         if decision.grant:
             return Guard("granted", f"Runs unasked under a grant, {self._bounds(self._grants[decision.grant])}.")
@@ -52,7 +69,7 @@ class Call:
 
     def _bounds(self, grant: Grant) -> str:
         bounds = [f"{name} is {_short(pin.wanted)}" for name, pin in grant.pins.items()]
-        open = [name for name in self._chosen if name not in grant.pins or not grant.pins[name].pins]
+        open = [name for name in self.chosen if name not in grant.pins or not grant.pins[name].pins]
         said = f"where {' and '.join(bounds)}" if bounds else "which fixes no argument"
         return f"{said}; {' and '.join(open)} can be any text but a link that the user did not write" if open else said
 
@@ -66,6 +83,13 @@ class Call:
         following = self.tool.traits.following
         if following and not judge(case._replace(link=Grant(self.tool))).asks:
             yield f"it opens one of up to {following.count} links that a page or a search offered"
+
+
+def tools_of(part: Part) -> Sequence[Tool[..., Any]]:
+    """The tools that a node uses, as its typed inputs make them. Raises `LockgateError` if it cannot have any."""
+    own = {tool.name for tool in part.component.tools}
+    offered = part.component.as_tools(**part.typed) if own else ()
+    return [tool for tool in offered if part.is_tool or tool.name in own] or part.component.tools
 
 
 def _kept_to(grant: Grant, chosen: Sequence[str]) -> Grant:

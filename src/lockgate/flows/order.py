@@ -13,10 +13,13 @@ from graphlib import CycleError, TopologicalSorter
 from lockgate.flows import values
 from lockgate.flows.components.logic import Loop
 from lockgate.flows.errors import Problem
-from lockgate.flows.format import Edge
+from lockgate.flows.format import MAX_EDGES, Edge
 from lockgate.flows.wiring import Wiring
 
 MAX_NESTING = 5
+MAX_USES = 2_000
+"""Of tools and models. One is made anew for each node above it, so a few that are shared can unfold to millions."""
+MAX_WAITS = 5 * MAX_EDGES
 
 
 @dataclass
@@ -39,6 +42,7 @@ def arrange(wiring: Wiring) -> tuple[Block, list[Problem]]:
     returns = {f"{id}.{Loop.RETURN}" for id in loops}
     try:
         order = _sorted(_by_target(edge for edge in wiring.flow.edges if edge.end not in returns), wiring.active)
+        _check_unfolding(wiring, order)
         feeds = _feeds(wiring, order, returns)
         homes = _homes(wiring, feeds, set(loops))
         return _block((), feeds, homes), []
@@ -67,22 +71,43 @@ def _sorted(sources: Mapping[str, Iterable[str]], wanted: Iterable[str]) -> list
     return [id for id in TopologicalSorter(graph).static_order() if id in ids]
 
 
+def _check_unfolding(wiring: Wiring, order: list[str]) -> None:
+    """Raise if tools and models that have tools and models of their own are too deep, or too many."""
+    depths: dict[str, int] = {}
+    below: dict[str, int] = {}
+    nested = 0
+    for id in order:
+        part = wiring.active[id]
+        edges = (
+            edges for name, edges in part.sources.items() if part.component.ports.inputs[name].kind in values.OFFERED
+        )
+        offered = [edge.source for each in edges for edge in each]
+        depths[id] = max((depths.get(source, 0) + 1 for source in offered), default=0)
+        indirect = sum(below.get(source, 0) for source in offered)
+        below[id], nested = len(offered) + indirect, nested + indirect
+        if depths[id] > MAX_NESTING:
+            raise _Tangled(id, f"Its tools and models are nested more than {MAX_NESTING} levels deep. Flatten them.")
+        if nested > MAX_USES:
+            raise _Tangled(id, f"With it, the tools of tools come to more than {MAX_USES:,} uses. Share fewer of them.")
+
+
 def _feeds(wiring: Wiring, order: list[str], returns: set[str]) -> dict[str, list[Edge]]:
     """For each node that has a turn, the edges whose values it needs."""
     needs: dict[str, list[Edge]] = {}
-    depths: dict[str, int] = {}
+    waits = 0
     for id in order:
         found: dict[Edge, None] = {}
-        part, depths[id] = wiring.active[id], 0
+        part = wiring.active[id]
         for name, edges in part.sources.items():
-            if part.component.ports.inputs[name].kind not in values.OFFERED:
+            if part.component.ports.inputs[name].kind in values.OFFERED:
+                found |= dict.fromkeys(edge for offered in edges for edge in needs.get(offered.source, ()))
+            else:
                 found |= dict.fromkeys(edge for edge in edges if edge.end not in returns)
-                continue
-            found |= dict.fromkeys(edge for offered in edges for edge in needs.get(offered.source, ()))
-            depths[id] = max(depths[id], *(depths.get(edge.source, 0) + 1 for edge in edges))
-        if depths[id] > MAX_NESTING:
-            raise _Tangled(id, f"Its tools have tools, more than {MAX_NESTING} levels deep. Flatten them.")
         needs[id] = list(found)
+        if (waits := waits + len(found)) > MAX_WAITS:
+            raise _Tangled(
+                id, "Too many edges lead to the tools and models that it shares. Join them in one node first."
+            )
     turns = {id for id in order if not wiring.active[id].is_offered}
     return {id: [edge for edge in needs[id] if edge.source in turns] for id in order if id in turns}
 
@@ -98,11 +123,11 @@ def _homes(wiring: Wiring, feeds: Mapping[str, list[Edge]], loops: set[str]) -> 
         origins = [origin(edge) for edge in edges]
         home = homes[id] = max(origins, key=len, default=())
         for other in (other for other in origins if other != home[: len(other)]):
-            loop_names = f"{home[-1]!r} and {other[-1]!r}"
+            loop_names = " and ".join(map(repr, next((a, b) for a, b in zip(home, other, strict=False) if a != b)))
             raise _Tangled(id, f"It follows from the items of two loops, {loop_names}. Use `done` of one of them.")
         if len(home) > MAX_NESTING:
             raise _Tangled(id, f"It is in more than {MAX_NESTING} loops. Use fewer.")
-    for id in loops & homes.keys():
+    for id in (id for id in homes if id in loops):
         for edge in wiring.active[id].sources.get(Loop.RETURN, ()):
             if edge.source in homes and origin(edge) != (*homes[id], id):
                 raise _Tangled(id, f"Its result, {edge.start}, does not follow from its item. Connect one that does.")

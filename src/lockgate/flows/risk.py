@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import accumulate, chain, islice
 from typing import Any, NamedTuple
 
 from lockgate.core.labels import Labels
@@ -25,7 +25,7 @@ from lockgate.gate.labels import ATTACHED
 MOST_PATHS, MOST_ACTIONS_TRACED, MOST_STEPS = 1_000, 100, 40
 
 _CHAT = "the conversation"
-_BY_GRAVITY = (*EFFECTS, "undeclared")
+_BY_GRAVITY = (None, *EFFECTS, "undeclared", "unknown")
 
 
 class NodeRisk(NamedTuple):
@@ -133,7 +133,7 @@ def analyse(flow: Flow, host: Host | None = None, grants: Iterable[Grant] = ()) 
     traced = traced[:MOST_ACTIONS_TRACED]
     paths = [path for _, each in traced for path in islice(spread.paths(*each), MOST_PATHS // len(traced))]
     return Risk(
-        nodes={id: _of_node(site) for id, site in sites.items()},
+        nodes=_of_nodes(sites),
         edges={edge: spread.carried(edge, kind_of(wiring, edge)) for edge in flow.edges},
         actions=actions,
         paths=paths,
@@ -177,8 +177,8 @@ class _Spread:
         linked = (id for id in nearest(self._feeders, toward) if self._bits.get(id, 0) & reaching)
         for id in linked:
             # A tool's own result comes back to it through whoever calls it.
-            steps = route(id, toward) if id != action.id else [id, *action.callers[:1], id]
-            yield _path(self._sites[id], action, call, steps)
+            back = [id, action.callers[0], id] if action.callers else []
+            yield _path(self._sites[id], action, call, back if id == action.id else route(id, toward))
         for place in places(~reaching & ((1 << len(self.sources)) - 1)):
             yield _path(self.sources[place], action, call, [])
 
@@ -190,10 +190,17 @@ def _path(source: Site, action: Site, call: Call, steps: list[str]) -> Path:
     return Path(source.id, action.id, call.tool.name, *kinds, tuple(way), call.guard(labels), labels == ATTACHED)
 
 
-def _of_node(site: Site) -> NodeRisk:
-    effect = max((tool.effect or "undeclared" for tool in site.tools), key=_BY_GRAVITY.index, default=None)
-    kinds = (bool(names) and site.labels != ATTACHED for names in site.labels)
-    return NodeRisk("unknown" if site.unknown else effect, *kinds)
+def _of_nodes(sites: Mapping[str, Site]) -> dict[str, NodeRisk]:
+    """The node of a sub-flow is all that the nodes inside it are."""
+    found = dict.fromkeys(sites, NodeRisk(None, False, False))
+    for id, site in sites.items():
+        effects = ["unknown"] if site.unknown else [tool.effect or "undeclared" for tool in site.tools]
+        untrusted, private = (bool(names) and site.labels != ATTACHED for names in site.labels)
+        for each in accumulate(id.split("/"), "{}/{}".format):
+            old = found[each]
+            effect = max([old.effect, *effects], key=_BY_GRAVITY.index)
+            found[each] = NodeRisk(effect, old.untrusted or untrusted, old.private or private)
+    return found
 
 
 def _reads_chat(site: Site) -> bool:

@@ -8,30 +8,34 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
 
-from lockgate.core.errors import UsageError
-from lockgate.core.labels import CLEAN
+from lockgate.core.errors import LockgateError, UsageError, did_you_mean
+from lockgate.core.labels import CLEAN, Labels
 from lockgate.core.users import User
 from lockgate.flows.errors import refuse
 from lockgate.flows.format import Flow
+from lockgate.flows.guards import Call
 from lockgate.flows.host import Host
-from lockgate.flows.wiring import Part, Wiring
+from lockgate.flows.survey import Site, survey
+from lockgate.flows.wiring import Part, Wiring, configure
 from lockgate.gate.constraints import OneOf
 from lockgate.gate.grants import Grant
-from lockgate.gate.tools import Tool
+from lockgate.gate.labels import ATTACHED
 from lockgate.journal.cards import Card, Cards
 from lockgate.journal.journal import Journal
+
+_MOST_WARNINGS = 10
 
 
 @dataclass(frozen=True, slots=True)
 class StandingGrant:
     """What `by` has let a node do. It `is_current` unless the flow that it was listed for has changed the node.
 
-    `warnings` say when the node would ask all the same.
+    `bound_to` are the nodes whose change ends it. The `warnings` of a new one say when it would ask all the same.
     """
 
     node: str
@@ -39,6 +43,7 @@ class StandingGrant:
     given: datetime
     grants: tuple[Grant, ...]
     may_disclose: tuple[str, ...]
+    bound_to: tuple[str, ...]
     is_current: bool = True
     warnings: tuple[str, ...] = ()
 
@@ -50,6 +55,7 @@ class StandingGrant:
             "given": self.given.isoformat(),
             "bounds": {g.tool: {name: pin.wanted for name, pin in g.pins.items()} for g in self.grants},
             "may_disclose": list(self.may_disclose),
+            "bound_to": list(self.bound_to),
             "is_current": self.is_current,
             "warnings": list(self.warnings),
         }
@@ -77,16 +83,20 @@ class StandingGrants:
         giver, wiring = self._journal.user(by), Wiring(flow, host)
         sources = sorted({may_disclose} if isinstance(may_disclose, str) else set(may_disclose))
         flow.node(node)
+        sites = survey(wiring)
+        disclosed = [site for site in sites.values() if _is_among(site, sources)]
+        bound = sorted({node, *(site.id.partition("/")[0] for site in disclosed)})
         refuse(flow.name, [problem for problem in wiring.problems if problem.node in (node, *sources)])
-        labels = [label for source in sources for label in _labels_of(wiring, source)]
-        grants = _grants(wiring.parts[node], giver, labels)
+        named = [name for site in disclosed if site.id.partition("/")[0] in sources for name in site.labels.private]
+        grants = _grants(sites[node], giver, [*named, *(source for source in sources if source not in sites)])
         facts = {"node": node, "grants": [grant.to_data() for grant in grants], "may_disclose": sources}
-        own = {"digest": _Digests(wiring).of(node, sources), "given": float(self._journal.clock())}
+        own = {"bound_to": bound, "digest": _Digests(flow, host).of(node, bound), "given": float(self._journal.clock())}
         card = Card(node, giver, facts | own)
         with self._journal.annex.transaction(durable=True):
             self._cards(key, giver.tenant).put(card)
             self._journal.note("standing grant given", by=giver, flow=key, tenant=giver.tenant, **facts)
-        return _standing(card)
+        warnings = [*_strangers(sources, sites), *_still_asks(sites[node], grants, sites)]
+        return replace(_standing(card), warnings=tuple(dict.fromkeys(warnings))[:_MOST_WARNINGS])
 
     def revoke(self, key: str, node: str, *, by: User | str | None) -> None:
         """Take a node's grant away."""
@@ -106,16 +116,16 @@ class StandingGrants:
     ) -> list[Grant]:
         """The grants to run this flow with. None holds for a run that `tweaks` a node which it is bound to."""
         held = (each for each in self.list(key, flow, host=host, tenant=tenant) if each.is_current)
-        untouched = (each for each in held if not any((tweaks or {}).get(id) for id in (each.node, *each.may_disclose)))
+        untouched = (each for each in held if not any((tweaks or {}).get(id) for id in each.bound_to))
         return [grant for each in untouched for grant in each.grants]
 
     def list(self, key: str, flow: Flow, *, host: Host, tenant: str) -> Sequence[StandingGrant]:
         """The grants that have not ended, by node."""
         if not (cards := self._all(key, tenant)):
             return []
-        digests = _Digests(Wiring(flow, host))
+        digests = _Digests(flow, host)
         return [
-            replace(_standing(card), is_current=card.data["digest"] == digests.of(card.id, card.data["may_disclose"]))
+            replace(_standing(card), is_current=card.data["digest"] == digests.of(card.id, card.data["bound_to"]))
             for card in sorted(cards, key=lambda card: card.id)
         ]
 
@@ -136,76 +146,92 @@ class StandingGrants:
 class _Digests:
     """Sums up all of a flow that a grant depends on, and nothing of how it is drawn."""
 
-    def __init__(self, wiring: Wiring) -> None:
-        self._nodes = {node.id: node for node in wiring.flow.nodes}
-        self._incoming: dict[str, list[str]] = {}
-        for edge in wiring.flow.edges:
-            self._incoming.setdefault(edge.target, []).append(str(edge))
+    def __init__(self, flow: Flow, host: Host) -> None:
+        self._catalog, self._nodes = host.catalog, {node.id: node for node in flow.nodes}
+        self._incoming: dict[str, set[str]] = {}
+        for edge in flow.edges:
+            self._incoming.setdefault(edge.target, set()).add(str(edge))
 
-    def of(self, node: str, disclosed: Iterable[str]) -> str:
-        facts = [self._facts(id) for id in (node, *disclosed)]
+    def of(self, granted: str, bound: Iterable[str]) -> str:
+        nodes = [(self._nodes.get(id), sorted(self._incoming.get(id, ()))) for id in bound]
+        facts = [self._tools(granted), *(node and [node.id, node.type, node.values, edges] for node, edges in nodes)]
         return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
 
-    def _facts(self, id: str) -> Any:
-        node = self._nodes.get(id)
-        return node and [node.type, node.values, sorted(set(self._incoming.get(id, ())))]
+    def _tools(self, id: str) -> Any:
+        """A new version of a component or of an extension can make the same node do something else."""
+        try:
+            node = self._nodes[id]
+            tools = configure(self._catalog[node.type], id, node.values)[0].tools
+            return [[tool.name, tool.effect, sorted(tool.parameters.schema.get("properties", ()))] for tool in tools]
+        except (KeyError, LockgateError):
+            return None
 
 
 def _standing(card: Card) -> StandingGrant:
     data, given = card.data, datetime.fromtimestamp(card.data["given"], UTC)
     grants = tuple(map(Grant.from_data, data["grants"]))
-    return StandingGrant(card.id, card.owner.id, given, grants, tuple(data["may_disclose"]))
+    return StandingGrant(card.id, card.owner.id, given, grants, tuple(data["may_disclose"]), tuple(data["bound_to"]))
 
 
-def _labels_of(wiring: Wiring, source: str) -> list[str]:
-    if source not in wiring.parts:
-        return [source]
-    component = wiring.parts[source].component
-    return ["a webhook"] if component.type == "webhook" else [tool.name for tool in component.tools]
+def _is_among(site: Site, sources: Sequence[str]) -> bool:
+    """Whether it is named, or is inside a sub-flow that is, or gives a label that is."""
+    return any(name in sources for name in (site.id.partition("/")[0], *site.labels.private))
 
 
-def _grants(part: Part, giver: User, may_disclose: Sequence[str]) -> list[Grant]:
+def _grants(site: Site, giver: User, may_disclose: Sequence[str]) -> list[Grant]:
     """A grant for each of a node's tools that can have one. Raises if none can."""
-    grants, reasons = [], []
-    for tool in (tool for tool in part.component.tools if tool.effect != "read"):
-        pins = {name: _pin(tool, name, value) for name, value in _fixed(part, tool).items()}
+    grants, reasons = [], [site.unknown] if site.unknown else []
+    names = [f"user:{giver.id}", *(f"role:{role}" for role in giver.roles)]
+    for tool in (tool for tool in site.tools if tool.effect != "read"):
+        assert site.part is not None
+        call, known = Call(site.part, tool, ()), tool.parameters.schema.get("properties", {})
+        usual = {name: [known[name]["default"]] for name in tool.parameters.destinations if "default" in known[name]}
+        pins = {name: OneOf(choices) for name, choices in (usual | call.fixed).items()}
         # What a destination answered is no secret from it. Without this, a second call in one thread would ask.
-        grant = Grant(tool, pins, times=None, may_disclose=[tool, *may_disclose])
-        if reason := _why_not(part, tool, grant, giver):
+        grant = Grant(tool, pins, times=None, may_disclose=[tool, *may_disclose], given_by=names)
+        if reason := _why_not(site.part, call, grant):
             reasons.append(reason)
         else:
             grants.append(grant)
     if not grants:
-        reason = reasons[0] if reasons else "It has no effect of its own to ask about. Give one to the node that acts."
-        raise UsageError(f"The node {part.component.id!r} cannot have a standing grant. {reason}")
+        reason = reasons[0] if reasons else "It never asks. Give the grant to the node that acts or fetches."
+        raise UsageError(f"The node {site.id!r} cannot have a standing grant. {reason}")
     return grants
 
 
-def _fixed(part: Part, tool: Tool[..., Any]) -> dict[str, Any]:
-    """The arguments that are typed in, and the destinations that are left at their defaults."""
-    known = tool.parameters.schema.get("properties", {})
-    usual = {name: known[name]["default"] for name in tool.parameters.destinations if "default" in known[name]}
-    return usual | part.fixed(tool)
-
-
-def _pin(tool: Tool[..., Any], name: str, value: Any) -> OneOf:
-    """Several destinations are typed a line each, and called one at a time."""
-    lines = value.splitlines() if name in tool.parameters.destinations and isinstance(value, str) else []
-    return OneOf([value, *dict.fromkeys(line for line in map(str.strip, lines) if line and line != value)])
-
-
-def _why_not(part: Part, tool: Tool[..., Any], grant: Grant, giver: User) -> str:
+def _why_not(part: Part, call: Call, grant: Grant) -> str:
+    tool, destinations = call.tool, call.tool.parameters.destinations
     if tool.traits.always_asks:
         return tool.traits.always_asks
-    if tool.approvers and {f"user:{giver.id}", *(f"role:{r}" for r in giver.roles)}.isdisjoint(tool.approvers):
+    if not grant.stands_for(tool.approvers):
         return f"Its calls are for {' or '.join(tool.approvers)} to approve. Have one of them give the grant."
-    destinations = tool.parameters.destinations
-    for name in destinations:
-        if name in part.sources:
-            return f"Its destination {name!r} is connected, so it could be anything. Remove that edge, and type it in."
-        if name not in grant.pins or not any(part.typed.get(each) for each in destinations):
-            return f"Its destination {name!r} has no value. Type one in."
-    chosen = [name for name in part.chosen(tool) if name not in grant.pins]
-    if objection := grant.objection(tool, _fixed(part, tool) | dict.fromkeys(chosen), CLEAN, ()):
-        return f"Its effect is {tool.effect or 'undeclared'}, and {objection}. Type in each of its inputs."
+    for name in (name for name in destinations if name in part.sources):
+        return f"Its destination {name!r} is connected, so it could be anything. Remove that edge, and type it in."
+    is_typed = any(any(call.fixed.get(name, ())) for name in destinations)
+    for name in (name for name in destinations if not is_typed or name not in grant.pins):
+        return f"Its destination {name!r} has no value. Type one in."
+    args = {name: value for name, value in call.sample.items() if name in call.fixed or name not in destinations}
+    if objection := grant.objection(tool, args, CLEAN, ()):
+        return f"Its effect is {tool.effect or 'undeclared'}, and a grant would not apply: {objection}. Type those in."
     return ""
+
+
+def _strangers(sources: Iterable[str], sites: Mapping[str, Site]) -> Iterator[str]:
+    """Stored data can have labels that no node shows, so a name that is not known may yet be meant."""
+    known = {*sites, *(name for site in sites.values() for name in site.labels.private)}
+    for source in (source for source in sources if source not in known):
+        yield f"Nothing in the flow is called {source[:100]!r}.{did_you_mean(source[:100], known)}"
+
+
+def _still_asks(granted: Site, grants: Sequence[Grant], sites: Mapping[str, Site]) -> Iterator[str]:
+    assert granted.part is not None
+    calls = [Call(granted.part, tool, grants) for tool in granted.tools if tool.effect != "read"]
+    for call in calls:
+        if call.guard(Labels(("anything",))).verdict == "asks":
+            yield f"Its tool {call.tool.name} cannot have a grant, and still asks."
+            continue
+        for site in (site for site in sites.values() if site.runs and site.labels.private):
+            if call.guard(Labels(("anything",), site.labels.private)).verdict == "asks":
+                what = "an attachment" if site.labels == ATTACHED else f"private data from {site.id}"
+                outer = site.id.partition("/")[0]
+                yield f"It still asks once the thread holds {what}. If that may go there, let it disclose {outer!r}."

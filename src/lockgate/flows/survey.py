@@ -11,13 +11,13 @@ from lockgate.core.labels import CLEAN, Labels
 from lockgate.flows.components.canvas import Placeholder
 from lockgate.flows.components.ends import WEBHOOK
 from lockgate.flows.format import Edge, Node
+from lockgate.flows.guards import tools_of
 from lockgate.flows.host import Found
+from lockgate.flows.nesting import MOST_DEPTH, MOST_NODES, MOST_USES, SUB_FLOW
 from lockgate.flows.wiring import Part, Wiring
 from lockgate.gate.grants import Grant
 from lockgate.gate.labels import ATTACHED, WORDLESS
 from lockgate.gate.tools import Tool, with_callees
-
-MOST_SITES, MOST_DEPTH = 10_000, 10
 
 _MARKS = {"webhook": WEBHOOK, "chat_input": ATTACHED}
 _RECALLING = ("memory", "knowledge_search")
@@ -47,8 +47,7 @@ class Site:
         self.unknown, self.labels = why, Labels((self.id,), (self.id,))
 
 
-def sites_of(wiring: Wiring, grants: Sequence[Grant] = (), prefix: str = "") -> dict[str, Site]:
-    """A flow's own nodes, by their ids in it."""
+def _sites_of(wiring: Wiring, grants: Sequence[Grant] = (), prefix: str = "") -> dict[str, Site]:
     sites = {node.id: _site(wiring, node, prefix, grants) for node in wiring.flow.nodes}
     for edge in dict.fromkeys(wiring.flow.edges):
         if (kind := kind_of(wiring, edge)) and edge.source in sites and edge.target in sites:
@@ -67,10 +66,13 @@ def kind_of(wiring: Wiring, edge: Edge) -> str:
 
 def survey(wiring: Wiring, grants: Sequence[Grant] = ()) -> dict[str, Site]:
     """A flow's nodes, and those of its sub-flows once for each use."""
-    sites = sites_of(wiring, grants)
+    sites = _sites_of(wiring, grants)
     known: dict[tuple[str, str], tuple[Found, Wiring]] = {}
-    todo = [(site, wiring, ("",)) for site in _of_type("sub_flow", sites)]
-    for outer, around, keys in todo:
+    todo = [(site, wiring, ("",)) for site in _of_type(SUB_FLOW, sites)]
+    for uses, (outer, around, keys) in enumerate(todo):
+        if uses >= MOST_USES or len(keys) > MOST_DEPTH or len(sites) > len(wiring.nodes) + MOST_NODES:
+            outer.give_up("The sub-flows are too many or too deep to follow.")
+            continue
         ref = str(outer.node.values.get("flow", ""))
         try:
             if (keys[-1], ref) not in known:
@@ -82,13 +84,11 @@ def survey(wiring: Wiring, grants: Sequence[Grant] = ()) -> dict[str, Site]:
         found, inner = known[keys[-1], ref]
         if found.key in keys:
             outer.give_up("It runs a flow that it is inside.")
-        elif len(keys) > MOST_DEPTH or len(sites) + len(found.flow.nodes) + len(found.flow.edges) > MOST_SITES:
-            outer.give_up("The sub-flows are too many or too deep to follow.")
         else:
-            within = sites_of(inner, found.grants, f"{outer.id}/")
+            within = _sites_of(inner, found.grants, f"{outer.id}/")
             _join(outer, within)
             sites |= {site.id: site for site in within.values()}
-            todo += [(site, inner, (*keys, found.key)) for site in _of_type("sub_flow", within)]
+            todo += [(site, inner, (*keys, found.key)) for site in _of_type(SUB_FLOW, within)]
     return sites
 
 
@@ -99,7 +99,7 @@ def _site(wiring: Wiring, node: Node, prefix: str, grants: Sequence[Grant]) -> S
         site.give_up("It is a placeholder." if part else "Its type is unknown, or its values are not valid.")
         return site
     try:
-        site.tools = list(with_callees(part.component.tools))
+        site.tools = list(with_callees(tools_of(part)))
         own = [_labels(tool, node) for tool in site.tools]
     except LockgateError as error:
         site.tools = ()

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import islice
 from typing import Any
 
 from pydantic import ValidationError
@@ -16,7 +18,6 @@ from lockgate.flows.format import Edge, Flow, Node
 from lockgate.flows.host import Host
 from lockgate.flows.ports import Port, Tools
 from lockgate.flows.tooling import tools_in
-from lockgate.gate.tools import Tool
 
 _TYPED: dict[str, tuple[Any, str]] = {
     "text": (str, "text"),
@@ -26,6 +27,8 @@ _TYPED: dict[str, tuple[Any, str]] = {
     "table": (list, "a list of JSON objects"),
     "any": (object, ""),
 }
+
+_MOST_HINTS, _MOST_LISTED = 100, 20
 
 
 class Misfit(LockgateError):
@@ -58,18 +61,6 @@ class Part:
         """Whether it only serves other nodes, as their model, embeddings or tool, and has no turn of its own."""
         return bool(self.uses) and self.uses <= values.OFFERED
 
-    def fixed(self, tool: Tool[..., Any]) -> dict[str, Any]:
-        """The arguments of one of its tools that are typed in, as the gate sees them."""
-        known = tool.parameters.schema.get("properties", {})
-        typed = {name: value for name, value in self.typed.items() if name in known}
-        return {name: values.as_text(v) if known[name].get("type") == "string" else v for name, v in typed.items()}
-
-    def chosen(self, tool: Tool[..., Any]) -> list[str]:
-        """Those that only a run will tell: they come by an edge, from a model, or from the component itself."""
-        inputs, known = self.component.ports.inputs, tool.parameters.schema.get("properties", {})
-        untyped = (name for name in known if name not in self.typed)
-        return [name for name in untyped if self.is_tool or name in self.sources or name not in inputs]
-
 
 class Wiring:
     """A flow's `parts`, by id. A node or an edge that is in `problems` as an error is left out."""
@@ -79,7 +70,7 @@ class Wiring:
         self.parts: dict[str, Part] = {}
         self.problems: list[Problem] = []
         self._given: dict[str, Tools] = {}
-        self._ids = {node.id for node in flow.nodes}
+        self.nodes = {node.id: node for node in flow.nodes}
         for node in flow.nodes:
             self._add_node(node)
         for edge in dict.fromkeys(flow.edges):
@@ -93,6 +84,17 @@ class Wiring:
         fed = {edge.end for edge in flow.edges}
         for id, part in self.active.items():
             self._check_inputs(id, part, fed)
+
+    @cached_property
+    def needy(self) -> list[str]:
+        """The active parts that can need something of a user: a model, a secret, or what their own review asks for."""
+        return [
+            id
+            for id, part in self.active.items()
+            if type(part.component).review is not Component.review
+            or type(part.component).make_tools is not Component.make_tools
+            or any(port.kind == "model" for port in part.component.ports.inputs.values())
+        ]
 
     def offer(self, id: str) -> Offer:
         """A part as it is offered before any run: with what is typed into it, and the tools that it is given."""
@@ -112,7 +114,7 @@ class Wiring:
 
     def _add_node(self, node: Node) -> None:
         if (cls := self.host.catalog.get(node.type)) is None:
-            fix = did_you_mean(node.type, self.host.catalog) or " Replace it, or have the operator list its package."
+            fix = self._hint(node.type, self.host.catalog) or " Replace it, or have the operator list its package."
             return self._error(node.id, f"There is no component {node.type!r}.{fix}")
         try:
             self.parts[node.id] = Part(*configure(cls, node.id, node.values))
@@ -122,9 +124,9 @@ class Wiring:
 
     def _add_edge(self, edge: Edge) -> None:
         for own, other in ((edge.target, edge.source), (edge.source, edge.target)):
-            if other not in self._ids:
+            if other not in self.nodes:
                 said = f"The edge {edge} names the node {other!r}, which is not there. Remove it, or bring that back."
-                return self._error(own if own in self._ids else None, said)
+                return self._error(own if own in self.nodes else None, said)
         source, target = self.parts.get(edge.source), self.parts.get(edge.target)
         output = source and self._port(edge, edge.source, edge.output, source.component.ports.outputs, "output")
         input = target and self._port(edge, edge.target, edge.input, target.component.ports.inputs, "input")
@@ -144,8 +146,8 @@ class Wiring:
 
     def _port(self, edge: Edge, node: str, name: str, ports: Mapping[str, Port], side: str) -> Port | None:
         if name not in ports:
-            known = did_you_mean(name, ports) or f" It has {', '.join(ports) or 'none'}."
-            self._error(node, f"The edge {edge} needs its {side} {name!r}, which it lacks.{known}", name)
+            fix = f"{self._hint(name, ports) or _listed(ports)} Move the edge, or remove it."
+            self._error(node, f"The edge {edge} needs its {side} {name!r}, which it lacks.{fix}", name)
         return ports.get(name)
 
     def _check_inputs(self, id: str, part: Part, fed: set[str]) -> None:
@@ -156,6 +158,10 @@ class Wiring:
             if port.is_required and not is_open and name not in part.typed and f"{id}.{name}" not in fed:
                 fix = "Connect it, or type one in." if port.kind in _TYPED else "Connect it."
                 self._error(id, f"Its input {name!r} has no value. {fix}", name)
+
+    def _hint(self, name: str, known: Collection[str]) -> str:
+        """Looking for a near name is slow, and nobody reads past the first problems."""
+        return _nearest(name, known) if len(self.problems) < _MOST_HINTS else ""
 
     def _error(self, node: str | None, message: str, field: str | None = None) -> None:
         self.problems.append(Problem(node, message, field))
@@ -179,11 +185,11 @@ def configure(cls: type[Component], id: str, given: Mapping[str, Any]) -> tuple[
     return component, {name: value for name, value in rest.items() if _is_typed(name, value, ports, cls.model_fields)}
 
 
-def _is_typed(name: str, value: Any, ports: Mapping[str, Port], settings: Iterable[str]) -> bool:
+def _is_typed(name: str, value: Any, ports: Mapping[str, Port], settings: Collection[str]) -> bool:
     """Whether an input is filled in. Raises if it cannot take this value."""
     if name not in ports:
         known = [*settings, *ports]
-        fix = did_you_mean(name, known) or f" It has {', '.join(known) or 'none'}."
+        fix = _nearest(name, known) or f"{_listed(known)} Remove the value."
         raise Misfit(name, f"It has no setting or input {name[:100]!r}.{fix}")
     if value is None or (value == "" and ports[name].kind != "text"):
         return False
@@ -193,3 +199,11 @@ def _is_typed(name: str, value: Any, ports: Mapping[str, Port], settings: Iterab
     if not isinstance(value, kind):
         raise Misfit(name, f"Its input {name!r} takes {said}. Correct it.")
     return True
+
+
+def _nearest(name: str, known: Collection[str]) -> str:
+    return did_you_mean(name[:100], islice(known, _MOST_HINTS))
+
+
+def _listed(known: Collection[str]) -> str:
+    return f" It has {', '.join(islice(known, _MOST_LISTED)) or 'none'}{', …' * (len(known) > _MOST_LISTED)}."

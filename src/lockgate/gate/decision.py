@@ -114,19 +114,20 @@ def judge(case: Case) -> Decision:
 
 def _by_policies(case: Case) -> Decision:
     if not case.policies or not any(case.policies):
-        return _by_table_and_grants(case)
+        return _by_table_and_grants(case, ())
     rulings = [p.decide(case.user, case.tool, case.args, case.labels, case.agent) for p in case.policies if p]
     if denial := next((ruling for ruling in rulings if ruling.verdict == "deny"), None):
         return Decision("deny", denial.why, rules=denial.rules)
     rules = tuple(dict.fromkeys(rule for ruling in rulings for rule in ruling.rules))
+    approvers = _approvers(case, rulings)
     if asking := next((ruling for ruling in rulings if ruling.verdict == "ask"), None):
         decision = Decision("ask", asking.why)
     elif case.policies[0] and all(ruling.verdict == "unasked" for ruling in rulings):
         decision = RUNS
     else:
-        decision = _by_table_and_grants(case)
+        decision = _by_table_and_grants(case, approvers)
     # A call that may run has approvers too, since a quota can still make it ask.
-    return decision._replace(approvers=_approvers(case, rulings), rules=rules)
+    return decision._replace(approvers=approvers, rules=rules)
 
 
 def _approvers(case: Case, rulings: Sequence[Ruling]) -> tuple[str, ...]:
@@ -136,14 +137,14 @@ def _approvers(case: Case, rulings: Sequence[Ruling]) -> tuple[str, ...]:
     return next((ruling.approvers for ruling in rulings if ruling.approvers), ())
 
 
-def _by_table_and_grants(case: Case) -> Decision:
+def _by_table_and_grants(case: Case, approvers: Sequence[str]) -> Decision:
     if not (risk := _risk(case)):
         return RUNS
     if case.link and case.tool.effect == "fetch" and not case.labels.private:
         return Decision("run", grant=case.link)
     if not case.grants:
         return Decision("ask", risk)
-    grant, objection = _covering(case.grants, case)
+    grant, objection = _covering(case.grants, case, approvers or getattr(case.tool, "approvers", ()))
     if grant is None:
         return Decision("ask", f"{risk} Its grant does not apply: {objection}." if objection else risk)
     for level in case.narrowing:
@@ -167,12 +168,14 @@ def _risk(case: Case) -> str:
     return f"{_RISKS[effect]}."
 
 
-def _covering(grants: Sequence[Grant], case: Case) -> tuple[Grant | None, str]:
+def _covering(grants: Sequence[Grant], case: Case, approvers: Sequence[str] = ()) -> tuple[Grant | None, str]:
     """The first grant that covers the call, or else why those for its tool do not."""
     objections = []
     for grant in grants:
         if grant.tool == case.tool.name:
-            if not (objection := grant.objection(case.tool, case.args, case.labels, case.user_links)):
+            if not grant.stands_for(approvers):
+                objection = f"it was not given by {' or '.join(approvers)}"
+            elif not (objection := grant.objection(case.tool, case.args, case.labels, case.user_links)):
                 return grant, ""
             objections.append(objection)
     return None, "; or ".join(dict.fromkeys(objections))

@@ -12,7 +12,7 @@ from __future__ import annotations
 import hashlib
 import json
 import re
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
@@ -42,12 +42,15 @@ class Grant:
         pins: By argument: the exact value, or a constraint such as `OneOf`, `AtMost` or `Domain`.
         times: How many calls it covers. None is any number.
         may_disclose: The sources of private data, as tools or names, that open content may draw on.
+        given_by: If a person gave it, their `user:ID` and `role:NAME`s. It then covers a call that has approvers only
+            if they are one.
     """
 
     tool: str
     pins: Mapping[str, Constraint] = field(hash=False)
     times: int | None
     may_disclose: tuple[str, ...]
+    given_by: tuple[str, ...]
     id: str
     """A short hash of its content, the same in every process."""
 
@@ -58,6 +61,7 @@ class Grant:
         *,
         times: int | None = 1,
         may_disclose: Iterable[ToolFacts | str] | ToolFacts | str = (),
+        given_by: Iterable[str] | str = (),
     ) -> None:
         name, pins = _name_of(tool), {} if pins is None else pins
         if not isinstance(pins, Mapping) or not all(isinstance(key, str) for key in pins):
@@ -70,6 +74,7 @@ class Grant:
         object.__setattr__(self, "pins", MappingProxyType({key: _pin(key, pins[key]) for key in sorted(pins)}))
         object.__setattr__(self, "times", times)
         object.__setattr__(self, "may_disclose", tuple(sorted(set(map(_name_of, may_disclose)))))
+        object.__setattr__(self, "given_by", tuple(sorted([given_by] if isinstance(given_by, str) else given_by)))
         object.__setattr__(self, "id", hashlib.blake2b(json.dumps(self.to_data()).encode(), digest_size=8).hexdigest())
 
     def __repr__(self) -> str:
@@ -81,14 +86,16 @@ class Grant:
     def to_data(self) -> dict[str, Any]:
         """Plain data, from which `from_data` makes an equal grant."""
         pins = {name: pin.to_data() for name, pin in self.pins.items()}
-        return {"tool": self.tool, "pins": pins, "times": self.times, "may_disclose": list(self.may_disclose)}
+        data = {"tool": self.tool, "pins": pins, "times": self.times, "may_disclose": list(self.may_disclose)}
+        return data | {"given_by": list(self.given_by)} if self.given_by else data
 
     @classmethod
     def from_data(cls, data: Any) -> Grant:
         """The grant that `to_data` described."""
         try:
             pins = {name: Constraint.from_data(pin) for name, pin in data["pins"].items()}
-            return cls(data["tool"], pins, times=data["times"], may_disclose=data["may_disclose"])
+            given_by = data.get("given_by", ())
+            return cls(data["tool"], pins, times=data["times"], may_disclose=data["may_disclose"], given_by=given_by)
         except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
             raise UsageError(f"This does not describe a grant ({error!r}). Pass what Grant.to_data gave.") from None
 
@@ -101,6 +108,10 @@ class Grant:
                     f"The grant for {self.tool} pins {name!r}, which is not one of its arguments "
                     f"({', '.join(known) or 'it has none'}).{did_you_mean(name, known)}"
                 )
+
+    def stands_for(self, approvers: Collection[str]) -> bool:
+        """Whether whoever gave it may answer for these approvers. The application may for all."""
+        return not (self.given_by and approvers) or any(name in approvers for name in self.given_by)
 
     def objection(self, tool: ToolFacts, args: Mapping[str, Any], labels: Labels, user_links: Container[str]) -> str:
         """Why it does not cover a call, as a phrase. Empty if it does."""
