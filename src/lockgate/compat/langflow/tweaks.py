@@ -1,0 +1,142 @@
+"""The tweaks that Langflow's clients send, in our terms. Whether each is allowed is for `flows.tweaks` to say."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import cache
+from typing import Any
+
+from lockgate.compat.langflow import effects, keys, models
+from lockgate.compat.langflow.draft import INERT, chosen_name
+from lockgate.compat.langflow.export import Ids
+from lockgate.compat.langflow.rules import RULES
+from lockgate.compat.langflow.stock import stock
+from lockgate.compat.langflow.templates import if_name, rewritten
+from lockgate.core.errors import UsageError, did_you_mean
+from lockgate.flows.catalog import installed
+from lockgate.flows.format import Flow, Node
+from lockgate.flows.wiring import Misfit, configure
+
+_MODEL = dict.fromkeys((*models.NAME_FIELDS, "provider", "agent_llm"), "model")
+_WORKED_OUT = {
+    "agent": _MODEL | {"n_messages": "history"},
+    "batch_run": _MODEL,
+    "file": {"path": "path"},
+    "history": {"n_messages": "count"},
+    "knowledge_ingest": {"collection_name": "base", "knowledge_base": "base"},
+    "knowledge_search": {"collection_name": "base", "knowledge_base": "base"},
+    "model": _MODEL | {"max_output_tokens": "max_tokens"},
+    "parser": {"pattern": "template"},
+    "structured_output": _MODEL,
+}
+"""The fields that an import does not carry over by a rule's table."""
+
+
+def translate_tweaks(flow: Flow, tweaks: Any) -> dict[str, dict[str, Any]]:
+    """`{node id or title: {field: value}}` and `{field: value}`, as values by node id and by our names.
+
+    Our own names pass as they are. Raises `UsageError` for a node or a field that the flow does not have.
+    """
+    if tweaks is None:
+        return {}
+    if not isinstance(tweaks, Mapping):
+        raise UsageError('Tweaks are values by node and field, as in {"Agent-x1": {"system_prompt": "Be brief."}}.')
+    by_title: dict[str, list[Node]] = {}
+    for node in flow.nodes:
+        by_title.setdefault(node.title, []).append(node)
+    by_id, fed = {node.id: [node] for node in flow.nodes}, {edge.end for edge in flow.edges}
+    general: dict[str, dict[str, Any]] = {}
+    own: dict[str, dict[str, Any]] = {}
+    for key, value in tweaks.items():
+        key = str(key)
+        if isinstance(value, Mapping) and (nodes := by_id.get(key) or by_title.get(key) or by_id.get(Ids().claim(key))):
+            for node in nodes:
+                own.setdefault(node.id, {}).update(value)
+            continue
+        _refuse_secret(key, key)
+        takers = [
+            node for node in flow.nodes if key in (names := _names(node)) and f"{node.id}.{names[key]}" not in fed
+        ]
+        if not takers and isinstance(value, Mapping):
+            known = did_you_mean(key, [*by_id, *by_title]) or f" It has {', '.join(list(by_id)[:20]) or 'none'}."
+            raise UsageError(f"A tweak names the node {key[:100]!r}, which the flow does not have.{known}")
+        if not takers and not _is_inert(key, value):
+            raise UsageError(f"No node of the flow has a field {key[:100]!r} that is free to be tweaked. Leave it out.")
+        for node in takers:
+            general.setdefault(node.id, {})[key] = value
+    given = {id: general.get(id, {}) | own.get(id, {}) for id in general | own}
+    return {id: values for id in given if (values := _translated(by_id[id][0], given[id], fed))}
+
+
+def _translated(node: Node, given: Mapping[str, Any], fed: set[str]) -> dict[str, Any]:
+    names, values = _names(node), {}
+    for theirs, value in given.items():
+        if theirs not in names or theirs == "code":
+            _refuse_secret(theirs, f"{node.id}.{theirs}")
+            if _is_inert(theirs, value):
+                continue
+            known = did_you_mean(theirs, names) or f" It has {', '.join(names) or 'none'}."
+            raise UsageError(f"The node {node.id} has no field {theirs[:100]!r} to tweak.{known}")
+        ours = names[theirs]
+        if value in ("", None) and f"{node.id}.{ours}" in fed:  # Langflow's snippets list connected fields so.
+            continue
+        values[ours] = _model(node, given) if ours == "model" and theirs in _MODEL else _value(ours, value)
+    return values
+
+
+def _value(ours: str, value: Any) -> Any:
+    match ours, value:
+        case "template", str():
+            return rewritten(value, if_name)
+        case "url", str() | list():
+            return effects.addresses(value)
+        case "path", list() if all(isinstance(path, str) for path in value):
+            return "\n".join(value)
+        case "body" | "query", list():
+            return effects.pairs(value)
+        case "max_tokens", 0 | "":
+            return None
+    return value
+
+
+def _model(node: Node, given: Mapping[str, Any]) -> str:
+    """A model's name goes with the provider that the tweak names, or else with the node's."""
+    prefix, _, name = str(node.values.get("model", "")).partition(":")
+    name = next((found for field in models.NAME_FIELDS if (found := chosen_name(given.get(field)))), name)
+    if provider := models.provider_in(given.get("model")) or given.get("provider") or given.get("agent_llm"):
+        if (prefix := models.prefix_of(provider) or "") == "":
+            raise UsageError(f"The tweak of {node.id} names the provider {str(provider)[:60]!r}, which is not here.")
+    elif name.partition(":")[0] in models.PROVIDERS or not name:
+        return name
+    if not (prefix and name):
+        raise UsageError(f"The tweak of {node.id} needs a provider and a model. Write it as in 'openai:gpt-5.4-mini'.")
+    return f"{prefix}:{name}"
+
+
+def _names(node: Node) -> dict[str, str]:
+    """Our name for each name that a tweak of this node may use."""
+    ours = [*node.values]
+    if (cls := installed().get(node.type)) is not None:
+        ours += cls.model_fields
+        with suppress(Misfit):
+            ours += configure(cls, node.id, node.values)[0].ports.inputs
+    return {old: new for old, new in _renames(node.type).items() if new in ours} | {name: name for name in ours}
+
+
+@cache
+def _renames(type: str) -> dict[str, str]:
+    renames = {old: new for rule in RULES.values() if rule.type == type for old, new in rule.fields.items()}
+    return renames | _WORKED_OUT.get(type, {})
+
+
+def _is_inert(name: str, value: Any) -> bool:
+    """Langflow's snippets list every field of a node, with those that are empty or about its looks."""
+    return name in INERT or (name in stock().names and value in ("", None, [], {}))
+
+
+def _refuse_secret(name: str, where: str) -> None:
+    if name == "code":
+        raise UsageError(f"The tweak of {where} is code, which no tweak can change. Edit the flow.")
+    if keys.is_secret(name):
+        raise UsageError(f"The tweak of {where[:160]} is a key. Leave it out, and store the key as a secret.")
