@@ -71,6 +71,32 @@ def test_an_answer_that_leaves_its_results_out_has_none(internet, provider):
     assert found(site, provider=provider, key=KEY, engine="e") == "Nothing was found. Try other words."
 
 
+def arxiv(internet, *entries, start=""):
+    feed = f'{start}<feed xmlns="http://www.w3.org/2005/Atom"><title>Query</title>{"".join(entries)}</feed>'
+    return internet.site("engine.test", {"/api/query": (200, {}, feed)}, internal=True)
+
+
+def test_arxiv_is_asked_for_plain_words_and_gives_whole_abstracts(internet):
+    link, abstract = "http://arxiv.org/abs/1706.03762v7", "Long. " * 300
+    site = arxiv(internet, f"<entry><id>{link}</id><title>A &amp;\n  B</title><summary>{abstract}</summary></entry>")
+    assert found(site, 'GPT-4 ANDNOT (au:"x")', "arxiv") == f"A & B\n{link}\n{abstract.strip()}"
+    asked_for = {"search_query": "all:gpt-4 OR all:andnot OR all:au OR all:x", "max_results": "5"}
+    assert dict(parse_qsl(urlsplit(site.paths[0]).query)) == asked_for
+
+
+@pytest.mark.parametrize(
+    ("entry", "start", "told"),
+    [
+        ("", "", "Nothing was found"),
+        ("<entry><id>http://arxiv.org/api/errors#x</id><summary>bad id</summary></entry>", "", "(bad id)"),
+        ("<entry>", "", "not what arxiv sends"),
+        ("", '<!DOCTYPE feed [<!ENTITY a "b">]>', "not what arxiv sends"),
+    ],
+)
+def test_an_error_from_arxiv_is_not_taken_for_a_paper(internet, entry, start, told):
+    assert told in found(arxiv(internet, entry, start=start), provider="arxiv")
+
+
 def test_it_runs_unasked_taints_and_its_links_can_be_followed(internet, office):
     page = internet.site("tea.test", {"/green": "<p>Green.</p>"})
     engine = serving(internet, {"results": [{"title": TITLE, "url": f"{page.url}/green"}]})

@@ -58,15 +58,20 @@ class Sql(Component):
 
     database: Annotated[SecretName, Form("The secret that holds its URL.")] = ""
     writes: Annotated[bool, Form("Whether it may INSERT, UPDATE and DELETE.")] = False
+    write_database: Annotated[SecretName, Form("The URL for changes, if another role makes them.", advanced=True)] = ""
     approvers: Approvers = []
     description: Description = ""
 
     def make_tools(self) -> Tools:
-        query, schema = sql(self._database, name=self.id)
+        if not self.database:
+            raise UsageError(
+                "It has no database. Store its URL with `lockgate secrets set NAME`, and put that name in `database`."
+            )
+        query, schema = sql(self._databases[0], name=self.id)
         about = f"Run one read-only SELECT. {_VALUES} {schema.name} shows the tables. {self.description}"
         tools = [by_name(query, about.strip()), schema]
         if self.writes:
-            write = sql_write(self._database, name=f"{self.id}_write", approvers=self.approvers)
+            write = sql_write(self._databases[-1], name=f"{self.id}_write", approvers=self.approvers)
             about = f"Run one INSERT, UPDATE or DELETE on the database that {self.id} queries. {_VALUES}"
             tools.append(by_name(write, f"{about} It returns how many rows it changed."))
         return tools
@@ -83,15 +88,17 @@ class Sql(Component):
         return [with_presets(tool, {"query": query, **inputs})]
 
     def review(self, review: Review) -> None:
-        query, url = review.values.get("query", ""), self._database.stored(review.journal, review.user, self.id)
+        query = review.values.get("query", "")
         if changes_rows(query) and not self.writes:
             review.error("Its query changes rows, but it is read-only. Turn `writes` on.", "writes")
         is_open = "parameters" in review.connected or (review.is_tool and not review.has("parameters"))
         for name in () if is_open else names_in(query):
             if name not in review.values.get("parameters", ()):
                 review.error(f"Its query needs a value for :{name}. Give it in `parameters`.", "parameters")
-        if url and review.host.is_shared and not self._database.is_tenants(url, review.journal, review.user):
-            check_confined(url)
+        for database in self._databases if review.host.is_shared else ():
+            url = database.stored(review.journal, review.user, self.id)
+            if url and not database.is_tenants(url, review.journal, review.user):
+                check_confined(url)
 
     async def run(
         self,
@@ -104,12 +111,10 @@ class Sql(Component):
         return [{"changed": result}] if isinstance(result, int) else result
 
     @property
-    def _database(self) -> _Database:
-        if not self.database:
-            raise UsageError(
-                "It has no database. Store its URL with `lockgate secrets set NAME`, and put that name in `database`."
-            )
-        return _Database(self.database, node=self.id)
+    def _databases(self) -> list[_Database]:
+        """The first is for queries, and the last for changes."""
+        names = self.database, self.write_database if self.writes else ""
+        return [_Database(name, node=self.id) for name in names if name]
 
     def _tool_for(self, query: str) -> Tool[..., Any]:
         return self.tools[-1 if self.writes and changes_rows(query) else 0]

@@ -19,6 +19,7 @@ from lockgate.gate.labels import links_in
 from lockgate.gate.parameters import To
 from lockgate.gate.secrets.injection import Secret
 from lockgate.gate.tools import Tool
+from lockgate.isolation.http import HttpError
 from lockgate.isolation.http.client import checked_url
 from lockgate.toolbox.web import fetch
 from lockgate.toolbox.web.endpoints import Method, checked_header, endpoint, host_of
@@ -68,7 +69,11 @@ class Url(Component):
         """With several URLs, the model chooses among them."""
         if not (text := values.as_text(inputs.get("url")).strip()):
             return self.tools
-        if len(urls := urls_in(text)) == 1:
+        try:
+            urls = urls_in(text)
+        except ToolError:  # The check says so, or else each call.
+            urls = [text]
+        if len(urls) == 1:
             return super().as_tools(url=urls[0])
         return [fetch(follow_links=self.follow_links, only=urls, name=self.id)]
 
@@ -157,7 +162,10 @@ class ApiRequest(Component):
         return Response() if text is None else await step.compute(_response, text)
 
     def _tool_for(self, url: str) -> Tool[..., Any]:
-        return self._endpoint(Secret(self.key, only_for=host_of(url))) if self.key else self.tools[0]
+        with suppress(HttpError):  # A call refuses such a URL in any case.
+            if self.key:
+                return self._endpoint(Secret(self.key, only_for=host_of(url)))
+        return self.tools[0]
 
     def _endpoint(self, key: Secret | None) -> Tool[..., Any]:
         options = self.model_dump(include={"description", "headers", "key_header", "approvers"})

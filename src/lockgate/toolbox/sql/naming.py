@@ -5,9 +5,10 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping
-from typing import Annotated, Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 from lockgate.core.errors import did_you_mean
+from lockgate.gate.previews import Preview
 from lockgate.gate.tools import Tool
 from lockgate.gate.traits import Views
 from lockgate.toolbox.sql.results import as_plain
@@ -35,11 +36,12 @@ def by_name(tool: Tool[..., Any], description: str) -> Tool[..., Any]:
         def call(query: str, parameters: Values = None, *, url: str) -> Any:
             return as_plain(fn(*numbered(query, parameters or {}), url=url))
 
-        call.__annotations__["url"] = Annotated[str, tool.parameters.secrets["url"]]
+        call.__annotations__ |= {name: fn.__annotations__[name] for name in ("url", "return")}
         return call
 
-    def preview(query: str, parameters: Values = None) -> Any:
-        return tool.preview and tool.preview(*numbered(query, parameters or {}))
+    def preview(query: str, parameters: Values = None) -> Preview:
+        text, fact = cast(Any, tool.preview)(*numbered(query, parameters or {}))
+        return Preview(f"The database is the one in the secret {tool.parameters.secrets['url'].name}.\n{text}", fact)
 
     same = {name: getattr(tool, name) for name in ("name", "effect", "approvers", "timeout", "traits")}
     views = Views(for_model=renamed(tool.views.for_model)) if tool.views else None
@@ -74,4 +76,4 @@ def _all(text: str, kind: str) -> Iterator[str]:
 
 
 def _bindable(value: Any) -> Value:
-    return json.dumps(value, ensure_ascii=False) if isinstance(value, dict | list) else value  # type: ignore[no-any-return]
+    return json.dumps(value, ensure_ascii=False) if isinstance(value, dict | list) else value

@@ -65,7 +65,8 @@ def endpoint(
 def host_of(url: str) -> str:
     """What a key for this URL is stored for: its host, with any unusual port, and with `http://` if it has no TLS."""
     parsed = checked_url(url)
-    return f"{parsed.scheme}://{parsed.netloc.decode()}".removeprefix("https://")
+    host = parsed.netloc.decode()
+    return host.removesuffix(":443") if parsed.scheme == "https" else f"http://{host.removesuffix(':80')}"
 
 
 def checked_header(name: str) -> str:

@@ -79,7 +79,7 @@ def fetch(
         return not guard.names(parsed.raw_host.decode(), port_of(parsed))
 
     if choices := (only,) if isinstance(only, str) else tuple(only):
-        fetch.__annotations__["url"] = To[Literal[choices]]  # type: ignore[valid-type]
+        fetch.__annotations__["url"] = To[Literal[choices]]  # type: ignore[misc, valid-type]
     traits = Traits(links="offered", following=Following(name, follow_links, is_outside) if follow_links else None)
     patience, views = timeout + _READING_SECONDS, Views(for_model=in_parts)
     return Tool(fetch, name=name, effect="fetch", private=False, timeout=patience, traits=traits, views=views)
