@@ -52,11 +52,11 @@ def installed() -> Catalog:
 def _catalog(packages: tuple[str, ...]) -> Catalog:
     own = import_module("lockgate.flows.components")
     sources = [import_module(module.name) for module in pkgutil.iter_modules(own.__path__, f"{own.__name__}.")]
-    sources += [found for name in packages for found in _load(name)]
-    return Catalog(cls for source in sources for cls in _components_in(source))
+    listed = [cls for name in packages for cls in _load(name)]
+    return Catalog([*(cls for source in sources for cls in _components_in(source)), *listed])
 
 
-def _load(package: str) -> list[Any]:
+def _load(package: str) -> list[type[Component]]:
     where = f"flows.components in {settings.file()}"
     try:
         points = metadata.distribution(package).entry_points.select(group=ENTRY_POINTS)
@@ -65,9 +65,17 @@ def _load(package: str) -> list[Any]:
     if not points:
         raise UsageError(f"The package {package!r} has no entry point in {ENTRY_POINTS!r}. Take it out of {where}.")
     try:
-        return [point.load() for point in points]
+        return [cls for point in points for cls in _offered_by(point)]
     except Exception as error:
         raise UsageError(f"Cannot load {package!r} ({describe(error)}). Fix it, or take it out of {where}.") from error
+
+
+def _offered_by(point: metadata.EntryPoint) -> list[type[Component]]:
+    if not (found := _components_in(point.load())):
+        raise UsageError(f"{point.value} is not a Component that has a `type`, or a module of them")
+    for cls in found:
+        cls.signature()  # Its mistakes are the package's, and not those of the first flow to use it.
+    return found
 
 
 def _components_in(source: Any) -> list[type[Component]]:

@@ -147,7 +147,8 @@ class Component(BaseModel):
 class Action(Component):
     """A component whose `run` is the body of a tool, so that each use of it passes the gate.
 
-    Its inputs are text, data and tables, and it may take a `Context` and a `Secret`, like any tool.
+    Its inputs are those that a model could give: `str`, `Data`, `Table` and `Any`. A message comes as its text, and
+    files as what they say. It may take a `Context` and a `Secret`, like any tool.
     """
 
     is_tool = True
@@ -161,11 +162,12 @@ class Action(Component):
         return False
 
     def make_tools(self) -> Iterable[Tool[..., Any]]:
-        labels = {"trusted": self.trusted, "private": self.private}
-        return [Tool(self.run, name=self.id, description=self.summary(), effect=self.effect, **labels)]  # type: ignore[arg-type]
+        from lockgate.flows.tooling import as_body
 
-    def start(self, step: Step, inputs: Mapping[str, Any]) -> Any:
-        return step.call(self.tools[0], **inputs)
+        return [as_body(self)]
+
+    async def start(self, step: Step, inputs: Mapping[str, Any]) -> Any:
+        return await step.call(self.tools[0], **{name: await step.as_json(value) for name, value in inputs.items()})
 
 
 class Offer(NamedTuple):
@@ -173,22 +175,6 @@ class Offer(NamedTuple):
 
     component: Component
     inputs: Mapping[str, Any]
-
-    def hosted(self, host: Host) -> Offer:
-        """The offer as it is in these surroundings, and so too those that are among its inputs."""
-
-        def placed(value: Any) -> Any:
-            offer = value.given() if isinstance(value, Component) else value
-            return offer.hosted(host) if isinstance(offer, Offer) else value
-
-        tools = (name for name, port in self.component.ports.inputs.items() if port.kind == "tools")
-        given = {name: self.inputs[name] for name in tools if isinstance(self.inputs.get(name), list | tuple)}
-        inner = {name: [placed(each) for each in offers] for name, offers in given.items()}
-        return Offer(self.component.hosted(host), {**self.inputs, **inner})
-
-    def as_tools(self) -> Tools:
-        """What an agent gets."""
-        return self.component.as_tools(**self.inputs)
 
 
 @cache
@@ -199,5 +185,11 @@ def _signature(cls: type[Component]) -> Signature:
     if issubclass(cls, Action):
         if signature.takes_step:
             raise UsageError(f"{cls.__name__}.run is a tool's body, and gets no `step`. Take a Context instead.")
+        for port in signature.ports.inputs.values():
+            if port.kind not in ("text", "data", "table", "any"):
+                raise UsageError(
+                    f"{cls.__name__}.run is a tool's body, so its input {port.name} cannot take {port.kind}. "
+                    "Annotate it with str, Data, Table or Any."
+                )
         return signature._replace(is_async=True)
     return signature

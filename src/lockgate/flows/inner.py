@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from lockgate.agent.delegation import Delegation
+from lockgate.agent.delegation import AgentLimitReached, Delegation
 from lockgate.core.errors import ToolError, did_you_mean
 from lockgate.core.messages import Message
 from lockgate.flows import values
 from lockgate.flows.checks import check_shape
 from lockgate.flows.compiler import build, limits_of
 from lockgate.flows.errors import NodeFailed, refuse
-from lockgate.flows.format import Flow
+from lockgate.flows.format import Flow, Node
 from lockgate.flows.host import Found
 from lockgate.flows.ports import Form, Port
 from lockgate.flows.runner import CompiledFlow
@@ -57,18 +57,21 @@ class Inner:
     async def run(self, message: Message | None, texts: Mapping[str, Any], scope: Scope, driver: Driver) -> str | None:
         """The text of its outputs, or None if it reached none. `texts` are for its text inputs."""
         messages = [Message("user", message.content, attachments=message.attachments)] if message else []
-        delegation = Delegation(
-            self.plan, {"messages": messages, "tweaks": tweaks_for(self.flow, texts)}, self.limits, "code"
-        )
+        input = {"messages": messages, "tweaks": tweaks_for(self.flow, texts)}
         try:
             with _Within(scope, self.grants) as within:
-                frame = await perform(delegation, within, driver)
+                frame = await perform(Delegation(self.plan, input, self.limits, "code"), within, driver)
         except NodeFailed as error:
             raise NodeFailed(f"{self.plan.name}: {error}") from error.__cause__
+        except AgentLimitReached as limit:
+            said = f"It reached its own limit of {limit.limit}, and may have done part of its work."
+            raise NodeFailed(f"{self.plan.name}: {said} Raise that in the flow's `limits`.") from None
         return "\n\n".join(outputs.values()) if (outputs := frame.values.get("outputs")) else None
 
-    def as_tool(self, name: str, description: str, fixed: Mapping[str, Any], outside: Any) -> Tool[..., Any]:
-        """A tool whose model gives the message and each blank text input, unless `fixed` has `input` or `values`.
+    def as_tool(
+        self, name: str, description: str, fixed: Mapping[str, Any], outside: Callable[..., Any]
+    ) -> Tool[..., Any]:
+        """A tool whose model gives the message and each blank text input, less what `fixed` has.
 
         It is no effect in itself: whatever the flow does passes the gate. `outside` is its function outside a run.
         """
@@ -121,7 +124,7 @@ def tweaks_for(flow: Flow | None, texts: Mapping[str, Any]) -> dict[str, dict[st
     return {ids[name]: {"text": values.as_cell(value)} for name, value in texts.items()}
 
 
-def _text_inputs(flow: Flow | None) -> list[Any]:
+def _text_inputs(flow: Flow | None) -> list[Node]:
     if flow is None:
         return []
     fed = {edge.target for edge in flow.edges}
@@ -145,5 +148,5 @@ class _Within(SubScope):
 def _flow_sets_grants(scope: Scope) -> bool:
     """Whether the outermost flow says what is granted. Under an agent or a graph with rules, it can only narrow."""
     flows = [f for f in task_of(scope).frame.lineage() if isinstance(f.plan.nodes[f.plan.entry].body, Entrance)]
-    caller = flows[-1].caller
+    caller = flows[-1].caller if flows else scope
     return caller is None or (caller.authority.is_open and not caller.holds_slot)

@@ -57,7 +57,7 @@ class _Nest:
             raise InvalidFlow(f"Its sub-flows are more than {MOST_DEPTH} deep: {chain}. Join two of them.")
         if self._uses > MOST_USES or self._nodes > MOST_NODES:
             raise InvalidFlow(
-                f"At {chain}, its sub-flows come to more than {MOST_USES} uses or {MOST_NODES:,} nodes. "
+                f"At {chain}, the sub-flows come to more than {MOST_USES} uses or {MOST_NODES:,} nodes. "
                 "Use fewer, or a loop node."
             )
         self.found.setdefault(found.key, found)

@@ -29,11 +29,13 @@ from lockgate.flows.errors import NodeFailed
 from lockgate.flows.models import find_model
 from lockgate.flows.ports import Port, Tools
 from lockgate.flows.stage import Stage, stage_of
+from lockgate.flows.tooling import tools_in
 from lockgate.gate.calls import DirectCall
 from lockgate.gate.gate import perform
 from lockgate.gate.scope import Scope, SubScope, current
 from lockgate.gate.stand_ins import journal_for
 from lockgate.gate.tools import Tool
+from lockgate.gate.toolsets import as_tools
 from lockgate.graph.loop import run_all
 from lockgate.isolation.drivers import SYNC, Driver, finish
 from lockgate.journal.journal import Journal
@@ -154,11 +156,13 @@ async def fire(component: Component, given: Mapping[str, Sequence[Any]], step: S
 
 async def accept(component: Component, given: Mapping[str, Sequence[Any]], step: Step) -> dict[str, Any]:
     """The arguments for `run`: what was given, as the kinds that the inputs want."""
-    ports, inputs = component.ports.inputs, {}
+    ports, inputs = component.ports.inputs, dict[str, Any]()
     for name in given.keys() - ports.keys():
         raise ToolError(f"It has no input {name!r}.{did_you_mean(name, ports)}")
     for name, port in ports.items():
-        if name in given:
+        if name in given and port.kind == "tools":
+            inputs[name] = tools_in({name: await _ready(list(given[name]), step)})
+        elif name in given:
             parts = [await _as_kind(part, port, step) for part in given[name]]
             inputs[name] = values.merge(parts, port.kind)
         elif port.is_required:
@@ -191,16 +195,28 @@ async def _as_kind(value: Any, port: Port, step: Step) -> Any:
     return values.convert(value, port.kind)
 
 
-def _use(value: Any, port: Port, step: Step) -> Any:
-    """A model, an embedder or tools, from what a node offers or from a name."""
-    if port.kind == "tools" and isinstance(value, list):
-        return [tool for each in value for tool in _use(each, port, step)]
+async def _ready(value: Any, step: Step) -> list[Any]:
+    """The offers of tools in a value, each in this flow's surroundings and with inputs of the kinds that it wants."""
+    if type(value) in (list, tuple):
+        return [offer for each in value for offer in await _ready(each, step)]
     offer = value.given() if isinstance(value, Component) else value
     if not isinstance(offer, Offer):
-        if port.kind == "model" and isinstance(value, str):
-            return step.model(value)
-        return [value] if port.kind == "tools" else value
-    if port.kind == "tools":
-        return offer.hosted(step.host).as_tools()
+        return [] if value is None else list(as_tools([value], None).values())
+    component, inputs = offer.component.hosted(step.host), dict(offer.inputs)
+    for name, port in component.ports.inputs.items():
+        if name in inputs and port.kind == "tools":
+            inputs[name] = await _ready(inputs[name], step)
+        elif values.is_files(inputs.get(name)) and port.kind != "files" and component.tools:  # They are no argument.
+            inputs[name] = await step.as_json(await _as_kind(inputs[name], port, step))
+        elif inputs.get(name) is not None and port.kind in ("data", "table") and type(inputs[name]) is not tuple:
+            inputs[name] = await _as_kind(inputs[name], port, step)
+    return [Offer(component, inputs)]
+
+
+def _use(value: Any, port: Port, step: Step) -> Any:
+    """A model or an embedder, from what a node offers or from a name."""
+    offer = value.given() if isinstance(value, Component) else value
+    if not isinstance(offer, Offer):
+        return step.model(value) if port.kind == "model" and isinstance(value, str) else value
     component, inputs = offer
     return (component.as_model if port.kind == "model" else component.as_embeddings)(step, **inputs)

@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import json
 from collections.abc import Collection, Iterator, Mapping
+from contextvars import ContextVar
 from dataclasses import replace
 from typing import Any
 
 from lockgate.core.messages import ToolCall
 from lockgate.core.model import ToolSpec
 from lockgate.flows import values
-from lockgate.flows.component import Component, Offer
+from lockgate.flows.component import Action, Component, Offer
 from lockgate.flows.ports import Port, Tools
 from lockgate.gate.operation import Operation
 from lockgate.gate.scope import SubScope
 from lockgate.gate.tools import Tool, with_callees
-from lockgate.gate.traits import COMPUTING
-from lockgate.isolation.drivers import Driver
+from lockgate.gate.traits import COMPUTING, Views
+from lockgate.isolation.drivers import Driver, is_async_callable
 
 _SCHEMAS: dict[str, dict[str, Any]] = {
     "text": {"type": "string"},
@@ -25,6 +26,7 @@ _SCHEMAS: dict[str, dict[str, Any]] = {
     "table": {"type": "array", "items": {"type": "object"}},
     "any": {},
 }
+_made: ContextVar[dict[str, tuple[Offer, Tools]]] = ContextVar("lockgate_offered_tools")
 
 
 class _Preset(Tool[..., Any]):
@@ -50,6 +52,24 @@ def with_presets(tool: Tool[..., Any], inputs: Mapping[str, Any]) -> Tool[..., A
     known = tool.parameters.schema.get("properties", {})
     fixed = {name: as_argument(value, known[name]) for name, value in inputs.items() if name in known}
     return _Preset(tool, fixed) if fixed else tool
+
+
+def as_body(action: Action) -> Tool[..., Any]:
+    """The tool whose body is an action's `run`. A model is told what each input is for, and each output's name."""
+
+    def named(**arguments: Any) -> Any:
+        return _by_name(action.run(**arguments))
+
+    async def anamed(**arguments: Any) -> Any:
+        return _by_name(await action.run(**arguments))
+
+    views = Views(for_model=anamed if is_async_callable(action.run) else named)
+    options: dict[str, Any] = {"effect": action.effect, "trusted": action.trusted, "private": action.private}
+    options |= {"views": views} if action.signature().many_outputs else {}
+    tool = Tool(action.run, name=action.id, description=action.summary(), **options)
+    for port in (port for port in action.ports.inputs.values() if port.form.about):
+        tool.parameters.schema["properties"][port.name]["description"] = port.form.about
+    return tool
 
 
 def through_run(component: Component, inputs: Mapping[str, Any]) -> Tool[..., Any]:
@@ -83,11 +103,25 @@ def schema_of(ports: Collection[Port]) -> dict[str, Any]:
 
 
 def tools_in(inputs: Mapping[str, Any]) -> Tools:
-    """The tools that other nodes offer among a node's inputs."""
+    """The tools that other nodes offer among a node's inputs.
+
+    A node that is also given to one of these is the same tool in both places, since one name cannot have two.
+    """
     parts = (part for value in inputs.values() for part in (value if isinstance(value, list | tuple) else ()))
     offers = (part.given() if isinstance(part, Component) else part for part in parts)
-    given = (o.as_tools() if isinstance(o, Offer) else [o] for o in offers if isinstance(o, Offer | Tool))
-    return [tool for tools in given for tool in tools]
+    token = _made.set(made := _made.get({}))
+    try:
+        return [tool for offer in offers for tool in _tools_of(offer, made)]
+    finally:
+        _made.reset(token)
+
+
+def _tools_of(offer: Any, made: dict[str, tuple[Offer, Tools]]) -> Tools:
+    if not isinstance(offer, Offer):
+        return [offer] if isinstance(offer, Tool) else []
+    if (id := offer.component.id) not in made or made[id][0] != offer:
+        made[id] = offer, offer.component.as_tools(**offer.inputs)
+    return made[id][1]
 
 
 def reachable(tools: Tools) -> Iterator[Tool[..., Any]]:
@@ -108,6 +142,10 @@ def as_argument(value: Any, schema: Mapping[str, Any]) -> Any:
     """What an edge carries, as an argument with this JSON Schema."""
     is_text = schema.get("type") == "string" or not isinstance(value, dict | list | int | float)
     return values.as_text(value) if is_text else value
+
+
+def _by_name(outputs: Any) -> Any:
+    return outputs._asdict() if hasattr(outputs, "_asdict") else outputs
 
 
 def _said(result: Any) -> Any:

@@ -1,5 +1,6 @@
 """The component that runs another flow."""
 
+from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import Field, PrivateAttr
@@ -7,6 +8,7 @@ from pydantic import Field, PrivateAttr
 from lockgate.core.errors import LockgateError, ToolError
 from lockgate.core.messages import Message
 from lockgate.flows.component import Component
+from lockgate.flows.errors import InvalidFlow, Problem
 from lockgate.flows.host import Host
 from lockgate.flows.nesting import SUB_FLOW, find
 from lockgate.flows.ports import Form, Tools
@@ -32,7 +34,7 @@ class SubFlow(Component):
     _host: Host | None = PrivateAttr(None)
 
     def hosted(self, host: Host) -> Component:
-        copy = self.model_copy()
+        copy = self.__class__(self.id, **self.model_dump())
         copy._host = host
         return copy
 
@@ -53,8 +55,7 @@ class SubFlow(Component):
         return None
 
     def outline(self, tools: Tools) -> Plan | None:
-        inner = self._if_it_runs()
-        return inner.plan if inner else None
+        return self._inner.plan if self._inner else None
 
     async def run(
         self,
@@ -66,7 +67,7 @@ class SubFlow(Component):
         return await inner.run(input, values or {}, step.scope, step.driver)
 
     def as_tools(self, /, **inputs: Any) -> Tools:
-        if inner := self._if_it_runs():
+        if inner := self._inner:
             return [inner.as_tool(self.id, self.description, inputs, lambda **chosen: self(**chosen | inputs))]
         return super().as_tools(**inputs)
 
@@ -75,8 +76,10 @@ class SubFlow(Component):
 
         return Inner.of(find(self.flow, host), self.id)
 
-    def _if_it_runs(self) -> "Inner | None":
+    @cached_property
+    def _inner(self) -> "Inner | None":
         try:
             return self._open(self._host) if self._host else None
-        except LockgateError:  # A check says why, and so does a run.
-            return None
+        except InvalidFlow as error:
+            problem = Problem(self.id, str(error), "flow")
+            raise InvalidFlow(str(problem), [problem]) from None

@@ -6,7 +6,7 @@ import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from lockgate.core.errors import OutsideRun, ToolError, UsageError
+from lockgate.core.errors import OutsideRun, ToolError
 from lockgate.core.extras import needs_extra
 from lockgate.gate.scope import SubScope
 from lockgate.gate.tools import Tool
@@ -14,9 +14,6 @@ from lockgate.gate.traits import COMPUTING
 from lockgate.isolation.drivers import SYNC, Driver
 from lockgate.toolbox.code.bounds import Bounds
 from lockgate.toolbox.code.tool import functions_of
-
-MOST_NESTED = 4
-"""How many scripts may wait for one another. Each holds a worker meanwhile."""
 
 _ARGUMENTS = "__arguments__"
 _OWN_FRAME = re.compile(rf"  Line \d+, in <module>\n +\w+\(\*\*{_ARGUMENTS}\)\n(?: +~+\n)?")
@@ -55,7 +52,7 @@ class Evaluator:
 
 
 class Script(Tool[..., Any]):
-    """A tool whose `work` is to run code with an `Evaluator`. Like `python` it is a `read`, labelled by what it reads."""
+    """A tool whose `work` is to run code. Like `python` it is a `read`, labelled by what it reads."""
 
     def __init__(
         self,
@@ -75,16 +72,10 @@ class Script(Tool[..., Any]):
         labels: dict[str, Any] = {"trusted": True, "private": False, "traits": COMPUTING}
         super().__init__(outside, name=name, description=description, schema=schema, effect="read", **labels)
         self.native, self.callees = native, tuple(tools)
-        functions_of(tools, name)
-        if _nesting(tools) >= MOST_NESTED:
-            raise UsageError(f"Code may call code only {MOST_NESTED} deep, and {name} goes deeper. Join some of it.")
+        functions_of(tools, name)  # Raises now if it could not call them.
 
 
 def require_monty() -> None:
     """Raise, with the command that installs it, unless the interpreter is there."""
     with needs_extra("code", "Running code"):
         import pydantic_monty  # noqa: F401
-
-
-def _nesting(tools: Sequence[Tool[..., Any]]) -> int:
-    return max((1 + _nesting(tool.callees) for tool in tools if tool.native), default=0)

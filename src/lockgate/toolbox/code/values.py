@@ -51,7 +51,7 @@ def as_json(names: Sequence[str], args: Sequence[Any], kwargs: Mapping[str, Any]
 
 
 def whole(value: Any, most: int) -> Any:
-    """A value as JSON values, of about `most` characters or fewer. Raises `TypeError`, with the fix, if it cannot be."""
+    """A value as JSON values, of up to about `most` characters. Raises `TypeError`, with the fix, if it is not."""
     return _Whole(most).of(value, 0)
 
 
