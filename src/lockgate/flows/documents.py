@@ -30,6 +30,8 @@ LIMITS = ReadLimits(file_bytes=MAX_FILE_BYTES, characters=values.MAX_CHARS, cell
 
 _ATTACHED = "attachment:"
 _JSON_LINES = (".jsonl", ".ndjson")
+_OVERHEAD = 50
+"""What a section or a cell counts for in memory, beside its characters."""
 
 
 def attached(attachment: Attachment) -> File:
@@ -101,7 +103,7 @@ def _open(file: File, step: Step) -> tuple[Document | Attachment, int]:
         raise ToolError(f"{str(error).rpartition(', or raise')[0]}.") from None  # A flow cannot raise a limit.
     except UnreadableFile as error:
         raise ToolError(str(error)) from None
-    return read, sum(len(section.text) for section in read.sections)
+    return read, sum(len(s.text) + _OVERHEAD * (1 + len(s.cells.values if s.cells else ())) for s in read.sections)
 
 
 def _bytes(file: File, step: Step) -> bytes:

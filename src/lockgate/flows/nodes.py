@@ -15,6 +15,7 @@ from lockgate.core.messages import Message
 from lockgate.flows import values
 from lockgate.flows.component import Offer
 from lockgate.flows.components.logic import Loop
+from lockgate.flows.documents import contents
 from lockgate.flows.errors import NodeFailed
 from lockgate.flows.format import Edge
 from lockgate.flows.stage import stage_of
@@ -137,10 +138,22 @@ class Turn:
         ports, inputs = part.component.ports.inputs, {}
         for name, parts in given.items():
             kind = ports[name].kind
-            is_plain = kind not in values.OFFERED and len(parts) > 1
-            merged = values.merge([values.convert(each, kind) for each in parts], kind) if is_plain else parts[0]
-            inputs[name] = parts if kind == "tools" else merged
+            if kind not in values.OFFERED and len(parts) > 1:
+                parts = [await self._merged(edge.source, parts, kind)]
+            inputs[name] = parts if kind == "tools" else parts[0]
         return Offer(part.component, inputs)
+
+    async def _merged(self, id: str, parts: list[Any], kind: values.Kind) -> Any:
+        step = self.step(id)
+
+        def as_kind(value: Any) -> Any:
+            is_read = values.is_files(value) and kind not in ("files", "any")
+            return contents(value, kind, step) if is_read else values.convert(value, kind)
+
+        try:
+            return await step.compute(lambda: values.merge([*map(as_kind, parts)], kind))
+        except ToolError as error:
+            raise NodeFailed(f"{id}: {error}") from None
 
 
 class _FlowNode(NativeNode):

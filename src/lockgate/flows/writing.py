@@ -6,6 +6,7 @@ import csv
 import io
 import json
 import re
+from contextlib import suppress
 from typing import Any, Literal, TypeAlias
 
 from lockgate.core.errors import ToolError
@@ -35,24 +36,28 @@ def written(value: Any, format: Format) -> bytes:
         case "xlsx":
             return _workbook(_grid(value))
         case "json":
-            value = json.dumps(_held_in(value), ensure_ascii=False, indent=2) + "\n"
+            is_json = isinstance(value, str) and value.lstrip().startswith(("{", "[", "```json"))
+            value = json.dumps(_parsed(value) if is_json else value, ensure_ascii=False, indent=2) + "\n"
     return values.as_text(value).encode(errors="replace")
 
 
-def _held_in(value: Any) -> Any:
+def _parsed(text: str) -> Any:
     try:
-        return values.parse_json(value) if isinstance(value, str) else value
-    except InvalidFlow:
-        return value
+        return values.parse_json(text)
+    except InvalidFlow as error:
+        raise ToolError(str(error)) from None
 
 
 def _grid(value: Any) -> list[list[Any]]:
     """Rows of cells, the first of which names the columns."""
-    if not isinstance(data := _held_in(value), dict | list):
+    data = value
+    with suppress(ToolError):  # CSV can start with a bracket too.
+        data = _parsed(value) if isinstance(value, str) else value
+    if not isinstance(data, dict | list):
         return _grid_in(values.as_text(value))
     if isinstance(data, dict) and [*map(type, data.values())] == [list]:
         (data,) = data.values()
-    if all(isinstance(row, list) for row in data) and isinstance(data, list):
+    if isinstance(data, list) and all(isinstance(row, list) for row in data):
         return data
     rows = values.as_table(data)
     columns = list(dict.fromkeys(column for row in rows for column in row))

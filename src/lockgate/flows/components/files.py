@@ -65,14 +65,17 @@ class ReadFile(Component):
         return [Tool(self._read, name=self.id, description=about, effect="read", **options)]
 
     def as_tools(self, /, **inputs: Any) -> Tools:
-        if not inputs.get("path") and "message" not in inputs:
+        if not inputs:  # Otherwise the model chooses no path, even if what is connected turns out to be empty.
             return self.tools
         return super().as_tools(path=_with_attachments(inputs.get("path", ""), inputs.get("message")))
 
     def review(self, review: Review) -> None:
         refs = _refs(review.values.get("path", ""))
-        if not (refs or review.connected or review.is_tool):
-            review.error("It has no file. Choose one, or connect a message that has attachments.", "path")
+        if not (refs or review.connected):
+            if not review.is_tool:
+                review.error("It has no file. Choose one, or connect a message that has attachments.", "path")
+            elif review.has("path"):
+                review.warn("Its path is empty. Choose a file, or remove the value to let the agent choose.", "path")
         for ref in refs:
             try:
                 review.host.files.find(review.user, ref)
@@ -104,7 +107,7 @@ class ReadFile(Component):
 class SaveFile(Component):
     """Saves text, data or a table as a new file, and gives its reference."""
 
-    type, category, is_tool, stands_alone = "save_file", "files", True, True
+    type, category, is_tool = "save_file", "files", True
 
     format: Annotated[Literal["auto", Format], Form("With auto, it goes by the name, or else by the input.")] = "auto"
     approvers: Annotated[list[str], Form("Who answers for it, as role:NAME or user:ID.", advanced=True)] = []
@@ -129,11 +132,6 @@ class SaveFile(Component):
             traits=replace(LOCAL, needs_preview=True),
         )
         return [tool]
-
-    def as_tools(self, /, **inputs: Any) -> Tools:
-        if values.is_files(input := inputs.get("input")):
-            inputs["input"] = self._plain(input, inputs.get("name", ""), step_here(self.id))
-        return super().as_tools(**inputs)
 
     def review(self, review: Review) -> None:
         if "name" in review.values:

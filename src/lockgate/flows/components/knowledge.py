@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import lru_cache, partial
 from typing import Annotated, Any, NamedTuple
 
@@ -95,7 +95,7 @@ class _OnBase(Component):
 class KnowledgeIngest(_OnBase):
     """Adds files, a table of texts or a text to a knowledge base. What it holds already costs nothing."""
 
-    type, stands_alone = "knowledge_ingest", True
+    type = "knowledge_ingest"
 
     async def run(self, step: Step, input: Any, embeddings: Embedder | None = None) -> str:
         if not (input.strip() if isinstance(input := _plain(input), str) else input):
@@ -108,8 +108,10 @@ class KnowledgeIngest(_OnBase):
         return [self._tool(None, {})]
 
     def as_tools(self, /, **inputs: Any) -> Tools:
-        held = {_digest(input): input for input in [_plain(inputs.get("input"))] if input}
-        fixed = {"base": self.base} | {"input": digest for digest in held}
+        fixed, held = {"base": self.base}, {}
+        if input := _plain(inputs.get("input")):
+            fixed["input"] = _digest(input)
+            held[fixed["input"]] = input
         return [with_presets(self._tool(inputs.get("embeddings"), held), fixed)]
 
     def _tool(self, embeddings: Any, held: Mapping[str, Any]) -> Tool[..., str]:
