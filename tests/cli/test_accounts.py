@@ -53,7 +53,7 @@ def test_a_user_is_added_changed_and_given_ways_in(sh, journal):
 @pytest.mark.parametrize(
     ("line", "said"),
     [
-        ("serve", "nothing to serve"),
+        ("serve gone.json --port 0", "Cannot read"),
         ("serve app.py:agnet --port 0", "Did you mean 'agent'"),
         ("serve app.py:agent --port 0 --journal memory://", "could not reach a journal in memory"),
         ("serve app.py:agent --port 0 --workers 0 --auth app.py:echo", "Name an Auth"),

@@ -12,6 +12,7 @@ from lockgate.server.access.rules import RULES
 from lockgate.server.app import ROUTERS
 
 from support.serving import says
+from support.studios import greeter
 
 ROUTES = sorted(route.name_in_rules for one in ROUTERS for route in one.routes)
 EXAMPLES = int(os.environ.get("LOCKGATE_FUZZ_EXAMPLES", "6"))
@@ -35,6 +36,10 @@ def test_no_request_causes_a_server_error(shared, schema, route):
         real["thread_id"] = thread = person.thread()
         person.sdk.runs.wait(thread, "agent", input=says("hello"))
         real["run_id"] = person.sdk.runs.list(thread)[0]["run_id"]
+    if "flow" in path or "project" in path:
+        made = browser.post("/flows", json={"flow": greeter().to_data()}).json()
+        real |= {name: made[name] for name in ("flow_id", "project_id", "version", "flow")}
+        real |= {"base_version": 1, "node_id": "words"}
     cases = st.one_of(schema[path][method].as_strategy(generation_mode=mode) for mode in GenerationMode)
     statuses = []
 

@@ -33,7 +33,7 @@ class Bench(Site):
     def work(self):
         """Carry out all that is on offer. Gives those runs as they ended."""
         ended = []
-        while offered := self.runs.offered(self.targets, 1):
+        while offered := self.runs.offered(self.graphs, 1):
             self.claim(offered[0]).carry_out()
             ended.append(self.runs.find(offered[0]))
         return ended

@@ -28,7 +28,7 @@ _RELOADED = "LOCKGATE_IS_RELOADED"
 
 def _what_to_run(command: F) -> F:
     options: list[Callable[[Any], Any]] = [
-        click.argument("targets", metavar="[[NAME=]FILE:NAME]...", nargs=-1),
+        click.argument("targets", metavar="[[NAME=]FILE:NAME | [NAME=]FLOW.json]...", nargs=-1),
         click.option("--config", type=click.Path(path_type=Path), help="A langgraph.json that names the graphs."),
         option("journal"),
     ]
@@ -49,15 +49,17 @@ def _what_to_run(command: F) -> F:
 def serve(
     screen: Screen, /, host: str, port: int, workers: int, sign_in_with_hook: bool, reload: bool, **given: Any
 ) -> None:
-    """Serve agents and graphs over HTTP, to users who have signed in or have a key.
+    """Serve agents, graphs and flows over HTTP, to users who have signed in or have a key.
 
-    app.py:agent is served as the assistant `agent`. `lockgate keys create --user NAME` prints a key.
+    app.py:agent is served as the assistant `agent`, and help.json as `help`. The flows that users store are
+    always served. `lockgate keys create --user NAME` prints a key.
     """
     if reload and _RELOADED not in os.environ:
         environment, config = dict(os.environ), given["config"]
         with warnings.catch_warnings(action="ignore"):  # The server that this starts gives them.
-            folders = _project(**given).folders
-        return _keep_reloading(folders, [config.name] if config else [], environment, screen)
+            project = _project(**given)
+        names = [Path(path).name for path in (*project.flows.values(), *([config] if config else []))]
+        return _keep_reloading(project.folders or {os.getcwd()}, names, environment, screen)
     project = _project(**given)
     with needs_extra("server", "The server"):
         from lockgate.server import app, serving  # noqa: F401 - A missing package shows before anything starts.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
+from copy import copy
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack, cast
 
@@ -67,8 +68,8 @@ class CompiledFlow(Runner[str]):
         self.name = options.get("name") or "flow"
         self.approver, self._journal, self.wiring = options.get("approver"), options.get("journal"), wiring
         self.limits = Limits(**cast(Any, limits.named() | (options.get("limits") or Limits()).named()))
-        store = options.get("store") or JournalStore(self._journal)
-        graph.plan = replace(graph.plan, name=self.name, store=store)
+        self._store = options.get("store")
+        graph.plan = replace(graph.plan, name=self.name, store=self._store or JournalStore(self._journal))
         govern(graph, options.get("policy"), options.get("grants", ()), self.limits, options.get("trusted_hosts"))
         self._graph, self._plan = graph, graph.plan
 
@@ -81,6 +82,13 @@ class CompiledFlow(Runner[str]):
         graph = self._graph.copy()
         graph.plan = replace(self._plan, checkpointer=self.journal)
         return graph
+
+    def on(self, journal: Journal, store: BaseStore) -> CompiledFlow:
+        """The same flow on another journal. Unless it was given a store, it gets this one."""
+        moved = copy(self)
+        moved._journal, moved._graph = journal, self._graph.copy()
+        moved._plan = moved._graph.plan = replace(self._plan, store=self._store or store)
+        return moved
 
     def run(self, prompt: Prompt = (), **options: Unpack[FlowOptions]) -> FlowRun:
         """Run the flow, on a message if it takes one. It is checked first, and raises `InvalidFlow` if it cannot run.

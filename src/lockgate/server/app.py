@@ -11,6 +11,7 @@ from typing import Any
 from fastapi import FastAPI
 from starlette.middleware.cors import CORSMiddleware
 
+from lockgate.server import langflow
 from lockgate.server.access.rules import RULES
 from lockgate.server.http.door import COOKIE
 from lockgate.server.http.front import Front
@@ -21,6 +22,7 @@ from lockgate.server.native import (
     approvals,
     audit,
     files,
+    flows,
     keys,
     memory,
     secrets,
@@ -42,6 +44,8 @@ ROUTERS = (
     store.routes,
     chat.routes,
     mcp.routes,
+    *langflow.ROUTERS,
+    *flows.ROUTERS,
     approvals.routes,
     audit.routes,
     secrets.routes,

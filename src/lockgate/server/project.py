@@ -42,13 +42,17 @@ class Project:
     paths: Sequence[str] = ()
     index: dict[str, Any] | None = None
     is_quiet: bool = False
+    flows: dict[str, str] = field(default_factory=dict)
+    """The path of each flow's file."""
 
     @property
     def folders(self) -> set[str]:
         """Where its code is."""
         sources = [(folder, where.rpartition(":")[0]) for folder, where in self.graphs.values()]
         files = {str(Path(folder, source).resolve().parent) for folder, source in sources if source.endswith(".py")}
-        return files | {folder for folder, _ in sources} | set(self.paths)
+        return (
+            files | {folder for folder, _ in sources} | set(self.paths) | set(map(os.path.dirname, self.flows.values()))
+        )
 
     def load(self, journal: Journal) -> tuple[dict[str, Target], BaseStore]:
         """Import the application. Gives its targets by name, and the store that the server offers."""
@@ -90,20 +94,28 @@ def _unwarned() -> Iterator[None]:
 
 
 def describe(targets: Sequence[str], config: Path | None = None, auth: str | None = None) -> Project:
-    """The project of a command line. A target is `app.py:agent`, or `NAME=app.py:agent` to call it otherwise."""
+    """The project of a command line. A target is `app.py:agent` or `flow.json`, after `NAME=` to call it otherwise."""
     project, here = _from_file(config) if config else Project({}), os.getcwd()
     for target in targets:
         name, is_named, reference = target.partition("=")
+        is_flow = target.lower().endswith(".json")
         if not is_named:
-            name, reference = target.rpartition(":")[2], target
-        if name in project.graphs:
+            name, reference = (
+                re.sub(r"[^\w.-]+", "_", Path(target).stem) if is_flow else target.rpartition(":")[2],
+                target,
+            )
+        if name in project.graphs or name in project.flows:
             raise UsageError(f"Two targets are called {name!r}. Give one another name, as in other={reference}.")
-        project.graphs[name] = here, reference
-    if not project.graphs:
-        raise UsageError("There is nothing to serve. Name an agent, as in app.py:agent, or pass --config FILE.")
-    for name, (_, reference) in project.graphs.items():
+        if is_flow:
+            project.flows[name] = os.path.abspath(reference)
+        else:
+            project.graphs[name] = here, reference
+    if config and not (project.graphs or project.flows):
+        raise UsageError(f'There is nothing to serve in {config}. Name an agent in its "graphs", or leave it out.')
+    for _, reference in project.graphs.values():
         if ":" not in reference:
             raise UsageError(f"{reference!r} names nothing. Write FILE.py:NAME or MODULE:NAME, as in app.py:agent.")
+    for name in (*project.graphs, *project.flows):
         if not _NAME.fullmatch(name):
             raise UsageError(f"{name!r} cannot name an assistant. Use up to 64 letters, digits, '_', '.' and '-'.")
     return replace(project, auth=(here, auth)) if auth else project

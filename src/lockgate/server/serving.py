@@ -41,7 +41,7 @@ def serve(
         here = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
         site.dispatch.listen()
         front = Front(site, supervisor, site.settings.public_url or here, trusts_hook=trusts_hook)
-        say(f"Serving {', '.join(site.targets)} at {here}, on {site.journal.url}")
+        say(f"Serving {_served(site)} at {here}, on {site.journal.url}")
         if token := site.accounts.first_link():
             say(f"Sign in as admin with this link. It works once, within an hour: {link_to(front.url, token)}")
         _serve_http(front, listener)
@@ -50,9 +50,13 @@ def serve(
 def work(project: Project, workers: int, say: Callable[[str], None]) -> None:
     """Run workers until a signal says to stop."""
     with _running(project, workers, say) as (site, _):
-        say(f"Taking runs of {', '.join(site.targets)} from {site.journal.url}")
+        say(f"Taking runs of {_served(site)} from {site.journal.url}")
         while True:
             time.sleep(0.25)  # A signal that another thread gets is handled only when this one wakes.
+
+
+def _served(site: Site) -> str:
+    return ", ".join(site.targets) or "stored flows"
 
 
 @contextmanager

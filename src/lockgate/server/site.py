@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from pathlib import Path
 
 from lockgate.core.errors import UsageError, did_you_mean
 from lockgate.core.loading import load_object
+from lockgate.core.users import User
+from lockgate.flows.errors import InvalidFlow
 from lockgate.journal.journal import Journal
 from lockgate.server import tables
 from lockgate.server.access.accounts import Accounts
 from lockgate.server.access.hooks import Auth, as_auth
+from lockgate.server.flows.editions import Editions
+from lockgate.server.flows.library import Library
+from lockgate.server.flows.served import ServedFile
+from lockgate.server.flows.versions import Versions
 from lockgate.server.project import Project
-from lockgate.server.refusals import Invalid
+from lockgate.server.refusals import Invalid, NotFound, Refusal
 from lockgate.server.running.asks import Asks
 from lockgate.server.running.assistants import Assistants
 from lockgate.server.running.bell import Bell
@@ -19,10 +26,11 @@ from lockgate.server.running.dispatch import dispatch_for
 from lockgate.server.running.events import Events
 from lockgate.server.running.files import Files
 from lockgate.server.running.receivers import Receivers
-from lockgate.server.running.runs import Runs
+from lockgate.server.running.runs import Runs, ServedRun
 from lockgate.server.running.spend import Spend
-from lockgate.server.running.threads import Threads
+from lockgate.server.running.threads import ServedThread, Threads
 from lockgate.server.settings import ServerSettings
+from lockgate.server.tables import FLOWS
 from lockgate.server.targets import Target
 
 
@@ -34,27 +42,72 @@ class Site:
             raise UsageError("A server's workers could not reach a journal in memory. Use SQLite or Postgres.")
         self.journal, self.project, self.settings, self.annex = journal, project, settings, journal.annex
         self.targets, self.store = project.load(journal)
+        self.files = Files(journal, settings)
+        self._from_files = {
+            n: ServedFile(n, path, journal, self.store, self.files) for n, path in project.flows.items()
+        }
+        self.targets |= {name: file.target for name, file in self._from_files.items()}
         tables.prepare(self.annex)
         self.bell = Bell()
         self.dispatch = dispatch_for(journal, self.bell)
         self.accounts = Accounts(journal)
-        self.assistants = Assistants(journal, self.targets)
+        self.library, self.versions = Library(journal), Versions(journal)
+        self.assistants = Assistants(journal, self.targets, self.library)
         self.threads = Threads(self.annex)
         self.runs = Runs(self.annex, self.bell, self.dispatch.offer)
         self.events = Events(self.annex, self.bell)
         self.asks = Asks(journal)
         self.spend = Spend(self.annex, settings)
-        self.files = Files(journal, settings)
+        self.editions = Editions(journal, self.store, self.files, self.library, self.versions)
         self.receivers = Receivers(journal, settings)
         self.backlog = (-1.0, 0)
         """When the open runs were last counted, and how many there were."""
 
+    @property
+    def graphs(self) -> list[str]:
+        """Those whose runs its workers take."""
+        return [*self.targets, FLOWS]
+
     def target(self, name: str) -> Target:
-        """What is served under a name."""
+        """What the application serves under a name."""
         if name not in self.targets:
-            served = did_you_mean(name, self.targets) or f" It serves {', '.join(self.targets)}."
+            served = did_you_mean(name, self.targets) or f" It serves {', '.join(self.targets) or 'only flows'}."
             raise Invalid(f"This server has no graph {name!r}.{served}")
         return self.targets[name]
+
+    def target_for(self, name: str, user: User) -> Target:
+        """That, or the latest version of a stored flow that the user may run."""
+        if not name.startswith(FLOWS):
+            return self.target(name)
+        return self.editions.latest(self.library.flow(name.removeprefix(FLOWS), user, "run"), user)
+
+    def target_of(self, run: ServedRun) -> Target:
+        """What a run is of."""
+        if not run.order.edition:
+            return self.target(run.graph)
+        if target := self.editions.recorded(run.order.edition):
+            return target
+        raise NotFound(f"The flow of run {run.id} was deleted. The thread's audit trail says what it did.")
+
+    def target_to_run(self, run: ServedRun, user: User) -> Target:
+        """That, if its user may still run it, and with the standing grants that a flow has now."""
+        if run.order.edition:
+            return self.editions.to_run(run.order.edition, user, run.order.tweaked or ())
+        file = self._from_files.get(run.graph)
+        return file.to_run(user, run.order.tweaked or ()) if file else self.target(run.graph)
+
+    def target_on(self, thread: ServedThread) -> Target | None:
+        """The graph that reads a thread, if it has one yet and that is still served."""
+        if not (thread.graph or "").startswith(FLOWS):
+            name = thread.graph or thread.metadata.get("graph_id")
+            return self.targets.get(name) if isinstance(name, str) else None
+        with suppress(Refusal, InvalidFlow):
+            last = self.runs.last_begun(thread.place)
+            return self.target_of(last) if last else self._latest_for(thread)
+        return None
+
+    def _latest_for(self, thread: ServedThread) -> Target:
+        return self.target_for(thread.graph or "", self.accounts.get(thread.place.owner).user)
 
     def load_auth(self) -> Auth | None:
         """The application's hooks, if it has any."""

@@ -7,6 +7,9 @@ from lockgate.journal.annex import Annex
 OPEN = "status IN ('waiting', 'offered', 'running')"
 """Selects the runs that have not ended. The indexes that are limited to those need these very words."""
 
+FLOWS = "flow:"
+"""Starts the name of a stored flow's graph, before its id. Every worker takes the runs of all of those."""
+
 _SCHEMA = (
     # A thread that is not `listed` was made for one run.
     """CREATE TABLE lockgate_served (

@@ -1,11 +1,11 @@
-"""An agent or a graph, made ready to be served."""
+"""An agent, a graph or a flow, made ready to be served."""
 
 from __future__ import annotations
 
 import asyncio
 import inspect
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
@@ -13,6 +13,9 @@ from lockgate.agent.agent import Agent
 from lockgate.core.errors import UsageError
 from lockgate.core.store import BaseStore
 from lockgate.core.users import User
+from lockgate.flows.runner import CompiledFlow
+from lockgate.flows.stage import FlowInput
+from lockgate.flows.wiring import Wiring
 from lockgate.graph.builder import StateGraph
 from lockgate.graph.compiled import CompiledStateGraph
 from lockgate.graph.invoking import Invocable
@@ -21,6 +24,8 @@ from lockgate.graph.types import INTERRUPT
 from lockgate.journal.journal import Journal
 
 MakeContext: TypeAlias = Callable[[User, Mapping[str, Any]], Any]
+Edition: TypeAlias = Sequence[tuple[str, str, int]]
+"""The versions of a stored flow and of its sub-flows: what each is called, its id and its number. The flow is first."""
 
 _UNNAMED = "graph"
 _ASSISTANTS = uuid.UUID("6c6f636b-6761-7465-8000-617373697374")
@@ -48,11 +53,18 @@ class Target:
     agent: Agent[Any] | None = None
     context: MakeContext | None = None
     description: str | None = None
+    flow: CompiledFlow | None = None
+    edition: Edition = ()
+
+    @property
+    def wiring(self) -> Wiring | None:
+        """Its nodes and edges, if it is a flow that has such."""
+        return self.flow.wiring if self.flow else None
 
     @property
     def assistant_id(self) -> str:
         """That of the assistant that comes with it, on every server."""
-        return str(uuid.uuid5(_ASSISTANTS, self.name))
+        return self.name if self.edition else str(uuid.uuid5(_ASSISTANTS, self.name))
 
     @property
     def takes_messages(self) -> bool:
@@ -71,6 +83,19 @@ class Target:
             example = '{"messages": [{"role": "user", "content": "Hello"}]}'
             raise UsageError(f"{self.name!r} is an agent, and takes only messages. Send, for example, {example}.")
 
+    def check_flow_input(self, input: Any, user: User) -> None:
+        """Refuse what a flow does not take, and a run for which the user lacks a model, a secret or a file."""
+        if self.flow is None or input is None:
+            return
+        if not (isinstance(input, dict) and input.keys() <= FlowInput.__optional_keys__):
+            raise UsageError(f"{self.name!r} is a flow, and takes only messages, payload and tweaks. Send those.")
+        self.flow.check_run(user, input.get("tweaks"))
+
+    def check_steered(self) -> None:
+        """Refuse to write a flow's state or to choose its next node, which would get round the limits on tweaks."""
+        if self.flow:
+            raise UsageError(f"{self.name!r} is a flow, and only its nodes change its state. Give it new input.")
+
 
 def target_of(name: str, found: object, journal: Journal, store: BaseStore) -> Target:
     """What the application named, on the server's journal. One with no store of its own gets the server's.
@@ -79,6 +104,9 @@ def target_of(name: str, found: object, journal: Journal, store: BaseStore) -> T
     """
     served = found if isinstance(found, Served) else Served(found)
     thing, agent = _made(name, served.target), None
+    if isinstance(thing, CompiledFlow):
+        flow, about = thing.on(journal, store), thing.wiring.flow.description if thing.wiring else None
+        return Target(name, flow.graph, None, served.context, served.description or about, flow)
     if isinstance(thing, Agent):
         agent, thing = thing, CompiledStateGraph(thing.subgraph(), MessagesState, MessagesState)
         thing.config = {"limits": agent.limits}

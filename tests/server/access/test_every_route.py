@@ -16,6 +16,7 @@ from lockgate.server.access.rules import RULES
 from lockgate.server.app import ROUTERS
 from lockgate.server.http.routing import check_rules, router
 
+from support.flows import flow_of
 from support.serving import says
 
 MARK = "only-the-owner-may-see-this"
@@ -39,7 +40,7 @@ MAY = {
     "admin": {"read", "run", "approve", "secrets", "edit", "audit", "admin", "metrics"},
     "a-role-of-the-applications": set(),
 }
-READS_BY_POST = re.compile(r"/(search|count|history|versions|namespaces|state/checkpoint)$")
+READS_BY_POST = re.compile(r"/(search|count|history|versions|namespaces|describe|state/checkpoint)$")
 
 
 class Belongings(NamedTuple):
@@ -54,13 +55,29 @@ class Belongings(NamedTuple):
         url = re.sub(r"\{(\w+)\}", lambda name: ids[name[1]], path)
         body = {"assistant_id": "agent", "input": says("hi"), "schedule": "0 0 1 1 *", "version": 1, "audiences": []}
         body = {"type": "approve"} if "/approvals" in path else {} if path.startswith("/users") else body
+        if "/resume" in path:
+            body = {"request_id": ids["request_id"], "decision": {"action_id": "approve"}}
+        elif path.startswith(("/flows/", "/projects/")):
+            body = _change_for(method, path)
         return client.request(method, url, json=None if method == "GET" else body)
 
     def snapshot(self):
         http, thread = self.owner.http, self.ids["thread_id"]
         gets = [f"/threads/{thread}", f"/threads/{thread}/runs", "/approvals", "/files", "/secrets", "/auth/me"]
+        gets += ["/projects", "/flows"]
         posts = ["/assistants/search", "/runs/crons/search", "/threads/search", "/store/namespaces"]
         return [http.get(path).json() for path in gets] + [http.post(path).json() for path in posts]
+
+
+def _change_for(method, path):
+    """These routes refuse unknown fields, and would do so before they looked whose the flow is."""
+    if path.endswith("/shares"):
+        return {"shares": [{"audience": "role:editor", "level": "edit"}]}
+    if method == "PATCH":
+        return {"name": "Changed"}
+    if "/grants/" in path:
+        return {"version": 1}
+    return {"flow": flow_of().to_data(), "base_version": 1} if (method, path) == ("PUT", "/flows/{flow_id}") else {}
 
 
 def _like(id):
@@ -75,7 +92,16 @@ def things(shared):
     sdk.store.put_item([MARK], "key", {"text": MARK})
     for name in (MARK, "token"):
         owner.http.put(f"/secrets/{name}", json={"value": "Zq8-v1x7-Lm3p-Rt5w"}).raise_for_status()
+    project = owner.http.post("/projects", json={"name": MARK}).json()["project_id"]
+    clock = ("schedule", {"cron": "0 0 1 1 *"})
+    flow = flow_of("hook.data > say.input", name=MARK, hook="webhook", say="text_output", clock=clock).to_data()
+    flow_id = owner.http.post("/flows", json={"flow": flow, "project_id": project}).json()["flow_id"]
     ids = {
+        "project_id": project,
+        "flow_id": flow_id,
+        "version": "1",
+        "node_id": "clock",
+        "job_id": owner.http.post("/api/v2/workflows", json={"flow_id": flow_id}).json()["job_id"],
         "thread_id": thread,
         "run_id": sdk.runs.list(thread)[0]["run_id"],
         "checkpoint_id": sdk.threads.get_state(thread)["checkpoint_id"],

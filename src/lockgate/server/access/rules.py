@@ -15,6 +15,8 @@ Rule: TypeAlias = Permission | Literal["anyone", "any caller"]
 _T = "/threads/{thread_id}"
 _R = f"{_T}/runs/{{run_id}}"
 _A = "/assistants/{assistant_id}"
+_P = "/projects/{project_id}"
+_F = "/flows/{flow_id}"
 
 _ROUTES: dict[Rule, tuple[str, ...]] = {
     "anyone": (
@@ -78,6 +80,23 @@ _ROUTES: dict[Rule, tuple[str, ...]] = {
         "GET /files/{file_id}/content",
         "GET /v1/models",
         "GET /v1/models/{model}",
+        "GET /projects",
+        f"GET {_P}",
+        "GET /flows",
+        f"GET {_F}",
+        f"GET {_F}/versions",
+        f"GET {_F}/versions/{{version}}",
+        f"GET {_F}/versions/{{version}}/diff",
+        f"GET {_F}/check",
+        f"GET {_F}/grants",
+        f"GET {_F}/schedules",
+        f"GET {_F}/export",
+        "GET /components",
+        "POST /components/describe",
+        "GET /templates",
+        "GET /api/v2/workflows",
+        "GET /api/v2/files",
+        "GET /api/v2/files/{file_id}",
     ),
     "run": (
         # An assistant is its maker's alone, until someone who may `edit` shares it.
@@ -116,6 +135,16 @@ _ROUTES: dict[Rule, tuple[str, ...]] = {
         "DELETE /files/{file_id}",
         "POST /v1/chat/completions",
         "POST /mcp",
+        f"POST {_P}/mcp",
+        "POST /api/v1/mcp/project/{project_id}/streamable",
+        "POST /api/v1/run/{flow_id}",
+        "POST /api/v1/webhook/{flow_id}",
+        "POST /api/v2/workflows",
+        "POST /api/v2/workflows/stop",
+        # It answers a question. For a request about a call, the route also asks for `approve`.
+        "POST /api/v2/workflows/{job_id}/resume",
+        "POST /api/v2/files",
+        "DELETE /api/v2/files/{file_id}",
     ),
     "approve": ("POST /approvals/{request_id}",),
     "secrets": (
@@ -129,7 +158,28 @@ _ROUTES: dict[Rule, tuple[str, ...]] = {
         "GET /audit/notes",
         "GET /audit/verify",
     ),
-    "edit": (f"PUT {_A}/shares",),
+    "edit": (
+        f"PUT {_A}/shares",
+        "POST /projects",
+        f"PATCH {_P}",
+        f"DELETE {_P}",
+        f"GET {_P}/shares",
+        f"PUT {_P}/shares",
+        "POST /flows",
+        "POST /flows/import",
+        "POST /flows/check",
+        f"PUT {_F}",
+        f"PATCH {_F}",
+        f"DELETE {_F}",
+        f"GET {_F}/shares",
+        f"PUT {_F}/shares",
+        f"POST {_F}/versions/{{version}}/restore",
+        # Giving a grant also takes `approve`, and starting a schedule `run`.
+        f"PUT {_F}/grants/{{node_id}}",
+        f"DELETE {_F}/grants/{{node_id}}",
+        f"PUT {_F}/schedules/{{node_id}}",
+        f"DELETE {_F}/schedules/{{node_id}}",
+    ),
     "metrics": ("GET /metrics",),
     "admin": (
         "GET /users",

@@ -19,6 +19,7 @@ MOST_PER_PAGE, MOST_IN_FILTER = 1000, 100
 Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME)]
 Limit = Annotated[int, Field(ge=1, le=MOST_PER_PAGE)]
 Offset = Annotated[int, Field(ge=0, le=2**31)]
+Audience = Annotated[str, Field(pattern=r"^(user|role):[^\x00-\x1f]{1,256}$")]
 Object = dict[str, Any]
 Once = Annotated[Name | None, Header(alias="Idempotency-Key", description="The same key gives the same run.")]
 
@@ -63,7 +64,7 @@ class Page(BaseModel):
 class Shares(BaseModel):
     """Those in your tenant with whom something is shared. An empty list ends all sharing."""
 
-    audiences: list[Annotated[str, Field(pattern=r"^(user|role):[^\x00-\x1f]{1,256}$")]] = Field(max_length=100)
+    audiences: list[Audience] = Field(max_length=100)
 
 
 def picked(shape: Object, select: Sequence[str] | None) -> Object:

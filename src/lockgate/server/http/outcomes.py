@@ -30,6 +30,7 @@ class Standing(NamedTuple):
     output: Any
     pending: Sequence[Request]
     is_stirred: bool
+    is_flow: bool = False
 
     @property
     def reply(self) -> Mapping[str, Any] | None:
@@ -41,6 +42,8 @@ class Standing(NamedTuple):
     @property
     def answer(self) -> str:
         """The text of the `reply`. From a graph that gives no messages, it is the output as JSON."""
+        if self.is_flow:
+            return "\n\n".join(self.output.get("outputs", {}).values())
         if not (isinstance(self.output, dict) and "messages" in self.output):
             return to_json(self.output).decode()
         content = self.reply.get("content") if self.reply else None
@@ -56,7 +59,7 @@ def standing_of(site: Site, run: ServedRun) -> Standing | None:
     is_latest = latest.run is not None and latest.run.id == run.id
     if (state := latest if is_latest else thread.after_run(run.id)) is None or state.run is None:
         return None
-    target = site.target(run.graph)
+    target = site.target_of(run)
     frame = Frame(target.graph.plan, Settings(), run.place.name)
     frame.state = state
     if point := state.checkpoints.get(""):
@@ -65,7 +68,7 @@ def standing_of(site: Site, run: ServedRun) -> Standing | None:
     is_stirred = is_latest and (bool(state.woken) or len(pending) < len(state.waiting()))
     shown = target.shown(target.graph.plan.output.pick(frame.values)), pending
     output, pending = map_text(shown, Shield(run.place.owner, site.journal)())
-    return Standing(state.run, orjson.loads(to_json(output)), pending, is_stirred)
+    return Standing(state.run, orjson.loads(to_json(output)), pending, is_stirred, target.flow is not None)
 
 
 def _text_in(part: object) -> str:

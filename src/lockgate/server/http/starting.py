@@ -12,6 +12,8 @@ import orjson
 from lockgate.core.errors import CallRefused, ThreadNotFound
 from lockgate.core.requests import AnyAnswer, Edit, Request
 from lockgate.journal import inbox
+from lockgate.journal.annex import Place
+from lockgate.server.http.fields import Object
 from lockgate.server.http.visits import Visit
 from lockgate.server.refusals import Invalid, NotFound
 from lockgate.server.running import admission, attaching, orders, receivers
@@ -19,9 +21,9 @@ from lockgate.server.running.assistants import Assistant
 from lockgate.server.running.orders import Start
 from lockgate.server.running.runs import ServedRun
 from lockgate.server.running.sizes import check_size
-from lockgate.server.running.threads import no_thread
+from lockgate.server.running.threads import ServedThread, no_thread
 from lockgate.server.shapes import to_json
-from lockgate.server.targets import Target
+from lockgate.server.site import Site
 
 
 def assistant_for(visit: Visit, id: str) -> Assistant:
@@ -97,9 +99,23 @@ def ask_hooks(
     return Stamped(metadata, dict(new["metadata"]))
 
 
-def check_edit(target: Target | None, request: Request, answer: AnyAnswer) -> None:
+def check_schedule(visit: Visit, assistant_id: str, thread: str | None, fields: Object, input: object) -> Object:
+    """The fields of a schedule's order, if the caller could start such a run now. No hook is asked when it fires."""
+    assistant, start = assistant_to_run(visit, assistant_id), Start(input)
+    graph = assistant.now.graph_id
+    stamped = ask_hooks(visit, thread, assistant.id, graph, start, fields, may_create=thread is None)
+    if thread is not None and visit.site.threads.find(thread, visit.user) is None:
+        raise no_thread(thread)
+    check_reach(visit, start, fields)
+    # Each thread that it makes takes the metadata of its run.
+    fields = fields | {"metadata": stamped.thread, "profile": profile_of(visit)}
+    admission.checked(visit.site, visit.user, thread, graph, admission.order_for(assistant, **fields), start)
+    return fields
+
+
+def check_edit(site: Site, thread: ServedThread | None, request: Request, answer: AnyAnswer) -> None:
     """Refuse arguments that do not fit, if the graph is known to have the tool. The gate checks them in any case."""
-    if target is None or not isinstance(answer, Edit):
+    if not isinstance(answer, Edit) or thread is None or (target := site.target_on(thread)) is None:
         return
     refusal = None
     for tool in target.graph.plan.all_tools():
@@ -111,6 +127,15 @@ def check_edit(target: Target | None, request: Request, answer: AnyAnswer) -> No
                 refusal = error
     if refusal:
         raise Invalid(f"The edit was not accepted, and request {request.id} waits as it was. {refusal}")
+
+
+def answer(visit: Visit, place: Place, request: Request, given: AnyAnswer) -> ServedRun | None:
+    """Record the caller's answer, and give the run in which its thread goes on."""
+    site = visit.site
+    request.check(given, visit.user)
+    check_edit(site, site.threads.at(place), request, given)
+    site.journal.answer(request, given, by=visit.user)
+    return admission.follow_up(site, place)
 
 
 def start_run(
@@ -132,7 +157,7 @@ def start_run(
     name, graph, may_create = thread or str(id), assistant.now.graph_id, if_missing != "reject"
     stamped = ask_hooks(visit, name, assistant.id, graph, start, fields, may_create=may_create, run_id=str(id))
     may_approve = "approve" in visit.caller.permissions
-    _check_answers(visit, name, graph, start, may_approve)
+    _check_answers(visit, name, start, may_approve)
     check_reach(visit, start, fields)
     given = {**fields, "metadata": stamped.run, "may_approve": may_approve, "profile": profile_of(visit)}
     return admission.submit(
@@ -144,7 +169,7 @@ def start_run(
     )
 
 
-def _check_answers(visit: Visit, thread: str, graph: str, start: Start, may_approve: bool) -> None:
+def _check_answers(visit: Visit, thread: str, start: Start, may_approve: bool) -> None:
     """The worker checks again, but a caller is better told now."""
     if start.command and isinstance(resume := start.command.get("resume"), dict):
         with suppress(ThreadNotFound):
@@ -154,4 +179,4 @@ def _check_answers(visit: Visit, thread: str, graph: str, start: Start, may_appr
                 if ask.id in answers and ask.kind != "question":
                     request = inbox.to_request(ask, entry.asker, thread, visit.user)
                     request.check(answers[ask.id], visit.user)
-                    check_edit(visit.site.targets.get(graph), request, answers[ask.id])
+                    check_edit(visit.site, visit.site.threads.find(thread, visit.user), request, answers[ask.id])

@@ -245,7 +245,7 @@ def _check_schedules(visit: Visit, id: str, graph: str) -> None:
 
 def _graph_of(visit: Visit, id: str) -> tuple[str, CompiledStateGraph[Any]]:
     name = assistant_for(visit, id).now.graph_id
-    return name, visit.site.target(name).graph
+    return name, visit.site.target_for(name, visit.user).graph
 
 
 def _schemas(name: str, graph: CompiledStateGraph[Any]) -> Object:

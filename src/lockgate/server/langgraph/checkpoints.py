@@ -109,7 +109,7 @@ def get_state_at(visit: Visit, thread_id: str, body: StateQuery) -> Response:
 def get_history(visit: Visit, thread_id: str, body: HistoryQuery) -> Response:
     """A thread's checkpoints, the newest first."""
     thread = visit.readable_thread(thread_id)
-    if (target := states.target_of(visit.site, thread)) is None:
+    if (target := visit.site.target_on(thread)) is None:
         return Json([])
     found = target.graph.get_state_history(
         states.config_of(thread, body.address()),
@@ -133,8 +133,9 @@ def update_state(visit: Visit, thread_id: str, body: StateChange) -> Response:
 def edit(visit: Visit, thread: ServedThread, address: Object, steps: Sequence[Sequence[Update]]) -> Config:
     """Apply updates to one of the caller's threads."""
     site, place = visit.site, thread.place
-    if (target := states.target_of(site, thread)) is None:
+    if (target := site.target_on(thread)) is None:
         raise Invalid(f"Thread {place.name!r} has no graph yet. Run it first, or set graph_id in its metadata.")
+    target.check_steered()
     if site.runs.open_on(place):
         raise Conflict(f"Thread {place.name!r} is busy. Wait for its runs, or cancel them.")
     for update in (update for step in steps for update in step):

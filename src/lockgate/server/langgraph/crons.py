@@ -16,9 +16,8 @@ from lockgate.server.http.routing import router
 from lockgate.server.http.visits import Visit
 from lockgate.server.langgraph.bodies import Manner
 from lockgate.server.refusals import NotFound
-from lockgate.server.running import admission, crons, orders
+from lockgate.server.running import crons
 from lockgate.server.running.crons import Cron as Stored
-from lockgate.server.running.threads import no_thread
 from lockgate.server.shapes import moment
 
 routes = router("crons")
@@ -108,7 +107,7 @@ def update_cron(visit: Visit, cron_id: str, body: CronChange) -> Response:
     old = _own(visit, cron_id, "update", asked)
     order = {**old.order, **body.order_fields(), "metadata": {**old.order["metadata"], **asked["metadata"]}}
     changes = {"input": old.input} | body.given()
-    order = _checked(visit, old.assistant, old.thread, order, changes["input"])
+    order = starting.check_schedule(visit, old.assistant, old.thread, order, changes["input"])
     return Json(shape_of(crons.change(visit.site, cron_id, visit.user, order=order, **changes)))
 
 
@@ -146,23 +145,9 @@ def _create(visit: Visit, thread: str | None, body: NewCron) -> Response:
     fields, now = {"modes": ["values"], "metadata": {}} | body.order_fields(), visit.site.journal.clock()
     asked: Object = {"cron_id": id, "thread_id": thread, "schedule": body.schedule, "payload": fields}
     visit.narrow("crons", "create", asked := asked | {"metadata": fields["metadata"]})
-    order = _checked(visit, assistant, thread, fields | {"metadata": asked["metadata"]}, body.input)
+    order = starting.check_schedule(visit, assistant, thread, fields | {"metadata": asked["metadata"]}, body.input)
     cron = Stored(id, visit.user, assistant, created=now, updated=now, order=order, thread=thread, **body.given())
     return Json(shape_of(crons.add(visit.site, cron)))
-
-
-def _checked(visit: Visit, assistant_id: str, thread: str | None, fields: Object, input: object) -> Object:
-    """The fields of a schedule's order, if the caller could start such a run now. No hook is asked when it fires."""
-    assistant, start = starting.assistant_to_run(visit, assistant_id), orders.Start(input)
-    graph = assistant.now.graph_id
-    stamped = starting.ask_hooks(visit, thread, assistant.id, graph, start, fields, may_create=thread is None)
-    if thread is not None and visit.site.threads.find(thread, visit.user) is None:
-        raise no_thread(thread)
-    starting.check_reach(visit, start, fields)
-    # Each thread that it makes takes the metadata of its run.
-    fields = fields | {"metadata": stamped.thread, "profile": starting.profile_of(visit)}
-    orders.check(start, admission.order_for(assistant, **fields), visit.site.target(graph))
-    return fields
 
 
 def _matching(visit: Visit, search: CronSearch) -> list[Object]:

@@ -45,12 +45,6 @@ class State(BaseModel):
     created_at: str | None
 
 
-def target_of(site: Site, thread: ServedThread) -> Target | None:
-    """The graph that reads a thread, if it has one yet and that is still served."""
-    name = thread.graph or thread.metadata.get("graph_id")
-    return site.targets.get(name) if isinstance(name, str) else None
-
-
 def config_of(thread: ServedThread, address: Mapping[str, Any]) -> Config:
     """The config that names a thread, and a checkpoint in it."""
     return {"configurable": {**address, "thread_id": thread.place.name}}
@@ -58,7 +52,9 @@ def config_of(thread: ServedThread, address: Mapping[str, Any]) -> Config:
 
 def snapshot(site: Site, thread: ServedThread, address: Mapping[str, Any], subgraphs: bool = False) -> Object:
     """A checkpoint of a thread, by default the latest."""
-    config, target = config_of(thread, address), site.target(thread.graph) if thread.graph else target_of(site, thread)
+    config, target = config_of(thread, address), site.target_on(thread)
+    if target is None and thread.graph:
+        site.target(thread.graph)  # It says that the graph is no longer served.
     found = target and target.graph.get_state(config, subgraphs=subgraphs, user=thread.place.owner)
     return redacted(site, thread, shape_of_state(found or empty_snapshot(config), target))
 
@@ -76,7 +72,7 @@ def shape_of_thread(site: Site, thread: ServedThread, select: Sequence[str] | No
         "values": None,
         "interrupts": {},
     }
-    if target_of(site, thread) and (not select or "values" in select or "interrupts" in select):
+    if site.target_on(thread) and (not select or "values" in select or "interrupts" in select):
         state = snapshot(site, thread, {})
         shape["values"] = state["values"] if state["created_at"] else None
         shape["interrupts"] = {task["id"]: task["interrupts"] for task in state["tasks"] if task["interrupts"]}

@@ -32,7 +32,7 @@ from lockgate.server.http.routing import router
 from lockgate.server.http.visits import Visit
 from lockgate.server.langgraph import checkpoints
 from lockgate.server.langgraph.bodies import Spelt, Taints
-from lockgate.server.langgraph.states import Thread, shape_of_thread, target_of
+from lockgate.server.langgraph.states import Thread, shape_of_thread
 from lockgate.server.refusals import Conflict, NotFound
 from lockgate.server.running import ending
 from lockgate.server.running.sizes import check_size
@@ -185,7 +185,7 @@ def copy(visit: Visit, thread_id: str) -> Response:
     with site.threads.holding(name, visit.user):
         thread = site.threads.create(name, visit.user, asked["metadata"], lifetime=source.lifetime)
         thread = site.threads.save(thread, graph=source.graph)
-    plan = target.graph.plan if (target := target_of(site, source)) else None
+    plan = target.graph.plan if (target := site.target_on(source)) else None
     try:
         with suppress(ThreadNotFound):  # It has yet to run.
             copy_thread(site.journal, thread_id, source.place.owner, name, visit.user, plan)

@@ -26,7 +26,7 @@ from lockgate.server.http.replies import trouble_from
 from lockgate.server.http.visits import Visit
 from lockgate.server.mcp import replies
 from lockgate.server.mcp.desk import MAX_WAITING
-from lockgate.server.mcp.menu import Item, menu_for
+from lockgate.server.mcp.menu import Item, Menu
 from lockgate.server.mcp.replies import Reply
 from lockgate.server.mcp.states import DAY
 from lockgate.server.refusals import Invalid, NotFound, Refusal, TooMany
@@ -52,7 +52,8 @@ class _Call(NamedTuple):
 class Counter:
     """Serves one request. An unfinished call is answered with where it stands after `wait` seconds."""
 
-    def __init__(self, visit: Visit, wait: float) -> None:
+    def __init__(self, visit: Visit, menu: Menu, wait: float) -> None:
+        self._menu = menu
         self._visit, self._site, self._user, self._wait = visit, visit.site, visit.user, wait
         self._slips = visit.site.journal.cards("mcp_calls")
         self._subject = f"mcp {visit.user.tenant}\n{visit.user.id}"
@@ -75,7 +76,7 @@ class Counter:
             return Reply(replies.BROKEN if trouble.status >= 500 else trouble.detail)
 
     def _begin(self, name: str, arguments: Mapping[str, Any]) -> _Call:
-        site, user, menu = self._site, self._user, menu_for(self._visit)
+        site, user, menu = self._site, self._user, self._menu(self._visit)
         if (item := menu.get(name)) is None:
             raise Invalid(f"There is no tool {name!r}.{did_you_mean(name, menu)}")
         start, thread = Start(item.input(arguments)), item.thread(arguments)

@@ -15,7 +15,7 @@ from lockgate.core.extras import needs_extra
 from lockgate.server.http.replies import trouble_from
 from lockgate.server.http.visits import Visit
 from lockgate.server.mcp.counter import Counter
-from lockgate.server.mcp.menu import Item, menu_for
+from lockgate.server.mcp.menu import Item, Menu
 from lockgate.server.mcp.protocol import hints_for, result_of
 from lockgate.server.mcp.replies import INSTRUCTIONS
 from lockgate.server.shapes import to_json
@@ -31,9 +31,9 @@ _VERSION = version("lockgate")
 class Exchange(Response):
     """Answers a message that the route has read already, within the server's limits."""
 
-    def __init__(self, visit: Visit, message: Mapping[str, Any], wait: float) -> None:
+    def __init__(self, visit: Visit, menu: Menu, message: Mapping[str, Any], wait: float) -> None:
         self.status_code, self.raw_headers, self.background = 200, [], None
-        self._visit, self._message, self._wait = visit, to_json(message), wait
+        self._visit, self._menu, self._message, self._wait = visit, menu, to_json(message), wait
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         unread: list[Message] = [{"type": "http.request", "body": self._message}]
@@ -56,13 +56,13 @@ class Exchange(Response):
 
     async def _list(self, context: object, params: object) -> types.ListToolsResult:
         try:
-            tools = await run_in_threadpool(lambda: list(map(_described, menu_for(self._visit).values())))
+            tools = await run_in_threadpool(lambda: list(map(_described, self._menu(self._visit).values())))
         except Exception as error:
             raise MCPError(types.INTERNAL_ERROR, trouble_from(error).detail) from None
         return types.ListToolsResult(tools=tools)
 
     async def _call(self, context: object, params: types.CallToolRequestParams) -> types.CallToolResult:
-        return result_of(await Counter(self._visit, self._wait).call(params.name, params.arguments or {}))
+        return result_of(await Counter(self._visit, self._menu, self._wait).call(params.name, params.arguments or {}))
 
 
 def _described(item: Item) -> types.Tool:

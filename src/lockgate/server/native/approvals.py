@@ -18,7 +18,7 @@ from lockgate.server.http.replies import Json
 from lockgate.server.http.routing import router
 from lockgate.server.http.visits import Visit
 from lockgate.server.refusals import Forbidden, NotFound
-from lockgate.server.running import admission, ending, orders
+from lockgate.server.running import ending, orders
 
 routes = router("approvals")
 
@@ -62,13 +62,9 @@ def answer_request(visit: Visit, request_id: RequestId, body: Reply) -> Response
 
     `can_follow` is whether there is such a run, and you may read it. An approver sees only the request.
     """
-    site, answer = visit.site, orders.answer_from(body.model_dump(exclude_unset=True))
+    answer = orders.answer_from(body.model_dump(exclude_unset=True))
     place, request = _one(visit, "create_run", request_id)
-    request.check(answer, visit.user)
-    thread = site.threads.at(place)
-    starting.check_edit(site.targets.get(thread.graph or "") if thread else None, request, answer)
-    site.journal.answer(request, answer, by=visit.user)
-    run = admission.follow_up(site, place)
+    run = starting.answer(visit, place, request, answer)
     can_follow = run is not None and _can_read(visit, place)
     return Json({"id": request.id, "thread_id": place.name, "run_id": run and run.id, "can_follow": can_follow})
 

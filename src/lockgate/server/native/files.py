@@ -2,26 +2,24 @@
 
 from __future__ import annotations
 
-import re
-from urllib.parse import quote
-
 from starlette.concurrency import run_in_threadpool
 from starlette.responses import Response, StreamingResponse
 
 from lockgate.server.http.fields import Limit, Object, Offset
 from lockgate.server.http.replies import Json, nothing
 from lockgate.server.http.routing import router
+from lockgate.server.http.transfers import receive, to_be_saved
 from lockgate.server.http.visits import Visit
 from lockgate.server.refusals import Invalid
-from lockgate.server.running.files import ANY_TYPE, PART_BYTES, File
+from lockgate.server.running.files import ANY_TYPE, File
 from lockgate.server.shapes import moment
 
 routes = router("files")
 
-_BYTES = {"content": {ANY_TYPE: {"schema": {"type": "string", "format": "binary"}}}}
+BYTES = {"content": {ANY_TYPE: {"schema": {"type": "string", "format": "binary"}}}}
 
 
-@routes.post("/files", response_model=Object, openapi_extra={"requestBody": _BYTES})
+@routes.post("/files", response_model=Object, openapi_extra={"requestBody": BYTES})
 async def upload_file(visit: Visit, name: str) -> Response:
     """Store a file. The body is its bytes, and Content-Type is kept as its type."""
     headers = visit.request.headers
@@ -30,17 +28,7 @@ async def upload_file(visit: Visit, name: str) -> Response:
         raise Invalid("Send the file's bytes as the body, and not in a form. With curl, use --data-binary @FILE.")
     size = int(said[:20]) if said.isdecimal() else 0
     upload = await run_in_threadpool(visit.site.files.begin, visit.user, name, media_type, size)
-    try:
-        held = bytearray()
-        async for chunk in visit.request.stream():
-            held += chunk
-            if len(held) >= PART_BYTES:
-                await run_in_threadpool(upload.write, bytes(held))
-                held.clear()
-        await run_in_threadpool(upload.write, bytes(held))
-        return Json(_shape(await run_in_threadpool(upload.finish)))
-    finally:
-        await run_in_threadpool(upload.close)
+    return Json(_shape(await receive(visit.request, upload)))
 
 
 @routes.get("/files", response_model=list[Object])
@@ -57,18 +45,11 @@ def get_file(visit: Visit, file_id: str) -> Response:
     return Json(_shape(visit.site.files.get(visit.user, file_id)))
 
 
-@routes.get("/files/{file_id}/content", response_class=Response, responses={200: _BYTES})
+@routes.get("/files/{file_id}/content", response_class=Response, responses={200: BYTES})
 def download_file(visit: Visit, file_id: str) -> Response:
     """A file's bytes, to be saved. Its own type is not sent, so that no browser shows or runs it on this site."""
     file = visit.site.files.get(visit.user, file_id)
-    name = re.sub(r"[/\\]", "_", file.name)
-    plain = re.sub(r"[^A-Za-z0-9._ -]", "_", name)
-    headers = {
-        "Content-Disposition": f"attachment; filename=\"{plain}\"; filename*=UTF-8''{quote(name)}",
-        "Content-Length": str(file.size),
-        "Content-Security-Policy": "default-src 'none'; sandbox",
-        "Cross-Origin-Resource-Policy": "same-origin",
-    }
+    headers = to_be_saved(file.name) | {"Content-Length": str(file.size)}
     return StreamingResponse(visit.site.files.parts(file), 200, headers, ANY_TYPE)
 
 

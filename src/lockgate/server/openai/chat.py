@@ -80,8 +80,11 @@ def _start(visit: Visit, body: ChatRequest, thread: str | None, once: str | None
     if thread and body.thread_id not in (None, thread):
         raise BadParameter(f"`thread_id` and the header {THREAD_HEADER} differ. Send one.", "thread_id")
     thread, assistant = thread or body.thread_id, _chatty(visit, body.model, starting.assistant_to_run)
-    start = Start(body.input(has_thread=thread is not None))
-    fields = {"modes": modes_for(visit.site.target(assistant.now.graph_id)), "untrusted": bool(body.untrusted)}
+    start, target = (
+        Start(body.input(has_thread=thread is not None)),
+        visit.site.target_for(assistant.now.graph_id, visit.user),
+    )
+    fields = {"modes": modes_for(target), "untrusted": bool(body.untrusted)}
     return starting.start_run(
         visit, thread, assistant.id, start, fields, if_missing="create" if thread else "create unlisted", once=once
     )
@@ -90,7 +93,7 @@ def _start(visit: Visit, body: ChatRequest, thread: str | None, once: str | None
 def _chatty(visit: Visit, model: str, find: Callable[[Visit, str], Assistant]) -> Assistant:
     try:
         assistant = find(visit, model)
-        if visit.site.target(assistant.now.graph_id).takes_messages:
+        if visit.site.target_for(assistant.now.graph_id, visit.user).takes_messages:
             return assistant
         why = f"{model!r} takes no messages, so one cannot chat with it. Run it with POST /runs/wait."
     except (Invalid, NotFound) as error:

@@ -19,6 +19,7 @@ from lockgate.server.running.runs import ServedRun
 from lockgate.server.running.threads import ServedThread, no_thread
 from lockgate.server.shapes import to_json
 from lockgate.server.site import Site
+from lockgate.server.tables import FLOWS
 
 IfMissing = Literal["reject", "create", "create unlisted"]
 
@@ -48,11 +49,11 @@ def submit(
 
     `metadata` is for the thread, if that is made now. With an `id` that is known, it gives that run again.
     """
-    orders.check(start, order, site.target(graph))
     if id:
         order = replace(order, digest=hashlib.sha256(to_json([order.assistant, *start])).hexdigest()[:32])
         if known := site.runs.find(id):
             return _repeated(known, order)
+    order = checked(site, account.user, name, graph, order, start)
     _check_room(site, account)
     with site.threads.holding(name, account.user, durable=True):
         if (thread := site.threads.find(name, account.user)) is None:
@@ -63,6 +64,18 @@ def submit(
             return _repeated(known, order)
         bind(site, thread, graph, order.assistant)
         return site.runs.add(thread.place, graph, order, start, delay=delay, id=id)
+
+
+def checked(site: Site, user: User, thread: str | None, graph: str, order: Order, start: Start) -> Order:
+    """Refuse what is bound to fail. The order of a stored flow gets its edition, which only new input changes."""
+    goes_on = graph.startswith(FLOWS) and start.input is None
+    found = site.threads.find(thread, user) if goes_on and thread else None
+    target = (found and found.graph == graph and site.target_on(found)) or site.target_for(graph, user)
+    orders.check(start, order, target)
+    target.check_flow_input(start.input, user)
+    if target.flow is None:
+        return order
+    return replace(order, edition=target.edition, tweaked=list((start.input or {}).get("tweaks") or ()))
 
 
 def bind(site: Site, thread: ServedThread, graph: str, assistant: str) -> ServedThread:

@@ -12,8 +12,10 @@ from lockgate.journal.cards import Card
 from lockgate.journal.journal import Journal
 from lockgate.server.access.accounts import SERVER
 from lockgate.server.access.roles import audiences_of
+from lockgate.server.flows.library import Library
 from lockgate.server.refusals import Conflict, NotFound, TooMany
 from lockgate.server.running.sizes import check_size
+from lockgate.server.tables import FLOWS
 from lockgate.server.targets import Target
 
 MOST_PER_USER, MOST_VERSIONS = 500, 50
@@ -50,7 +52,8 @@ class Assistants:
     shared stays its owner's: others' programs still name it, and must not come to run a stranger's config.
     """
 
-    def __init__(self, journal: Journal, targets: Mapping[str, Target]) -> None:
+    def __init__(self, journal: Journal, targets: Mapping[str, Target], library: Library) -> None:
+        self._library = library
         self._journal, self._cards = journal, journal.cards("assistants")
         self._versions, self._shares = journal.cards("assistant_versions"), journal.cards("assistant_shares")
         self._claims = journal.cards("assistant_claims")
@@ -61,7 +64,9 @@ class Assistants:
             self._built_in[name] = self._built_in[assistant.id] = assistant
 
     def find(self, id: str, user: User) -> Assistant | None:
-        """An assistant by its id, or by the name of the graph that it comes with."""
+        """An assistant by its id, or by the name of the graph that it comes with. A stored flow comes with one too."""
+        if id.startswith(FLOWS):
+            return self._of_flow(id.removeprefix(FLOWS), user)
         found = self._built_in.get(id) or self._own(id, user)
         return found or ((share := self._shares.get(_shared_id(id, user))) and self._shared(share, user))
 
@@ -70,7 +75,8 @@ class Assistants:
         if found := self.find(id, user):
             return found
         names = list(dict.fromkeys(one.now.graph_id for one in self._built_in.values()))
-        raise NotFound(f"You have no assistant {id!r}.{did_you_mean(id, names) or f' Try {names[0]!r}.'}")
+        fix = f" Try {names[0]!r}." if names and not id.startswith(FLOWS) else f" A stored flow is '{FLOWS}ID'."
+        raise NotFound(f"You have no assistant {id!r}.{did_you_mean(id, names) or fix}")
 
     def of(self, user: User) -> list[Assistant]:
         """All that a user sees."""
@@ -157,6 +163,14 @@ class Assistants:
     def _keep(self, id: str, owner: User, version: Version) -> None:
         self._versions.put(Card(_version_id(id, owner, version.number), owner, asdict(version)))
         self._versions.remove(_version_id(id, owner, version.number - MOST_VERSIONS))
+
+    def _of_flow(self, ref: str, user: User) -> Assistant | None:
+        try:
+            flow = self._library.flow(ref, user)
+        except NotFound:
+            return None
+        now = Version(flow.graph, flow.name, flow.updated, flow.version, flow.description)
+        return Assistant(flow.graph, None, flow.created, now, flow.version)
 
     def _own(self, id: str, owner: User) -> Assistant | None:
         card = self._cards.get(_id(id, owner))

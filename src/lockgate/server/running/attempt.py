@@ -174,7 +174,8 @@ class Attempt:
             return Outcome("interrupted") if run.cancel else Outcome("error", ("WorkerLost", said))
         if is_begun and calls.has_ended(state) and not (self._failures and state.status == "failed"):
             return calls.outcome_in(state)
-        account, target = admission.runner(site, run.place.owner), site.target(run.graph)
+        account = admission.runner(site, run.place.owner)
+        target = site.target_to_run(run, account.user)
         if run.order.follow_up and not is_begun:
             if not has_answers(state):
                 return Outcome("success")

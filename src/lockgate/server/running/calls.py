@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
+from lockgate.core.errors import NothingToResume
 from lockgate.core.redaction.data import map_text
 from lockgate.core.redaction.known import redactor
 from lockgate.core.users import User
@@ -57,6 +58,8 @@ def prepare(
 
 def order_at_start(site: Site, run: ServedRun, state: ThreadState) -> Order:
     """A run's order. If a call that was asked about could be made in it, it has the context of the run that asked."""
+    if run.order.tweaked is not None and site.runs.start_of(run).input is None:
+        run = _going_on(site, run)
     entries = [entry for by_key in state.entries.values() for entry in by_key.values()]
     asks = [e.ask for e in entries if e.ask and e.ask.kind != "question" and e.status in ("asked", "answered")]
     if not asks or (last := site.runs.last_begun(run.place)) is None:
@@ -65,7 +68,17 @@ def order_at_start(site: Site, run: ServedRun, state: ThreadState) -> Order:
     are_own = all(inbox.to_request(ask, "", run.place.name, owner).answerable_by(owner) for ask in asks)
     if are_own and not state.deferred and site.runs.start_of(run).input is not None:
         return run.order  # New input rejects them all.
-    return replace(run.order, config=last.order.config, context=last.order.context, profile=last.order.profile)
+    order = replace(run.order, config=last.order.config, context=last.order.context, profile=last.order.profile)
+    if order.tweaked is None:
+        return order
+    return replace(order, edition=last.order.edition, tweaked=sorted({*order.tweaked, *(last.order.tweaked or ())}))
+
+
+def _going_on(site: Site, run: ServedRun) -> ServedRun:
+    """A flow goes on in the edition, and under the tweaks, that its thread has."""
+    if (last := site.runs.last_begun(run.place)) is None or last.cancel == "rollback":
+        raise NothingToResume(f"Thread {run.place.name!r} has no run of its flow to go on with. Give it an input.")
+    return replace(run, order=replace(run.order, edition=last.order.edition, tweaked=last.order.tweaked))
 
 
 def has_recorded(site: Site, run: ServedRun, state: ThreadState, *kinds: str) -> bool:
@@ -116,7 +129,7 @@ def roll_back(site: Site, run: ServedRun) -> None:
     # A thread's first checkpoint is from before its input, and so is empty.
     address = {"thread_id": name, "checkpoint_id": checkpoint_id(name, "", before.tick if before else 1)}
     step = StateUpdate(None, COPY if before and before.tasks else END)
-    site.target(run.graph).graph.bulk_update_state({"configurable": address}, [[step]], user=owner)
+    site.target_of(run).graph.bulk_update_state({"configurable": address}, [[step]], user=owner)
 
 
 def _points_before(thread: Thread, run: ServedRun) -> dict[str, Checkpoint] | None:

@@ -56,12 +56,18 @@ def of(site: Site, owner: User) -> list[Cron]:
     return [_cron(card) for card in _cards(site).of(owner.tenant, owner.id)]
 
 
+def find(site: Site, id: str) -> Cron | None:
+    """A schedule, whoever's it is."""
+    card = _cards(site).get(id)
+    return _cron(card) if card else None
+
+
 def get(site: Site, id: str, owner: User) -> Cron:
     """One of a user's schedules."""
-    card = _cards(site).get(id)
-    if card is None or (card.owner.tenant, card.owner.id) != (owner.tenant, owner.id):
+    cron = find(site, id)
+    if cron is None or (cron.owner.tenant, cron.owner.id) != (owner.tenant, owner.id):
         raise NotFound(f"You have no cron {id!r}. Check the id.")
-    return _cron(card)
+    return cron
 
 
 def add(site: Site, cron: Cron) -> Cron:

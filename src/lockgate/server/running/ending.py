@@ -9,6 +9,7 @@ from datetime import timedelta
 from lockgate.core.errors import ThreadBusy, ThreadNotFound
 from lockgate.core.users import User
 from lockgate.journal.annex import Place
+from lockgate.server.flows import editing
 from lockgate.server.refusals import Conflict
 from lockgate.server.running import crons
 from lockgate.server.running.threads import ServedThread
@@ -64,6 +65,7 @@ def erase_user(site: Site, user: User, by: User) -> None:
     # The next account of this name is another person's.
     site.threads.unshare_with(user)
     site.assistants.unshare_with(user)
+    editing.remove_all_of(site, user, by)
     with suppress(ThreadBusy):
         site.journal.erase_user(user, by=by)
         return site.threads.forget_erased()

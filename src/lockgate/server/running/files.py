@@ -25,7 +25,7 @@ MOST_FILES, LONGEST_NAME = 10_000, 255
 ANY_TYPE = "application/octet-stream"
 
 _STALLED_SECONDS = 3600
-_ID = re.compile(r"file-[0-9a-f]{32}")
+ID = re.compile(r"file-[0-9a-f]{32}")
 _LABEL = re.compile(rf"[^\x00-\x1f\x7f-\x9f\ud800-\udfff]{{1,{LONGEST_NAME}}}")
 _WHOLE = "SELECT id, body FROM lockgate_files WHERE collection = ? AND body IS NOT NULL"
 
@@ -80,7 +80,7 @@ class Files:
 
     def get(self, owner: User, id: str) -> File:
         """One of a user's files."""
-        if _ID.fullmatch(id) and (key := self._key(owner)):
+        if ID.fullmatch(id) and (key := self._key(owner)):
             for row in self._annex.all(f"{_WHOLE} AND id = ?", key.collection, id):
                 return _file(key, owner, *row)
         raise _no_file(id)

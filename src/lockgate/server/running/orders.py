@@ -16,7 +16,7 @@ from lockgate.graph.types import Command, Config, Durability, Send
 from lockgate.journal.state import ThreadState
 from lockgate.server.access.hooks import AuthUser
 from lockgate.server.refusals import Forbidden
-from lockgate.server.targets import Target
+from lockgate.server.targets import Edition, Target
 
 Strategy: TypeAlias = Literal["reject", "interrupt", "rollback", "enqueue"]
 
@@ -39,6 +39,7 @@ class Order:
     is whether the caller could when they asked, and `profile` what the application's hook said of them. A
     `follow_up` only acts on answers that have come. With `untrusted`, the input is not the user's own words.
     `digest` stands for the request, by which a repeat of it is told from another that has the same id.
+    A stored flow runs in an `edition`. Only a flow has `tweaked`: the nodes whose standing grants do not hold.
     """
 
     assistant: str
@@ -59,6 +60,8 @@ class Order:
     follow_up: bool = False
     untrusted: bool = False
     digest: str = ""
+    edition: Edition = ()
+    tweaked: Sequence[str] | None = None
 
 
 class Start(NamedTuple):
@@ -147,6 +150,8 @@ def check(start: Start, order: Order, target: Target) -> None:
             "Leave it out, or serve the agent as Served(agent, context=function)."
         )
     target.check_written(start.input)
+    if order.checkpoint or (start.command and (start.command.get("update") or start.command.get("goto"))):
+        target.check_steered()
     if start.command is not None:
         target.check_written(start.command.get("update"))
         if target.agent and start.command.get("goto"):

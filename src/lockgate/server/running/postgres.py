@@ -25,7 +25,7 @@ from lockgate.journal.postgres_channels import Listener, Notifier
 from lockgate.server.running import jobs
 from lockgate.server.running.bell import CANCEL, WORK, Bell
 from lockgate.server.running.dispatch import LOOK_SECONDS, Dispatch, Shift
-from lockgate.server.tables import OPEN
+from lockgate.server.tables import FLOWS, OPEN
 
 TASK = "lockgate.attend"
 SILENT_SECONDS = 30
@@ -144,6 +144,8 @@ def _job(run: str, graph: str) -> Job:
 
 
 def _queue(graph: str) -> str:
+    if graph.startswith(FLOWS):
+        return FLOWS
     if len(graph) <= _LONGEST_QUEUE:
         return graph
     return f"{graph[: _LONGEST_QUEUE - 17]}~{hashlib.sha256(graph.encode()).hexdigest()[:16]}"

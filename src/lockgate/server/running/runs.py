@@ -20,7 +20,7 @@ from lockgate.server.refusals import Conflict
 from lockgate.server.running import outbox
 from lockgate.server.running.bell import CANCEL, Bell
 from lockgate.server.running.orders import Order, Start
-from lockgate.server.tables import OPEN, marks
+from lockgate.server.tables import FLOWS, OPEN, marks
 
 Ended: TypeAlias = Literal["success", "error", "timeout", "interrupted"]
 RunStatus: TypeAlias = Literal["waiting", "offered", "running"] | Ended
@@ -31,6 +31,7 @@ OPEN_STATUSES = ("waiting", "offered", "running")
 _LATER_SECONDS = 0.5
 _COLUMNS = "id, thread, graph, status, created, updated, turn, crashes, mark, cancel, canceller, events, body, error"
 _SHOWN = f"coalesce(cancel, '') NOT IN ('rollback', 'delete') OR {OPEN}"
+_KIND = f"CASE WHEN substr(graph, 1, {len(FLOWS)}) = '{FLOWS}' THEN '{FLOWS}' ELSE graph END"
 _MINE = "id = ? AND turn = ? AND status = 'running'"
 
 
@@ -190,7 +191,7 @@ class Runs:
     def offered(self, graphs: Collection[str], most: int) -> list[str]:
         """The runs of these graphs that wait for a worker, the longest waiting first."""
         query = f"""SELECT id FROM lockgate_runs WHERE {OPEN} AND status = 'offered'
-                    AND graph IN ({marks(len(graphs))}) ORDER BY due LIMIT ?"""
+                    AND {_KIND} IN ({marks(len(graphs))}) ORDER BY due LIMIT ?"""
         return [id for (id,) in self._annex.all(query, *graphs, most)]
 
     def claim(self, id: str, worker: str, has_room: Callable[[int], bool] = lambda crashes: True) -> ServedRun | None:

@@ -41,7 +41,7 @@ class Worker:
     def work(self) -> None:
         """Take runs until `close`. Then hand each over once its present step is stored, or the time is up."""
         site = self._site
-        shift = Shift(site.runs, list(site.targets), site.settings.runs_per_worker, self._attend, self._closing)
+        shift = Shift(site.runs, site.graphs, site.settings.runs_per_worker, self._attend, self._closing)
         for job in (lambda: self._deliver(shift), self._store_events, self._look_after):
             threading.Thread(target=job, name="lockgate-worker", daemon=True).start()
         while not self._closing.wait(_LOOK_SECONDS):

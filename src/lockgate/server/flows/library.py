@@ -1,0 +1,200 @@
+"""Projects and the flows in them, and who may do what with each.
+
+All of a project is its owner's, whoever added it, and goes when they are erased.
+"""
+
+from __future__ import annotations
+
+import uuid
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field, fields, replace
+from typing import Literal, TypeAlias, TypeVar, get_args
+
+from lockgate.core.users import User
+from lockgate.journal.cards import Card
+from lockgate.journal.journal import Journal
+from lockgate.server.access.accounts import SERVER
+from lockgate.server.access.roles import audiences_of, permissions_of
+from lockgate.server.refusals import Conflict, Forbidden, NotFound, TooMany
+from lockgate.server.tables import FLOWS
+
+Level: TypeAlias = Literal["view", "run", "edit"]
+Access: TypeAlias = Level | Literal["own"]
+"""Each includes those before it."""
+
+MOST_PROJECTS, MOST_FLOWS = 100, 2_000
+ENDPOINT = r"[A-Za-z0-9_-]{1,64}"
+
+_RANKS: tuple[Access, ...] = (*get_args(Level), "own")
+
+
+@dataclass(frozen=True, slots=True)
+class FlowProject:
+    """`shares` gives a level to each audience, for all its flows."""
+
+    id: str
+    owner: User
+    name: str
+    description: str
+    created: float
+    shares: Mapping[str, Level] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class StoredFlow:
+    """What is known of a flow without opening it. `uses` is what its latest `version` calls its sub-flows."""
+
+    id: str
+    owner: User
+    project: str
+    created: float
+    updated: float = 0
+    name: str = ""
+    description: str = ""
+    version: int = 0
+    uses: Sequence[str] = ()
+    endpoint: str | None = None
+    shares: Mapping[str, Level] = field(default_factory=dict)
+
+    @property
+    def graph(self) -> str:
+        """The name of its graph and of its assistant, in all its versions."""
+        return FLOWS + self.id
+
+
+Kept = TypeVar("Kept", FlowProject, StoredFlow)
+
+
+class Library:
+    """What a user has no access to does not exist for them."""
+
+    def __init__(self, journal: Journal) -> None:
+        self._journal = journal
+        self._projects, self._flows = journal.cards("flow_projects"), journal.cards("flows")
+        self._endpoints = journal.cards("flow_endpoints")
+
+    def changing(self, user: User) -> AbstractContextManager[None]:
+        """The transaction in which anything of a user's tenant is read in order to be changed."""
+        return self._journal.annex.transaction(f"flows {user.tenant}", durable=True)
+
+    def access(self, kept: FlowProject | StoredFlow, user: User) -> Access | None:
+        """The most that a user may do with something, within what their roles permit."""
+        if kept.owner.tenant != user.tenant:
+            return None
+        if kept.owner.id == user.id:
+            return _within_roles(["own"], user)
+        project = self._projects.get(kept.project) if isinstance(kept, StoredFlow) else None
+        return _shared(user, kept.shares, project.data["shares"] if project else {})
+
+    def project(self, id: str, user: User, need: Access = "view") -> FlowProject:
+        """A project, if the user has that much access to it."""
+        card = self._projects.get(id)
+        return self._allowed(card and FlowProject(card.id, card.owner, **card.data), "project", id, user, need)
+
+    def flow(self, ref: str, user: User, need: Access = "view") -> StoredFlow:
+        """A flow by its id or its endpoint name, if the user has that much access to it."""
+        return self._allowed(self.find(ref) or self._at(ref, user), "flow", ref, user, need)
+
+    def find(self, id: str) -> StoredFlow | None:
+        """A flow, whoever may see it."""
+        card = self._flows.get(id)
+        return StoredFlow(card.id, card.owner, **card.data) if card else None
+
+    def projects(self, user: User) -> list[FlowProject]:
+        """Those that a user sees, the oldest first."""
+        found = (FlowProject(card.id, card.owner, **card.data) for card in self._projects.of(user.tenant))
+        return sorted((one for one in found if self.access(one, user)), key=lambda one: (one.created, one.id))
+
+    def flows(self, user: User, project: str | None = None, need: Access = "view") -> list[StoredFlow]:
+        """Those to which a user has that much access, the last saved first."""
+        found = (StoredFlow(card.id, card.owner, **card.data) for card in self._flows.of(user.tenant))
+        wanted = (one for one in found if project in (None, one.project) and _covers(self.access(one, user), need))
+        return sorted(wanted, key=lambda one: (-one.updated, one.id))
+
+    def owned_by(self, user: User) -> list[StoredFlow]:
+        """The flows in a user's own projects."""
+        return [StoredFlow(card.id, card.owner, **card.data) for card in self._flows.of(user.tenant, user.id)]
+
+    def add_project(self, owner: User, name: str, description: str = "", id: str | None = None) -> FlowProject:
+        """Make a project that only its owner sees."""
+        with self.changing(owner):
+            if len(self._projects.of(owner.tenant, owner.id)) >= MOST_PROJECTS:
+                raise TooMany(f"You have {MOST_PROJECTS} projects, which is the limit. Delete some.", 60)
+            return self.put(FlowProject(id or str(uuid.uuid4()), owner, name, description, self._journal.annex.now()))
+
+    def home_of(self, user: User) -> FlowProject:
+        """The project for those of a user's flows that name none."""
+        with self.changing(user):
+            if self._projects.get(id := str(uuid.uuid5(uuid.NAMESPACE_OID, self._mark(user)))) is None:
+                self.add_project(user, "My flows", id=id)
+            return self.project(id, user, "edit")
+
+    def new_flow(self, project: FlowProject) -> StoredFlow:
+        """A flow with no version, which is not stored yet."""
+        if len(self._flows.of(project.owner.tenant, project.owner.id)) >= MOST_FLOWS:
+            raise TooMany(f"{project.owner.id!r} has {MOST_FLOWS:,} flows, which is the limit. Delete some.", 60)
+        return StoredFlow(str(uuid.uuid4()), project.owner, project.id, self._journal.annex.now())
+
+    def put(self, kept: Kept) -> Kept:
+        """Store a change. Call it while `changing`."""
+        data = {each.name: getattr(kept, each.name) for each in fields(kept) if each.name not in ("id", "owner")}
+        (self._flows if isinstance(kept, StoredFlow) else self._projects).put(Card(kept.id, kept.owner, data))
+        return kept
+
+    def remove(self, kept: FlowProject | StoredFlow) -> None:
+        """Drop a card, and nothing that depends on it."""
+        (self._flows if isinstance(kept, StoredFlow) else self._projects).remove(kept.id)
+
+    def set_endpoint(self, flow: StoredFlow, name: str | None) -> StoredFlow:
+        """Let callers name a flow by this, in place of its id. Call it while `changing`.
+
+        A name stays with its first owner: others' programs still call it, and must not come to run a stranger's flow.
+        """
+        if name is not None and name != flow.endpoint:
+            claim, mark = self._endpoints.get(key := f"{flow.owner.tenant}\n{name}"), self._mark(flow.owner)
+            if self._at(name, flow.owner) or (claim and claim.data["owner"] != mark):
+                raise Conflict(f"The endpoint name {name!r} is in use, or was once another user's. Choose another.")
+            self._endpoints.put(Card(key, User(SERVER.id, tenant=flow.owner.tenant), {"owner": mark, "flow": flow.id}))
+        return self.put(replace(flow, endpoint=name))
+
+    def unshare_with(self, user: User) -> None:
+        """Take a user's name off every project and flow."""
+        name = f"user:{user.id}"
+        with self.changing(user):
+            for cards in (self._projects, self._flows):
+                for card in cards.of(user.tenant):
+                    if name in (shares := card.data["shares"]):
+                        rest = {audience: level for audience, level in shares.items() if audience != name}
+                        cards.put(card._replace(data={**card.data, "shares": rest}))
+
+    def _at(self, endpoint: str, user: User) -> StoredFlow | None:
+        claim = self._endpoints.get(f"{user.tenant}\n{endpoint}")
+        flow = self.find(claim.data["flow"]) if claim else None
+        return flow if flow and flow.endpoint == endpoint else None
+
+    def _mark(self, user: User) -> str:
+        return self._journal.derive_id("flows", user.tenant, user.id)
+
+    def _allowed(self, kept: Kept | None, kind: str, ref: str, user: User, need: Access) -> Kept:
+        if kept is None or (access := self.access(kept, user)) is None:
+            raise NotFound(f"You have no {kind} {ref[:100]!r}. GET /{kind}s lists yours.")
+        if not _covers(access, need):
+            fix = "Only its owner may, as an editor." if need == "own" else f"Ask its owner, or an admin, for {need!r}."
+            raise Forbidden(f"You may {access} the {kind} {kept.name!r}, which is not enough for this. {fix}")
+        return kept
+
+
+def _covers(access: Access | None, need: Access) -> bool:
+    return access is not None and _RANKS.index(access) >= _RANKS.index(need)
+
+
+def _shared(user: User, *shares: Mapping[str, Level]) -> Access | None:
+    levels: list[Access] = [one[name] for one in shares for name in audiences_of(user) if name in one]
+    return _within_roles(levels, user) if levels else None
+
+
+def _within_roles(given: Sequence[Access], user: User) -> Access:
+    may = permissions_of(user)
+    most: Access = "own" if "edit" in may else "run" if "run" in may else "view"
+    return min(max(given, key=_RANKS.index), most, key=_RANKS.index)

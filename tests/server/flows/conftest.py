@@ -1,0 +1,1 @@
+from support.studios import studio, studios  # noqa: F401
