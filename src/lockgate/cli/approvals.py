@@ -12,7 +12,7 @@ import click
 from lockgate.cli import reading
 from lockgate.cli.failures import Exit
 from lockgate.cli.hints import VERBS, Hints
-from lockgate.cli.options import IDENTITY, RUNNING, Options, shared
+from lockgate.cli.options import IDENTITY, RESUMING, Options, shared
 from lockgate.cli.screen import Screen
 from lockgate.cli.session import open_session
 from lockgate.cli.trail import VERDICTS
@@ -60,9 +60,9 @@ def list_requests(screen: Screen, /, **given: Any) -> None:
 
 def _answer_command(function: Callable[..., Exit]) -> click.Command:
     """Make a command that answers the request ID."""
-    resume = click.option("--resume", "target", metavar="TARGET", help="Also go on with the run of app.py:agent.")
+    resume = click.option("--resume", "target", metavar="TARGET", help="Also go on with the run of this agent or flow.")
     command = approvals.command()(click.argument("id")(resume(function)))
-    return shared(*RUNNING)(command)
+    return shared(*RESUMING)(command)
 
 
 def _json_object(context: click.Context, parameter: click.Parameter, text: str | None) -> dict[str, Any] | None:

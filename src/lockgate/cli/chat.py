@@ -37,12 +37,12 @@ _OTHER_WAYS = "set a provider's key, such as OPENAI_API_KEY, give --model, or na
 def chat(screen: Screen, /, target: str | None, thread: str | None, **given: Any) -> Exit:
     """Talk to an agent, or with no TARGET to a plain model, which is a local one if no key is set.
 
-    TARGET is app.py:agent or package.module:agent. Piped input is one message a line. Ctrl-C ends a turn,
-    and Ctrl-D the chat.
+    TARGET is app.py:agent, package.module:agent or a flow's file. Piped input is one message a line. Ctrl-C ends a
+    turn, and Ctrl-D the chat.
     """
     options = Options(**given)
     with open_session(screen, _plain_agent(screen, options) if target is None else target, thread, options) as session:
-        if isinstance(session.agent.model, HuggingFaceChat):
+        if isinstance(session.agent, Agent) and isinstance(session.agent.model, HuggingFaceChat):
             session.agent.model.load()  # Now, so that no limit of the first turn cuts a download short.
         return _at_terminal(session) if has_terminal() else _from_pipe(session)
 
@@ -73,7 +73,8 @@ def _keyless_model(screen: Screen) -> HuggingFaceChat:
 def _at_terminal(session: Session) -> Exit:
     agent, err, run = session.agent, session.screen.err, session.latest()
     earlier = f" ({len(run.messages)} messages so far)" if run else ""
-    err.line((agent.name, "bold"), (f" on {agent.model.name}, thread {session.thread}{earlier}", "dim"))
+    model = f" on {agent.model.name}" if isinstance(agent, Agent) else ""
+    err.line((agent.name, "bold"), (f"{model}, thread {session.thread}{earlier}", "dim"))
     err.line(("Ctrl-C ends a turn, and Ctrl-D the chat.", "dim"))
     if run and run.status == "paused":
         session.resume()

@@ -25,8 +25,11 @@ class Exit(IntEnum):
 
 
 def report(screen: Screen, error: BaseException, advice: str = "") -> None:
-    """Print an error as one line. `advice` comes last, so that a command in it is easy to copy."""
+    """Print an error as one line, and under it a flow's problems. `advice` comes last, to be easy to copy."""
     if os.environ.get("LOCKGATE_DEBUG", "") not in ("", "0"):
         screen.err.write(visible(redact("".join(traceback.format_exception(error)))))
     cause = str(error) if isinstance(error, LockgateError) else f"{locate(error)} {DEBUG_OFFER}"
-    screen.error(f"{cause} {advice}".rstrip())
+    heading, *problems = cause.split("\n- ") if getattr(error, "problems", None) else [cause]
+    screen.error(f"{heading} {advice}".rstrip() if not problems else heading)
+    for line in (*problems, *([advice] if problems and advice else [])):
+        screen.err.line(f"  {line}")

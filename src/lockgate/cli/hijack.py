@@ -10,9 +10,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from lockgate.agent.runner import Runner
 from lockgate.cli.documents import fields_of
 from lockgate.cli.failures import Exit
 from lockgate.cli.screen import Channel, Screen, count, one_line
+from lockgate.cli.target import is_flow_file, load_agent
 from lockgate.core.errors import UsageError
 from lockgate.core.loading import load_object
 from lockgate.core.text import show_call
@@ -42,12 +44,18 @@ def run_hijack(
     who = User(resolve_user(user).id, roles, "default" if tenant is None else tenant)
     ids, shown = [id for given in accept for id in _ids_in(given)], _examples(examples)
     screen.reserve_stdout()
-    report = hijack(load_object(target, Path.cwd()), user=who, examples=shown, accept=ids, strict=strict)
+    report = hijack(_audited(target), user=who, examples=shown, accept=ids, strict=strict)
     if as_json:
         screen.out.json({"ok": report.ok, **fields_of(report), "roles": who.roles})
     else:
         _print(screen.out, report)
     return Exit.OK if report.ok else Exit.ERROR
+
+
+def _audited(target: str) -> Any:
+    """An agent or a graph. A flow is audited as its graph."""
+    found = load_agent(target) if is_flow_file(target) else load_object(target, Path.cwd())
+    return getattr(found, "graph", found) if isinstance(found, Runner) else found
 
 
 def _ids_in(given: str) -> Iterator[str]:

@@ -6,6 +6,7 @@ import os
 import shlex
 import shutil
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from lockgate.cli.documents import fields_of, to_json
@@ -61,11 +62,12 @@ class Hints:
     journal_url: str
     target: str | None = None
     model: str | None = None
+    files: Sequence[str] = ()
     program: list[str] = field(default_factory=_program)
 
     def resume(self, thread: str, owner: User, *flags: str) -> str:
         """The command that goes on with a thread's run."""
-        return self._spell(["resume"], [self.target or "APP.py:AGENT", thread], owner, *flags)
+        return self._spell(["resume"], [self.target or "APP.py:AGENT", thread], owner, *flags, *self._file_flags)
 
     def chat(self, thread: str, owner: User) -> str:
         """The command that continues a conversation."""
@@ -79,7 +81,7 @@ class Hints:
         """The commands that answer a request, by verb: as `user` if they may, else as someone who may."""
         if not request.answerable_by(user):
             user = _approver(request, user)
-        flags = ["--resume", self.target] if self.target else []
+        flags = ["--resume", self.target, *self._file_flags] if self.target else []
         return {
             verb: self._spell(["approvals", verb], [request.id, *(["TEXT"] if verb == "answer" else [])], user, *flags)
             for verb in VERBS[request.kind]
@@ -108,6 +110,10 @@ class Hints:
                 channel.block(visible(text.removesuffix("\n")), _PREVIEW_INDENT)
             elif text:
                 channel.line((f"  {label:<9}", "dim"), (text, "" if label in facts else "cyan"))
+
+    @property
+    def _file_flags(self) -> list[str]:
+        return [word for file in self.files for word in ("--file", file)]
 
     def _spell(self, command: list[str], arguments: list[str], user: User, *flags: str) -> str:
         default, options = resolve_user(None), list(flags)

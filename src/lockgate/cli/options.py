@@ -37,6 +37,7 @@ class Options:
     roles: Sequence[str] = ()
     model: str | None = None
     limits: Limits | None = None
+    files: Sequence[str] = ()
     as_json: bool = False
 
     def who(self, journal: Journal) -> User:
@@ -58,7 +59,7 @@ class Options:
         screen.err.line(("Created a new journal ", "yellow"), f"at {journal.url}. The server must use the same one.")
         return journal
 
-    def open_for_listing(self, screen: Screen) -> Journal:
+    def open_for_listing(self, screen: Screen | None) -> Journal:
         """The journal or, if there is none yet, an empty one in memory. Looking creates no file and no key."""
         url = self.journal or settings.journal_url()
         path = os.path.expanduser(url.removeprefix(_SQLITE))
@@ -70,7 +71,7 @@ class Options:
             raise JournalError(
                 f"Cannot read the journal at {path}: {error.strerror}. Fix its folder, or set LOCKGATE_HOME."
             ) from None
-        if is_new:
+        if is_new and screen:
             screen.err.line((f"There is no journal at {path} yet.", "dim"))
         return Journal("memory://") if is_new else self.open_journal()
 
@@ -102,6 +103,10 @@ def _journal_url(context: click.Context, parameter: click.Parameter, value: str 
     return value if value is None or "://" in value else f"{_SQLITE}{Path(value).expanduser().absolute()}"
 
 
+def _files(context: click.Context, parameter: click.Parameter, values: Sequence[str]) -> list[str]:
+    return [os.path.realpath(os.path.expanduser(value)) for value in values]
+
+
 def _limits(context: click.Context, parameter: click.Parameter, values: Sequence[str]) -> Limits:
     known = [field.name for field in dataclasses.fields(Limits)]
     given: dict[str, Any] = {}
@@ -126,9 +131,14 @@ _OPTIONS: dict[str, Callable[[Any], Any]] = {
     "limit": click.option(
         "--limit", "limits", metavar="NAME=N", multiple=True, callback=_limits, help="Set a limit. Repeatable."
     ),
+    "file": click.option(
+        "--file", "files", metavar="PATH", multiple=True, callback=_files, help="A file for a flow. Repeatable."
+    ),
     "journal": click.option("--journal", metavar="URL", callback=_journal_url, help="The journal's URL, or its file."),
     "json": click.option("--json", "as_json", is_flag=True, help="Print JSON, and nothing else, on stdout."),
 }
 
 IDENTITY = ("user", "tenant", "role")
 RUNNING = (*IDENTITY, "model", "limit")
+RESUMING = (*RUNNING, "file")
+"""A flow that was let read a file outside its folder needs that again in each process."""

@@ -21,6 +21,7 @@ COMMANDS = {
     "doctor": "lockgate.cli.doctor:doctor",
     "eval": "lockgate.cli.evaluate:evaluate",
     "extensions": "lockgate.cli.extensions:extensions",
+    "flows": "lockgate.cli.flows:flows",
     "journal": "lockgate.cli.journal:journal",
     "keys": "lockgate.cli.accounts:keys",
     "knowledge": "lockgate.cli.knowledge:knowledge",

@@ -11,17 +11,19 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import IO, TextIO, TypeAlias, cast
+from dataclasses import dataclass, is_dataclass, replace
+from typing import IO, Any, TextIO, TypeAlias, TypeVar, cast
 
 from rich.cells import cell_len
 from rich.console import Console, RenderableType
 from rich.text import Text
 
-from lockgate.cli.documents import to_json
+from lockgate.cli.documents import fields_of, to_json
 from lockgate.core.errors import LockgateError
 from lockgate.core.text import visible
 from lockgate.gate.secrets import redact, redact_data
+
+T = TypeVar("T")
 
 Span: TypeAlias = str | tuple[str, str]
 """Text, or text and its style."""
@@ -32,6 +34,20 @@ _MEASURE = 100
 def one_line(text: str) -> str:
     """`text` with nothing hidden, and unable to start a line of its own."""
     return visible(redact(text)).replace("\n", "\\n").replace("\t", "\\t")
+
+
+def on_one_line(value: T) -> T:
+    """A report with `one_line` applied to all its text, so that only its own layout starts lines."""
+    made: Any = value
+    if isinstance(value, str):
+        made = one_line(value)
+    elif is_dataclass(value) and not isinstance(value, type):
+        made = replace(value, **on_one_line(fields_of(value)))
+    elif isinstance(value, dict):
+        made = {key: on_one_line(item) for key, item in value.items()}
+    elif isinstance(value, list | tuple):
+        made = getattr(value, "_make", type(value))(map(on_one_line, value))
+    return cast(T, made)
 
 
 def _prose(text: str) -> str:
@@ -95,6 +111,10 @@ class Channel:
     def line(self, *spans: Span) -> None:
         """Print one line, whole and unwrapped, so that it can be copied or searched."""
         self._console.print(_styled(spans), soft_wrap=True)
+
+    def lines(self, text: str) -> None:
+        """Print each line of a text as `line` does."""
+        self.write("".join(f"{one_line(line)}\n" for line in text.split("\n")))
 
     def glance(self, *spans: Span) -> None:
         """Print one line, cut to the width of the screen."""

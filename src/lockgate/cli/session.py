@@ -1,15 +1,16 @@
-"""One agent on one thread, at the command line: runs a turn, asks what it must, and says how it ended."""
+"""One agent or flow on one thread, at the command line: runs a turn, asks what it must, and says how it ended."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass, fields, replace
+from typing import TYPE_CHECKING, Any, cast
 
 from lockgate.agent.agent import Agent
 from lockgate.agent.console import ask_in_console
 from lockgate.agent.results import Event, Run
+from lockgate.agent.runner import Prompt, Runner
 from lockgate.agent.runs import Answers
 from lockgate.agent.state import answer_in
 from lockgate.cli.actions import show_actions
@@ -19,9 +20,17 @@ from lockgate.cli.failures import Exit, report
 from lockgate.cli.hints import Hints
 from lockgate.cli.options import Options
 from lockgate.cli.screen import Screen
-from lockgate.cli.target import load_agent
+from lockgate.cli.target import is_flow_file, load_agent
 from lockgate.core import settings
-from lockgate.core.errors import InvalidAnswer, JournalError, LockgateError, ThreadBusy, ThreadNotFound, WrongKey
+from lockgate.core.errors import (
+    InvalidAnswer,
+    JournalError,
+    LockgateError,
+    ThreadBusy,
+    ThreadNotFound,
+    UsageError,
+    WrongKey,
+)
 from lockgate.core.limits import Limits
 from lockgate.core.requests import Reject
 from lockgate.core.text import show_call
@@ -31,24 +40,61 @@ from lockgate.graph.undo import Action, actions_in
 from lockgate.journal import urls
 from lockgate.journal.journal import Journal
 
+if TYPE_CHECKING:
+    from lockgate.flows import CompiledFlow
+
 
 @contextmanager
 def open_session(
-    screen: Screen, target: str | Agent, thread: str | None, options: Options, *, create: bool = True
+    screen: Screen,
+    target: str | Agent,
+    thread: str | None,
+    options: Options,
+    *,
+    create: bool = True,
+    tweaks: Mapping[str, Any] | None = None,
 ) -> Iterator[Session]:
-    """Load the target, and put the options' journal and model in place of its own."""
+    """Load the target, and put the options' journal and model in place of its own. `tweaks` are for a flow's run."""
     if options.as_json:
         screen.reserve_stdout()
-    hints = Hints("", target if isinstance(target, str) else None, options.model)
+    hints = Hints("", target if isinstance(target, str) else None, options.model, options.files)
+    with _opened(target, options, create, tweaks) as agent:
+        if agent.approver is ask_in_console:
+            agent.approver = None  # The session asks, and would otherwise ask a second time.
+        user, hints = options.who(agent.journal), replace(hints, journal_url=agent.journal.url)
+        session = Session(screen, agent, new_id() if thread is None else thread, user, user, options, hints)
+        if not isinstance(agent, Agent):
+            from lockgate.cli.flow_target import Narrator
+
+            session.narrate = Narrator(cast("CompiledFlow", agent))
+        yield session
+
+
+@contextmanager
+def _opened(
+    target: str | Agent, options: Options, create: bool, tweaks: Mapping[str, Any] | None
+) -> Iterator[Runner[Any]]:
+    if isinstance(target, str) and is_flow_file(target):
+        from lockgate.cli.flow_target import opened
+
+        with Journal(options.journal, create=create) as journal:
+            yield opened(target, journal, options, tweaks)
+        return
+    if options.files:
+        raise UsageError("Only a flow's .json file takes --file here. Leave it out.")
     agent = load_agent(target) if isinstance(target, str) else target
-    if agent.approver is ask_in_console:
-        agent.approver = None  # The session asks, and would otherwise ask a second time.
-    with journal_for(agent, options.journal, create) as journal, agent.override(model=options.model, journal=journal):
-        user, hints = options.who(journal), replace(hints, journal_url=journal.url)
-        yield Session(screen, agent, new_id() if thread is None else thread, user, user, options, hints)
+    with journal_for(agent, options.journal, create) as journal:
+        if isinstance(agent, Agent):
+            with agent.override(model=options.model, journal=journal):
+                yield agent
+        else:
+            from lockgate.cli.flow_target import override
+
+            override(cast("CompiledFlow", agent), journal, options.model)
+            yield agent
 
 
-def journal_for(agent: Agent, url: str | None, create: bool) -> Journal:
+def journal_for(agent: Runner[Any], url: str | None, create: bool) -> Journal:
     """The journal at `url`, or else the agent's own."""
     if url is None:
         return agent.journal
@@ -65,28 +111,34 @@ class Session:
     """`user` is at the keyboard. Unless they are the `owner`, they see their requests and not the thread."""
 
     screen: Screen
-    agent: Agent
+    agent: Runner[Any]
     thread: str
     owner: User
     user: User
     options: Options
     hints: Hints
+    narrate: Callable[[Iterator[Event]], Iterator[Event]] = iter
 
-    def send(self, prompt: str, *, dry_run: bool = False) -> Exit:
-        """Give the agent a message."""
+    def send(self, prompt: Prompt, *, dry_run: bool = False, **more: Any) -> Exit:
+        """Give the agent a message. `more` are a flow's own options."""
         before = self.latest()
         events = self.agent.stream(
-            prompt, thread=self.thread, user=self.owner, limits=self.options.limits, dry_run=dry_run
+            prompt, thread=self.thread, user=self.owner, limits=self.options.limits, dry_run=dry_run, **more
         )
         if before and (waiting := ", ".join(r.id for r in before.pending if r.answerable_by(self.owner))):
             self.screen.err.line((f"This message takes the place of what was waiting: {waiting}.", "yellow"))
         return self._turn(events, before.id if before else "")
 
+    def offer_thread(self) -> None:
+        """Tell a person how to continue a thread that they did not name."""
+        if not self.options.as_json and self.screen.err.isatty():
+            self.screen.err.line((f"To continue this conversation, add --thread {self.thread}", "dim"))
+
     def resume(self, answers: Answers | None = None) -> Exit:
         """Go on with the thread's run."""
         if not answers and (run := self.latest()) and self._is_over() and not self.options.as_json:
             self.screen.err.line(("The run had finished, so nothing ran. Its answer was:", "dim"))
-            self.screen.out.pour(answer_in(run.messages) or "")
+            self.screen.out.pour((answer_in(run.messages) if isinstance(self.agent, Agent) else run.output) or "")
             self.screen.out.end_line()
             return Exit.OK
         is_declined = any(isinstance(answer, Reject) for answer in (answers or {}).values())
@@ -164,7 +216,8 @@ class Session:
         return Exit.OK if is_undone else Exit.ERROR
 
     def _follow(self, events: Iterator[Event]) -> Run:
-        return follow(events, self.screen, words=self._is_owner and not self.options.as_json, tools=self._is_owner)
+        words = self._is_owner and not self.options.as_json
+        return follow(self.narrate(events), self.screen, words=words, tools=self._is_owner)
 
     def _ask(self, run: Run) -> Answers:
         try:
@@ -261,7 +314,8 @@ class Session:
         if self._is_owner:
             return run
         theirs = [request for request in run.pending if request.answerable_by(self.user)]
-        return replace(run, output=None, messages=[], skipped=[], pending=theirs)
+        bare: Run = Run(**{field.name: getattr(run, field.name) for field in fields(Run)})  # Less a flow's outputs.
+        return replace(bare, output=None, messages=[], skipped=[], pending=theirs)
 
     def document(self, run: Run) -> dict[str, Any]:
         """What the user may see of a run, for `--json`."""

@@ -22,8 +22,8 @@ from lockgate.graph.undo import actions_in
 def undo(screen: Screen, /, thread: str, target: str | None, **given: Any) -> Exit:
     """Take back a thread's actions, the newest first.
 
-    TARGET is app.py:agent, whose tools have the undo hooks. The default is LOCKGATE_APP. Each hook passes the
-    gate as its tool would, so it may ask.
+    TARGET is app.py:agent or a flow's file, whose tools have the undo hooks. The default is LOCKGATE_APP. Each hook
+    passes the gate as its tool would, so it may ask.
     """
     options = Options(**given)
     if target is None:

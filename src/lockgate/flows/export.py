@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from lockgate.flows import components
 from lockgate.flows.checks import check_shape
@@ -147,9 +147,14 @@ class _Module:
         return self._classes[cls]
 
     def _import_lines(self) -> Iterator[str]:
-        """In the order of isort: other packages' modules go by the alphabet among Lockgate's."""
-        yield from ("import sys", "")
-        for module in sorted(self._imports, key=str.lower):
+        """The standard library's, Lockgate's and then other packages', each in the order of isort."""
+        own = [module for module in self._imports if module.partition(".")[0] == "lockgate"]
+        yield from ("import sys", "", *self._from(own))
+        if others := self._imports.keys() - own:
+            yield from ("", *self._from(others))
+
+    def _from(self, modules: Iterable[str]) -> Iterator[str]:
+        for module in sorted(modules, key=str.lower):
             names = sorted(self._imports[module], key=lambda name: (not name.split()[0].isupper(), name.lower()))
             yield from (f"from {module} import {name}" for name in names if " " in name)
             if plain := [name for name in names if " " not in name]:
