@@ -6,29 +6,39 @@ from collections.abc import Iterable, Mapping
 
 from lockgate.compat.langflow.draft import Draft
 from lockgate.compat.langflow.export import LOOP_BACK, Link
-from lockgate.flows.templating import renamed
+from lockgate.flows.templating import names_in, renamed
 
-_KEEP_COLUMNS = ("batch_run", "convert", "if_else", "loop", "split_text")
+_KEEP_COLUMNS = ("batch_run", "if_else", "loop", "split_text")
+_MOST_SAID = 20
 
 
 def rename_columns(drafts: Mapping[str, Draft], links: Iterable[Link]) -> None:
     """Have the nodes that read a search's or a page's columns call them by our names."""
     readers = _readers(link for link in links if link.field != LOOP_BACK)
-    todo = [(id, draft.rule.columns) for id, draft in drafts.items() if draft.rule.columns]
-    seen = {id for id, _ in todo}
+    todo = [(id, id, draft.rule.columns) for id, draft in drafts.items() if draft.rule.columns]
+    seen = {id for id, _, _ in todo}
     while todo:
-        id, columns = todo.pop()
+        origin, id, columns = todo.pop()
         for draft in (drafts[reader] for reader in readers.get(id, ()) if reader in drafts and reader not in seen):
             seen.add(draft.id)
-            before = dict(draft.values)
-            if draft.type == "parser" and "template" in before:
-                draft.values["template"] = renamed(before["template"], columns)
-            elif draft.type in _KEEP_COLUMNS:
-                if before.get("column") in columns:
-                    draft.values["column"] = columns[before["column"]]
-                todo.append((draft.id, {old: new for old, new in columns.items() if old != before.get("into")}))
-            if draft.values != before:
-                draft.say(f"It reads the columns of {id} by the names that they have here.")
+            if draft.type in ("parser", *_KEEP_COLUMNS):
+                _read_as(draft, origin, columns)
+            if draft.type in _KEEP_COLUMNS:
+                added = draft.values.get("into", "answer")
+                todo.append((origin, draft.id, {**columns, added: added} if draft.type == "batch_run" else columns))
+
+
+def _read_as(draft: Draft, origin: str, columns: Mapping[str, str]) -> None:
+    template, column = draft.values.get("template", ""), draft.values.get("column")
+    for name in [column] if column else names_in(template)[:_MOST_SAID]:
+        if name not in columns:
+            draft.say(f"It reads the column {name[:64]!r}, which {origin} does not give here.")
+        elif name != columns[name]:
+            draft.say(f"It reads the column {name!r} of {origin} as {columns[name]!r}.")
+    if template:
+        draft.values["template"] = renamed(template, columns)
+    if column in columns:
+        draft.values["column"] = columns[column]
 
 
 def fill_before_searching(drafts: Mapping[str, Draft], links: Iterable[Link]) -> None:

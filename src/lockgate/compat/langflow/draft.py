@@ -17,7 +17,7 @@ INERT = frozenset(
     base_url_ibm_watsonx ceid chat_icon check_response_status clean_data clean_extra_whitespace
     concurrency_multithreading continue_on_failure data_template delete_server_file_after_processing doc_key
     filter_text_html follow_redirects format_instructions handle_parsing_errors ignore_unspecified_files
-    ignore_unsupported_extensions include_columns include_metadata max_retries md_image_placeholder
+    ignore_unsupported_extensions include_columns include_metadata max_retries max_iterations md_image_placeholder
     md_page_break_placeholder ocr_engine pipeline prevent_outside schema_name sender sender_name setup_mode
     should_cache_vector_store should_store_message show_progress_bar silent_errors store_message stream text_color
     tiktoken_enable timeout tool_model_enabled tool_placeholder tools_metadata use_async use_multithreading verbose
@@ -42,7 +42,7 @@ class Rule(NamedTuple):
         outputs: Our name for each output, where the one of the same kind is not it.
         values: What the type itself implies.
         adapt: Does what the tables cannot say.
-        columns: Our name for each column of its results that has another here.
+        columns: Our name for each column of its results, if those are always the same.
     """
 
     type: str

@@ -10,6 +10,7 @@ from lockgate.compat.langflow.draft import Draft, Unmappable, base_name, chosen_
 from lockgate.compat.langflow.export import line_of, object_of, objects_in, text_of
 from lockgate.flows.errors import InvalidFlow
 from lockgate.flows.values import as_cell, parse_json
+from lockgate.toolbox.web.searching import MAX_RESULTS
 
 _FORMATS = {"txt": "text", "markdown": "markdown", "md": "markdown", "json": "json", "csv": "csv", "excel": "xlsx"}
 _BASES = ("knowledge_base", "collection_name", "index_name", "table_name", "redis_index_name", "table")
@@ -38,6 +39,9 @@ def url(draft: Draft) -> None:
 def api_request(draft: Draft) -> None:
     """A header that holds a key becomes a secret."""
     draft.skip("mode", "use_curl")
+    _carry_headers(draft)
+    if "key" in draft.values and (typed := draft.get("url_input", "urls")):  # A key goes to one host, in a tool too.
+        draft.values["url"] = typed
     if "url" in draft.values:
         draft.values["url"], *more = addresses(draft.values["url"]).split("\n")
         if more:
@@ -46,9 +50,14 @@ def api_request(draft: Draft) -> None:
         draft.say("Its cURL command was not carried over. Type in its URL.")
     for name in ("query", "body"):
         draft.values[name] = pairs(draft.values.get(name)) or None
+    if draft.values.get("method", "GET") == "GET" and draft.values.pop("body"):
+        draft.say("Its body was left out, since a GET has none.")
+
+
+def _carry_headers(draft: Draft) -> None:
     headers = draft.values["headers"] = {}
     for name, value in pairs(draft.get("headers")).items():
-        if not keys.is_secret(name):
+        if not keys.is_secret(name) and keys.REMOVED not in as_cell(value):
             headers |= {name: as_cell(value)} if name.lower() != "user-agent" else {}
         elif "key" in draft.values:
             draft.say(f"Its header {line_of(name)} was taken out. A request here carries one key.")
@@ -68,9 +77,17 @@ def pairs(value: Any) -> dict[str, Any]:
     return object_of(value) or {row["key"]: row.get("value") for row in objects_in(value) if text_of(row.get("key"))}
 
 
+def search(draft: Draft) -> None:
+    """Any search of the web."""
+    if isinstance(count := draft.values.get("max_results"), int) and count > MAX_RESULTS:
+        draft.values["max_results"] = MAX_RESULTS
+        draft.say(f"It gives {MAX_RESULTS} results, the most that a search does here.")
+
+
 def web_search(draft: Draft) -> None:
     """Its modes for news and feeds have no counterpart."""
     draft.skip("max_content_length")
+    search(draft)
     if (mode := draft.get("search_mode")) == "RSS" and not draft.original.is_tool:
         raise Unmappable("It reads an RSS feed, which no component here does.")
     if mode == "News":
@@ -79,12 +96,15 @@ def web_search(draft: Draft) -> None:
 
 def other_search(draft: Draft) -> None:
     """A search service that Lockgate has no provider for."""
+    search(draft)
     draft.say("It uses the default search provider, in place of its own service.")
 
 
 def tavily(draft: Draft) -> None:
     """Its key is a secret."""
-    draft.values["key"] = draft.secret("TAVILY_API_KEY", "api_key")
+    search(draft)
+    if (key := draft.secret("TAVILY_API_KEY", "api_key")) != "TAVILY_API_KEY":
+        draft.values["key"] = key
 
 
 def sql(draft: Draft) -> None:
@@ -118,7 +138,7 @@ def save_file(draft: Draft) -> None:
 def vector_store(draft: Draft) -> None:
     """Any vendor's store becomes a knowledge base. One that is both filled and searched becomes two nodes."""
     draft.say("It uses a knowledge base of Lockgate's, which starts empty. What the store held is not moved.")
-    name = re.sub(r"[^A-Za-z0-9_-]+", "-", chosen_name(draft.get(*_BASES))).strip("_-")[:60]
+    name = _slug(chosen_name(draft.get(*_BASES)))[:48]
     base = {"base": name} if name else {}
     draft.values |= base
     fills = draft.get("mode") == "Ingest" or any(name in draft.original.fed for name in _INGESTED)
@@ -144,7 +164,7 @@ def memory_base(draft: Draft) -> None:
 def mcp_tools(draft: Draft) -> None:
     """A flow names a server that the operator has approved, and never a command or an address."""
     draft.skip("mode", "use_cache", "verify_ssl")
-    name = draft.values["server"] = re.sub(r"[^A-Za-z0-9_-]+", "-", chosen_name(draft.get("mcp_server"))) or "mcp"
+    name = draft.values["server"] = _slug(chosen_name(draft.get("mcp_server")).lower())[:32] or "mcp"
     draft.say(f"Its server's command or address is not carried over. Have the operator approve a server {name!r}.")
     tools = objects_in(draft.get("tools_metadata"))
     if draft.original.is_tool:
@@ -170,7 +190,12 @@ def python(draft: Draft) -> None:
 def sub_flow(draft: Draft) -> None:
     """Its fields are named for the other flow's nodes, as in `ChatInput-x1~input_value`."""
     draft.skip("flow_id_selected", "cache_flow")
+    draft.values["flow"] = base_name(line_of(draft.values.get("flow"))) or None
     for name in draft.original.fields:
         if re.fullmatch(r"ChatInput-\w+[~|]input_value", name):
             draft.carry(name, "input")
     draft.say("Import the flow that it runs too, and check that `flow` names it.")
+
+
+def _slug(name: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_-]+", "-", name).strip("_-")

@@ -92,7 +92,10 @@ class _Member(NamedTuple):
 
 
 class Export:
-    """The contents of one exported flow. `renamed` has, by our id, each of theirs that could not be kept."""
+    """The contents of one exported flow.
+
+    `renamed` has, by our id, each of theirs that could not be kept. `saved` has every field as it is in the file.
+    """
 
     def __init__(self, data: Any, name: str) -> None:
         self._file = name
@@ -101,6 +104,7 @@ class Export:
         self.groups: list[Group] = []
         self.renamed: dict[str, str] = {}
         self.ids = Ids()
+        self.saved: list[tuple[str, dict[str, Any]]] = []
         if is_collection(data):
             raise InvalidFlow(f"{name} holds several flows. Import it as a project, or export one flow.")
         if not isinstance(data, dict):
@@ -128,10 +132,6 @@ class Export:
             if id in members:
                 self._refuse(f"two nodes have the id {id[:60]!r}")
             members[id] = self._member(node)
-        for name, spec in group.fields.items() if group else ():
-            inner, own = self._field(_Member(group, members), name, {})  # type: ignore[arg-type]
-            if inner is not group and own in inner.fields:
-                inner.fields[own] |= {key: spec[key] for key in ("value", "load_from_db", "file_path") if key in spec}
         for edge in edges:
             self._link(edge, members)
         sources = {edge["source"] for edge in edges}
@@ -153,6 +153,7 @@ class Export:
             self._refuse(f"the node {id[:60]!r} has no `data.node`")
         template = object_of(body.get("template"))
         fields = {name: dict(spec) for name, spec in template.items() if isinstance(spec, dict) and "type" in spec}
+        self.saved += [(name, template[name]) for name in fields]
         at = _pair(raw.get("position"), "x", "y")
         node = Original(
             id=self.ids.claim(id),
@@ -175,7 +176,14 @@ class Export:
             self.nodes[node.id] = node
             return _Member(node)
         self.groups.append(Group(id=node.id, title=node.title, at=node.at, group=node.group))
-        return _Member(node, *self._read(flow.get("data"), node))
+        member = _Member(node, *self._read(flow.get("data"), node))
+        for name, spec in node.fields.items():  # What is typed into a group's field wins over its member's own.
+            inner, own = self._field(member, name, {})
+            if own == "code":
+                inner.code = text_of(spec.get("value")) or inner.code
+            elif own in inner.fields:
+                inner.fields[own] |= {key: spec[key] for key in ("value", "load_from_db", "file_path") if key in spec}
+        return member
 
     def _link(self, edge: dict[str, Any], members: dict[str, _Member]) -> None:
         source, target = text_of(edge.get("source")), text_of(edge.get("target"))

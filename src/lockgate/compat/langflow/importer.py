@@ -33,7 +33,7 @@ def import_flow(data: Any, name: str = "The export") -> Imported:
     """Convert the JSON of one exported flow or component. `name` stands for its file in errors."""
     check_json(data, name)
     export = Export(data, name)
-    if typed := [key for node in export.nodes.values() for key in keys.keys_in(node)]:
+    if typed := list(keys.keys_in(export.saved)):
         export = Export(keys.without(data, typed), name)
     catalog = installed()
     drafts = _drafts(export, catalog)
@@ -54,7 +54,7 @@ def import_flow(data: Any, name: str = "The export") -> Imported:
     )
     for leak in leaks:
         if leak.node in drafts:
-            drafts[leak.node].say(leak.message)
+            drafts[leak.node].say(f"A key in its {line_of(leak.field) or 'title'} was taken out.")
     present = set(flow.edges)
     report = Report(
         name=flow.name,

@@ -6,12 +6,12 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from lockgate.compat.langflow.export import Original, text_of
+from lockgate.compat.langflow.export import text_of
 
 REMOVED = "[removed]"
 
 _SECRET = re.compile(
-    r"(api.?key|access.?key(.id)?|[_-]key|token|secret|password|passwd|credentials?|authorization|cookie"
+    r"(api.?key|access.?key(.id)?|[_-]key|token|secret|password|passwd|credentials?|authorization|auth|cookie"
     r"|connection.string|(database|server|cluster|redis).ur[il])$",
     re.IGNORECASE,
 )
@@ -19,7 +19,7 @@ _NO_SECRET = frozenset(("text_key", "doc_key", "s3_file_key", "input_key", "outp
 _WORD = r"(?:[A-Z]{1,16}|[A-Z]?[a-z]{1,15}(?:[A-Z]{1,3}[a-z]{0,12})?)\d{0,2}"
 _VARIABLE = re.compile(rf"{_WORD}(?:[_ .-](?:{_WORD}|\d{{1,4}})){{0,7}}")
 _SHOUTED = re.compile(r"[A-Z]+(_[A-Z0-9]+)+")
-_SHORTEST, _MOST = 8, 200
+_SHORTEST, _MOST = 8, 50
 
 
 def is_secret(name: str, spec: dict[str, Any] | None = None) -> bool:
@@ -35,9 +35,9 @@ def variable_in(spec: dict[str, Any]) -> str:
     return ""
 
 
-def keys_in(node: Original) -> Iterator[str]:
-    """The keys that were typed into a node: into its fields, or into their headers and variables."""
-    for name, spec in node.fields.items():
+def keys_in(fields: Iterable[tuple[str, dict[str, Any]]]) -> Iterator[str]:
+    """The keys that were typed into fields, or into their headers and variables."""
+    for name, spec in fields:
         if not variable_in(spec):
             yield from _within(spec.get("value"), is_secret(name, spec))
 
@@ -79,9 +79,10 @@ def _within(value: Any, is_hidden: bool) -> Iterator[str]:
 
 def _hides(holder: dict[str, Any], name: str) -> bool:
     """Langflow writes a table of headers as rows with `key` and `value`."""
-    return is_secret(text_of(holder.get("key")) if name == "value" else name)
+    label = text_of(holder.get("key")) if name == "value" else name
+    return is_secret(label) or text_of(holder[name])[:7].lower().startswith(("bearer ", "basic "))
 
 
 def _is_telling(key: str) -> bool:
-    """A stand-in such as "password" is also a word, which other texts have a right to."""
-    return _SHORTEST <= len(key) <= 10_000 and not (len(key) < 16 and key.isalpha())
+    """A stand-in such as "password" or "api_key" is also a word or a field's name, which other texts need."""
+    return _SHORTEST <= len(key) <= 10_000 and not (len(key) < 24 and re.fullmatch(r"[A-Z]?[a-z_]+", key))

@@ -61,7 +61,7 @@ class Report:
             "Left out": [f"{e.id}: {', '.join(e.left)}" for e in nodes if e.left],
             "Placeholders, to replace before it runs": [f"{p.id}: {p.original}. {p.reason}" for p in self.placeholders],
             "Edges that fit no port, to move or remove": self.edges_to_fix,
-            "Secrets to set": [f"lockgate secrets set {name}" for name in self.secrets],
+            "Secrets to set, as `lockgate flows check` shows": self.secrets,
         }
         lines = [f"{self.name}: {mapped}, {self.edges_kept} of {self.edges_in} edges kept."]
         for heading, items in sections.items():

@@ -23,7 +23,9 @@ def _to(ours: str, theirs: str) -> dict[str, str]:
 _MODEL = _to("model", "llm agent_llm")
 _ASKING = {"input_value": "input", **_to("instructions", "system_message system_prompt"), "model": "model"}
 _QUERY = _to("query", "query search_query input_value") | _to("max_results", "max_results k num_results")
-_HITS = _to("url", "link href id") | _to("text", "content snippet summary body")
+_HITS = {"title": "title"} | _to("url", "url link href id") | _to("text", "text content snippet summary body")
+_PASSAGES = _to("text", "text content page_content") | _to("source", "source file_path") | _to("score", "score _score")
+_RESULT = _to("text", "text result")
 _CHAT_VENDORS = {
     "OpenAI": "OpenAIModel",
     "Anthropic": "AnthropicModel",
@@ -59,7 +61,7 @@ _EMBEDDING_VENDORS = {
     "": "EmbeddingModel",
 }
 _STORES = (
-    "Astra AstraDB Cassandra Chroma Clickhouse Couchbase Elasticsearch FAISS HCD LocalDB Milvus MongoDBAtlasVector "
+    "Astra AstraDB AstraDBGraph Cassandra Chroma Clickhouse Couchbase Elasticsearch FAISS HCD LocalDB Milvus MongoDBAtlasVector "
     "Mongo OpenSearch pgvector Pinecone Qdrant Redis Supabase Upstash Vectara Weaviate "
     "Knowledge KnowledgeBase KnowledgeIngestion KnowledgeRetrieval"
 )
@@ -79,7 +81,7 @@ _RULES = {
     "TypeConverter": Rule("convert", {"input_data": "input"}, adapt=shaping.convert),
     "MessageToData": Rule("convert", {"message": "input"}, values={"to": "data", "parse": False}),
     "DataToDataFrame": Rule("convert", {"data_list": "input"}, values={"to": "table"}),
-    "SplitText CharacterTextSplitter RecursiveCharacterTextSplitter": Rule(
+    "SplitText CharacterTextSplitter RecursiveCharacterTextSplitter LanguageRecursiveTextSplitter": Rule(
         "split_text",
         _to("input", "data_inputs data_input")
         | {"chunk_size": "size", "chunk_overlap": "overlap", "text_key": "column"},
@@ -111,9 +113,9 @@ _RULES = {
     ),
     "Loop": Rule("loop", {"data": "items", LOOP_BACK: "result"}, {"item": "item", "done": "done"}),
     "HumanInput": Rule("human_input", {"prompt": "question"}, adapt=shaping.human_input),
-    "Memory": Rule("history", adapt=shaping.history),
+    "Memory": Rule("history", adapt=shaping.history, columns={"text": "text"} | _to("role", "sender sender_name")),
     "StoreMessage MessageStore": Rule("convert", {"message": "input"}, adapt=shaping.store_message),
-    "MemoryBase": Rule("memory", {"search_query": "input"}, values={"mode": "recall"}, adapt=effects.memory_base),
+    "MemoryBase": Rule("memory", {"search_query": "input", "top_k": "limit"}, adapt=effects.memory_base),
     "Agent ToolCallingAgent OpenAIToolsAgent XMLAgent": Rule(
         "agent", _ASKING | _MODEL | {"tools": "tools", "chat_history": "instructions"}, adapt=models.agent
     ),
@@ -144,33 +146,39 @@ _RULES = {
         | _to("limit", "number_of_results top_k")
         | _to("embeddings", "embedding embedding_model"),
         adapt=effects.vector_store,
-        columns={"content": "text", "page_content": "text", "file_path": "source", "_score": "score"},
+        columns=_PASSAGES,
     ),
     "File": Rule("file", _to("path", "file_path file_path_str"), adapt=effects.file),
     "SaveToFile": Rule(
         "save_file", _to("input", "input data df message") | _to("name", "file_name file_path"), adapt=effects.save_file
     ),
-    "URL": Rule("url", {"urls": "url"}, adapt=effects.url, columns={"content": "text", "source": "url"}),
+    "URL": Rule(
+        "url", {"urls": "url"}, adapt=effects.url, columns=_to("text", "text content") | _to("url", "url source")
+    ),
     "APIRequest": Rule(
         "api_request",
         _to("url", "urls url_input") | {"query_params": "query", "body": "body", "method": "method"},
+        {"data": "text"},
         adapt=effects.api_request,
+        columns=_RESULT,
     ),
     "UnifiedWebSearch WebSearch WebSearchNoAPI": Rule("web_search", _QUERY, adapt=effects.web_search, columns=_HITS),
-    "ArXiv": Rule("web_search", _QUERY, values={"provider": "arxiv"}, columns=_HITS),
-    "Wikipedia WikipediaAPI": Rule("web_search", _QUERY, values={"provider": "wikipedia"}, columns=_HITS),
+    "ArXiv": Rule("web_search", _QUERY, values={"provider": "arxiv"}, adapt=effects.search, columns=_HITS),
+    "Wikipedia WikipediaAPI": Rule(
+        "web_search", _QUERY, values={"provider": "wikipedia"}, adapt=effects.search, columns=_HITS
+    ),
     "TavilySearch TavilyAISearch TavilySearchTool": Rule(
         "web_search", _QUERY, {}, {"provider": "tavily"}, effects.tavily, _HITS
     ),
     "BingSearchAPI DuckDuckGoSearch GoogleSearchAPI GoogleSearchAPICore GoogleSerperAPI GoogleSerperAPICore "
-    "NewsSearch Search SearchAPI SearXNGTool Serp SerpAPI": Rule(
+    "NewsSearch Search SearchAPI SearchAPITool SerpAPITool SearXNGTool Serp SerpAPI": Rule(
         "web_search", _QUERY, adapt=effects.other_search, columns=_HITS
     ),
     "SQL SQLExecutor": Rule("sql", {"query": "query"}, adapt=effects.sql),
-    "Calculator CalculatorTool": Rule("calculator", {"expression": "expression"}),
+    "Calculator CalculatorTool": Rule("calculator", {"expression": "expression"}, columns=_RESULT),
     "CurrentDate": Rule("clock", {"timezone": "timezone"}),
     "MCP MCPTools": Rule("mcp_tools", {"tool": "tool"}, adapt=effects.mcp_tools),
-    "PythonREPL PythonREPLTool": Rule("python", {"python_code": "code"}, adapt=effects.python),
+    "PythonREPL PythonREPLTool": Rule("python", {"python_code": "code"}, adapt=effects.python, columns=_RESULT),
     "RunFlow SubFlow FlowTool": Rule(
         "sub_flow",
         _to("flow", "flow_name flow_name_selected") | {"input_value": "input", "tool_description": "description"},
