@@ -207,6 +207,7 @@ def nasty_flow(ids, text, line, port):
         Node(id=prompt, type="prompt", values={"template": f"{{{port}}}{text.replace('{', '(')}"}),
         Node(id=ask, type="human_input", values={"question": "?", "choices": [f"-{line}", "other"]}),
         Node(id=out, type="text_output"),
+        Node(id="hook", type="webhook", values={"sample": {line: [text, 1.5, None]}}),
         Node(id=note, type="note", values={"text": text}),
         Node(id=stub, type="placeholder", title=text[:200], values=declared),
     ]
@@ -235,10 +236,10 @@ def test_no_text_breaks_out_of_its_literal_or_comment(seed, monkeypatch):
     ]
     stored = [n.id for n in ast.walk(ast.parse(source)) if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)]
     assert len(set(stored)) == len(stored)
-    as_code = loaded(source, host_of(), monkeypatch).flow
+    as_code = (module := loaded(source, host_of(), monkeypatch)).flow
     run = as_code.run()
     run = as_code.resume(run.thread, {run.pending[0].id: Answer(f"-{line}")})
-    assert as_code.name == line
+    assert (as_code.name, module.hook.sample) == (line, {line: [text, 1.5, None]})
     assert run.outputs == {ids[3]: text + text.replace("{", "(")}
 
 

@@ -24,6 +24,7 @@ from lockgate.flows.export_syntax import (
     docstring,
     is_long,
     literal,
+    long_text,
     quoted,
     written,
 )
@@ -96,7 +97,7 @@ class _Module:
         if not is_long(value):
             return literal(value)
         name = self._names.constant(id, field)
-        self._constants.append(f"{name} = {literal(value)}")
+        self._constants.append(f"{name} = {long_text(str(value))}")
         return name
 
     def _declaration(self, node: Node, component: Component) -> Iterator[str]:

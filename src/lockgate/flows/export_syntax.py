@@ -16,6 +16,7 @@ INDENT = "    "
 _SHORT = 60
 _UNUSUAL = re.compile(r"[^ -~\n]")
 _WORD = re.compile(r"(?:\\x\w\w|\\u\w{4}|\\U\w{8}|\\.|[^ ]){1,40} ?| ")
+_PLAIN_WORD = re.compile(r"[^ ]{1,30} ?| ")
 _ENDS_LITERAL = re.compile(r'"(?=""|"?\Z)')
 # Linters obey such comments, and `uv run` installs the packages that a `# /// script` block names.
 _DIRECTIVE = re.compile(r"(?i)#[ !]*+(?=///|noqa|(?:ruff|flake8|isort|fmt|yapf|type|mypy|pyright) *:)")
@@ -27,6 +28,7 @@ class Brackets(NamedTuple):
     opening: str
     items: Sequence[Source]
     closing: str
+    comma: str = ","
 
 
 Source: TypeAlias = str | Brackets
@@ -36,7 +38,7 @@ def around(before: str, source: Source, after: str = "") -> Source:
     """`source` with more on either side."""
     if isinstance(source, str):
         return before + source + after
-    return Brackets(before + source.opening, source.items, source.closing + after)
+    return source._replace(opening=before + source.opening, closing=source.closing + after)
 
 
 def written(source: Source, indent: str = "") -> str:
@@ -44,7 +46,7 @@ def written(source: Source, indent: str = "") -> str:
     line = indent + _flat(source)
     if isinstance(source, str) or not source.items or ("\n" not in line and _width(line) <= WIDTH):
         return line
-    items = (written(around("", item, ","), indent + INDENT) for item in source.items)
+    items = (written(around("", item, source.comma), indent + INDENT) for item in source.items)
     return "\n".join([indent + source.opening, *items, indent + source.closing])
 
 
@@ -66,9 +68,17 @@ def literal(value: Any) -> Source:
         return Brackets("{", [around(f"{quoted(key)}: ", literal(item)) for key, item in value.items()], "}")
     if isinstance(value, list):
         return Brackets("[", [literal(item) for item in value], "]")
-    if is_long(value):
-        return f'"""\\\n{_paragraphs(value)}"""'
-    return quoted(value) if isinstance(value, str) else repr(value)
+    if not isinstance(value, str):
+        return repr(value)
+    if _width(value) <= _SHORT + 12:
+        return quoted(value)
+    lines = (part for line in value.splitlines(keepends=True) for part in _wrapped(line, _SHORT, _PLAIN_WORD))
+    return Brackets("(", [quoted(line) for line in lines], ")", comma="")
+
+
+def long_text(text: str) -> str:
+    """Text on lines of its own, as it would be read."""
+    return f'"""\\\n{_paragraphs(text)}"""'
 
 
 def is_long(value: Any) -> bool:
@@ -130,7 +140,9 @@ def _snake(words: Iterable[str]) -> str:
 
 
 def _flat(source: Source) -> str:
-    return source if isinstance(source, str) else source.opening + ", ".join(map(_flat, source.items)) + source.closing
+    if isinstance(source, str):
+        return source
+    return source.opening + f"{source.comma} ".join(map(_flat, source.items)) + source.closing
 
 
 def _paragraphs(text: str) -> str:
@@ -145,11 +157,11 @@ def _shown(text: str) -> str:
     return _UNUSUAL.sub(lambda found: found[0] if found[0].isprintable() else ascii(found[0])[1:-1], text)
 
 
-def _wrapped(line: str) -> Iterator[str]:
+def _wrapped(line: str, most: int = WIDTH - 3, words: re.Pattern[str] = _WORD) -> Iterator[str]:
     """The parts of a line, cut after spaces where it has some, and never within an escape."""
     part, width = "", 0
-    for word in [line] if _width(line) <= WIDTH - 3 else _WORD.findall(line):
-        if part and width + _width(word) > WIDTH - 3:
+    for word in [line] if _width(line) <= most else words.findall(line):
+        if part and width + _width(word) > most:
             yield part
             part, width = "", 0
         part, width = part + word, width + _width(word)
