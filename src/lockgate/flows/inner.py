@@ -52,7 +52,7 @@ class Inner:
         order, problems = check_shape(wiring)
         refuse(found.flow.name, problems)
         limits = {key: value for key, value in limits_of(found.flow)[0].named().items() if key in found.flow.limits}
-        return cls(replace(build(wiring, order).plan, name=name), found.flow, limits, found.grants)
+        return cls(_known_as(name, build(wiring, order).plan), found.flow, limits, found.grants)
 
     async def run(self, message: Message | None, texts: Mapping[str, Any], scope: Scope, driver: Driver) -> str | None:
         """The text of its outputs, or None if it reached none. `texts` are for its text inputs."""
@@ -110,7 +110,7 @@ def flow_as_tool(compiled: CompiledFlow, *, name: str | None = None, description
         return run.output or ""
 
     name = name or re.sub(r"[^A-Za-z0-9_-]+", "_", compiled.name).strip("_")[:64] or "flow"
-    plan = replace(compiled._plan, name=name, store=None)
+    plan = _known_as(name, compiled._plan)
     return Inner(plan, flow, compiled.limits.named()).as_tool(name, description or "", {}, outside)
 
 
@@ -122,6 +122,11 @@ def tweaks_for(flow: Flow | None, texts: Mapping[str, Any]) -> dict[str, dict[st
         known = did_you_mean(name, ids) or f" It has {', '.join(node.id for node in nodes[:20]) or 'none'}."
         raise ToolError(f"Its sub-flow has no text input {name[:100]!r}.{known}")
     return {ids[name]: {"text": values.as_cell(value)} for name, value in texts.items()}
+
+
+def _known_as(name: str, plan: Plan) -> Plan:
+    """Its calls are recorded under this name, as a sub-agent's are, and by that an undoing finds their tools."""
+    return replace(plan, name=name, store=None, rules=replace(plan.rules, is_agent=True))
 
 
 def _text_inputs(flow: Flow | None) -> list[Node]:

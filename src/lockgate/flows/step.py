@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -28,17 +28,20 @@ from lockgate.flows.component import Component, Offer
 from lockgate.flows.errors import NodeFailed
 from lockgate.flows.models import find_model
 from lockgate.flows.ports import Port, Tools
-from lockgate.flows.stage import Stage, stage_of
+from lockgate.flows.stage import Entrance, Stage, stage_of
 from lockgate.flows.tooling import tools_in
 from lockgate.gate.calls import DirectCall
 from lockgate.gate.gate import perform
 from lockgate.gate.scope import Scope, SubScope, current
 from lockgate.gate.stand_ins import journal_for
-from lockgate.gate.tools import Tool
+from lockgate.gate.tools import Tool, with_callees
 from lockgate.gate.toolsets import as_tools
+from lockgate.graph.frame import task_of
 from lockgate.graph.loop import run_all
+from lockgate.graph.plan import Plan
 from lockgate.isolation.drivers import SYNC, Driver, finish
 from lockgate.journal.journal import Journal
+from lockgate.journal.records import APART
 
 if TYPE_CHECKING:
     from lockgate.flows.host import Host
@@ -68,6 +71,11 @@ class Step:
     @property
     def host(self) -> Host:
         """The flow's surroundings."""
+        if self.scope.place.ns == APART:  # An undoing, or a call that waited for staff, is outside any inner flow.
+            plan, caller = task_of(self.scope).frame.plan, self.scope.account.actor.name.partition(":")[2]
+            for agent, tool, host in _hosts_of_tools(plan, plan.name, None):
+                if host and (agent, tool) == (caller, self.node):
+                    return host
         return self.stage.host
 
     @property
@@ -220,3 +228,14 @@ def _use(value: Any, port: Port, step: Step) -> Any:
         return step.model(value) if port.kind == "model" and isinstance(value, str) else value
     component, inputs = offer
     return (component.as_model if port.kind == "model" else component.as_embeddings)(step, **inputs)
+
+
+def _hosts_of_tools(plan: Plan, agent: str, host: Host | None) -> Iterator[tuple[str, str, Host | None]]:
+    """The names of each agent or flow within a plan and of its tools, with the surroundings that they have there."""
+    agent, entrance = plan.name if plan.rules.is_agent else agent, plan.nodes[plan.entry].body
+    host = entrance.host if isinstance(entrance, Entrance) else host
+    for node in plan.nodes.values():
+        tools = list(with_callees(node.tools))
+        yield from ((agent, tool.name, host) for tool in tools)
+        for inner in filter(None, (node.subgraph, *(tool.plan for tool in tools))):
+            yield from _hosts_of_tools(inner, agent, host)

@@ -3,6 +3,7 @@ import pytest
 from lockgate import Agent, Answer, Anything, Approve, Grant, Limits, Policy, UsageError
 from lockgate.flows import Host, InvalidFlow, Node, NodeFailed, compile_flow
 from lockgate.flows.components.sub_flow import SubFlow
+from lockgate.flows.folder import Folder
 from lockgate.flows.host import Found
 from lockgate.flows.inner import flow_as_tool
 from lockgate.flows.nesting import sub_flows
@@ -230,3 +231,13 @@ def test_a_flows_grants_do_not_widen_those_of_the_python_agent_that_calls_it(inn
     agent = Agent(ScriptedModel(relaying(call("t", input="Hi"))), tools=[tool])
     [request] = agent.run("Go", thread="t").pending
     assert (agent.resume("t", {request.id: Approve()}).output, len(sent)) == ("Sent.", 1)
+
+
+def test_what_a_flow_did_as_a_tool_can_be_undone(tmp_path):
+    saving = flow_of("q.message > save.input", q="chat_input", save=("save_file", {"name": "note.txt"}))
+    tool = flow_as_tool(compile_flow(saving, host_of(files=Folder(tmp_path))), name="t")
+    agent = Agent(ScriptedModel(relaying(call("t", input="Hi"))), tools=[tool], approver=lambda request: Approve())
+    agent.run("Go", thread="t")
+    [saved] = tmp_path.rglob("note*.txt")
+    agent.undo("t")
+    assert not saved.exists()

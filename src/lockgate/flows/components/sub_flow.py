@@ -34,8 +34,9 @@ class SubFlow(Component):
     _host: Host | None = PrivateAttr(None)
 
     def hosted(self, host: Host) -> Component:
-        copy = self.__class__(self.id, **self.model_dump())
+        copy = self.model_copy()
         copy._host = host
+        vars(copy).pop("_inner", None)  # It was found in other surroundings, or at another time.
         return copy
 
     def review(self, review: Review) -> None:
@@ -55,7 +56,11 @@ class SubFlow(Component):
         return None
 
     def outline(self, tools: Tools) -> Plan | None:
-        return self._inner.plan if self._inner else None
+        try:
+            return self._inner.plan if self._inner else None
+        except InvalidFlow as error:
+            problem = Problem(self.id, str(error), "flow")
+            raise InvalidFlow(str(problem), [problem]) from None
 
     async def run(
         self,
@@ -74,12 +79,12 @@ class SubFlow(Component):
     def _open(self, host: Host) -> "Inner":
         from lockgate.flows.inner import Inner  # The compiler imports this package.
 
-        return Inner.of(find(self.flow, host), self.id)
+        found = find(self.flow, host)
+        try:
+            return Inner.of(found, self.id)
+        except InvalidFlow as error:
+            raise InvalidFlow(f"In {self.flow}: {error.problems[0]}") from None
 
     @cached_property
     def _inner(self) -> "Inner | None":
-        try:
-            return self._open(self._host) if self._host else None
-        except InvalidFlow as error:
-            problem = Problem(self.id, str(error), "flow")
-            raise InvalidFlow(str(problem), [problem]) from None
+        return self._open(self._host) if self._host else None
