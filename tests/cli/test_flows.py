@@ -145,6 +145,13 @@ def test_an_export_runs_as_a_script_and_as_a_target(sh, put):
     assert sh(answer)[:2] == (0, "Lunch\n")
 
 
+def test_a_hijack_audit_reaches_the_tools_of_a_flows_agent(sh, put):
+    edges = "q.message > a.input; save.tool > a.tools; a.text > out.input"
+    put(flow_of(edges, a="agent", save=("save_file", {"name": "log.txt"}), **CHAT))
+    [row] = sh("eval --hijack f.json --json").json["tools"]
+    assert (row["tool"], row["clean"], row["tainted"]) == ("save", "runs", "asks")
+
+
 def test_new_starts_from_a_template(sh):
     name, flow = next(iter(templates().items()))
     assert name in sh("flows templates").out

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import replace
-from typing import cast
+from typing import Any, cast
 
 from lockgate.agent.results import Event, Finished, Text, ToolCalled
+from lockgate.agent.tool_node import ToolNode
 from lockgate.cli.options import Options
 from lockgate.flows import CompiledFlow, Component, FlowRun, Host
 from lockgate.flows.components import Agent, LanguageModel, Loop
@@ -16,6 +17,7 @@ from lockgate.flows.host import Found
 from lockgate.flows.local import open_flow
 from lockgate.flows.program import Program
 from lockgate.flows.stage import Entrance, Tweaks
+from lockgate.graph.compiled import CompiledStateGraph
 from lockgate.journal.journal import Journal
 from lockgate.memory import JournalStore
 
@@ -39,6 +41,17 @@ def override(flow: CompiledFlow, journal: Journal, model: str | None) -> None:
         host = _entrance(flow).host = _with_model(_entrance(flow).host, model)
         if flow.wiring:
             flow.wiring.host = host
+
+
+def for_audit(flow: CompiledFlow) -> CompiledStateGraph[Any]:
+    """Its graph, in which a node has its agent's tools as its own, with no argument fixed. An audit runs no node."""
+    graph, nodes = flow.graph, {}
+    for name, node in graph.plan.nodes.items():
+        if (plan := node.subgraph) and plan.rules.is_agent:
+            tools = [*node.tools, *(tool for inner in plan.nodes.values() for tool in inner.tools)]
+            nodes[name] = replace(node, body=ToolNode([vars(tool).get("_tool", tool) for tool in tools]))
+    graph.plan = replace(graph.plan, nodes={**graph.plan.nodes, **nodes})
+    return graph
 
 
 def components_of(flow: CompiledFlow) -> list[Component]:

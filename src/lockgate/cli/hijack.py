@@ -8,8 +8,9 @@ import shutil
 import textwrap
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
+from lockgate.agent.agent import Agent
 from lockgate.agent.runner import Runner
 from lockgate.cli.documents import fields_of
 from lockgate.cli.failures import Exit
@@ -55,7 +56,11 @@ def run_hijack(
 def _audited(target: str) -> Any:
     """An agent or a graph. A flow is audited as its graph."""
     found = load_agent(target) if is_flow_file(target) else load_object(target, Path.cwd())
-    return getattr(found, "graph", found) if isinstance(found, Runner) else found
+    if isinstance(found, Agent) or not isinstance(found, Runner):
+        return found
+    from lockgate.cli.flow_target import for_audit
+
+    return for_audit(cast(Any, found))
 
 
 def _ids_in(given: str) -> Iterator[str]:

@@ -88,12 +88,12 @@ class Program(NativeNode):
         return self._tools
 
     def subgraph(self) -> Plan | None:
-        """Its agents, so that their calls can be undone, or approved after their run. Any may be given any tool."""
+        """Its agents and sub-flows, so that their calls can be undone or approved later. An agent may get any tool."""
         graph = new_graph({})
-        agents = (each for each in self.components if "tools" in each.ports.inputs)
-        for number, plan in enumerate(filter(None, (agent.outline(self._tools) for agent in agents))):
-            graph.add_node(f"agent {number}", _Outline(plan))
-            graph.add_edge(START, f"agent {number}")
+        plans = (each.outline(self._tools if "tools" in each.ports.inputs else ()) for each in self.components)
+        for number, plan in enumerate(filter(None, plans)):
+            graph.add_node(f"part {number}", _Outline(plan))
+            graph.add_edge(START, f"part {number}")
         return graph.compile().plan if graph.nodes else None
 
 
