@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, get_args
 
-from lockgate.core.redaction.patterns import Span, find_keys
+from lockgate.core.redaction.patterns import Span, find_keys, has_long_run
 from lockgate.core.redaction.redactor import marker, marker_in, replaced
 from lockgate.flows.catalog import Catalog, installed
 from lockgate.flows.errors import Problem
@@ -19,30 +19,27 @@ from lockgate.flows.ports import form_in
 from lockgate.flows.values import Kind
 
 _WORD = (
-    r"(?:pass(?:word|wd|phrase)|pwd|secret|authorization|cookie|credentials?|token"
-    r"|(?:api|access|secret|private|subscription|license|account|auth|app|functions)[_ -]?key)"
+    r"(?:password|passwd|passphrase|pwd|secret|authorization|cookie|credentials?|token|api[_ -]?key|access[_ -]?key"
+    r"|secret[_ -]?key|private[_ -]?key|subscription[_-]?key|license[_ -]?key|account[_-]?key|auth[_-]?key|app[_-]?key)"
+    r"(?<!page_token)(?<!pagetoken)(?<!next_token)(?<!nexttoken)(?<!continuation_token)(?<!continuationtoken)"
 )
-_NOT_A_CURSOR = r"(?<!page_)(?<!page)(?<!next_)(?<!next)(?<!continuation_)(?<!continuation)"
-_NAMES_ONE = re.compile(rf"{_NOT_A_CURSOR}{_WORD}\Z", re.IGNORECASE)
+_NAMES_ONE = re.compile(rf"{_WORD}\Z", re.IGNORECASE)
 _SCHEME = r"(?:(?:bearer|basic|token) {1,4})"
 _RANDOM = r"(?=[\w.~+/=-]{0,80}\d)[\w.~+/=-]"
-_PLACES = {
-    "password": [
-        r"://[^\s/:?#]{0,256}+:(?!\d{1,5}[/?#,])(?P<it>[^\s/\"<>]{1,256}|[^\s@\"<>]{1,256}+)@[\w\[/%]",
-        r"(?:password|passwd|pwd)=(?P<it>\{[^{}\n]{1,256}+\}(?=;)|[^\s;&'\"(),]++(?![(,)]))",
-    ],
-    "key": [
-        r"\b(?:https?|wss?)://(?P<it>(?=[\w-]{0,80}\d)[\w-]{20,256}+):?@",
-        rf"[?&;][\w-]{{0,40}}?{_NOT_A_CURSOR}{_WORD}=(?P<it>[^\s&#;\"'<>]++)",
-        rf"[?&](?:key|appid|auth|code|sig|[\w-]{{0,20}}signature)=(?P<it>(?=[\w%-]{{0,80}}\d)[\w%.~+/=-]{{16,}}+)",
-        rf"{_NOT_A_CURSOR}{_WORD}[\"']?\]?(?:: ?\w{{1,12}})? {{0,4}}[:=] {{0,4}}(?P<q>[\"']){_SCHEME}?"
-        r"(?P<it>[^\s\"']{4,}+)(?P=q)",
-        rf"{_NOT_A_CURSOR}{_WORD}(?:: {{0,4}}|=){_SCHEME}?(?P<it>{_RANDOM}{{8,}}+)(?![(\[])",
-        rf"\bbearer (?P<it>{_RANDOM}{{16,}}+)",
-        r"\bauthorization: {0,4}(?:bearer|basic|token) (?P<it>[\w.~+/=-]{8,}+)",
-    ],
-}
-_PATTERNS = [(kind, re.compile(each, re.IGNORECASE | re.ASCII)) for kind, all in _PLACES.items() for each in all]
+_PLACES = (
+    # What it is, a sign that the text must have, and where it stands in lower-case text.
+    ("password", "@", r"://[^\s/:?#\[]{0,256}+:(?!\d{1,5}[/?#,])(?P<it>[^\s/\"<>]{1,256}|[^\s@\"<>]{1,256}+)@[\w\[/%]"),
+    ("password", "=", r"p(?:assword|asswd|wd)=(?P<it>\{[^{}\n]{1,256}+\}(?=;)|[^\s;&'\"(),]{1,256}+(?![(,)]))"),
+    ("key", "@", r"(?:http|ws)s?://(?P<it>(?=[\w-]{0,80}\d)[\w-]{20,256}+):?@"),
+    ("key", "=", rf"[?&;][\w-]{{0,40}}?{_WORD}=(?P<it>[^\s&#;\"'<>]++)"),
+    ("key", "=", rf"[?&](?:key|appid|auth|code|sig|[\w-]{{0,20}}signature)=(?P<it>{_RANDOM}[\w%.~+/=-]{{15,}}+)"),
+    ("key", "", rf"{_WORD}[\"']?\]?(?:: ?\w{{1,12}})? {{0,4}}[:=] {{0,4}}([\"']){_SCHEME}?(?P<it>[^\s\"']{{4,}}+)\1"),
+    ("key", "", rf"{_WORD}(?:: {{0,4}}|=){_SCHEME}?(?P<it>{_RANDOM}{{8,1000}}+)(?![(\[])"),
+    ("key", "", rf"bearer (?P<it>{_RANDOM}{{16,}}+)"),
+    ("key", ":", rf"authorization: {{0,4}}{_SCHEME}(?P<it>[\w.~+/=-]{{8,}}+)"),
+)
+_PATTERNS = [(kind, sign, re.compile(place, re.ASCII)) for kind, sign, place in _PLACES]
+_SHORTEST = len("pwd=x")
 _STAND_IN = re.compile(
     rf"(?i:{_SCHEME})?(?:\$?\{{+[\w .-]*\}}+|\$\w+|<[^<>]*>|%\(?\w*\)?s|[A-Z]+(?:_[A-Z0-9]+)+|[\w-]{{0,8}}[*.…]{{3,}}"
     r"|(?i:x+|your[\w -]*|none|null|true|false|password|secret|token|bearer|string|str|required|optional))"
@@ -66,17 +63,17 @@ def without_secrets(flow: Flow, catalog: Catalog | None = None) -> tuple[Flow, l
 def cleaned(value: Any, name: str = "") -> Any:
     """A JSON value with a marker for each credential in it. `name` is what it is the value of."""
     if isinstance(value, list):
-        is_pair = len(value) == 2 and isinstance(value[0], str) and _NAMES_ONE.search(value[0]) and not name
-        return [value[0], cleaned(value[1], value[0])] if is_pair else [cleaned(item) for item in value]
+        is_pair = len(value) == 2 and isinstance(value[0], str) and _NAMES_ONE.search(value[0][-60:]) and not name
+        return [cleaned(value[0]), cleaned(value[1], value[0])] if is_pair else [cleaned(item) for item in value]
     if isinstance(value, dict):
         # A header is often a row of a table, and an imported field is an object around its value.
         label = next((value[key] for key in ("key", "name") if isinstance(value.get(key), str)), name)
         return {cleaned(key): cleaned(item, label if key == "value" else key) for key, item in value.items()}
     if not isinstance(value, str):
         return value
-    if _NAMES_ONE.search(name[-60:]) and _is_literal(value) and not _is_prose(value, name):
+    if name and _NAMES_ONE.search(name[-60:]) and _is_literal(value) and not _is_prose(value, name):
         return marker(name.lower())
-    spans = sorted(_spans(value))
+    spans = sorted(_spans(value)) if len(value) >= _SHORTEST else []
     return replaced(value, spans, 0, len(value)) if spans else value
 
 
@@ -102,9 +99,12 @@ def _cleaned_node(node: Node, catalog: Catalog, problems: list[Problem]) -> Node
 
 
 def _spans(text: str) -> Iterator[Span]:
-    yield from find_keys(text, 0)
-    for kind, pattern in _PATTERNS:
-        yield from ((*found.span("it"), kind) for found in pattern.finditer(text) if _is_literal(found["it"]))
+    yield from find_keys(text, 0) if has_long_run(text) else ()
+    lower = text.replace("İ", "I").lower()  # No other letter changes its length.
+    for kind, sign, pattern in _PATTERNS:
+        for start, end in (found.span("it") for found in pattern.finditer(lower)) if sign in text else ():
+            if _is_literal(text[start:end]):
+                yield start, end, kind
 
 
 def _is_literal(text: str) -> bool:

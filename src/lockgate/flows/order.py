@@ -17,7 +17,7 @@ from lockgate.flows.format import MAX_EDGES, Edge
 from lockgate.flows.wiring import Wiring
 
 MAX_NESTING = 5
-MAX_USES = 2_000
+MAX_USES = 5_000
 """Of tools and models. One is made anew for each node above it, so a few that are shared can unfold to millions."""
 MAX_WAITS = 5 * MAX_EDGES
 
@@ -75,20 +75,19 @@ def _check_unfolding(wiring: Wiring, order: list[str]) -> None:
     """Raise if tools and models that have tools and models of their own are too deep, or too many."""
     depths: dict[str, int] = {}
     below: dict[str, int] = {}
-    nested = 0
+    uses = 0
     for id in order:
         part = wiring.active[id]
-        edges = (
-            edges for name, edges in part.sources.items() if part.component.ports.inputs[name].kind in values.OFFERED
-        )
-        offered = [edge.source for each in edges for edge in each]
+        ports = part.component.ports.inputs
+        offered = [
+            e.source for name, edges in part.sources.items() if ports[name].kind in values.OFFERED for e in edges
+        ]
         depths[id] = max((depths.get(source, 0) + 1 for source in offered), default=0)
-        indirect = sum(below.get(source, 0) for source in offered)
-        below[id], nested = len(offered) + indirect, nested + indirect
+        below[id] = sum(below.get(source, 0) + 1 for source in offered)
         if depths[id] > MAX_NESTING:
             raise _Tangled(id, f"Its tools and models are nested more than {MAX_NESTING} levels deep. Flatten them.")
-        if nested > MAX_USES:
-            raise _Tangled(id, f"With it, the tools of tools come to more than {MAX_USES:,} uses. Share fewer of them.")
+        if (uses := uses + below[id]) > MAX_USES:
+            raise _Tangled(id, f"With it, tools and models come to more than {MAX_USES:,} uses. Share fewer of them.")
 
 
 def _feeds(wiring: Wiring, order: list[str], returns: set[str]) -> dict[str, list[Edge]]:

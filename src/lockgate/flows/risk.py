@@ -206,8 +206,8 @@ def _of_nodes(sites: Mapping[str, Site]) -> dict[str, NodeRisk]:
 def _reads_chat(site: Site) -> bool:
     if site.part is None or "/" in site.id:
         return False
-    remembers = site.node.type == "agent" and not site.callers and getattr(site.part.component, "history", 0)
-    return bool(remembers) or site.node.type == "history"
+    remembers = site.node.type == "agent" and not site.callers and site.node.values.get("history") != 0
+    return remembers or site.node.type == "history"
 
 
 def _writes_chat(site: Site) -> bool:

@@ -68,7 +68,7 @@ def survey(wiring: Wiring, grants: Sequence[Grant] = ()) -> dict[str, Site]:
     """A flow's nodes, and those of its sub-flows once for each use."""
     sites = _sites_of(wiring, grants)
     known: dict[tuple[str, str], tuple[Found, Wiring]] = {}
-    todo = [(site, wiring, ("",)) for site in _of_type(SUB_FLOW, sites)]
+    todo: list[tuple[Site, Wiring, tuple[str, ...]]] = [(site, wiring, ("",)) for site in _of_type(SUB_FLOW, sites)]
     for uses, (outer, around, keys) in enumerate(todo):
         if uses >= MOST_USES or len(keys) > MOST_DEPTH or len(sites) > len(wiring.nodes) + MOST_NODES:
             outer.give_up("The sub-flows are too many or too deep to follow.")

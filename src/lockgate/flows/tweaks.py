@@ -116,7 +116,7 @@ def _powers(part: Part) -> Iterator[Any]:
 
 
 def _shaping(wiring: Wiring) -> dict[str, str]:
-    """The nodes that only compute, and whose outputs become a guarded input, such as a URL's template."""
+    """The nodes that compute a guarded input, as a URL's template does. A flow's own inputs are for its caller."""
     todo = [
         (edge.source, f"{edge.end}, which {why}")
         for part in wiring.active.values()
@@ -127,7 +127,7 @@ def _shaping(wiring: Wiring) -> dict[str, str]:
     found: dict[str, str] = {}
     for id, what in todo:
         part = wiring.parts[id]
-        if id not in found and part.component.category != "input" and not part.component.signature().is_async:
+        if id not in found and not part.component.signature().is_async:
             found[id] = what
             todo += [(edge.source, what) for edges in part.sources.values() for edge in edges]
-    return found
+    return {id: what for id, what in found.items() if wiring.parts[id].component.category != "input"}
