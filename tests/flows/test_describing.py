@@ -97,6 +97,11 @@ def test_a_component_whose_ports_need_a_required_setting_is_described_without_th
     assert [*named(describe_node(Fan.type, {"ways": 2}, catalog)["outputs"])] == ["o0", "o1"]
 
 
+def test_a_card_is_whole_before_any_setting_is_filled_in():
+    cards = {each["type"]: each for each in describe(installed())}
+    assert ([*named(cards["custom"]["outputs"])], cards["sql"]["effects"]) == (["tool"], ["read"])
+
+
 def test_an_unknown_type_gets_a_suggestion():
     with pytest.raises(InvalidFlow, match=r"no component 'promt'.*prompt"):
         describe_node("promt", {}, installed())

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any
 
 from pydantic import TypeAdapter
@@ -14,7 +13,7 @@ from lockgate.core.errors import LockgateError, did_you_mean
 from lockgate.flows.catalog import Catalog
 from lockgate.flows.component import Component
 from lockgate.flows.errors import InvalidFlow
-from lockgate.flows.ports import Form, Port, form_in, is_destination
+from lockgate.flows.ports import Form, Port, Ports, form_in, is_destination
 from lockgate.flows.tweaks import why_guarded
 from lockgate.flows.wiring import Misfit, configure
 
@@ -43,13 +42,12 @@ def describe_node(type: str, values: Mapping[str, Any], catalog: Catalog) -> dic
 
 
 def _blank(cls: type[Component]) -> Component:
-    """A component that has its defaults, and lacks the settings that have none."""
-    blank = cls.model_construct()
+    """A component with its defaults. It goes without the ports and tools that need a setting which has none."""
+    secrets: dict[str, Any] = {n: n for n, f in cls.model_fields.items() if form_in(f.metadata).widget == "secret"}
+    blank = cls.model_construct(**secrets)
     blank._id = "node"
-    for name, otherwise in (("ports", cls.signature().ports), ("tools", ())):
-        with suppress(AttributeError, LockgateError):
-            getattr(blank, name)
-        vars(blank).setdefault(name, otherwise)
+    if not hasattr(blank, "ports"):
+        vars(blank)["more_ports"] = lambda: Ports({}, {})
     return blank
 
 
@@ -74,7 +72,7 @@ def _described(component: Component) -> dict[str, Any]:
 
 def _effects(component: Component) -> list[str]:
     try:
-        return sorted({tool.effect or "irreversible" for tool in component.tools})
+        return sorted({tool.effect or "irreversible" for tool in getattr(component, "tools", ())})
     except LockgateError:  # The checks say what is wrong with it.
         return []
 
