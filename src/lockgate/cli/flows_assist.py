@@ -63,7 +63,8 @@ def assist(screen: Screen, /, file: str, request: str | None, thread: str | None
         name = f"flow_assistant_{journal.derive_id(key_for(file))[:8]}"
         agent = assistant(model, drafts, host, name=name, journal=journal)
         thread = thread or (new_id() if request else _latest(agent, user, file, undo))
-        session = Session(screen, agent, thread, user, user, options, _Hints(journal.url, model=options.model, file=file))
+        hints = _Hints(journal.url, file=file, flags=("--model", options.model) if options.model else ())
+        session = Session(screen, agent, thread, user, user, options, hints)
         return _undo(session) if undo else _talk(session, request)
 
 
@@ -100,10 +101,13 @@ def _latest(agent: Agent[str], user: User, file: str, undo: bool) -> str:
 
 @dataclass(frozen=True)
 class _Hints(Hints):
+    """Only this command can go on with its threads, and only it takes `flags`."""
+
     file: str = ""
+    flags: tuple[str, ...] = ()
 
     def chat(self, thread: str, owner: User) -> str:
-        return self._spell(["flows", "assist"], [self.file], owner, "--thread", thread)
+        return self._spell(["flows", "assist"], [self.file], owner, "--thread", thread, *self.flags)
 
 
 class _Missing(Model):
