@@ -66,7 +66,7 @@ def check_needs(
     is_nest_sound = not problems
     for id in (id for id in wiring.needy if is_nest_sound or wiring.nodes[id].type != SUB_FLOW):
         part = (tweaked or {}).get(id, wiring.parts[id])
-        tools = _given_tools(wiring, id)
+        tools = _given_tools(wiring, id) if is_nest_sound else ()
         review = Review(id, wiring.host, journal, user, part.typed, part.sources.keys(), tools, part.is_tool)
         try:
             _review(part, review, why_no_model)
@@ -78,6 +78,7 @@ def check_needs(
 
 def _check_clean(wiring: Wiring) -> tuple[Block, list[Problem]]:
     order, tangles = arrange(wiring)
+    tangles = tangles or _of_nest(wiring)  # Sub-flows are opened to learn their tools.
     problems = [*wiring.problems, *tangles, *limits_of(wiring.flow)[1]]
     problems += [Problem(id, fault) for id, part in wiring.parts.items() if (fault := part.component.fault())]
     if not tangles:

@@ -117,7 +117,8 @@ class Wiring:
             fix = self._hint(node.type, self.host.catalog) or " Replace it, or have the operator list its package."
             return self._error(node.id, f"There is no component {node.type!r}.{fix}")
         try:
-            self.parts[node.id] = Part(*configure(cls, node.id, node.values))
+            component, typed = configure(cls, node.id, node.values)
+            self.parts[node.id] = Part(component.hosted(self.host), typed)
         except Misfit as misfit:
             self._error(node.id, str(misfit), misfit.field)
         return None

@@ -241,3 +241,19 @@ def test_what_a_flow_did_as_a_tool_can_be_undone(tmp_path):
     [saved] = tmp_path.rglob("note*.txt")
     agent.undo("t")
     assert not saved.exists()
+
+
+def test_what_it_did_in_its_own_folder_can_be_undone(tmp_path):
+    saving = flow_of("q.message > save.input", q="chat_input", save=("save_file", {"name": "note.txt"}))
+    host = host_of(flows=lambda ref: Found(ref, saving, host_of(files=Folder(tmp_path))))
+    app = compile_flow(including("inner"), host, approver=lambda request: Approve())
+    app.run("hi", thread="t")
+    [saved] = tmp_path.rglob("note*.txt")
+    app.undo("t")
+    assert not saved.exists()
+
+
+def test_a_policy_may_name_its_tools():
+    policy = Policy('permit(principal, action, resource); forbid(principal, action, resource == Tool::"mail");')
+    with pytest.raises(NodeFailed, match="did not run"):
+        compile_flow(including("inner"), library({"inner": MAILING}, [], mailer()[0]), policy=policy).run("hi")
