@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 from collections import Counter
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Annotated, Any, Final, Self
 
@@ -111,6 +112,10 @@ class Flow(_Part):
             for id, count in Counter(part.id for part in parts).most_common(1):
                 if count > 1:
                     raise ValueError(f"{count} {kind} have the id {id!r}. Give each its own")
+        try:
+            TopologicalSorter({group.id: [group.group] for group in self.groups if group.group}).prepare()
+        except CycleError as error:
+            raise ValueError(f"The group {error.args[1][0]!r} is inside itself. Take out its `group`") from None
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Flow:
@@ -161,7 +166,8 @@ class Flow(_Part):
 def _check_version(data: Any, name: str) -> None:
     version = data.get(VERSION_KEY) if isinstance(data, dict) else None
     if version is None:
-        if isinstance(data, dict) and ("data" in data or "flows" in data):
+        first = data[0] if isinstance(data, list) and data else data
+        if isinstance(first, dict) and ("data" in first or "flows" in first):
             raise InvalidFlow(f"{name} looks like a Langflow export. Convert it with `lockgate flows import`.")
         raise InvalidFlow(f'{name} is not a flow. A flow is a JSON object that starts with "{VERSION_KEY}": {VERSION}.')
     if type(version) is not int or version < 1:

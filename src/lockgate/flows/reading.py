@@ -37,13 +37,16 @@ def read_json(raw: bytes | str, name: str = "The flow") -> Any:
         raise InvalidFlow(f"{name} is over the limit of {MAX_BYTES:,} bytes. Keep documents in files of their own.")
     if raw[:4] == b"PK\x03\x04":
         raise InvalidFlow(f"{name} is a ZIP archive. Unpack it, and open one flow's .json file.")
+    if isinstance(raw, bytes) and b"\0" in raw[:4]:  # UTF-16 that stops within a character would be read as bytes.
+        raw = raw[: len(raw) // 2 * 2]
     text = (raw if isinstance(raw, str) else decode(raw)).lstrip("\ufeff").rstrip("\x1a")
     if not text.strip():
         raise InvalidFlow(f"{name} is empty. Save or export it again.")
     try:
         data = json.loads(text, object_pairs_hook=_unique, parse_constant=_not_a_number, parse_float=_finite)
     except json.JSONDecodeError as error:
-        if error.msg.startswith("Unterminated") or (error.pos and _LAST_WORD.fullmatch(text, error.pos)):
+        is_at_end = error.pos and error.msg != "Extra data" and _LAST_WORD.fullmatch(text, error.pos)
+        if is_at_end or error.msg.startswith("Unterminated"):
             raise InvalidFlow(f"{name} is truncated: its JSON stops halfway. Copy or export it again.") from None
         where = f"line {error.lineno}, column {error.colno}"
         raise InvalidFlow(f"{name} is not valid JSON: {error.msg} at {where}. Correct it there.") from None

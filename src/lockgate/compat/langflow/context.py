@@ -37,7 +37,7 @@ def _read_as(draft: Draft, origin: str, columns: Mapping[str, str]) -> None:
             draft.say(f"It reads the column {name!r} of {origin} as {columns[name]!r}.")
     if template:
         draft.values["template"] = renamed(template, columns)
-    if column in columns:
+    if column and column in columns:
         draft.values["column"] = columns[column]
 
 

@@ -17,7 +17,7 @@ INERT = frozenset(
     base_url_ibm_watsonx ceid chat_icon check_response_status clean_data clean_extra_whitespace
     concurrency_multithreading continue_on_failure data_template delete_server_file_after_processing doc_key
     filter_text_html follow_redirects format_instructions handle_parsing_errors ignore_unspecified_files
-    ignore_unsupported_extensions include_columns include_metadata max_retries max_iterations md_image_placeholder
+    ignore_unsupported_extensions include_columns include_metadata max_iterations max_retries md_image_placeholder
     md_page_break_placeholder ocr_engine pipeline prevent_outside schema_name sender sender_name setup_mode
     should_cache_vector_store should_store_message show_progress_bar silent_errors store_message stream text_color
     tiktoken_enable timeout tool_model_enabled tool_placeholder tools_metadata use_async use_multithreading verbose
@@ -66,8 +66,10 @@ class Draft:
     outputs: dict[str, str] = field(default_factory=dict)
     helpers: list[Node] = field(default_factory=list)
     joins: list[Edge] = field(default_factory=list)
-    changes: list[str] = field(default_factory=list)
+    changes: dict[str, None] = field(default_factory=dict)
     secrets: list[str] = field(default_factory=list)
+    keyed: set[str] = field(default_factory=set)
+    """The fields whose keys have become secrets."""
     _read: set[str] = field(default_factory=set)
 
     def __post_init__(self) -> None:
@@ -132,6 +134,7 @@ class Draft:
     def secret(self, default: str, *names: str, is_fixed: bool = False) -> str:
         """The name of the secret that stands for a key in these fields. If `is_fixed`, it can only be `default`."""
         self._read.update(names)
+        self.keyed.update(names)
         chosen = default
         for name in names:
             spec = self.original.fields.get(name, {})
@@ -158,8 +161,7 @@ class Draft:
 
     def say(self, change: str) -> None:
         """Put a sentence in the report."""
-        if change not in self.changes:
-            self.changes.append(change)
+        self.changes[change] = None
 
 
 def base_name(path: str) -> str:

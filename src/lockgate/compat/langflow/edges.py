@@ -42,7 +42,7 @@ class Router:
         if link.source not in self._ports:
             return None
         draft, ports = self._drafts[link.source], self._ports[link.source].outputs
-        if (named := draft.outputs.get(link.output)) in ports:
+        if (named := draft.outputs.get(link.output, "")) in ports:
             return ports[named]
         kind = draft.original.used[link.output]
         nearest = [port for near in (kind, *_NEAREST.get(kind, ())) for port in ports.values() if port.kind == near]

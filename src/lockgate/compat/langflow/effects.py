@@ -55,6 +55,7 @@ def api_request(draft: Draft) -> None:
 
 
 def _carry_headers(draft: Draft) -> None:
+    draft.keyed.add("headers")
     headers = draft.values["headers"] = {}
     for name, value in pairs(draft.get("headers")).items():
         if not keys.is_secret(name) and keys.REMOVED not in as_cell(value):

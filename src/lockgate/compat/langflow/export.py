@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple, NoReturn
 
 from lockgate.flows.errors import InvalidFlow
@@ -44,12 +45,12 @@ class Original:
     fed: dict[str, None] = field(default_factory=dict)
     used: dict[str, Kind] = field(default_factory=dict)
 
-    @property
+    @cached_property
     def outputs(self) -> dict[str, dict[str, Any]]:
         """Its outputs, by name. The earliest exports list none."""
         return {text_of(each.get("name")): each for each in objects_in(self.body.get("outputs"))}
 
-    @property
+    @cached_property
     def is_tool(self) -> bool:
         """Whether it is given to an agent."""
         return "tools" in self.used.values()
@@ -73,8 +74,7 @@ class Ids:
 
     def claim(self, wanted: str) -> str:
         """An id that nothing has yet."""
-        id = re.sub(r"[^A-Za-z0-9_-]+", "-", wanted).lstrip("_-") or "node"
-        id = id if len(id) <= 48 else f"{id[:32]}-{id[-15:]}"
+        id = valid_id(wanted)
         stem = id[:40]
         while id in self._taken:
             self._tries[stem] += 1
@@ -229,6 +229,12 @@ class Export:
 def is_collection(data: Any) -> bool:
     """Whether an export holds a project's flows, and not one flow."""
     return isinstance(data, list) or (isinstance(data, dict) and "flows" in data and not data.get("data"))
+
+
+def valid_id(wanted: str) -> str:
+    """An id of Langflow's as one of ours. Its end is what tells it from others of its type."""
+    id = re.sub(r"[^A-Za-z0-9_-]+", "-", wanted).lstrip("_-") or "node"
+    return id if len(id) <= 48 else f"{id[:32]}-{id[-15:]}"
 
 
 def kind_of(types: Any) -> Kind:

@@ -64,7 +64,7 @@ def import_flow(data: Any, name: str = "The export") -> Imported:
         edges_in=len(export.links),
         edges_kept=sum(present.issuperset(route) for route in routes),
         edges_to_fix=[str(edge) for edge in router.misfits],
-        nodes=[Entry(id, _called(d), d.type, d.changes, d.left) for id, d in drafts.items()],
+        nodes=[Entry(id, _called(d), d.type, list(d.changes), d.left) for id, d in drafts.items()],
         placeholders=[
             Unconverted(id, _called(d), d.values["reason"]) for id, d in drafts.items() if d.type == "placeholder"
         ],

@@ -7,8 +7,9 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from lockgate.compat.langflow.export import text_of
+from lockgate.core.redaction.redactor import marker
 
-REMOVED = "[removed]"
+REMOVED = marker("key")
 
 _SECRET = re.compile(
     r"(api.?key|access.?key(.id)?|[_-]key|token|secret|password|passwd|credentials?|authorization|auth|cookie"
@@ -28,7 +29,7 @@ def is_secret(name: str, spec: dict[str, Any] | None = None) -> bool:
 
 
 def variable_in(spec: dict[str, Any]) -> str:
-    """The global variable that a field names, as a secret's name. Fields that are marked so often hold the key itself."""
+    """The global variable that a field names, as a secret's name. A field marked so may hold the key itself."""
     value = text_of(spec.get("value"))
     if len(value) <= 64 and _VARIABLE.fullmatch(value) and (spec.get("load_from_db") or _SHOUTED.fullmatch(value)):
         return value.replace(" ", "_")

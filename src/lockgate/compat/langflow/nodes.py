@@ -17,6 +17,7 @@ from lockgate.flows.components.canvas import Placeholder
 from lockgate.flows.values import OFFERED, Kind, as_cell
 from lockgate.flows.wiring import Misfit, configure
 
+_TYPED: dict[Kind, tuple[type, ...]] = {"model": (str,), "data": (dict,), "any": (str, dict, list)}
 _MAKE_THEIR_FIELDS = ("prompt", "mcp_tools", "sub_flow", "human_input")
 
 
@@ -35,8 +36,7 @@ def drafted(node: Original, ids: Ids, catalog: Catalog, arriving: Mapping[str, K
         except Unmappable as why:
             draft = Draft(node, Rule("placeholder", adapt=partial(_hold, why=str(why), arriving=arriving)), ids)
     for name, spec in node.fields.items():
-        is_said = any(f" {name} " in change for change in draft.changes)
-        if keys.is_secret(name, spec) and text_of(spec.get("value")) and not keys.variable_in(spec) and not is_said:
+        if name not in draft.keyed and any(keys.keys_in([(name, spec)])):
             draft.say(f"The key in its {line_of(name)} was taken out.")
     return draft
 
@@ -50,7 +50,7 @@ def port_name(name: str) -> str:
 def _rule_for(node: Original) -> tuple[Rule, bool]:
     """A node's rule, and whether its code is known. That code tells its type, whatever the node is called."""
     if rule := RULES.get(stock().types.get(fingerprint(node.code), "")):
-        return RULES.get(own, rule) if RULES.get(own := key_of(node.type), rule).type == rule.type else rule, True
+        return rule, True
     if (rule := RULES.get(key_of(node.type))) is None:
         raise Unmappable("No component here does its work.")
     if node.body.get("edited"):
@@ -74,7 +74,7 @@ def _settle(draft: Draft, catalog: Catalog) -> None:
         value = given.get(name)
         if port.kind in ("text", "message") and value is not None:
             draft.values[name] = as_cell(value)
-        elif isinstance(value, {"model": str, "data": dict, "any": str | dict | list}.get(port.kind, ())):  # type: ignore[arg-type]
+        elif isinstance(value, _TYPED.get(port.kind, ())):
             draft.values[name] = value
 
 

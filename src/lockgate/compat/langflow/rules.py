@@ -11,7 +11,7 @@ from lockgate.compat.langflow.export import LOOP_BACK
 
 
 def key_of(type: str) -> str:
-    """One spelling of a type, which may be a name, a class's name or a key such as `ext:openai:OpenAIModel@official`."""
+    """One spelling of a type, be it a name, a class's name or a key such as `ext:openai:OpenAIModel@official`."""
     name = re.sub(r"[^a-z0-9]", "", type.partition("@")[0].rpartition(":")[2].lower())
     return name.removesuffix("component").removesuffix("vectorstore")
 
@@ -50,14 +50,14 @@ _CHAT_VENDORS = {
     "": "LanguageModel",
 }
 _EMBEDDING_VENDORS = {
+    "OpenAI": "OpenAIEmbeddings",
+    "Azure OpenAI": "AzureOpenAIEmbeddings",
     "Google": "GoogleGenerativeAIEmbeddings",
+    "Ollama": "OllamaEmbeddings",
     "Mistral": "MistalAIEmbeddings MistralAIEmbeddings",
     "Hugging Face": "HuggingFaceEmbeddings HuggingFaceInferenceAPIEmbeddings",
     "Cloudflare": "CloudflareWorkersAIEmbeddings",
-    **{
-        v: f"{v}Embeddings"
-        for v in "OpenAI AzureOpenAI Ollama AIML AmazonBedrock Cohere LMStudio NVIDIA VertexAI Watsonx".split()  # noqa: SIM905
-    },
+    **{v: f"{v}Embeddings" for v in ("AIML", "AmazonBedrock", "Cohere", "LMStudio", "NVIDIA", "VertexAI", "Watsonx")},
     "": "EmbeddingModel",
 }
 _STORES = (
@@ -122,7 +122,13 @@ _RULES = {
     "StructuredOutput": Rule("structured_output", _ASKING | _MODEL, adapt=models.structured_output),
     "BatchRun": Rule(
         "batch_run",
-        _ASKING | {"df": "table", "column_name": "column", "output_column_name": "into"},
+        {
+            "model": "model",
+            "system_message": "instructions",
+            "df": "table",
+            "column_name": "column",
+            "output_column_name": "into",
+        },
         values={"into": "model_response"},
         adapt=models.choose,
     ),

@@ -52,7 +52,7 @@ def parser(draft: Draft) -> None:
 
 def convert(draft: Draft) -> None:
     """It converts to the kind of the output that is connected."""
-    kinds = {kind for kind in draft.original.used.values() if kind in ("text", "data", "table")}
+    kinds: set[str] = {kind for kind in draft.original.used.values() if kind in ("text", "data", "table")}
     kinds = kinds or {kind_of([draft.get("output_type")])} - {"any"} or {"text"}
     if len(kinds) > 1:
         raise Unmappable("More than one of its outputs is connected.")

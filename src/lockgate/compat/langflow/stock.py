@@ -1,4 +1,4 @@
-"""Tells the code that Langflow ships from code that someone changed. `benchmarks/langflow_stock.py` writes the table."""
+"""Tells the code that Langflow ships from edited code. `benchmarks/langflow_stock.py` writes the table."""
 
 from __future__ import annotations
 

@@ -9,13 +9,14 @@ from typing import Any
 
 from lockgate.compat.langflow import effects, keys, models
 from lockgate.compat.langflow.draft import INERT, chosen_name
-from lockgate.compat.langflow.export import Ids
+from lockgate.compat.langflow.export import valid_id
 from lockgate.compat.langflow.rules import RULES
 from lockgate.compat.langflow.stock import stock
 from lockgate.compat.langflow.templates import if_name, rewritten
 from lockgate.core.errors import UsageError, did_you_mean
 from lockgate.flows.catalog import installed
 from lockgate.flows.format import Flow, Node
+from lockgate.flows.models import PROVIDERS
 from lockgate.flows.wiring import Misfit, configure
 
 _MODEL = dict.fromkeys((*models.NAME_FIELDS, "provider", "agent_llm"), "model")
@@ -42,31 +43,28 @@ def translate_tweaks(flow: Flow, tweaks: Any) -> dict[str, dict[str, Any]]:
         return {}
     if not isinstance(tweaks, Mapping):
         raise UsageError('Tweaks are values by node and field, as in {"Agent-x1": {"system_prompt": "Be brief."}}.')
-    by_title: dict[str, list[Node]] = {}
+    by_title: dict[str, list[str]] = {}
     for node in flow.nodes:
-        by_title.setdefault(node.title, []).append(node)
-    by_id, fed = {node.id: [node] for node in flow.nodes}, {edge.end for edge in flow.edges}
+        by_title.setdefault(node.title, []).append(node.id)
+    nodes, fed = {node.id: node for node in flow.nodes}, {edge.end for edge in flow.edges}
+    names = cache(lambda id: _names(nodes[id]))
     general: dict[str, dict[str, Any]] = {}
     own: dict[str, dict[str, Any]] = {}
-    for key, value in tweaks.items():
-        key = str(key)
-        if isinstance(value, Mapping) and (nodes := by_id.get(key) or by_title.get(key) or by_id.get(Ids().claim(key))):
-            for node in nodes:
-                own.setdefault(node.id, {}).update(value)
+    for key, value in ((str(key), value) for key, value in tweaks.items()):
+        named = [key] if key in nodes else by_title.get(key) or {valid_id(key)} & nodes.keys()
+        if named and isinstance(value, Mapping):
+            own |= {id: own.get(id, {}) | dict(value) for id in named}
             continue
         _refuse_secret(key, key)
-        takers = [
-            node for node in flow.nodes if key in (names := _names(node)) and f"{node.id}.{names[key]}" not in fed
-        ]
+        takers = [id for id in nodes if key in names(id) and f"{id}.{names(id)[key]}" not in fed]
         if not takers and isinstance(value, Mapping):
-            known = did_you_mean(key, [*by_id, *by_title]) or f" It has {', '.join(list(by_id)[:20]) or 'none'}."
+            known = did_you_mean(key, [*nodes, *by_title]) or f" It has {', '.join(list(nodes)[:20]) or 'none'}."
             raise UsageError(f"A tweak names the node {key[:100]!r}, which the flow does not have.{known}")
         if not takers and not _is_inert(key, value):
             raise UsageError(f"No node of the flow has a field {key[:100]!r} that is free to be tweaked. Leave it out.")
-        for node in takers:
-            general.setdefault(node.id, {})[key] = value
+        general |= {id: general.get(id, {}) | {key: value} for id in takers}
     given = {id: general.get(id, {}) | own.get(id, {}) for id in general | own}
-    return {id: values for id in given if (values := _translated(by_id[id][0], given[id], fed))}
+    return {id: values for id in given if (values := _translated(nodes[id], given[id], fed))}
 
 
 def _translated(node: Node, given: Mapping[str, Any], fed: set[str]) -> dict[str, Any]:
@@ -79,8 +77,8 @@ def _translated(node: Node, given: Mapping[str, Any], fed: set[str]) -> dict[str
             known = did_you_mean(theirs, names) or f" It has {', '.join(names) or 'none'}."
             raise UsageError(f"The node {node.id} has no field {theirs[:100]!r} to tweak.{known}")
         ours = names[theirs]
-        if value in ("", None) and f"{node.id}.{ours}" in fed:  # Langflow's snippets list connected fields so.
-            continue
+        if value in ("", None, [], [""]) and (f"{node.id}.{ours}" in fed or not node.values.get(ours)):
+            continue  # Langflow's snippets list the fields that are empty or connected too.
         values[ours] = _model(node, given) if ours == "model" and theirs in _MODEL else _value(ours, value)
     return values
 
@@ -107,7 +105,7 @@ def _model(node: Node, given: Mapping[str, Any]) -> str:
     if provider := models.provider_in(given.get("model")) or given.get("provider") or given.get("agent_llm"):
         if (prefix := models.prefix_of(provider) or "") == "":
             raise UsageError(f"The tweak of {node.id} names the provider {str(provider)[:60]!r}, which is not here.")
-    elif name.partition(":")[0] in models.PROVIDERS or not name:
+    elif name.partition(":")[0] in PROVIDERS or not name:
         return name
     if not (prefix and name):
         raise UsageError(f"The tweak of {node.id} needs a provider and a model. Write it as in 'openai:gpt-5.4-mini'.")

@@ -9,7 +9,7 @@ from pydantic_core import SchemaError, SchemaValidator, core_schema
 
 from lockgate.core.errors import ToolError
 from lockgate.flows import values
-from lockgate.flows.component import Component
+from lockgate.flows.component import Component, Description
 from lockgate.flows.ports import Form, Port, Ports
 from lockgate.flows.step import Step
 from lockgate.flows.values import Data, Table
@@ -40,7 +40,7 @@ class IfElse(Component):
     test: Literal["equals", "not equals", "contains", "starts with", "ends with", "matches", "<", "<=", ">", ">="] = (
         "equals"
     )
-    column: Annotated[str, Form("If the input is data, the value of it to compare.")] = ""
+    column: Annotated[str, Form("If the input is data or one row, the value of it to compare.")] = ""
     case_sensitive: Annotated[bool, Form(advanced=True)] = False
 
     def run(
@@ -57,7 +57,8 @@ class IfElse(Component):
     def _subject(self, input: Any) -> str:
         if not self.column:
             return values.as_text(input)
-        if self.column not in (data := values.as_data(input)):
+        is_one_row = isinstance(input, list) and len(input) == 1
+        if self.column not in (data := values.as_data(input[0] if is_one_row else input)):
             raise ToolError(f"Its input has no {self.column!r}. Set `column` to one of: {', '.join(list(data)[:20])}.")
         return values.as_cell(data[self.column])
 
@@ -101,14 +102,17 @@ class HumanInput(Component):
     type, category, is_tool = "human_input", "logic", True
 
     choices: Annotated[list[str], Form("The answers that are allowed. With none, any text is.")] = []
-    description: Annotated[str, Form("What an agent is told of it as a tool.", advanced=True)] = ""
+    description: Description = ""
 
     def more_ports(self) -> Ports:
         return Ports({}, {"answer": Port("answer", "text")} | {c: Port(c, "any") for c in self.choices})
 
     def fault(self) -> str | None:
-        for choice in (choice for choice in self.choices if choice in ("answer", "tool") or not choice.strip()):
-            return f"{choice!r} cannot be one of its choices. Word it another way."
+        answers = {""}
+        for choice in self.choices:
+            if (answer := choice.strip().casefold()) in answers or choice in ("answer", "tool"):
+                return f"{choice!r} cannot be one of its choices. Word it another way."
+            answers.add(answer)
         return None
 
     async def run(
@@ -118,7 +122,7 @@ class HumanInput(Component):
         asked |= {} if subject is None else {"subject": step.stage.made_safe(step.scope, values.as_text(subject))}
         if not self.choices:
             return {"answer": values.as_cell(interrupt(asked))}
-        allowed, asked["choices"] = {choice.casefold(): choice for choice in self.choices}, list(self.choices)
+        allowed, asked["choices"] = {choice.strip().casefold(): choice for choice in self.choices}, list(self.choices)
         while (choice := allowed.get(values.as_cell(interrupt(asked)).strip().casefold())) is None:
             asked = asked | {"error": f"Answer with one of: {', '.join(self.choices)}."}
         return {"answer": choice, choice: choice if subject is None else subject}

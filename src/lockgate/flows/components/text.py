@@ -2,7 +2,9 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
@@ -17,7 +19,10 @@ from lockgate.flows.step import Step
 from lockgate.flows.templating import fill, names_in
 from lockgate.flows.values import Table
 
-_BREAKS = ("\n\n", "\n", ". ", " ")
+_BREAKS = ("\n\n", "\n\r\n", "\n", ". ", " ")
+_JSON = re.compile(r"```json|(?:```\s++)?[{\[]")
+_RULE = re.compile(r"\|?(?: *+:?-++:? *+\|)++ *+:?-*+:?")
+_BAR = re.compile(r"(?<!\\)\|")
 
 
 class Prompt(Component):
@@ -60,7 +65,7 @@ class Parser(Component):
 
 
 class Convert(Component):
-    """Turns a value into text, data or a table. Text that holds JSON or CSV is parsed."""
+    """Turns a value into text, data or a table. Text that holds JSON, CSV or a Markdown table is parsed."""
 
     type, category = "convert", "text"
 
@@ -99,11 +104,12 @@ class SplitText(Component):
     def run(self, step: Step, input: Any) -> Table:
         chunks: Table = []
         for row in contents(input, "table", step) if values.is_files(input) else values.as_table(input):
-            if (text := row.get(self.column, row.get("text"))) is None:
+            if self.column not in row and "text" not in row:
                 known = ", ".join(list(row)[:20]) or "none"
                 raise ToolError(f"A row has no column {self.column!r}. Set `column` to one of these: {known}.")
             rest = {name: value for name, value in row.items() if name not in (self.column, "text")}
-            chunks += ({"text": chunk, **rest} for chunk in self._cut(values.as_cell(text)))
+            text = values.as_cell(row.get(self.column, row.get("text")))
+            chunks += ({"text": chunk, **rest} for chunk in self._cut(text))
         return chunks
 
     def _cut(self, text: str) -> Iterator[str]:
@@ -122,14 +128,22 @@ class SplitText(Component):
 
 def _parsed(text: str, to: str) -> Any:
     """Text as what it holds, or as itself. Text that only looks like JSON is an error, not one long value."""
-    if (bare := text.strip()).startswith(("{", "[", "```json")):
-        return values.parse_json(bare)
+    whole = text.removeprefix("\ufeff")
+    if _JSON.match(bare := whole.strip()):
+        return values.parse_json(bare.replace("\r\n", "\n"))
     if to == "table" and "\n" in bare:
-        for delimiter in ",;\t":
-            try:
-                head, *rows = filter(None, csv.reader(io.StringIO(bare, newline=""), delimiter=delimiter))
-            except csv.Error:
-                continue
+        for head, *rows in _readings(whole):
             if len(set(head)) == len(head) > 1 and rows and all(len(row) == len(head) for row in rows):
                 return [dict(zip(head, row, strict=True)) for row in rows]
     return text
+
+
+def _readings(text: str) -> Iterator[list[list[str]]]:
+    """The cells that a text would have as a Markdown table, or as CSV with each usual delimiter."""
+    head, *lines = (line.strip() for line in text.strip().split("\n"))
+    if _RULE.fullmatch(lines[0]):
+        rows = (_BAR.split(line.removeprefix("|").removesuffix("|")) for line in (head, *lines[1:]))
+        yield [[cell.strip().replace("\\|", "|") for cell in row] for row in rows]
+    for delimiter in ",;\t":
+        with suppress(csv.Error):
+            yield [row for row in csv.reader(io.StringIO(text, newline=""), delimiter=delimiter) if row]
