@@ -5,10 +5,12 @@ import sys
 
 import pytest
 
+from lockgate import Text
+from lockgate.cli.flow_target import Narrator
 from lockgate.flows import Flow
 from lockgate.flows.templates import templates
 
-from support.flows import flow_of
+from support.flows import compiled, flow_of
 
 CHAT = {"q": "chat_input", "out": "chat_output"}
 GREETING = flow_of(
@@ -48,6 +50,12 @@ def test_a_models_answer_is_streamed_once_and_the_chat_goes_on(sh, put, server):
     assert sh("chat f.json --model openai:any", b"One\nTwo\n") == (0, "The first answer.\nThe second.\n", "")
     assert [m["content"] for m in server.requests[1].body["messages"]] == ["One", "The first answer.", "Two"]
     assert server.requests[1].body["stream"]
+
+
+def test_only_the_last_model_speaks_and_it_does_so_piece_by_piece():
+    app = compiled(flow_of("q.message > a.input; a.text > b.input; b.text > out.input", a="model", b="agent", **CHAT))
+    words = [event for event in Narrator(app)(app.stream("one two")) if isinstance(event, Text) and not event.depth]
+    assert ({each.agent for each in words}, "".join(each.text for each in words)) == ({"b"}, "<<one two>>")
 
 
 def test_a_question_is_asked_at_a_terminal(sh, put):

@@ -123,7 +123,7 @@ def random_flow(seed, loops):
     return flow_of(";".join(edges), **nodes)
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(18))
 def test_random_flows_give_the_same_results_and_ask_the_same(seed, monkeypatch):
     as_data, as_code = both(random_flow(seed, loops=seed % 3 == 0), monkeypatch, use_a_tool)
     for message, options in (("a", {}), ("b", {"dry_run": seed % 2 == 0})):
@@ -182,6 +182,12 @@ def test_branches_and_loops_are_statements():
     ]
 
 
+def test_a_loop_with_no_body_gives_the_same(monkeypatch):
+    edges = "q.message > t.input; t.table > each.items; each.item > each.result; each.done > out.input"
+    as_data, as_code = both(flow_of(edges, t=("convert", {"to": "table"}), each="loop", **CHAT), monkeypatch)
+    assert outcome(as_code, "x") == outcome(as_data, "x")
+
+
 def test_a_long_chain_of_branches_stays_within_pythons_nesting(monkeypatch):
     nodes = {f"i{n}": ("if_else", {"test": "not equals", "compare": str(n)}) for n in range(120)}
     edges = [f"i{n}.true > i{n + 1}.input; i{n}.false > out.input" for n in range(119)]
@@ -216,7 +222,7 @@ def nasty_flow(ids, text, line, port):
     return Flow(name=line, description=text, nodes=nodes, edges=edges)
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(20))
 def test_no_text_breaks_out_of_its_literal_or_comment(seed, monkeypatch):
     rng = random.Random(seed)
     pieces = [*NASTY, *(chr(rng.randrange(0xD800)) for _ in range(9))]

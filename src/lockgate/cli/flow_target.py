@@ -30,17 +30,13 @@ def opened(path: str, journal: Journal, options: Options, tweaks: Tweaks | None)
     return flow
 
 
-def override(flow: CompiledFlow, journal: Journal, model: str | None) -> None:
-    """Put a journal and a default model in place of those that a flow was made with."""
-    if journal is not flow.journal:
-        store = flow.subgraph().store
-        if isinstance(store, JournalStore) and store.journal is flow.journal:
-            flow._plan = replace(flow._plan, store=JournalStore(journal))
-        flow._journal = journal
+def overridden(flow: CompiledFlow, journal: Journal, model: str | None) -> CompiledFlow:
+    """A flow with a journal and a default model in place of those that it was made with."""
     if model:
         host = _entrance(flow).host = _with_model(_entrance(flow).host, model)
         if flow.wiring:
             flow.wiring.host = host
+    return flow if journal is flow.journal else flow.on(journal, JournalStore(journal))
 
 
 def for_audit(flow: CompiledFlow) -> CompiledStateGraph[Any]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
@@ -24,6 +24,9 @@ from lockgate.flows.reading import read_file
 from lockgate.flows.standing import StandingGrants
 from lockgate.flows.templates import templates
 from lockgate.journal.journal import Journal
+
+if TYPE_CHECKING:
+    from lockgate.compat.langflow import Imported
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -44,11 +47,11 @@ def _writing(about: str, *, required: bool = False) -> Callable[[F], F]:
 @click.pass_obj
 def import_(screen: Screen, /, file: str, out: Path, force: bool, **given: Any) -> None:
     """Convert a Langflow export, or take in someone's flow. No code in it runs, and its keys are taken out."""
-    from lockgate.compat.langflow import Imported, import_flow, import_flows, is_collection
+    from lockgate.compat.langflow import import_flow, import_flows, is_collection
 
     options, data = Options(**given), read_file(file)
     if isinstance(data, dict) and VERSION_KEY in data:
-        files = {out: Imported(*_adopted(Flow.from_data(data, file)))}
+        files = {out: _adopted(Flow.from_data(data, file))}
     elif not is_collection(data):
         files = {out: import_flow(data, file)}
     else:
@@ -136,8 +139,9 @@ def _holds(path: Path, data: bytes) -> bool:
     return path.stat().st_size == len(data) and path.read_bytes() == data
 
 
-def _adopted(given: Flow) -> tuple[Flow, Any]:
+def _adopted(given: Flow) -> Imported:
     """A flow in Lockgate's own format, without its keys, and a report like that of any import."""
+    from lockgate.compat.langflow import Imported
     from lockgate.compat.langflow.report import Entry, Report, Unconverted
 
     (flow, leaks), catalog = without_secrets(given), Host().catalog
@@ -152,7 +156,7 @@ def _adopted(given: Flow) -> tuple[Flow, Any]:
         if node.type == "placeholder" or node.type not in catalog
     ]
     kinds = {node.id: node.type if node.type in catalog else "placeholder" for node in flow.nodes}
-    return flow, Report(
+    report = Report(
         name=flow.name,
         langflow_id=None,
         langflow_version=None,
@@ -164,9 +168,10 @@ def _adopted(given: Flow) -> tuple[Flow, Any]:
         placeholders=placeholders,
         secrets=[],
     )
+    return Imported(flow, report)
 
 
-def _in_folder(out: Path, imported: Sequence[Any]) -> dict[Path, Any]:
+def _in_folder(out: Path, imported: Sequence[Imported]) -> dict[Path, Imported]:
     """A file for each flow, named for it."""
     if len(imported) == 1 and out.suffix.lower() == ".json":
         return {out: imported[0]}

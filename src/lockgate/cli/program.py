@@ -41,7 +41,7 @@ COMMANDS = {
 """Each command's name, and where it is defined."""
 
 
-class _OnDemand(UserDict[str, Any]):
+class OnDemand(UserDict[str, Any]):
     """Imports a command when it is looked up, so that none pays for the others' imports."""
 
     def __getitem__(self, name: str) -> Any:
@@ -49,7 +49,7 @@ class _OnDemand(UserDict[str, Any]):
 
 
 @click.group(
-    commands=_OnDemand(COMMANDS),
+    commands=OnDemand(COMMANDS),
     context_settings={"help_option_names": ["-h", "--help"]},
     epilog="Exit codes: 0 done or paused, 1 error or stopped, 2 usage, 130 Ctrl-C.",
 )

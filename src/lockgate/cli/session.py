@@ -88,10 +88,9 @@ def _opened(
             with agent.override(model=options.model, journal=journal):
                 yield agent
         else:
-            from lockgate.cli.flow_target import override
+            from lockgate.cli.flow_target import overridden
 
-            override(cast("CompiledFlow", agent), journal, options.model)
-            yield agent
+            yield overridden(cast("CompiledFlow", agent), journal, options.model)
 
 
 def journal_for(agent: Runner[Any], url: str | None, create: bool) -> Journal:

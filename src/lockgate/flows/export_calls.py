@@ -102,14 +102,14 @@ class Calls:
         results = self._parts[id].sources.get(Loop.RETURN, ())
         item, done = self._names.variable(id, Loop.ITEM), self._names.variable(id, Loop.DONE)
         self._values |= {f"{id}.{Loop.ITEM}": _Value(item, tests), f"{id}.{Loop.DONE}": _Value(done, tests)}
-        if is_collected := bool(results) or Loop.DONE in self._read.get(id, ()):
+        if (body and results) or Loop.DONE in self._read.get(id, ()):
             suite.add(Statement(f"{done} = []", done), tests)
-        if body is None and not results:
+        if body is None:
             return
         inner = Suite(tests)
         suite.add(Statement(around(f"for {item} in ", call("program.rows", inputs["items"]), ":"), body=inner), tests)
-        self._add_block(body or Block(), inner)
-        if is_collected and results:
+        self._add_block(body, inner)
+        if results:
             kept = [self._reachable(self._values[edge.start], tests, inner) for edge in results]
             inner.add(Statement(Brackets(f"{done} += {self._loop()}.rows([", kept, "])")), tests)
 

@@ -13,7 +13,7 @@ from lockgate.core.messages import Message
 from lockgate.flows import values
 from lockgate.flows.compiler import entered, new_graph
 from lockgate.flows.component import Component, Offer
-from lockgate.flows.components.logic import Loop
+from lockgate.flows.components.canvas import Placeholder
 from lockgate.flows.host import Host
 from lockgate.flows.runner import CompiledFlow, CompileOptions
 from lockgate.flows.stage import Entrance, stage_of
@@ -25,8 +25,6 @@ from lockgate.graph.functions import values_named_by
 from lockgate.graph.plan import NativeNode, Plan
 from lockgate.graph.types import START
 from lockgate.isolation.drivers import SYNC, Driver, finish
-
-_LOOP = Loop("loop")  # type: ignore[call-arg]
 
 
 def flow(*, host: Host | None = None, **options: Unpack[CompileOptions]) -> Callable[[Callable[[], Any]], CompiledFlow]:
@@ -51,17 +49,23 @@ def flow(*, host: Host | None = None, **options: Unpack[CompileOptions]) -> Call
 
 def rows(items: Any) -> values.Table:
     """The rows of a value, or of a tuple of values, as a loop node takes them."""
-    if (scope := current.get()) is None:
-        raise OutsideRun("rows() was called outside a run. Call it in a function under @flow.")
-    parts = [part for part in (items if type(items) is tuple else [items]) if part is not None]
-    table: values.Table = finish(accept(_LOOP, {"items": parts}, Step("loop", scope, SYNC)))["items"]
+    table: values.Table = _taken("table", items if type(items) is tuple else [items])
     return table
 
 
 def merged(kind: values.Kind, *parts: Any) -> Any:
     """Those of several values that are not None as one, for an input that is fixed with `given`."""
     given = [part for part in parts if part is not None]
-    return given[0] if len(given) == 1 else values.merge([values.convert(part, kind) for part in given], kind)
+    return given[0] if len(given) == 1 else _taken(kind, given)
+
+
+def _taken(kind: values.Kind, parts: Iterable[Any]) -> Any:
+    """What an input of this kind would make of these values."""
+    if (scope := current.get()) is None:
+        raise OutsideRun("Values were gathered outside a run. Call rows() and merged() in a function under @flow.")
+    taker = Placeholder("input", inputs={"input": kind})  # type: ignore[call-arg]
+    given = {"input": [part for part in parts if part is not None]}
+    return finish(accept(taker, given, Step(taker.id, scope, SYNC)))["input"]
 
 
 class Program(NativeNode):
