@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from lockgate.core.errors import UsageError, did_you_mean
 from lockgate.core.loading import load_object
 from lockgate.core.users import User
-from lockgate.flows.errors import InvalidFlow
 from lockgate.journal.journal import Journal
 from lockgate.server import tables
 from lockgate.server.access.accounts import Accounts
 from lockgate.server.access.hooks import Auth, as_auth
-from lockgate.server.flows.editions import Editions
 from lockgate.server.flows.library import Library
-from lockgate.server.flows.served import ServedFile
-from lockgate.server.flows.versions import Versions
 from lockgate.server.project import Project
 from lockgate.server.refusals import Invalid, NotFound, Refusal
 from lockgate.server.running.asks import Asks
@@ -33,6 +31,11 @@ from lockgate.server.settings import ServerSettings
 from lockgate.server.tables import FLOWS
 from lockgate.server.targets import Target
 
+if TYPE_CHECKING:
+    from lockgate.server.flows.editions import Editions
+    from lockgate.server.flows.served import ServedFile
+    from lockgate.server.flows.versions import Versions
+
 
 class Site:
     """Imports the application, and makes the server's tables if they are not there."""
@@ -43,25 +46,36 @@ class Site:
         self.journal, self.project, self.settings, self.annex = journal, project, settings, journal.annex
         self.targets, self.store = project.load(journal)
         self.files = Files(journal, settings)
-        self._from_files = {
-            n: ServedFile(n, path, journal, self.store, self.files) for n, path in project.flows.items()
-        }
+        self._from_files = {name: self._open_file(name, path) for name, path in project.flows.items()}
         self.targets |= {name: file.target for name, file in self._from_files.items()}
         tables.prepare(self.annex)
         self.bell = Bell()
         self.dispatch = dispatch_for(journal, self.bell)
         self.accounts = Accounts(journal)
-        self.library, self.versions = Library(journal), Versions(journal)
+        self.library = Library(journal)
         self.assistants = Assistants(journal, self.targets, self.library)
         self.threads = Threads(self.annex)
         self.runs = Runs(self.annex, self.bell, self.dispatch.offer)
         self.events = Events(self.annex, self.bell)
         self.asks = Asks(journal)
         self.spend = Spend(self.annex, settings)
-        self.editions = Editions(journal, self.store, self.files, self.library, self.versions)
         self.receivers = Receivers(journal, settings)
         self.backlog = (-1.0, 0)
         """When the open runs were last counted, and how many there were."""
+
+    @cached_property
+    def versions(self) -> Versions:
+        """What stored flows hold. Flows are slow to import, so a worker does that only when it gets one."""
+        from lockgate.server.flows.versions import Versions
+
+        return Versions(self.journal)
+
+    @cached_property
+    def editions(self) -> Editions:
+        """Stored flows, ready to run."""
+        from lockgate.server.flows.editions import Editions
+
+        return Editions(self.journal, self.store, self.files, self.library, self.versions)
 
     @property
     def graphs(self) -> list[str]:
@@ -101,13 +115,11 @@ class Site:
         if not (thread.graph or "").startswith(FLOWS):
             name = thread.graph or thread.metadata.get("graph_id")
             return self.targets.get(name) if isinstance(name, str) else None
-        with suppress(Refusal, InvalidFlow):
-            last = self.runs.last_begun(thread.place)
-            return self.target_of(last) if last else self._latest_for(thread)
+        with suppress(Refusal, UsageError):
+            if last := self.runs.last_begun(thread.place):
+                return self.target_of(last)
+            return self.target_for(thread.graph or "", self.accounts.get(thread.place.owner).user)
         return None
-
-    def _latest_for(self, thread: ServedThread) -> Target:
-        return self.target_for(thread.graph or "", self.accounts.get(thread.place.owner).user)
 
     def load_auth(self) -> Auth | None:
         """The application's hooks, if it has any."""
@@ -117,3 +129,8 @@ class Site:
         """Let go of the database."""
         self.dispatch.close()
         self.journal.close()
+
+    def _open_file(self, name: str, path: str) -> ServedFile:
+        from lockgate.server.flows.served import ServedFile
+
+        return ServedFile(name, path, self.journal, self.store, self.files)

@@ -4,24 +4,26 @@ from __future__ import annotations
 
 import asyncio
 import inspect
+import sys
 import uuid
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard
 
 from lockgate.agent.agent import Agent
 from lockgate.core.errors import UsageError
 from lockgate.core.store import BaseStore
 from lockgate.core.users import User
-from lockgate.flows.runner import CompiledFlow
-from lockgate.flows.stage import FlowInput
-from lockgate.flows.wiring import Wiring
 from lockgate.graph.builder import StateGraph
 from lockgate.graph.compiled import CompiledStateGraph
 from lockgate.graph.invoking import Invocable
 from lockgate.graph.messages import MessagesState
 from lockgate.graph.types import INTERRUPT
 from lockgate.journal.journal import Journal
+
+if TYPE_CHECKING:
+    from lockgate.flows.runner import CompiledFlow
+    from lockgate.flows.wiring import Wiring
 
 MakeContext: TypeAlias = Callable[[User, Mapping[str, Any]], Any]
 Edition: TypeAlias = Sequence[tuple[str, str, int]]
@@ -87,7 +89,7 @@ class Target:
         """Refuse what a flow does not take, and a run for which the user lacks a model, a secret or a file."""
         if self.flow is None or input is None:
             return
-        if not (isinstance(input, dict) and input.keys() <= FlowInput.__optional_keys__):
+        if not (isinstance(input, dict) and input.keys() <= set(self.graph.plan.input.keys)):
             raise UsageError(f"{self.name!r} is a flow, and takes only messages, payload and tweaks. Send those.")
         self.flow.check_run(user, input.get("tweaks"))
 
@@ -104,7 +106,7 @@ def target_of(name: str, found: object, journal: Journal, store: BaseStore) -> T
     """
     served = found if isinstance(found, Served) else Served(found)
     thing, agent = _made(name, served.target), None
-    if isinstance(thing, CompiledFlow):
+    if _is_flow(thing):
         flow, about = thing.on(journal, store), thing.wiring.flow.description if thing.wiring else None
         return Target(name, flow.graph, None, served.context, served.description or about, flow)
     if isinstance(thing, Agent):
@@ -121,6 +123,12 @@ def target_of(name: str, found: object, journal: Journal, store: BaseStore) -> T
     if agent is None and graph.plan.name == _UNNAMED:
         graph.plan = replace(graph.plan, name=name)
     return Target(name, graph, agent, served.context, served.description)
+
+
+def _is_flow(thing: object) -> TypeGuard[CompiledFlow]:
+    """Flows are slow to import, and an application that has one has imported them."""
+    runner = sys.modules.get("lockgate.flows.runner")
+    return runner is not None and isinstance(thing, runner.CompiledFlow)
 
 
 def _made(name: str, thing: Any) -> Any:

@@ -2,7 +2,11 @@
 
 import pytest
 
+from lockgate import User
+from lockgate.flows.local import host_for, key_for
+from lockgate.flows.standing import StandingGrants
 from lockgate.server.running import crons
+from lockgate.server.running.attempt import Attempt
 
 from support.flows import flow_of
 from support.serving import says, until
@@ -72,6 +76,24 @@ def test_a_run_that_was_queued_keeps_its_version_but_not_a_right_that_is_gone(st
 
     assert settled(kept, jobs[0])["output"]["text"] == "Hello, you"
     assert "You have no flow" in settled(lost, jobs[1])["errors"][0]["error"]
+
+
+def test_a_run_that_changes_hands_goes_on_in_its_version(studios):
+    first, second = studios(), studios()
+    edges = "ask.message > bot.input; bot.text > words.name; words.text > say.input"
+    flow = flow_of(
+        edges, ask="chat_input", bot="model", words=("prompt", {"template": "Old {name}"}), say="chat_output"
+    )
+    body = {"flow_id": store(first.editor, flow), "input_value": "you", "mode": "background"}
+    job = ok(first.editor.post("/api/v2/workflows", json=body))["job_id"]
+    attempt = Attempt(first.site, first.site.runs.claim(job, "first"), lambda: None)
+    first.script = lambda messages: attempt.control.request_drain() or "first"
+    attempt.carry_out()
+    assert first.site.runs.find(job).status == "offered"
+
+    save(first.editor, body["flow_id"], greeter())
+
+    assert settled(second.start_worker().editor, job)["output"]["text"] == "Old first"
 
 
 def test_the_other_protocols_run_a_flow_and_cannot_steer_it(studio):
@@ -178,11 +200,7 @@ def test_a_schedule_starts_only_when_switched_on_and_then_follows_its_node(studi
         return flow_of("clock.time > say.input", clock=("schedule", {"cron": cron}), say="chat_output")
 
     def state():
-        return [
-            (cron.owner.id, cron.schedule)
-            for user in studio.site.accounts.of("default")
-            for cron in crons.of(studio.site, user.user)
-        ]
+        return [(card.owner.id, card.data["schedule"]) for card in studio.site.journal.cards("crons").of()]
 
     http, other = studio.editor, studio.user("other", "editor")
     id = ok(http.post("/flows/import", content=timed("* * * * *").to_json()))["flows"][0]["flow_id"]
@@ -215,3 +233,18 @@ def test_a_served_file_reads_what_is_typed_into_it_and_nothing_else_beside_it(st
     assert answer(http, "help_desk", tweaks={"doc": {"path": upload(http, b"Mine.")}}) == "Mine."
     assert "You have no file" in refusal(run(http, "help_desk", tweaks={"doc": {"path": "salaries.txt"}}), 422)
     assert ok(http.post("/runs/wait", json={"assistant_id": "help_desk", "input": says("Hi")}))["outputs"]
+
+
+def test_a_served_file_has_its_standing_grants_as_they_stand_at_each_run(studios, tmp_path):
+    nodes = {"out": ("save_file", {"name": "note.txt"}), "hook": "webhook", "say": "text_output"}
+    (flow := flow_of("hook.data > out.input; out.text > say.input", **nodes)).save(path := tmp_path / "keep.json")
+    studio = studios(str(path)).start_worker()
+    grants, user = StandingGrants(studio.site.journal), User("editor", ["editor"])
+
+    grants.give(key_for(path), flow, "out", host=host_for(path), by=user)
+    saved = answer(studio.editor, "keep")
+
+    assert studio.editor.get(f"/files/{saved}/content").text == "{}"
+    assert run(studio.user("editor", tenant="other"), "keep").status_code == 202
+    grants.revoke(key_for(path), "out", by=user)
+    assert run(studio.editor, "keep").status_code == 202

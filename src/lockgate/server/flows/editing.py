@@ -66,7 +66,7 @@ def name_endpoint(site: Site, stored: StoredFlow, name: str | None) -> StoredFlo
 def remove(site: Site, user: User, stored: StoredFlow) -> None:
     """Delete a flow, with its versions, grants and schedules. Call it while the library is `changing`."""
     schedules.follow(site, stored.id, site.versions.latest(stored).flow, None)
-    site.editions.grants.saved(stored.id, None, host=site.editions.base, tenant=user.tenant, by=user)
+    site.editions.grants.saved(stored.id, None, host=site.editions.base, tenant=stored.owner.tenant, by=user)
     site.versions.remove(stored.id)
     site.library.remove(stored)
     record(site, user, "flow deleted", stored)

@@ -121,5 +121,5 @@ def _output(job: Job, node: str | None, text: str) -> Object:
         "outputs": {"message": {"message": text, "type": "text"}},
         "messages": [told | {"session_id": job.session, "component_id": node}],
         "component_id": node,
-        "component_display_name": node and (job.flow.node(node).title or node),
+        "component_display_name": next((each.title for each in job.flow.nodes if each.id == node), "") or node,
     }

@@ -9,7 +9,7 @@ from contextlib import aclosing
 from functools import partial
 from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, model_validator
 from starlette.responses import Response
 
 from lockgate.agent.events import EVENTS
@@ -45,8 +45,13 @@ class WorkflowRequest(BaseModel):
     tweaks: Object | None = None
     idempotency_key: Name | None = None
     stream_protocol: Literal["langflow"] = "langflow"
-    inputs: None = None
-    """An earlier form of this API had these. They are refused, so that they are not lost unseen."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _is_not_the_beta(cls, data: Any) -> Any:
+        if isinstance(data, dict) and any(data.get(name) for name in ("inputs", "background", "stream")):
+            raise ValueError("`inputs`, `background` and `stream` are not taken. Send input_value, tweaks and mode")
+        return data
 
 
 class JobChoice(BaseModel):
