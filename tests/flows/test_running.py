@@ -243,3 +243,13 @@ def test_a_missing_model_is_reported_before_anything_runs(journal):
     with pytest.raises(InvalidFlow, match=r"- a: It has no model.*secrets set OPENAI_API_KEY"):
         compile_flow(flow).run("hi")
     assert journal.runs() == []
+
+
+def test_an_agent_chooses_what_is_left_blank_on_its_tool():
+    Mail, _ = mailer()
+    flow = flow_of(
+        "q.message > a.input; mail.tool > a.tools; a.text > out.input",
+        **CHAT | {"mail": ("mail", {"to": "a@example.com", "body": ""}), "a": "agent"},
+    )
+    [request] = compiled(flow, [call("mail", body="Hi")], Mail).run("Mail them").pending
+    assert request.args == {"to": "a@example.com", "body": "Hi"}

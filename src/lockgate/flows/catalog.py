@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import pkgutil
 from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from importlib import import_module, metadata
@@ -50,10 +49,8 @@ def installed() -> Catalog:
 
 @lru_cache(maxsize=4)
 def _catalog(packages: tuple[str, ...]) -> Catalog:
-    own = import_module("lockgate.flows.components")
-    sources = [import_module(module.name) for module in pkgutil.iter_modules(own.__path__, f"{own.__name__}.")]
-    listed = [cls for name in packages for cls in _load(name)]
-    return Catalog([*(cls for source in sources for cls in _components_in(source)), *listed])
+    own = _components_in(import_module("lockgate.flows.components"))
+    return Catalog([*own, *(cls for name in packages for cls in _load(name))])
 
 
 def _load(package: str) -> list[type[Component]]:

@@ -20,10 +20,14 @@ if TYPE_CHECKING:
     from lockgate.flows.review import Review
     from lockgate.flows.step import Step
     from lockgate.graph.plan import Plan
-    from lockgate.models.embeddings.base import Embedder
+    from lockgate.models.embedder import Embedder
 
 LongText: TypeAlias = Annotated[str, Form(widget="text")]
 Code: TypeAlias = Annotated[str, Form(widget="code")]
+Description: TypeAlias = Annotated[str, Form("What an agent is told of it as a tool.", advanced=True)]
+Approvers: TypeAlias = Annotated[
+    list[str], Form("Who approves for the user: role:NAME or user:ID.", advanced=True)
+]
 SecretName: TypeAlias = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_.-]{0,64}$"), Form(widget="secret")]
 """The name of a secret in the vault. A flow never holds its value."""
 

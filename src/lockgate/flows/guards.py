@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 from lockgate.core.labels import CLEAN, Labels
 from lockgate.core.users import User
+from lockgate.flows.tooling import Preset
 from lockgate.flows.wiring import Part
 from lockgate.gate.constraints import Constraint, Domain, OneOf
 from lockgate.gate.decision import Case, judge
@@ -36,7 +37,7 @@ class Call:
         known, inputs = tool.parameters.schema.get("properties", {}), part.component.ports.inputs
         needed = {*tool.parameters.schema.get("required", ()), *part.sources}
         # An agent's tool has presets for inputs that are left empty too. A step of the flow leaves those out.
-        presets = getattr(tool, "_fixed", {}).items()
+        presets = tool.fixed.items() if isinstance(tool, Preset) else ()
         self.fixed = {n: [value] for n, value in presets if part.is_tool or n in part.typed or n not in inputs}
         choices = (name for name in tool.parameters.destinations if name in part.typed and "enum" in known[name])
         self.fixed |= {name: known[name]["enum"] for name in choices}

@@ -16,7 +16,7 @@ from lockgate.flows.values import Data, Files, Kind, Table
 from lockgate.gate.parameters import To, is_injected
 from lockgate.gate.tools import Tool
 from lockgate.journal.catalog import is_named_tuple
-from lockgate.models.embeddings.base import Embedder
+from lockgate.models.embedder import Embedder
 
 Tools: TypeAlias = Sequence[Tool[..., Any]]
 Widget: TypeAlias = Literal["line", "text", "template", "code", "secret", "markdown", "file", "flow", "json"]

@@ -28,6 +28,7 @@ from lockgate.gate.grants import Grant
 from lockgate.gate.labels import Intake
 from lockgate.gate.policy import Policy
 from lockgate.gate.scope import current
+from lockgate.gate.tools import Tool
 from lockgate.graph.compiled import CompiledStateGraph, govern
 from lockgate.graph.feed import Feed
 from lockgate.graph.frame import Task
@@ -119,6 +120,12 @@ class CompiledFlow(Runner[str]):
         ) -> FlowRun: ...
         def get(self, thread: str, *, user: User | str | None = None) -> FlowRun: ...
         async def aget(self, thread: str, *, user: User | str | None = None) -> FlowRun: ...
+
+    def as_tool(self, *, name: str | None = None, description: str | None = None) -> Tool[..., str]:
+        """This flow as an agent's tool. It runs on the agent's thread, and its grants only narrow the agent's."""
+        from lockgate.flows.inner import flow_as_tool
+
+        return flow_as_tool(self, name=name, description=description)
 
     def check_run(self, user: User, tweaks: Tweaks | None = None) -> None:
         """Raise unless these tweaks are allowed, and the user has the models, secrets and files that the run needs."""

@@ -29,19 +29,19 @@ _SCHEMAS: dict[str, dict[str, Any]] = {
 _made: ContextVar[dict[str, tuple[Offer, Tools]]] = ContextVar("lockgate_offered_tools")
 
 
-class _Preset(Tool[..., Any]):
+class Preset(Tool[..., Any]):
     """Another tool, less some arguments. They are put back before the gate, so an approver sees the whole call."""
 
     def __init__(self, tool: Tool[..., Any], fixed: Mapping[str, Any]) -> None:
         vars(self).update(vars(tool))
-        self._tool, self._fixed, self.spec = tool, fixed, _without(tool.spec, fixed)
+        self._tool, self.fixed, self.spec = tool, fixed, _without(tool.spec, fixed)
 
     def spec_without(self, hidden: Collection[str]) -> ToolSpec:
-        return _without(self._tool.spec_without(hidden), self._fixed)
+        return _without(self._tool.spec_without(hidden), self.fixed)
 
     def operation(self, call: ToolCall) -> Operation:
         try:
-            whole = replace(call, arguments=json.dumps(call.parse() | dict(self._fixed), ensure_ascii=False))
+            whole = replace(call, arguments=json.dumps(call.parse() | dict(self.fixed), ensure_ascii=False))
         except ValueError:  # The gate tells the model what is wrong with them.
             whole = call
         return self._tool.operation(whole)
@@ -51,7 +51,7 @@ def with_presets(tool: Tool[..., Any], inputs: Mapping[str, Any]) -> Tool[..., A
     """A tool, with those of its arguments fixed that are named in `inputs`."""
     known = tool.parameters.schema.get("properties", {})
     fixed = {name: as_argument(value, known[name]) for name, value in inputs.items() if name in known}
-    return _Preset(tool, fixed) if fixed else tool
+    return Preset(tool, fixed) if fixed else tool
 
 
 def as_body(action: Action) -> Tool[..., Any]:

@@ -64,8 +64,8 @@ def tweaked(wiring: Wiring, id: str, given: Mapping[str, Any]) -> Part:
     is_same = changes.keys().isdisjoint(component.__class__.model_fields)
     return replace(
         part,
-        component=part.component if is_same else component,
-        typed={name: value for name, value in typed.items() if name not in part.sources},
+        component=part.component if is_same else component.hosted(wiring.host),
+        typed=part.filled(typed),
         sources={name: edges for name, edges in part.sources.items() if name in new.inputs},
     )
 

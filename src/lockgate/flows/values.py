@@ -36,7 +36,7 @@ _FITS: dict[str, tuple[str, ...]] = {
     "table": ("text", "message"),
     "files": ("text", "message", "table"),
 }
-_FENCED = re.compile(r"```[\w-]*\n(.*)```", re.DOTALL)
+_FENCED = re.compile(r"```[\w-]*\r?\n(.*)```", re.DOTALL)
 
 
 @dataclass(frozen=True, slots=True)

@@ -61,6 +61,11 @@ class Part:
         """Whether it only serves other nodes, as their model, embeddings or tool, and has no turn of its own."""
         return bool(self.uses) and self.uses <= values.OFFERED
 
+    def filled(self, typed: Mapping[str, Any]) -> dict[str, Any]:
+        """Those of some typed inputs that count. An agent chooses what is left blank on its tool."""
+        blanks = ("", {}, []) if self.is_tool else ()
+        return {name: value for name, value in typed.items() if name not in self.sources and value not in blanks}
+
 
 class Wiring:
     """A flow's `parts`, by id. A node or an edge that is in `problems` as an error is left out."""
@@ -75,6 +80,8 @@ class Wiring:
             self._add_node(node)
         for edge in dict.fromkeys(flow.edges):
             self._add_edge(edge)
+        for part in self.parts.values():
+            part.typed = part.filled(part.typed)
         linked = {id for edge in flow.edges for id in (edge.source, edge.target)}
         self.active = {id: p for id, p in self.parts.items() if hasattr(p.component, "run") or p.uses}
         """The parts that a run uses."""
@@ -142,7 +149,6 @@ class Wiring:
             return self._error(edge.target, said, input.name)
         if input.kind in ("model", "embeddings") and input.name in target.sources:
             return self._error(edge.target, f"Its input {input.name!r} has two edges. Remove one.", input.name)
-        target.typed.pop(input.name, None)
         return target.sources.setdefault(input.name, []).append(edge)
 
     def _port(self, edge: Edge, node: str, name: str, ports: Mapping[str, Port], side: str) -> Port | None:

@@ -15,7 +15,7 @@ from pydantic import AfterValidator, Field
 
 from lockgate.core.errors import LockgateError, ToolError, did_you_mean
 from lockgate.flows import values
-from lockgate.flows.component import Code, Component
+from lockgate.flows.component import Code, Component, Description
 from lockgate.flows.ports import Form, Port, Ports, Tools
 from lockgate.flows.review import Review
 from lockgate.flows.sources import function_in
@@ -53,7 +53,7 @@ class Custom(Component):
     inputs: Annotated[Declared, Form("The kind of each, by name: text, data, table or any.", "json")] = {}
     outputs: Annotated[Declared, Form("The kind of each, by name.", "json")] = {}
     effects: Annotated[list[Effect], Form("The kinds of effect that its tools may have.")] = []
-    description: Annotated[str, Form("What an agent is told of it as a tool.", advanced=True)] = ""
+    description: Description = ""
 
     def more_ports(self) -> Ports:
         optional = self._optional_inputs()

@@ -11,7 +11,7 @@ from lockgate.core.messages import Message
 from lockgate.core.text import show_value
 from lockgate.flows import documents, values
 from lockgate.flows.bodies import step_here
-from lockgate.flows.component import Component
+from lockgate.flows.component import Approvers, Component, Description
 from lockgate.flows.host import check_file_name
 from lockgate.flows.ports import Form, Tools
 from lockgate.flows.review import Review
@@ -48,7 +48,7 @@ class ReadFile(Component):
     encoding: Annotated[str, AfterValidator(_readable), Form("If a guess would be wrong.", advanced=True)] = ""
     delimiter: Annotated[str, Field(pattern=r'^[^"\r\n]?$'), Form("That of CSV files.", advanced=True)] = ""
     header_row: Annotated[int | None, Field(ge=0), Form("The row that names the columns, or 0.", advanced=True)] = None
-    description: Annotated[str, Form("What an agent is told of it as a tool.", advanced=True)] = ""
+    description: Description = ""
 
     async def run(
         self,
@@ -110,7 +110,7 @@ class SaveFile(Component):
     type, category, is_tool = "save_file", "files", True
 
     format: Annotated[Literal["auto", Format], Form("With auto, it goes by the name, or else by the input.")] = "auto"
-    approvers: Annotated[list[str], Form("Who answers for it, as role:NAME or user:ID.", advanced=True)] = []
+    approvers: Approvers = []
 
     async def run(self, step: Step, input: Any, name: To[str] = "output") -> str:
         input = await step.compute(self._plain, input, name, step)

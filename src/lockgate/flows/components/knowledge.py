@@ -13,7 +13,7 @@ from lockgate.core.errors import LockgateError, ToolError, UsageError
 from lockgate.core.text import show_value
 from lockgate.flows import documents, values
 from lockgate.flows.bodies import step_here
-from lockgate.flows.component import Component, Offer
+from lockgate.flows.component import Component, Description, Offer
 from lockgate.flows.models import find_embedder
 from lockgate.flows.ports import Form, Tools
 from lockgate.flows.review import Review
@@ -31,7 +31,7 @@ from lockgate.memory.knowledge.results import Passage
 from lockgate.memory.knowledge.sources import Order
 from lockgate.memory.knowledge.tools import HOW_TO_CITE, changing
 from lockgate.memory.readers import Document, Section
-from lockgate.models.embeddings.base import Embedder
+from lockgate.models.embedder import Embedder
 
 _KEYWORDS = "none"
 _MOST_OPEN, _CHUNK_TOKENS = 32, 256
@@ -74,7 +74,7 @@ class _OnBase(Component):
 
     base: Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,48}$"), Form("The knowledge base's name.")] = "documents"
     shared: Annotated[bool, Form("Whether all of the tenant's users have the same documents.", advanced=True)] = False
-    description: Annotated[str, Form("What an agent is told of it as a tool.", advanced=True)] = ""
+    description: Description = ""
 
     def _library(self, embeddings: Embedder | Offer | Component | None) -> Library:
         step = step_here(self.id)

@@ -6,8 +6,7 @@ from pydantic import Field
 
 from lockgate.core.errors import UsageError, did_you_mean
 from lockgate.flows import values
-from lockgate.flows.component import Component
-from lockgate.flows.components.web import Approvers
+from lockgate.flows.component import Approvers, Component
 from lockgate.flows.ports import Form, Tools
 from lockgate.flows.review import Review
 from lockgate.flows.step import Step

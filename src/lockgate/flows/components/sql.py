@@ -8,9 +8,7 @@ from uuid import uuid4
 from lockgate.core.errors import UsageError
 from lockgate.core.users import User
 from lockgate.flows import values
-from lockgate.flows.component import Component, SecretName
-from lockgate.flows.components.models import Description
-from lockgate.flows.components.web import Approvers
+from lockgate.flows.component import Approvers, Component, Description, SecretName
 from lockgate.flows.ports import Form, Tools
 from lockgate.flows.review import Review
 from lockgate.flows.stage import stage_of

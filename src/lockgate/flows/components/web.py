@@ -8,8 +8,7 @@ from pydantic import AfterValidator, Field
 
 from lockgate.core.errors import ToolError
 from lockgate.flows import values
-from lockgate.flows.component import Component, SecretName
-from lockgate.flows.components.models import Description
+from lockgate.flows.component import Approvers, Component, Description, SecretName
 from lockgate.flows.ports import Form, Tools
 from lockgate.flows.review import Review
 from lockgate.flows.step import Step
@@ -26,7 +25,6 @@ from lockgate.toolbox.web.endpoints import Method, checked_header, endpoint, hos
 
 MOST_URLS = 100
 
-Approvers = Annotated[list[str], Form("Who approves in the user's place: role:NAME or user:ID.", advanced=True)]
 
 _BARE_URL = re.compile(r"(?:[\w-]++\.)++[^\W\d_]{2,}+(?::\d+)?(?:[/?#]\S*)?")
 _CREDENTIAL = re.compile(r"auth(?!or\b)|cookie|token|secret|passw|credential|(?<!idempotency.)key\b", re.IGNORECASE)

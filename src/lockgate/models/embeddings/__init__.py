@@ -3,8 +3,9 @@
 from lockgate.core.extras import needs_extra
 
 with needs_extra("knowledge", "Search by meaning"):
-    from lockgate.models.embeddings.base import Embedder, Vectors
+    import numpy  # noqa: F401
 
+from lockgate.models.embedder import Embedder, Vectors
 from lockgate.models.embeddings.local import LocalEmbedder
 from lockgate.models.embeddings.remote import AzureEmbedder, GeminiEmbedder, OllamaEmbedder, OpenAIEmbedder
 from lockgate.models.embeddings.resolve import resolve_embedder

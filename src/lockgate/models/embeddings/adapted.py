@@ -10,7 +10,7 @@ from typing import Any
 from lockgate.gate.embedding_calls import Embedded, embed_remotely
 from lockgate.gate.secrets.models import learn_keys
 from lockgate.isolation.drivers import ASYNC, SYNC, Driver, finish, is_async_callable
-from lockgate.models.embeddings.base import Embedder, as_matrix
+from lockgate.models.embedder import Embedder, as_matrix
 from lockgate.models.pricing import estimate_tokens
 
 _IN_PROCESS = ("langchain_core", "langchain_huggingface")

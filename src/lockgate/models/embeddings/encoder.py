@@ -12,7 +12,7 @@ from tokenizers import Tokenizer
 
 from lockgate.core.errors import ModelError, describe
 from lockgate.isolation.halt import present
-from lockgate.models.embeddings.base import Vectors
+from lockgate.models.embedder import Vectors
 from lockgate.models.hub.files import Files, Kind, fetch
 from lockgate.models.hub.pins import DEFAULT_EMBEDDER, EMBEDDERS
 from lockgate.models.hub.source import Source

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from lockgate.core.errors import UsageError
 from lockgate.core.extras import needs_extra
 from lockgate.isolation.drivers import Driver
-from lockgate.models.embeddings.base import Embedder, Vectors
+from lockgate.models.embedder import Embedder, Vectors
 from lockgate.models.hub.pins import DEFAULT_EMBEDDER
 from lockgate.models.hub.source import Source
 

@@ -15,7 +15,7 @@ from lockgate.core.errors import ModelError, UsageError
 from lockgate.gate.embedding_calls import Embedded, embed_remotely
 from lockgate.isolation.drivers import Driver
 from lockgate.models.clients import client_for
-from lockgate.models.embeddings.base import Embedder, as_matrix
+from lockgate.models.embedder import Embedder, as_matrix
 from lockgate.models.pricing import Tokens, estimate_tokens, price
 from lockgate.models.remote.connection import ApiKey, Connection
 from lockgate.models.remote.endpoint import Endpoint, Service

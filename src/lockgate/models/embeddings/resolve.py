@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from lockgate.core.errors import UsageError, WrongType, did_you_mean
+from lockgate.models.embedder import Embedder
 from lockgate.models.embeddings.adapted import Adapted, has_methods
-from lockgate.models.embeddings.base import Embedder
 from lockgate.models.embeddings.local import LocalEmbedder
 from lockgate.models.embeddings.remote import AzureEmbedder, GeminiEmbedder, OllamaEmbedder, OpenAIEmbedder
 

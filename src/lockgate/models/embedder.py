@@ -1,19 +1,20 @@
-"""What an embedder is to the rest of Lockgate."""
+"""What an embedder is to the rest of Lockgate. Naming one needs no extra, so numpy is imported on use."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from typing import Any, TypeAlias
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from lockgate.core.errors import ModelError, WrongType
 from lockgate.isolation.drivers import ASYNC, SYNC, Driver, finish
 from lockgate.models.pricing import estimate_tokens
 
-Vectors: TypeAlias = NDArray[np.float32]
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+Vectors: TypeAlias = "NDArray[np.float32]"
 
 
 class Embedder(ABC):
@@ -39,6 +40,8 @@ class Embedder(ABC):
 
     async def embed(self, texts: Iterable[str], driver: Driver, *, query: bool = False) -> Vectors:
         """One row for each text, for logic that is written once for both drivers."""
+        import numpy as np
+
         given = _checked(texts)
         if not given:
             return np.empty((0, 0), np.float32)
@@ -66,6 +69,8 @@ class Embedder(ABC):
 
 def as_matrix(returned: Any, count: int, name: str) -> NDArray[np.float64]:
     """What an embedder returned, if that is `count` vectors of one size."""
+    import numpy as np
+
     try:
         matrix = np.asarray(returned if hasattr(returned, "__len__") else list(returned), np.float64)
     except (TypeError, ValueError, OverflowError):
