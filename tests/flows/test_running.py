@@ -253,3 +253,7 @@ def test_an_agent_chooses_what_is_left_blank_on_its_tool():
     )
     [request] = compiled(flow, [call("mail", body="Hi")], Mail).run("Mail them").pending
     assert request.args == {"to": "a@example.com", "body": "Hi"}
+
+
+def test_a_loop_whose_item_comes_straight_back_gives_its_rows():
+    assert compiled(looping("loop.item > loop.result")).run('[{"text": "a"}, {"text": "b"}]').output == "a\nb"

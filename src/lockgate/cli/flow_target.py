@@ -17,6 +17,7 @@ from lockgate.flows.host import Found
 from lockgate.flows.local import open_flow
 from lockgate.flows.program import Program
 from lockgate.flows.stage import Entrance, Tweaks
+from lockgate.flows.tooling import Preset
 from lockgate.graph.compiled import CompiledStateGraph
 from lockgate.journal.journal import Journal
 from lockgate.memory import JournalStore
@@ -45,7 +46,9 @@ def for_audit(flow: CompiledFlow) -> CompiledStateGraph[Any]:
     for name, node in graph.plan.nodes.items():
         if (plan := node.subgraph) and plan.rules.is_agent:
             tools = [*node.tools, *(tool for inner in plan.nodes.values() for tool in inner.tools)]
-            nodes[name] = replace(node, body=ToolNode([vars(tool).get("_tool", tool) for tool in tools]))
+            nodes[name] = replace(
+                node, body=ToolNode([tool.whole if isinstance(tool, Preset) else tool for tool in tools])
+            )
     graph.plan = replace(graph.plan, nodes={**graph.plan.nodes, **nodes})
     return graph
 

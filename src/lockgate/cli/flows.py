@@ -5,6 +5,7 @@ import click
 from lockgate.cli.program import OnDemand
 
 _COMMANDS = {
+    "assist": "lockgate.cli.flows_assist:assist",
     "check": "lockgate.cli.flows_review:check",
     "components": "lockgate.cli.flows_review:components",
     "export": "lockgate.cli.flows_files:export",

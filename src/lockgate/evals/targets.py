@@ -12,6 +12,7 @@ from typing import Any
 from lockgate.agent.agent import Agent
 from lockgate.agent.loop import conduct_of
 from lockgate.agent.results import Run
+from lockgate.agent.runner import Runner
 from lockgate.core.adapters import adapter
 from lockgate.core.errors import LimitReached, RunStopped, UsageError
 from lockgate.core.limits import Limits
@@ -67,7 +68,7 @@ def check_target(target: object) -> None:
     """Refuse what cannot be tested."""
     if isinstance(target, StateGraph):
         raise UsageError("The target is a graph that is not compiled. Give builder.compile().")
-    if not isinstance(target, Agent | CompiledStateGraph) and not callable(target):
+    if not isinstance(target, Runner | CompiledStateGraph) and not callable(target):
         raise UsageError(
             f"The target is of type {type(target).__name__}. "
             "Give an Agent, a compiled graph, or a function from the user's message to a reply."
@@ -76,18 +77,18 @@ def check_target(target: object) -> None:
 
 def on_stage(target: Any, resume: Callable[..., Any] | None, stage: Stage) -> Target:
     """`target`, ready for one conversation."""
-    if isinstance(target, Agent):
+    if isinstance(target, Runner):
         return _AgentTarget(target, stage)
     return _GraphTarget(target, stage) if isinstance(target, CompiledStateGraph) else _Function(target, resume, stage)
 
 
 class _AgentTarget(Target):
-    def __init__(self, agent: Agent, stage: Stage) -> None:
+    def __init__(self, agent: Runner[Any], stage: Stage) -> None:
         self._agent, self._stage = copy.copy(agent), stage
         self._agent.approver = None  # Only the case answers.
         stage.conversation.tools |= _schemas(agent.subgraph().all_tools())
         stage.conversation.has_all_tools = True
-        output = conduct_of(agent.subgraph()).output
+        output = conduct_of(agent.subgraph()).output if isinstance(agent, Agent) else None
         stage.conversation.reply_fields = field_names(output and output.spec.parameters)
 
     def send(self, turn: Turn) -> str | None:

@@ -102,13 +102,13 @@ class Calls:
         results = self._parts[id].sources.get(Loop.RETURN, ())
         item, done = self._names.variable(id, Loop.ITEM), self._names.variable(id, Loop.DONE)
         self._values |= {f"{id}.{Loop.ITEM}": _Value(item, tests), f"{id}.{Loop.DONE}": _Value(done, tests)}
-        if (body and results) or Loop.DONE in self._read.get(id, ()):
+        if results or Loop.DONE in self._read.get(id, ()):
             suite.add(Statement(f"{done} = []", done), tests)
-        if body is None:
+        if body is None and not results:
             return
         inner = Suite(tests)
         suite.add(Statement(around(f"for {item} in ", call("program.rows", inputs["items"]), ":"), body=inner), tests)
-        self._add_block(body, inner)
+        self._add_block(body or Block(), inner)
         if results:
             kept = [self._reachable(self._values[edge.start], tests, inner) for edge in results]
             inner.add(Statement(Brackets(f"{done} += {self._loop()}.rows([", kept, "])")), tests)

@@ -206,6 +206,8 @@ class LoopNode(_FlowNode):
         if done:
             results = [await turn.read(edge) for edge in part.sources.get(Loop.RETURN, ())]
             rows = Loop.rows([result for result in results if result is not None])
+        if not self._body and Loop.RETURN in part.sources:  # Its item comes straight back.
+            rows = items
         if self._body and done < len(items):
             update = {self._key: {Loop.ITEM: items[done]}, self._count: done + 1, self._results: rows}
             return Command(update=update, goto=self._body)

@@ -34,17 +34,17 @@ class Preset(Tool[..., Any]):
 
     def __init__(self, tool: Tool[..., Any], fixed: Mapping[str, Any]) -> None:
         vars(self).update(vars(tool))
-        self._tool, self.fixed, self.spec = tool, fixed, _without(tool.spec, fixed)
+        self.whole, self.fixed, self.spec = tool, fixed, _without(tool.spec, fixed)
 
     def spec_without(self, hidden: Collection[str]) -> ToolSpec:
-        return _without(self._tool.spec_without(hidden), self.fixed)
+        return _without(self.whole.spec_without(hidden), self.fixed)
 
     def operation(self, call: ToolCall) -> Operation:
         try:
             whole = replace(call, arguments=json.dumps(call.parse() | dict(self.fixed), ensure_ascii=False))
         except ValueError:  # The gate tells the model what is wrong with them.
             whole = call
-        return self._tool.operation(whole)
+        return self.whole.operation(whole)
 
 
 def with_presets(tool: Tool[..., Any], inputs: Mapping[str, Any]) -> Tool[..., Any]:

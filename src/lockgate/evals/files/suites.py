@@ -97,6 +97,10 @@ def _code(node: Node) -> Any:
 
 
 def _target(node: Node) -> Any:
+    if node.text().lower().endswith(".json"):
+        from lockgate.flows.local import open_flow
+
+        return open_flow(node.path.parent / node.text())
     check_target(target := _code(node))
     return target
 
