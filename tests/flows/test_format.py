@@ -46,6 +46,7 @@ def test_a_ports_name_is_all_that_follows_the_first_dot():
         ([{"data": {"nodes": []}}], "looks like a Langflow export"),
         ([], "is not a flow"),
         (data(name=""), "name: "),
+        (data(name="a\nb"), "A name is one line"),
         (data(grants=[]), "grants is not a field"),
         (data(nodes=[{"id": "a", "type": "x", "value": {}}]), "'value' of node 'a' is not a field.*values"),
         (data(nodes=[{"id": "a b", "type": "x"}]), "An id is up to 48"),

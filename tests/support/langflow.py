@@ -16,7 +16,7 @@ class Field(dict):
     """A field with more than a value, as in `Field("KEY", load_from_db=True)`."""
 
     def __init__(self, value="", **more):
-        super().__init__(type="str", value=value, **more)
+        super().__init__({"type": "str", "value": value} | more)
 
 
 def node(id, /, *, at=(0, 0), title=None, edited=False, source="class Mine: ...", **fields):

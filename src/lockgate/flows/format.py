@@ -24,6 +24,7 @@ ID = r"[A-Za-z0-9][A-Za-z0-9_-]{0,47}"
 
 _WIDTH = 120
 _ADVICE = {
+    "name": "A name is one line, with no tab or other control character",
     "id": "An id is up to 48 letters, digits, '_' or '-', and starts with a letter or a digit",
     "from": 'Write a node\'s id and one of its outputs, as in "question.message"',
     "to": 'Write a node\'s id and one of its inputs, as in "agent.input"',

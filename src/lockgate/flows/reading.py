@@ -15,6 +15,7 @@ from lockgate.flows.errors import InvalidFlow
 MAX_BYTES = 20_000_000
 MAX_DEPTH = 100
 
+_STRAYS = {"```": "a Markdown fence", "//": "a comment", "/*": "a comment", "#": "a comment", "<": "HTML or XML"}
 _LAST_WORD = re.compile(r"[\w\\.+-]{0,6}[\s\0]*")
 _HALF_A_CHARACTER = re.compile("[\ud800-\udfff]")
 
@@ -49,7 +50,10 @@ def read_json(raw: bytes | str, name: str = "The flow") -> Any:
         if is_at_end or error.msg.startswith("Unterminated"):
             raise InvalidFlow(f"{name} is truncated: its JSON stops halfway. Copy or export it again.") from None
         where = f"line {error.lineno}, column {error.colno}"
-        raise InvalidFlow(f"{name} is not valid JSON: {error.msg} at {where}. Correct it there.") from None
+        strays = (stray for start, stray in _STRAYS.items() if text.startswith(start, error.pos))
+        raise InvalidFlow(
+            f"{name} is not valid JSON: {next(strays, error.msg)} at {where}. Correct it there."
+        ) from None
     except RecursionError:
         raise _too_deep(name) from None
     except ValueError as error:

@@ -18,7 +18,7 @@ CHAT = "ChatInput-1.message > Prompt-1.name; Prompt-1.prompt > ChatOutput-1.inpu
 
 
 def greeting(**more):
-    return export(CHAT, node("Prompt-1", template="Hello, {name}!", name="", at=(10.4, -7.6), title="Greet"), **more)
+    return export(CHAT, node("Prompt-1", template="Hello, {name}!", name="", at=(10.4, "-7.6"), title="Greet"), **more)
 
 
 def errors(flow):
@@ -114,7 +114,7 @@ def test_an_unknown_node_keeps_its_edges_settings_and_source_which_never_runs(tm
         (node("CustomComponent-1", source="stock()", edited=True), "text_input", ""),
         (node("TextInput-1", source="changed()", edited=True), "placeholder", "was edited"),
         (node("TextInput-1", source="changed()", input_value="a"), "text_input", "not recognised"),
-        (node("TextInput-1", source="changed()", shout=True), "placeholder", "nor is its 'shout'"),
+        (node("TextInput-1", source="changed()", shout=True), "placeholder", "nor was its 'shout'"),
     ],
 )
 def test_code_is_judged_by_its_hash_and_then_by_its_mark_and_its_fields(monkeypatch, made, type, words):

@@ -146,6 +146,8 @@ def test_a_human_input_has_an_output_for_each_decision():
 def test_message_history_reads_the_conversation():
     memory = node("Memory-1", n_messages=2, sender_type="User", sender="Machine")
     assert values(memory) == {"count": 2, "role": "user"}
+    report = imported("", node("Memory-1", order="Descending", template="{sender_name}: {text}")).report
+    assert report.nodes[0].left == ["order"]
     flow, _ = imported("ChatInput-1.message > Memory-1.message", node("Memory-1", mode="Store"))
     assert wires(flow) == {"ChatInput-1.message > Memory-1.input"}
 
@@ -199,6 +201,7 @@ def test_no_path_command_or_database_of_the_export_takes_effect(made, kept):
             node("SplitText-1", chunk_size=100, chunk_overlap=200, separator="\\n"),
             {"size": 100, "overlap": 50, "separator": "\n"},
         ),
+        (node("Agent-1", n_messages=Field("7", type="int")), {"history": 7}),
         (node("Webhook-1", data='{"a": 1}'), {"sample": {"a": 1}}),
         (node("ArXivComponent-1", max_results=50), {"provider": "arxiv", "max_results": 10}),
         (node("TextInput-1", input_value={"text": "Hi", "sender": "User"}), {"text": "Hi"}),

@@ -27,6 +27,8 @@ INERT = frozenset(
 
 _ARGUMENTS = {("web_search", "query"), ("calculator", "expression"), ("python", "code"), ("agent", "input")}
 """What an agent chooses in the tools that came before tool mode."""
+USUAL_HISTORY = {"order": "Ascending", "template": "{sender_name}: {text}"}
+
 _GAP = 130
 
 
@@ -111,6 +113,8 @@ class Draft:
                 variable = f" {keys.variable_in(spec)}".rstrip()
                 self.say(f"Its {name} came from the global variable{variable}, and is empty now. Type it in.")
                 continue
+            if spec["type"] == "int" and re.fullmatch(r"[0-9]{1,9}", text_of(value)):
+                return int(value)
             is_message = spec["type"] == "str" and isinstance(value, dict) and "text" in value
             return value["text"] if is_message else value
         return None
@@ -122,6 +126,10 @@ class Draft:
     def skip(self, *names: str) -> None:
         """Leave fields out, and say nothing of it."""
         self._read.update(names)
+
+    def skip_usual(self, **usual: str) -> None:
+        """Say nothing of each field that is as it is here anyway."""
+        self.skip(*(name for name, value in usual.items() if self.original.fields.get(name, {}).get("value") == value))
 
     def has(self, ours: str) -> bool:
         """Whether one of our inputs is typed in or connected."""

@@ -14,7 +14,7 @@ from lockgate.toolbox.web.searching import MAX_RESULTS
 
 _FORMATS = {"txt": "text", "markdown": "markdown", "md": "markdown", "json": "json", "csv": "csv", "excel": "xlsx"}
 _BASES = ("knowledge_base", "collection_name", "index_name", "table_name", "redis_index_name", "table")
-_INGESTED = ("ingest_data", "vector_store_inputs", "input_df")
+_INGESTED = ("ingest_data", "vector_store_inputs", "inputs", "input_df")
 _EMBEDDINGS = ("embedding", "embedding_model")
 
 
@@ -139,6 +139,7 @@ def save_file(draft: Draft) -> None:
 def vector_store(draft: Draft) -> None:
     """Any vendor's store becomes a knowledge base. One that is both filled and searched becomes two nodes."""
     draft.say("It uses a knowledge base of Lockgate's, which starts empty. What the store held is not moved.")
+    draft.skip_usual(search_type="Similarity", environment="prod")
     name = _slug(chosen_name(draft.get(*_BASES)))[:48]
     base = {"base": name} if name else {}
     draft.values |= base

@@ -264,9 +264,9 @@ def objects_in(value: Any) -> list[dict[str, Any]]:
 
 
 def _pair(holder: Any, *keys: str) -> tuple[int, int] | None:
-    first, second = (object_of(holder).get(key) for key in keys)
-    if isinstance(first, int | float) and isinstance(second, int | float) and abs(first) < _FARTHEST > abs(second):
-        return round(first), round(second)
+    with suppress(TypeError, ValueError, OverflowError):
+        first, second = (round(float(object_of(holder).get(key, ""))) for key in keys)
+        return (first, second) if max(abs(first), abs(second)) < _FARTHEST else None
     return None
 
 

@@ -12,11 +12,10 @@ from lockgate.core.redaction.redactor import marker
 REMOVED = marker("key")
 
 _SECRET = re.compile(
-    r"(api.?key|access.?key(.id)?|[_-]key|token|secret|password|passwd|credentials?|authorization|auth|cookie"
-    r"|connection.string|(database|server|cluster|redis).ur[il])$",
+    r"((api|access|secret|private|service|account|admin|app|auth).?key(.id)?|-key|token|secret|password|passwd"
+    r"|credentials?|authorization|auth|cookie|connection.string|(database|server|cluster|redis).ur[il])$",
     re.IGNORECASE,
 )
-_NO_SECRET = frozenset(("text_key", "doc_key", "s3_file_key", "input_key", "output_key", "session_key", "filter_key"))
 _WORD = r"(?:[A-Z]{1,16}|[A-Z]?[a-z]{1,15}(?:[A-Z]{1,3}[a-z]{0,12})?)\d{0,2}"
 _VARIABLE = re.compile(rf"{_WORD}(?:[_ .-](?:{_WORD}|\d{{1,4}})){{0,7}}")
 _SHOUTED = re.compile(r"[A-Z]+(_[A-Z0-9]+)+")
@@ -25,7 +24,7 @@ _SHORTEST, _MOST = 8, 50
 
 def is_secret(name: str, spec: dict[str, Any] | None = None) -> bool:
     """Whether a field, a header or a variable holds a key."""
-    return bool((spec or {}).get("password")) or (name not in _NO_SECRET and bool(_SECRET.search(name[-40:])))
+    return bool((spec or {}).get("password")) or bool(_SECRET.search(name[-40:]))
 
 
 def variable_in(spec: dict[str, Any]) -> str:

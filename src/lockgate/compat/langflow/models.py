@@ -6,7 +6,7 @@ import re
 from typing import Any
 from urllib.parse import urlsplit
 
-from lockgate.compat.langflow.draft import Draft, Unmappable, chosen_name
+from lockgate.compat.langflow.draft import USUAL_HISTORY, Draft, Unmappable, chosen_name
 from lockgate.compat.langflow.export import line_of, objects_in, text_of
 from lockgate.flows.models import PROVIDERS
 from lockgate.flows.templating import template_of
@@ -49,7 +49,7 @@ def agent(draft: Draft) -> None:
     """An agent, with a node for each tool that it had built in."""
     choose(draft)
     _give_input(draft)
-    draft.skip("order", "template", "user_prompt")
+    draft.skip_usual(user_prompt="{input}", **USUAL_HISTORY)
     count = draft.get("n_messages") if "n_messages" in draft.original.fields else 0
     draft.values["history"] = min(count, 1000) if isinstance(count, int) else 20
     if "chat_history" in draft.original.fed:

@@ -57,7 +57,7 @@ def _rule_for(node: Original) -> tuple[Rule, bool]:
         raise Unmappable("Its code was edited.")
     strange = [name for name in (*node.fields, *node.outputs) if name not in stock().names and name[:1] != "_"]
     if strange and rule.type not in _MAKE_THEIR_FIELDS:
-        raise Unmappable(f"Its code is not one that Langflow released, nor is its {line_of(strange[0])!r}.")
+        raise Unmappable(f"Its code was not recognised, nor was its {line_of(strange[0])!r}.")
     return rule, False
 
 

@@ -61,8 +61,8 @@ _EMBEDDING_VENDORS = {
     "": "EmbeddingModel",
 }
 _STORES = (
-    "Astra AstraDB AstraDBGraph Cassandra Chroma Clickhouse Couchbase Elasticsearch FAISS HCD LocalDB Milvus MongoDBAtlasVector "
-    "Mongo OpenSearch pgvector Pinecone Qdrant Redis Supabase Upstash Vectara Weaviate "
+    "Astra AstraDB AstraDBGraph Cassandra Chroma Clickhouse Couchbase Elasticsearch FAISS HCD LocalDB Milvus "
+    "MongoDBAtlasVector Mongo OpenSearch pgvector Pinecone Qdrant Redis Supabase Upstash Vectara Weaviate "
     "Knowledge KnowledgeBase KnowledgeIngestion KnowledgeRetrieval"
 )
 
@@ -83,7 +83,7 @@ _RULES = {
     "DataToDataFrame": Rule("convert", {"data_list": "input"}, values={"to": "table"}),
     "SplitText CharacterTextSplitter RecursiveCharacterTextSplitter LanguageRecursiveTextSplitter": Rule(
         "split_text",
-        _to("input", "data_inputs data_input")
+        _to("input", "data_inputs data_input inputs")
         | {"chunk_size": "size", "chunk_overlap": "overlap", "text_key": "column"},
         adapt=shaping.split_text,
     ),

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from contextlib import suppress
 
-from lockgate.compat.langflow.draft import Draft, Unmappable, chosen_name
+from lockgate.compat.langflow.draft import USUAL_HISTORY, Draft, Unmappable, chosen_name
 from lockgate.compat.langflow.export import kind_of, line_of
 from lockgate.compat.langflow.templates import as_name, if_name, rewritten
 from lockgate.flows.errors import InvalidFlow
@@ -52,12 +52,12 @@ def parser(draft: Draft) -> None:
 
 def convert(draft: Draft) -> None:
     """It converts to the kind of the output that is connected."""
-    kinds: set[str] = {kind for kind in draft.original.used.values() if kind in ("text", "data", "table")}
-    kinds = kinds or {kind_of([draft.get("output_type")])} - {"any"} or {"text"}
+    wanted = {*draft.original.used.values()} or {kind_of([draft.get("output_type")])}
+    kinds = [kind for kind in ("text", "data", "table") if kind in wanted] or ["text"]
     if len(kinds) > 1:
         raise Unmappable("More than one of its outputs is connected.")
     draft.skip("output_type")
-    draft.values |= {"to": kinds.pop(), "parse": draft.get("auto_parse") is True}
+    draft.values |= {"to": kinds[0], "parse": draft.get("auto_parse") is True}
 
 
 def split_text(draft: Draft) -> None:
@@ -113,7 +113,7 @@ def history(draft: Draft) -> None:
         draft.type = "convert"
         draft.carry("message", "input")
         return store_message(draft)
-    draft.skip("order", "template")
+    draft.skip_usual(**USUAL_HISTORY)
     role = _ROLES.get(draft.text("sender_type") if "sender_type" in draft.original.fields else draft.text("sender"))
     draft.values |= {"count": draft.get("n_messages") or None, "role": role}
     return None
