@@ -170,3 +170,11 @@ def test_new_starts_from_a_template(sh):
 def test_components_shows_the_fields_of_one(sh):
     lines = sh("flows components agent").out.splitlines()
     assert ["history", "setting", "integer", "20"] in [line.split()[:4] for line in lines]
+
+
+def test_a_suite_can_have_a_flow_as_its_target(sh, put):
+    put(flow_of("q.message > p.x; p.text > out.input", p=("prompt", {"template": "Heard {x}"}), **CHAT))
+    cases = [{"name": word, "turns": ["hello"], "checks": [{"says": word}]} for word in ("Heard", "Seen")]
+    (sh.folder / "suite.yaml").write_text(json.dumps({"target": "f.json", "cases": cases}))
+    outcome = sh("eval suite.yaml")
+    assert (outcome.code, "1 passed" in outcome.out) == (1, True), outcome
