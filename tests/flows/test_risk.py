@@ -5,8 +5,8 @@ import pytest
 
 from lockgate import Attachment, Domain, Grant, Message, To
 from lockgate.flows import Action, Edge, compile_flow
-from lockgate.flows.reach import gathered
 from lockgate.flows.risk import MOST_PATHS, MOST_STEPS, analyse
+from lockgate.flows.risk.reachability import gathered
 from lockgate.testing import call
 
 from support.coding import library

@@ -4,7 +4,7 @@ import pytest
 
 from lockgate import Answer, Approve, Attachment, Edit, Grant, Limits, Message, Reject, Text, UsageError
 from lockgate.flows import InvalidFlow, NodeFailed, compile_flow
-from lockgate.flows.nodes import PREVIEW_CHARS, Large
+from lockgate.flows.compiler.nodes import PREVIEW_CHARS, Large
 from lockgate.testing import call
 
 from support.flows import compiled, flow_of, mailer

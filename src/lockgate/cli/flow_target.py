@@ -15,9 +15,9 @@ from lockgate.flows.components import Agent, LanguageModel, Loop
 from lockgate.flows.folder import Folder
 from lockgate.flows.host import Found
 from lockgate.flows.local import open_flow
+from lockgate.flows.node_tools import Preset
 from lockgate.flows.program import Program
 from lockgate.flows.stage import Entrance, Tweaks
-from lockgate.flows.tooling import Preset
 from lockgate.graph.compiled import CompiledStateGraph
 from lockgate.journal.journal import Journal
 from lockgate.memory import JournalStore

@@ -16,7 +16,7 @@ from lockgate.core.files import output_file
 from lockgate.core.text import visible
 from lockgate.flows import Flow, Host
 from lockgate.flows.export import to_python
-from lockgate.flows.export_syntax import Names
+from lockgate.flows.export.syntax import Names
 from lockgate.flows.format import VERSION_KEY
 from lockgate.flows.leaks import without_secrets
 from lockgate.flows.local import host_for, key_for

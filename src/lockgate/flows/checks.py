@@ -8,17 +8,17 @@ from functools import cache
 from lockgate.core.errors import LockgateError
 from lockgate.core.redaction.redactor import marker_in
 from lockgate.core.users import User
-from lockgate.flows.compiler import limits_of
+from lockgate.flows.compiler.limits import limits_of
+from lockgate.flows.compiler.order import Block, arrange
 from lockgate.flows.errors import InvalidFlow, Problem
 from lockgate.flows.format import Flow
 from lockgate.flows.host import Host
 from lockgate.flows.leaks import without_secrets
 from lockgate.flows.models import find_model
-from lockgate.flows.nesting import SUB_FLOW, sub_flows
-from lockgate.flows.order import Block, arrange
+from lockgate.flows.node_tools import tools_in
 from lockgate.flows.ports import Tools
 from lockgate.flows.review import Review
-from lockgate.flows.tooling import tools_in
+from lockgate.flows.subflows.finding import SUB_FLOW, sub_flows
 from lockgate.flows.wiring import Part, Wiring
 from lockgate.gate.stand_ins import journal_for
 from lockgate.journal.journal import Journal

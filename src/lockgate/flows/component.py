@@ -25,9 +25,7 @@ if TYPE_CHECKING:
 LongText: TypeAlias = Annotated[str, Form(widget="text")]
 Code: TypeAlias = Annotated[str, Form(widget="code")]
 Description: TypeAlias = Annotated[str, Form("What an agent is told of it as a tool.", advanced=True)]
-Approvers: TypeAlias = Annotated[
-    list[str], Form("Who approves for the user: role:NAME or user:ID.", advanced=True)
-]
+Approvers: TypeAlias = Annotated[list[str], Form("Who approves for the user: role:NAME or user:ID.", advanced=True)]
 SecretName: TypeAlias = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_.-]{0,64}$"), Form(widget="secret")]
 """The name of a secret in the vault. A flow never holds its value."""
 
@@ -139,7 +137,7 @@ class Component(BaseModel):
 
     def as_tools(self, /, **inputs: Any) -> Tools:
         """What an agent gets. Its model chooses each input that is not among these."""
-        from lockgate.flows.tooling import through_run, with_presets
+        from lockgate.flows.node_tools import through_run, with_presets
 
         return [with_presets(tool, inputs) for tool in self.tools] or [through_run(self, inputs)]
 
@@ -166,7 +164,7 @@ class Action(Component):
         return False
 
     def make_tools(self) -> Iterable[Tool[..., Any]]:
-        from lockgate.flows.tooling import as_body
+        from lockgate.flows.node_tools import as_body
 
         return [as_body(self)]
 

@@ -11,7 +11,7 @@ from lockgate.core.errors import OutsideRun, UsageError
 from lockgate.core.limits import Limits
 from lockgate.core.messages import Message
 from lockgate.flows import values
-from lockgate.flows.compiler import entered, new_graph
+from lockgate.flows.compiler.graphs import entered, new_graph
 from lockgate.flows.component import Component, Offer
 from lockgate.flows.components.canvas import Placeholder
 from lockgate.flows.host import Host

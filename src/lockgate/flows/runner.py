@@ -17,7 +17,8 @@ from lockgate.core.messages import to_messages
 from lockgate.core.store import BaseStore
 from lockgate.core.users import User
 from lockgate.flows.checks import check_needs, check_shape
-from lockgate.flows.compiler import build, limits_of
+from lockgate.flows.compiler.graphs import build
+from lockgate.flows.compiler.limits import limits_of
 from lockgate.flows.errors import refuse
 from lockgate.flows.format import Flow
 from lockgate.flows.host import Host
@@ -123,7 +124,7 @@ class CompiledFlow(Runner[str]):
 
     def as_tool(self, *, name: str | None = None, description: str | None = None) -> Tool[..., str]:
         """This flow as an agent's tool. It runs on the agent's thread, and its grants only narrow the agent's."""
-        from lockgate.flows.inner import flow_as_tool
+        from lockgate.flows.subflows.running import flow_as_tool
 
         return flow_as_tool(self, name=name, description=description)
 

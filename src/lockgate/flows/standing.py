@@ -18,9 +18,9 @@ from lockgate.core.labels import CLEAN, Labels
 from lockgate.core.users import User
 from lockgate.flows.errors import refuse
 from lockgate.flows.format import Flow
-from lockgate.flows.guards import Call
 from lockgate.flows.host import Host
-from lockgate.flows.survey import Site, survey
+from lockgate.flows.risk.guards import Call
+from lockgate.flows.risk.survey import Site, survey
 from lockgate.flows.wiring import Part, Wiring, configure
 from lockgate.gate.constraints import OneOf
 from lockgate.gate.grants import Grant

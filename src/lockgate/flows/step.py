@@ -27,9 +27,9 @@ from lockgate.flows import values
 from lockgate.flows.component import Component, Offer
 from lockgate.flows.errors import NodeFailed
 from lockgate.flows.models import find_model
+from lockgate.flows.node_tools import tools_in
 from lockgate.flows.ports import Port, Tools
 from lockgate.flows.stage import Entrance, Stage, stage_of
-from lockgate.flows.tooling import tools_in
 from lockgate.gate.calls import DirectCall
 from lockgate.gate.gate import perform
 from lockgate.gate.scope import Scope, SubScope, current
@@ -180,13 +180,18 @@ async def accept(component: Component, given: Mapping[str, Sequence[Any]], step:
     return inputs
 
 
+def step_here(node: str) -> Step:
+    """A step for code that is given none, such as a tool's body, to find the flow's files, user and journal."""
+    if (scope := current.get()) is None:
+        raise OutsideRun(f"The node {node!r} was called outside a run. Run its flow, or call it under @flow.")
+    return Step(node, scope, SYNC)
+
+
 def call_here(component: Component, inputs: Mapping[str, Any]) -> Any:
     """Run a component for the Python code that calls it. An input that is None has no value, and a tuple several."""
-    if (scope := current.get()) is None:
-        raise OutsideRun(f"The node {component.id!r} was called outside a run. Call it in a function under @flow.")
     given = {name: list(v) if type(v) is tuple else [v] for name, v in inputs.items()}
     given = {name: parts for name, all in given.items() if (parts := [part for part in all if part is not None])}
-    return finish(fire(component, given, Step(component.id, scope, SYNC)))
+    return finish(fire(component, given, step_here(component.id)))
 
 
 async def _as_kind(value: Any, port: Port, step: Step) -> Any:

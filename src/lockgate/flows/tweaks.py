@@ -10,9 +10,9 @@ from lockgate.core.errors import LockgateError, UsageError
 from lockgate.flows import values
 from lockgate.flows.component import Component
 from lockgate.flows.errors import InvalidFlow
-from lockgate.flows.guards import Call, tools_of
 from lockgate.flows.ports import Form, form_in, is_destination
 from lockgate.flows.reading import check_json
+from lockgate.flows.risk.guards import Call, tools_of
 from lockgate.flows.wiring import Misfit, Part, Wiring, configure
 
 _GUARDED = {"code": "is code", "secret": "names a secret", "flow": "names a flow"}

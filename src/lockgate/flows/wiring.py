@@ -16,8 +16,8 @@ from lockgate.flows.component import Component, Offer
 from lockgate.flows.errors import Problem
 from lockgate.flows.format import Edge, Flow, Node
 from lockgate.flows.host import Host
+from lockgate.flows.node_tools import tools_in
 from lockgate.flows.ports import Port, Tools
-from lockgate.flows.tooling import tools_in
 
 _TYPED: dict[str, tuple[Any, str]] = {
     "text": (str, "text"),

@@ -2,8 +2,8 @@ import pytest
 
 from lockgate import Edit, User
 from lockgate.flows import NodeFailed, check, models
+from lockgate.flows.compiler.nodes import PREVIEW_CHARS
 from lockgate.flows.folder import Folder
-from lockgate.flows.nodes import PREVIEW_CHARS
 from lockgate.flows.standing import StandingGrants
 from lockgate.memory.knowledge import KnowledgeBase
 from lockgate.memory.knowledge.finding import Finder

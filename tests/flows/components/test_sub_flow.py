@@ -5,8 +5,8 @@ from lockgate.flows import Host, InvalidFlow, Node, NodeFailed, compile_flow
 from lockgate.flows.components.sub_flow import SubFlow
 from lockgate.flows.folder import Folder
 from lockgate.flows.host import Found
-from lockgate.flows.inner import flow_as_tool
-from lockgate.flows.nesting import sub_flows
+from lockgate.flows.subflows.finding import sub_flows
+from lockgate.flows.subflows.running import flow_as_tool
 from lockgate.testing import ScriptedModel, call
 
 from support.coding import CHAT, errors_of, library, relaying, with_agent

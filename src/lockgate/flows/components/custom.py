@@ -16,11 +16,11 @@ from pydantic import AfterValidator, Field
 from lockgate.core.errors import LockgateError, ToolError, did_you_mean
 from lockgate.flows import values
 from lockgate.flows.component import Code, Component, Description
+from lockgate.flows.components.source_code import function_in
+from lockgate.flows.node_tools import reachable, schema_of, tools_in, with_presets
 from lockgate.flows.ports import Form, Port, Ports, Tools
 from lockgate.flows.review import Review
-from lockgate.flows.sources import function_in
 from lockgate.flows.step import Step
-from lockgate.flows.tooling import reachable, schema_of, tools_in, with_presets
 from lockgate.flows.wiring import configure
 from lockgate.gate.decision import Effect
 from lockgate.isolation.drivers import finish

@@ -10,14 +10,13 @@ from lockgate.core.errors import ToolError
 from lockgate.core.messages import Message
 from lockgate.core.text import show_value
 from lockgate.flows import documents, values
-from lockgate.flows.bodies import step_here
 from lockgate.flows.component import Approvers, Component, Description
+from lockgate.flows.components.file_formats import SUFFIXES, Format, written
 from lockgate.flows.host import check_file_name
 from lockgate.flows.ports import Form, Tools
 from lockgate.flows.review import Review
-from lockgate.flows.step import Step
+from lockgate.flows.step import Step, step_here
 from lockgate.flows.values import Data, File, Files
-from lockgate.flows.writing import SUFFIXES, Format, written
 from lockgate.gate.parameters import To
 from lockgate.gate.tools import Tool
 from lockgate.gate.traits import LOCAL, Views

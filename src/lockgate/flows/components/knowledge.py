@@ -12,13 +12,12 @@ from pydantic import Field
 from lockgate.core.errors import LockgateError, ToolError, UsageError
 from lockgate.core.text import show_value
 from lockgate.flows import documents, values
-from lockgate.flows.bodies import step_here
 from lockgate.flows.component import Component, Description, Offer
 from lockgate.flows.models import find_embedder
+from lockgate.flows.node_tools import with_presets
 from lockgate.flows.ports import Form, Tools
 from lockgate.flows.review import Review
-from lockgate.flows.step import Step
-from lockgate.flows.tooling import with_presets
+from lockgate.flows.step import Step, step_here
 from lockgate.flows.values import Table
 from lockgate.gate.tools import Tool
 from lockgate.gate.traits import Traits, Views

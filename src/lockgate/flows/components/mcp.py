@@ -7,10 +7,10 @@ from pydantic import Field
 from lockgate.core.errors import UsageError, did_you_mean
 from lockgate.flows import values
 from lockgate.flows.component import Approvers, Component
+from lockgate.flows.node_tools import with_presets
 from lockgate.flows.ports import Form, Tools
 from lockgate.flows.review import Review
 from lockgate.flows.step import Step
-from lockgate.flows.tooling import with_presets
 from lockgate.flows.values import Data
 from lockgate.toolbox.mcp import entries, extension
 

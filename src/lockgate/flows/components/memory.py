@@ -8,9 +8,9 @@ from pydantic import Field
 
 from lockgate.flows import values
 from lockgate.flows.component import Component
+from lockgate.flows.node_tools import with_presets
 from lockgate.flows.ports import Form, Tools
 from lockgate.flows.step import Step
-from lockgate.flows.tooling import with_presets
 from lockgate.flows.values import Table
 from lockgate.gate.tools import Tool
 from lockgate.gate.traits import Views

@@ -6,11 +6,11 @@ from typing import Annotated, Any, NamedTuple
 from lockgate.core.errors import ToolError
 from lockgate.flows import values
 from lockgate.flows.component import Component
+from lockgate.flows.components.source_code import parsed
+from lockgate.flows.node_tools import as_argument, schema_of, tools_in, with_presets
 from lockgate.flows.ports import Form, Tools
 from lockgate.flows.review import Review
-from lockgate.flows.sources import parsed
 from lockgate.flows.step import Step
-from lockgate.flows.tooling import as_argument, schema_of, tools_in, with_presets
 from lockgate.toolbox.code import tool as for_models
 from lockgate.toolbox.code.bounds import Bounds
 from lockgate.toolbox.code.scripts import Evaluator, Script, require_monty

@@ -13,11 +13,11 @@ from lockgate.core.messages import Message
 from lockgate.core.model import Model
 from lockgate.flows import values
 from lockgate.flows.component import Component
+from lockgate.flows.components.source_code import function_in
+from lockgate.flows.node_tools import schema_of
 from lockgate.flows.ports import Form, Port, Tools
 from lockgate.flows.review import Review
-from lockgate.flows.sources import function_in
 from lockgate.flows.step import Step
-from lockgate.flows.tooling import schema_of
 from lockgate.toolbox.code.bounds import Bounds
 from lockgate.toolbox.code.scripts import Evaluator, Script, require_monty
 from lockgate.toolbox.code.tool import subset

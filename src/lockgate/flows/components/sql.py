@@ -9,11 +9,11 @@ from lockgate.core.errors import UsageError
 from lockgate.core.users import User
 from lockgate.flows import values
 from lockgate.flows.component import Approvers, Component, Description, SecretName
+from lockgate.flows.node_tools import with_presets
 from lockgate.flows.ports import Form, Tools
 from lockgate.flows.review import Review
 from lockgate.flows.stage import stage_of
 from lockgate.flows.step import Step
-from lockgate.flows.tooling import with_presets
 from lockgate.flows.values import Data, Table
 from lockgate.gate.scope import Scope
 from lockgate.gate.secrets.injection import Secret

@@ -10,15 +10,15 @@ from lockgate.core.messages import Message
 from lockgate.flows.component import Component
 from lockgate.flows.errors import InvalidFlow, Problem
 from lockgate.flows.host import Host
-from lockgate.flows.nesting import SUB_FLOW, find
 from lockgate.flows.ports import Form, Tools
 from lockgate.flows.review import Review
 from lockgate.flows.step import Step
+from lockgate.flows.subflows.finding import SUB_FLOW, find
 from lockgate.flows.values import Data
 from lockgate.graph.plan import Plan
 
 if TYPE_CHECKING:
-    from lockgate.flows.inner import Inner
+    from lockgate.flows.subflows.running import Inner
 
 
 class SubFlow(Component):
@@ -41,7 +41,7 @@ class SubFlow(Component):
 
     def review(self, review: Review) -> None:
         from lockgate.flows.checks import check
-        from lockgate.flows.inner import tweaks_for
+        from lockgate.flows.subflows.running import tweaks_for
 
         try:
             found = find(self.flow, review.host)
@@ -77,7 +77,7 @@ class SubFlow(Component):
         return super().as_tools(**inputs)
 
     def _open(self, host: Host) -> "Inner":
-        from lockgate.flows.inner import Inner  # The compiler imports this package.
+        from lockgate.flows.subflows.running import Inner  # The compiler imports this package.
 
         found = find(self.flow, host)
         try:

@@ -9,10 +9,10 @@ from pydantic import AfterValidator, Field
 from lockgate.core.errors import ToolError
 from lockgate.flows import values
 from lockgate.flows.component import Approvers, Component, Description, SecretName
+from lockgate.flows.node_tools import with_presets
 from lockgate.flows.ports import Form, Tools
 from lockgate.flows.review import Review
 from lockgate.flows.step import Step
-from lockgate.flows.tooling import with_presets
 from lockgate.flows.values import Data, Table
 from lockgate.gate.labels import links_in
 from lockgate.gate.parameters import To

@@ -8,11 +8,12 @@ from collections.abc import Iterable, Iterator
 
 from lockgate.flows import components
 from lockgate.flows.checks import check_shape
+from lockgate.flows.compiler.order import Block
 from lockgate.flows.component import Component
 from lockgate.flows.components import Loop, Note, Placeholder
 from lockgate.flows.errors import InvalidFlow, Problem, refuse
-from lockgate.flows.export_calls import Calls
-from lockgate.flows.export_syntax import (
+from lockgate.flows.export.calls import Calls
+from lockgate.flows.export.syntax import (
     INDENT,
     WIDTH,
     Brackets,
@@ -31,7 +32,6 @@ from lockgate.flows.export_syntax import (
 from lockgate.flows.format import Flow, Node
 from lockgate.flows.host import Host
 from lockgate.flows.leaks import without_secrets
-from lockgate.flows.order import Block
 from lockgate.flows.wiring import Wiring
 
 _HOW_TO_RUN = 'Run it with `python FILE.py "message"`, or `lockgate run FILE.py:flow "message"`.'

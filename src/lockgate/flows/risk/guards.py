@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 from lockgate.core.labels import CLEAN, Labels
 from lockgate.core.users import User
-from lockgate.flows.tooling import Preset
+from lockgate.flows.node_tools import Preset
 from lockgate.flows.wiring import Part
 from lockgate.gate.constraints import Constraint, Domain, OneOf
 from lockgate.gate.decision import Case, judge

@@ -12,14 +12,15 @@ from lockgate.core.errors import ToolError, did_you_mean
 from lockgate.core.messages import Message
 from lockgate.flows import values
 from lockgate.flows.checks import check_shape
-from lockgate.flows.compiler import build, limits_of
+from lockgate.flows.compiler.graphs import build
+from lockgate.flows.compiler.limits import limits_of
 from lockgate.flows.errors import NodeFailed, refuse
 from lockgate.flows.format import Flow, Node
 from lockgate.flows.host import Found
+from lockgate.flows.node_tools import schema_of
 from lockgate.flows.ports import Form, Port
 from lockgate.flows.runner import CompiledFlow
 from lockgate.flows.stage import Entrance
-from lockgate.flows.tooling import schema_of
 from lockgate.flows.wiring import Wiring
 from lockgate.gate.authority import Authority
 from lockgate.gate.gate import perform

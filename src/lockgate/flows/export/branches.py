@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from lockgate.flows.export_syntax import INDENT, WIDTH, Source, written
+from lockgate.flows.export.syntax import INDENT, WIDTH, Source, written
 
 MOST_NESTED = 4
 

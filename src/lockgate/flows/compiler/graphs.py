@@ -4,25 +4,19 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Mapping
-from dataclasses import fields, replace
+from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any, TypedDict
 
-from lockgate.core.errors import LockgateError, did_you_mean
-from lockgate.core.limits import Limits
+from lockgate.flows.compiler.nodes import ComponentNode, LoopEnd, LoopNode, count_key, key_of, results_key
+from lockgate.flows.compiler.order import Block
 from lockgate.flows.components.logic import Loop
-from lockgate.flows.errors import Problem
-from lockgate.flows.format import Flow
-from lockgate.flows.nodes import ComponentNode, LoopEnd, LoopNode, count_key, key_of, results_key
-from lockgate.flows.order import Block
 from lockgate.flows.stage import Entrance, FlowInput, FlowOutput, FlowState
 from lockgate.flows.tweaks import check_tweaks
 from lockgate.flows.wiring import Wiring
 from lockgate.graph.builder import StateGraph
 from lockgate.graph.compiled import CompiledStateGraph
 from lockgate.graph.types import END, START, Overwrite
-
-_ONLY_LOWER = ("cost", "tokens", "actions")
 
 
 class _Nothing(TypedDict):
@@ -53,22 +47,6 @@ def entered(builder: StateGraph[Any], entrance: Entrance) -> CompiledStateGraph[
     nodes = graph.plan.nodes
     graph.plan = replace(graph.plan, nodes={**nodes, START: replace(nodes[START], body=entrance)})
     return graph
-
-
-def limits_of(flow: Flow) -> tuple[Limits, list[Problem]]:
-    """The budget that a flow asks for. A file cannot let itself spend or do more than the defaults allow."""
-    known, usual = [field.name for field in fields(Limits)], Limits()
-    for name, value in flow.limits.items():
-        if name not in known:
-            return usual, [Problem(None, f"There is no limit {name[:60]!r}.{did_you_mean(name, known)}", "limits")]
-        if name in _ONLY_LOWER and value > getattr(usual, name):
-            said = f"A flow can only lower the limit {name}, which is {getattr(usual, name):,}. Raise it for the run."
-            return usual, [Problem(None, said, "limits")]
-    try:
-        given: dict[str, Any] = {"steps": usual.steps + len(flow.nodes), **flow.limits}
-        return Limits(**given), []
-    except LockgateError as error:
-        return usual, [Problem(None, str(error), "limits")]
 
 
 def _add(graph: StateGraph[Any], wiring: Wiring, block: Block) -> list[str]:

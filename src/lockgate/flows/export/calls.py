@@ -11,12 +11,12 @@ from types import NoneType
 from typing import Any, NamedTuple, get_args, get_type_hints
 
 from lockgate.flows import values
+from lockgate.flows.compiler.order import Block
 from lockgate.flows.component import Action, Component
 from lockgate.flows.components import Convert, HumanInput, IfElse, Loop, Placeholder
-from lockgate.flows.export_branches import MOST_NESTED, Statement, Suite, Test, Tests
-from lockgate.flows.export_syntax import INDENT, Brackets, Names, Source, around, call, quoted
+from lockgate.flows.export.branches import MOST_NESTED, Statement, Suite, Test, Tests
+from lockgate.flows.export.syntax import INDENT, Brackets, Names, Source, around, call, quoted
 from lockgate.flows.format import Edge
-from lockgate.flows.order import Block
 from lockgate.flows.wiring import Wiring
 from lockgate.gate.decision import is_action
 

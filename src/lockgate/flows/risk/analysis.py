@@ -13,10 +13,10 @@ from typing import Any, NamedTuple
 
 from lockgate.core.labels import Labels
 from lockgate.flows.format import Edge, Flow
-from lockgate.flows.guards import Call, Guard
 from lockgate.flows.host import Host
-from lockgate.flows.reach import gathered, nearest, places, route
-from lockgate.flows.survey import Site, kind_of, survey
+from lockgate.flows.risk.guards import Call, Guard
+from lockgate.flows.risk.reachability import gathered, nearest, places, route
+from lockgate.flows.risk.survey import Site, kind_of, survey
 from lockgate.flows.wiring import Wiring
 from lockgate.gate.decision import EFFECTS
 from lockgate.gate.grants import Grant

@@ -11,9 +11,9 @@ from lockgate.core.labels import CLEAN, Labels
 from lockgate.flows.components.canvas import Placeholder
 from lockgate.flows.components.ends import WEBHOOK
 from lockgate.flows.format import Edge, Node
-from lockgate.flows.guards import tools_of
 from lockgate.flows.host import Found
-from lockgate.flows.nesting import MOST_DEPTH, MOST_NODES, MOST_USES, SUB_FLOW
+from lockgate.flows.risk.guards import tools_of
+from lockgate.flows.subflows.finding import MOST_DEPTH, MOST_NODES, MOST_USES, SUB_FLOW
 from lockgate.flows.wiring import Part, Wiring
 from lockgate.gate.grants import Grant
 from lockgate.gate.labels import ATTACHED, WORDLESS

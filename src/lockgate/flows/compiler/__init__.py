@@ -1,0 +1,1 @@
+"""Turns a flow into a graph for the engine: its order, its limits and its nodes."""

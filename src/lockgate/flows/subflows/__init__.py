@@ -1,0 +1,1 @@
+"""Flows within flows: finding them before a run, and running them inside one."""
