@@ -178,3 +178,16 @@ def test_a_suite_can_have_a_flow_as_its_target(sh, put):
     (sh.folder / "suite.yaml").write_text(json.dumps({"target": "f.json", "cases": cases}))
     outcome = sh("eval suite.yaml")
     assert (outcome.code, "1 passed" in outcome.out) == (1, True), outcome
+
+
+def test_a_run_that_reaches_no_output_says_so(sh, put):
+    put(flow_of("q.message > if.input; if.true > out.input", **CHAT | {"if": ("if_else", {"compare": "yes"})}))
+    outcome = sh("flows run f.json no")
+    assert (outcome.code, outcome.out, "Nothing reached out" in outcome.err) == (0, "", True)
+
+
+def test_a_question_shows_its_subject_as_text(sh, put):
+    asking = ("human_input", {"question": "Send it?", "subject": "Dear all,\nhello", "choices": ["yes", "no"]})
+    put(flow_of("ask.answer > out.input", ask=asking, out="chat_output"))
+    lines = [line.strip(" |│") for line in sh("flows run f.json").err.splitlines()]
+    assert {"asks     Send it?", "Dear all,", 'choices  ["yes", "no"]'} <= set(lines)

@@ -8,7 +8,7 @@ import sys
 from typing import TYPE_CHECKING
 
 from lockgate.core.requests import Answer, AnyAnswer, Approve, Edit, Happened, Reject, Request, Retry
-from lockgate.core.text import show_name, show_value, visible
+from lockgate.core.text import show_name, show_question, show_value, visible
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -48,7 +48,7 @@ def render_request(request: Request) -> RenderableType:
     from rich.text import Text
 
     if request.kind == "question":
-        rows = [("asks", visible(request.value) if isinstance(request.value, str) else show_value(request.value))]
+        rows = show_question(request.value)
     else:
         rows = [("call", f"{show_name(request.tool)} ({request.effect})")]
         rows += [(f"  {show_name(name)}", show_value(value)) for name, value in request.args.items()]

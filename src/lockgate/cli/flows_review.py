@@ -73,6 +73,8 @@ def grant(screen: Screen, /, file: str, node: str, may_disclose: Sequence[str], 
         screen.out.json(made.to_data())
     else:
         _print_grant(screen.out, made)
+        if any("disclose" in warning for warning in made.warnings):
+            screen.out.line("  To allow that, grant it again with --may-disclose NODE for each.")
 
 
 @click.command()

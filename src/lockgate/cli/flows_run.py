@@ -69,6 +69,8 @@ def run(
         _note_unused(screen, flow, options, bool(text or attachments), payload is not None, tweaks)
         prompt = Message("user", text, attachments=attachments) if text or attachments else ()
         code = session.send(prompt, dry_run=dry_run, payload=sent, tweaks=tweaks)
+        if code is Exit.OK and not dry_run and not flow.get(session.thread, user=session.owner).outputs:
+            _note_silence(screen, flow)
         if code is Exit.OK and thread is None and text:
             session.offer_thread()
         return code
@@ -117,7 +119,12 @@ def _payload(given: str | None) -> Any:
         return None
     if given.startswith("@"):
         return read_file(os.path.expanduser(given[1:]))
-    return read_json(sys.stdin.buffer.read(MAX_BYTES + 1) if given == "-" else reading.argument(given), "The payload")
+    if given == "-":
+        return read_json(sys.stdin.buffer.read(MAX_BYTES + 1), "The payload")
+    try:
+        return read_json(reading.argument(given))
+    except InvalidFlow:
+        raise click.UsageError("""--payload is not JSON. Quote it, as in '{"id": 7}', or give @FILE.""") from None
 
 
 def _message(flow: CompiledFlow, given: str | None, may_be_piped: bool) -> str:
@@ -125,6 +132,12 @@ def _message(flow: CompiledFlow, given: str | None, may_be_piped: bool) -> str:
     if given == "-" or (given is None and needs_one and may_be_piped and not sys.stdin.isatty()):
         return "\n".join(reading.piped_lines())
     return reading.argument(given or "")
+
+
+def _note_silence(screen: Screen, flow: CompiledFlow) -> None:
+    ends = [each.id for each in components_of(flow) if each.category == "output"]
+    why = f"Nothing reached {', '.join(ends)}, since a branch was not taken." if ends else "It has no output node."
+    screen.err.line((f"The flow is done, and gave no output. {why}", "yellow"))
 
 
 def _note_unused(

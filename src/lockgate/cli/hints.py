@@ -14,7 +14,7 @@ from lockgate.cli.screen import Channel
 from lockgate.core import settings
 from lockgate.core.errors import UsageError
 from lockgate.core.requests import Request, RequestKind
-from lockgate.core.text import show_call, show_value, visible
+from lockgate.core.text import show_call, show_question, visible
 from lockgate.core.users import User
 from lockgate.journal import urls
 from lockgate.journal.journal import resolve_user
@@ -97,19 +97,21 @@ class Hints:
         channel.line((title, "bold yellow"), f" from {request.agent}, in thread {request.thread} of {request.owner.id}")
         is_question = request.kind == "question"
         facts = {
-            "asks": show_value(to_json(request.value)) if is_question else None,
             "call": None if is_question else show_call(request.tool, request.args),
             "preview": request.preview,
             "why": request.why,
             "for": " or ".join(request.approvers),
             "expires": request.expires and f"{request.expires.astimezone():%Y-%m-%d %H:%M %Z}",
         }
-        for label, text in (facts | self.answers(request, user)).items():
-            if text and label == "preview" and "\n" in text:
-                channel.line(("  preview", "dim"))
+        told = [*(show_question(to_json(request.value)) if is_question else ()), *facts.items()]
+        for label, text in told:
+            if text and label not in ("why", "call") and "\n" in text:
+                channel.line((f"  {label}", "dim"))
                 channel.block(visible(text.removesuffix("\n")), _PREVIEW_INDENT)
             elif text:
-                channel.line((f"  {label:<9}", "dim"), (text, "" if label in facts else "cyan"))
+                channel.line((f"  {label:<8} ", "dim"), text)
+        for label, command in self.answers(request, user).items():
+            channel.line((f"  {label:<9}", "dim"), (command, "cyan"))
 
     @property
     def _file_flags(self) -> list[str]:

@@ -37,6 +37,15 @@ def show_value(value: object) -> str:
     return visible(json.dumps(value, ensure_ascii=False, default=repr))
 
 
+def show_question(value: object) -> list[tuple[str, str]]:
+    """What a question asks, as labels and texts. One that is a dict with a `question` has a line for each entry."""
+    if not (isinstance(value, dict) and isinstance(value.get("question"), str)):
+        return [("asks", visible(value) if isinstance(value, str) else show_value(value))]
+    names = sorted(value, key=lambda name: (name != "error", name != "question"))
+    labels = {name: "asks" if name == "question" else show_name(str(name)) for name in names}
+    return [(labels[n], visible(value[n]) if isinstance(value[n], str) else show_value(value[n])) for n in names]
+
+
 def show_call(tool: str, args: Mapping[str, Any]) -> str:
     """A call as one line, whole, with nothing hidden."""
     listed = ", ".join(f"{show_name(name)}={show_value(value)}" for name, value in args.items())

@@ -61,7 +61,7 @@ def resolve_model(spec: object) -> Model:
         return model_class(_PROVIDERS[provider].model_class)(name)
     choices = f"Start the name with one of {', '.join(repr(f'{known}:') for known in _PROVIDERS)}."
     if not colon:
-        likely = next((known for start, known in _FAMILIES.items() if re.match(start, spec)), None)
+        likely = likely_provider(spec)
         raise UsageError(
             f"The model {spec!r} names no provider. " + (f"Write '{likely}:{spec}'." if likely else choices)
         )
@@ -70,6 +70,11 @@ def resolve_model(spec: object) -> Model:
         f"There is no model provider {provider!r}.{did_you_mean(meant, _PROVIDERS)} {choices} "
         "For any other Chat Completions server, use OpenAIChat(name, base_url=...)."
     )
+
+
+def likely_provider(name: str) -> str | None:
+    """The provider of a model that is named without one, if its name tells."""
+    return next((known for start, known in _FAMILIES.items() if re.match(start, name)), None)
 
 
 def model_from_environment() -> str | None:

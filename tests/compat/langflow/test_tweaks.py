@@ -30,6 +30,7 @@ def flow():
         ({"OllamaModel-1": {"model_name": "qwen:7b"}}, {"OllamaModel-1": {"model": "ollama:qwen:7b"}}),
         ({"Agent-1": {"agent_llm": "Anthropic", "model_name": "c"}}, {"Agent-1": {"model": "anthropic:c"}}),
         ({"Agent-1": {"model": [{"name": "g", "provider": "OpenAI"}]}}, {"Agent-1": {"model": "openai:g"}}),
+        ({"Agent-1": {"model_name": "gpt-4o"}}, {"Agent-1": {"model": "openai:gpt-4o"}}),
         ({"Agent-1": {"model": "groq:l"}}, {"Agent-1": {"model": "groq:l"}}),
         ({"File-1": {"path": ["u/a.pdf", "u/b.pdf"]}}, {"File-1": {"path": "u/a.pdf\nu/b.pdf"}}),
         ({"temperature": 0.2, "stream": False}, {"OllamaModel-1": {"temperature": 0.2}}),

@@ -6,6 +6,7 @@ import re
 from typing import Any
 from urllib.parse import urlsplit
 
+from lockgate.compat.langflow import keys
 from lockgate.compat.langflow.draft import USUAL_HISTORY, Draft, Unmappable, chosen_name
 from lockgate.compat.langflow.export import line_of, objects_in, text_of
 from lockgate.flows.models import PROVIDERS
@@ -92,6 +93,10 @@ def choose(draft: Draft, vendor: str = "", among: tuple[str, ...] = tuple(PROVID
     draft.skip("ollama_base_url")
     if draft.is_fed("model") or not (name and vendor):
         draft.skip(*_KEYS)
+        fields = [(name, draft.original.fields.get(name, {})) for name in _KEYS]
+        if any(keys.keys_in(fields)):
+            draft.keyed.update(_KEYS)
+            draft.say("Its key was taken out. Store it under its provider's name, such as the secret OPENAI_API_KEY.")
         return
     if (prefix := prefix_of(vendor)) not in among:
         draft.say(f"There is no provider for {vendor} here, so it uses the default model in place of {name}.")

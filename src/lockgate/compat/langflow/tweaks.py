@@ -18,6 +18,7 @@ from lockgate.flows.catalog import installed
 from lockgate.flows.format import Flow, Node
 from lockgate.flows.models import PROVIDERS
 from lockgate.flows.wiring import Misfit, configure
+from lockgate.models.providers import likely_provider
 
 _MODEL = dict.fromkeys((*models.NAME_FIELDS, "provider", "agent_llm"), "model")
 _WORKED_OUT = {
@@ -99,7 +100,7 @@ def _value(ours: str, value: Any) -> Any:
 
 
 def _model(node: Node, given: Mapping[str, Any]) -> str:
-    """A model's name goes with the provider that the tweak names, or else with the node's."""
+    """A model's name goes with the provider that the tweak names, or else with the node's, or else its family's."""
     prefix, _, name = str(node.values.get("model", "")).partition(":")
     name = next((found for field in models.NAME_FIELDS if (found := chosen_name(given.get(field)))), name)
     if provider := models.provider_in(given.get("model")) or given.get("provider") or given.get("agent_llm"):
@@ -107,6 +108,7 @@ def _model(node: Node, given: Mapping[str, Any]) -> str:
             raise UsageError(f"The tweak of {node.id} names the provider {str(provider)[:60]!r}, which is not here.")
     elif name.partition(":")[0] in PROVIDERS or not name:
         return name
+    prefix = prefix or models.prefix_of(likely_provider(name)) or ""
     if not (prefix and name):
         raise UsageError(f"The tweak of {node.id} needs a provider and a model. Write it as in 'openai:gpt-5.4-mini'.")
     return f"{prefix}:{name}"

@@ -204,7 +204,8 @@ def _why_empty(journal: Journal, name: str, user: User, *, shared: bool) -> str:
         said += did_you_mean(name, known - {name})
     if shared:
         return f"{said} Ingest them with {sharing}, or with --tenant-wide."
-    return f"{said} Each user has their own. To give all the same, ingest and search with {sharing} (--tenant-wide)."
+    said += f" Fill it with `lockgate knowledge ingest {name} PATH`. Each user has their own."
+    return f"{said} To give all the same, ingest and search with {sharing} (--tenant-wide, or a node's `shared`)."
 
 
 def summaries(journal: Journal, user: User, *, shared: bool) -> Iterator[Summary]:
