@@ -8,8 +8,6 @@ from functools import cache
 from pathlib import Path
 from unittest.mock import patch
 
-from lockgate.cli.program import COMMANDS
-
 PATIENCE = 120
 
 
@@ -17,8 +15,7 @@ PATIENCE = 120
 def forks():
     """The multiprocessing context. Its processes can run functions from `support`, but not from a test's file."""
     context = multiprocessing.get_context("forkserver")
-    commands = [place.partition(":")[0] for place in COMMANDS.values()]
-    context.set_forkserver_preload(["pytest", "support.errand", *commands, "pydantic.main"])
+    context.set_forkserver_preload(["support.warm"])
     # The server does not inherit `sys.path`.
     path = os.pathsep.join(filter(None, [str(Path(__file__).parents[1]), os.environ.get("PYTHONPATH")]))
     with patch.dict(os.environ, PYTHONPATH=path):
