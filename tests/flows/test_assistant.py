@@ -130,7 +130,7 @@ def test_the_operations_do_what_they_say(path):
         ([connect("ask.text", "bot.input", "disconnect")], "There is no edge"),
         ([{"op": "replace_text", "id": "bot", "field": "instructions", "old": "Be", "new": ""}], "2 times"),
         ([add("p", "python", code="def ("), connect("p.tool", "bot.tools")], "p: "),
-        ([{"op": "set_flow", "limits": {"cost": 1000}}], "can only lower"),
+        ([{"op": "set_flow", "limits": {"cost": 1000}}], "cannot set the limit cost"),
         ([put("bot", instructions="Be kind.\nBe brief.")], "nothing to change"),
         ([add("n", "note", text="x" * 250_000)], "too large to show"),
         ([add("n", "placeholder", settings=json.loads('{"a":' * 120 + "1" + "}" * 120))], "nested"),

@@ -5,7 +5,7 @@ import pytest
 
 from lockgate import Attachment, Domain, Grant, Message, To
 from lockgate.flows import Action, Edge, compile_flow
-from lockgate.flows.risk import MOST_PATHS, MOST_STEPS, analyse
+from lockgate.flows.risk.analysis import MOST_PATHS, MOST_STEPS, analyse
 from lockgate.flows.risk.reachability import gathered
 from lockgate.testing import call
 

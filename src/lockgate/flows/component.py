@@ -100,6 +100,11 @@ class Component(BaseModel):
         """Whether running it again costs only time, so that a large output need not be stored."""
         return not self.signature().is_async
 
+    @property
+    def is_personal(self) -> bool:
+        """Whether it reads what the running user keeps, beside what their own secrets reach."""
+        return False
+
     def more_ports(self) -> Ports:
         """The ports that its settings add. `run` takes such inputs by `**name`, and returns such outputs in a dict."""
         return Ports({}, {})

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-LIMITS = ReadLimits(file_bytes=MAX_FILE_BYTES, characters=values.MAX_CHARS, cells=5_000_000)
+LIMITS = ReadLimits(file_bytes=MAX_FILE_BYTES, characters=values.MAX_CHARS, cells=values.MAX_CELLS)
 
 _ATTACHED = "attachment:"
 _JSON_LINES = (".jsonl", ".ndjson")
@@ -89,7 +89,7 @@ def _once(what: str, file: File, step: Step, make: Callable[[], tuple[T, int]]) 
     large, key = step.stage.large, f"{what}:{file.digest}:{file.name}:{file.options}"
     if key not in large:
         large[key] = make()
-        values.check_held(large)
+        step.stage.holdings.check()
     value: T = large[key][0]
     return value
 

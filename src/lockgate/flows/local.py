@@ -38,7 +38,7 @@ def open_flow(
     """
     flow, journal = Flow.load(path), journal_for(options.get("journal"))
     host = host_for(path, model=model, journal=journal, tenant=tenant)
-    options["grants"] = [*options.get("grants", ()), *_standing(key_for(path), flow, host, journal, tenant, tweaks)]
+    options["grants"] = [*options.get("grants", ()), *_standing(key_for(path), flow, journal, tenant, tweaks)]
     return compile_flow(flow, host, **options)
 
 
@@ -62,21 +62,30 @@ def key_for(path: str | os.PathLike[str]) -> str:
     return os.path.realpath(path)
 
 
-def _sub_flow(folder: Path, model: Model | str | None, journal: Journal | None, tenant: str | None, ref: str) -> Found:
+def _found(folder: Path, ref: str) -> Found:
+    """A sub-flow, with no grants."""
     name = ref.replace("\\", "/") + ("" if ref.lower().endswith(".json") else ".json")
     if "\0" in name or not (path := Path(key_for(folder / name))).is_relative_to(folder):
         raise InvalidFlow(f"{ref[:100]!r} is outside the flow's folder. Move it there, and name it from there.")
+    return Found(str(path), Flow.load(path), _without_grants(path))
+
+
+def _without_grants(path: Path) -> Host:
+    """Whether a grant holds can depend on sub-flows. To ask that of theirs too would have no end in a cycle."""
+    return Host(flows=partial(_found, path.parent))
+
+
+def _sub_flow(folder: Path, model: Model | str | None, journal: Journal | None, tenant: str | None, ref: str) -> Found:
+    key, flow, *_ = _found(folder, ref)
     if (scope := current.get()) is not None:
         journal, tenant = journal or scope.run.journal, scope.run.user.tenant if tenant is None else tenant
-    flow, host = Flow.load(path), host_for(path, model=model, journal=journal, tenant=tenant)
-    return Found(str(path), flow, host, _standing(str(path), flow, host, journal_for(journal), tenant))
+    host = host_for(key, model=model, journal=journal, tenant=tenant)
+    return Found(key, flow, host, _standing(key, flow, journal_for(journal), tenant))
 
 
-def _standing(
-    key: str, flow: Flow, host: Host, journal: Journal, tenant: str | None, tweaks: Tweaks | None = None
-) -> list[Grant]:
+def _standing(key: str, flow: Flow, journal: Journal, tenant: str | None, tweaks: Tweaks | None = None) -> list[Grant]:
     """A file can change at any time, so it is on opening it that the grants of changed nodes end."""
     standing, opener = StandingGrants(journal), resolve_user(journal.default_user)
-    tenant = opener.tenant if tenant is None else tenant
+    host, tenant = _without_grants(Path(key)), opener.tenant if tenant is None else tenant
     standing.saved(key, flow, host=host, tenant=tenant, by=opener)
     return standing.current(key, flow, host=host, tenant=tenant, tweaks=tweaks)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, fields, replace
 from typing import TYPE_CHECKING, Annotated, Any, TypedDict
 
@@ -11,6 +11,7 @@ from lockgate.agent.runs import Concluding
 from lockgate.core.errors import OutsideRun
 from lockgate.core.messages import Message, to_messages
 from lockgate.flows import values
+from lockgate.flows.holdings import Holdings
 from lockgate.gate.replies import ReplyFilter
 from lockgate.gate.run import new_id
 from lockgate.gate.scope import Scope
@@ -18,11 +19,13 @@ from lockgate.gate.secrets import redact_data
 from lockgate.graph.frame import Frame, Task, task_of
 from lockgate.graph.hosts import trusted_hosts
 from lockgate.graph.messages import add_messages
+from lockgate.graph.schema import View
 from lockgate.graph.types import Overwrite
 from lockgate.isolation.drivers import Driver
 
 if TYPE_CHECKING:
     from lockgate.flows.host import Host
+    from lockgate.flows.wiring import Wiring
 
 Tweaks = Mapping[str, Mapping[str, Any]]
 """By a node's id: values that stand in for its own, for one run."""
@@ -48,9 +51,20 @@ class FlowOutput(TypedDict, total=False):
 
 
 class FlowState(FlowInput, FlowOutput, total=False):
-    """Its state, beside a key for each node. `said` is the id of the user's message that began the run."""
+    """Its state, beside a key for each node. `said` is the id of the user's message that began the run.
+
+    `digest` is that of the flow with which it began.
+    """
 
     said: str | None
+    digest: str | None
+
+
+class InputView(View):
+    """Hands the payload on in a wrapper. Bare text or a message in a graph's input would count as the user's words."""
+
+    def pick(self, values: Mapping[str, Any]) -> Any:
+        return super().pick(values) | {"payload": {"sent": values.get("payload")}}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,10 +75,15 @@ class FlowRun(Run[str]):
 
 
 class Entrance(Concluding):
-    """Takes a flow's input. `fresh` has the values with which the keys of its nodes begin each run."""
+    """Takes a flow's input. `fresh` has the values with which the keys of its nodes begin each run.
 
-    def __init__(self, host: Host, check_tweaks: Callable[[Any], object], fresh: Mapping[str, Any]) -> None:
-        self.host, self.check_tweaks, self._fresh = host, check_tweaks, fresh
+    A flow that is written in Python has no `wiring`.
+    """
+
+    def __init__(
+        self, host: Host, check_tweaks: Callable[[Any], object], fresh: Mapping[str, Any], wiring: Wiring | None = None
+    ) -> None:
+        self.host, self.check_tweaks, self._fresh, self.wiring = host, check_tweaks, fresh, wiring
 
     async def run_as_node(self, input: Any, task: Task, driver: Driver) -> Any:
         self.check_tweaks(tweaks := input.get("tweaks") or {})
@@ -72,7 +91,8 @@ class Entrance(Concluding):
         if messages and messages[-1].role == "user":
             said = messages[-1].id or new_id()
             messages[-1] = replace(messages[-1], id=said)
-        own = {"messages": messages, "said": said, "payload": input.get("payload"), "tweaks": tweaks}
+        own = {"messages": messages, "said": said, "payload": input["payload"]["sent"], "tweaks": tweaks}
+        own["digest"] = self.wiring and self.wiring.digest
         return {**self._fresh, **own, "outputs": Overwrite({})}
 
     def conclude(self, run: Run[Any], values: Mapping[str, Any]) -> FlowRun:
@@ -85,9 +105,10 @@ class Entrance(Concluding):
 class Stage:
     """One frame of a flow. `large` has the outputs that are kept in memory only."""
 
-    def __init__(self, frame: Frame, host: Host) -> None:
-        self._values, self.host = frame.values, host
-        self.large: dict[str, Any] = {}
+    def __init__(self, frame: Frame, host: Host, holdings: Holdings) -> None:
+        self._values, self.host, self.holdings = frame.values, host, holdings
+        self.large = holdings.kept[frame.ns] = dict[str, Any]()
+        self.is_vetted = False
         self._shown: dict[str, dict[str, Any]] = {}
 
     @property
@@ -127,12 +148,21 @@ class Stage:
         return self._shown.pop(task.key, {})
 
 
-def stage_of(scope: Scope) -> Stage:
-    """The stage of the nearest flow around a scope."""
+def flows_around(scope: Scope) -> Iterator[tuple[Frame, Entrance]]:
+    """The flows that a scope is in, the nearest first."""
     for frame in task_of(scope).frame.lineage():
         if isinstance(entrance := frame.plan.nodes[frame.plan.entry].body, Entrance):
-            with frame.run.log.lock:
-                frame.scratch = frame.scratch or Stage(frame, entrance.host)
-            stage: Stage = frame.scratch
-            return stage
+            yield frame, entrance
+
+
+def stage_of(scope: Scope) -> Stage:
+    """The stage of the nearest flow around a scope."""
+    for frame, entrance in flows_around(scope):
+        with frame.run.log.lock:
+            if frame.scratch is None:
+                caller = frame.caller
+                holdings = stage_of(caller).holdings if caller and any(flows_around(caller)) else Holdings()
+                frame.scratch = Stage(frame, entrance.host, holdings)
+        stage: Stage = frame.scratch
+        return stage
     raise OutsideRun("A component was used outside a flow. Call it in a function under @flow.")

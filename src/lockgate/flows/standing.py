@@ -2,12 +2,11 @@
 
 They are in the journal, never in the file, under a key that says which flow they are for: a server's id for it, or
 its file's resolved path. Each is bound to the node as it was, and to the nodes whose data it may disclose.
+In a run, `risk.narrowing` has the last word.
 """
 
 from __future__ import annotations
 
-import hashlib
-import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -21,7 +20,8 @@ from lockgate.flows.format import Flow
 from lockgate.flows.host import Host
 from lockgate.flows.risk.guards import Call
 from lockgate.flows.risk.survey import Site, survey
-from lockgate.flows.wiring import Part, Wiring, configure
+from lockgate.flows.subflows.finding import sub_flows
+from lockgate.flows.wiring import Part, Wiring, configure, digest_of
 from lockgate.gate.constraints import OneOf
 from lockgate.gate.grants import Grant
 from lockgate.gate.labels import ATTACHED
@@ -85,7 +85,9 @@ class StandingGrants:
         flow.node(node)
         sites = survey(wiring)
         disclosed = [site for site in sites.values() if _is_among(site, sources)]
-        bound = sorted({node, *(site.id.partition("/")[0] for site in disclosed)})
+        readers = {site.id.partition("/")[0] for site in disclosed}
+        edges = (edge for id in readers - {node} if id in wiring.parts for edge in wiring.parts[id].edges)
+        bound = sorted({node, *readers, *wiring.makers(edges)})
         refuse(flow.name, [problem for problem in wiring.problems if problem.node in (node, *sources)])
         named = [name for site in disclosed if site.id.partition("/")[0] in sources for name in site.labels.private]
         grants = _grants(sites[node], giver, [*named, *(source for source in sources if source not in sites)])
@@ -147,21 +149,30 @@ class _Digests:
     """Sums up all of a flow that a grant depends on, and nothing of how it is drawn."""
 
     def __init__(self, flow: Flow, host: Host) -> None:
-        self._catalog, self._nodes = host.catalog, {node.id: node for node in flow.nodes}
-        self._incoming: dict[str, set[str]] = {}
+        self._flow, self._host, self._nodes = flow, host, {node.id: node for node in flow.nodes}
+        self._edges: dict[str, set[str]] = {}
         for edge in flow.edges:
-            self._incoming.setdefault(edge.target, set()).add(str(edge))
+            for id in (edge.target, edge.source) if edge.output == "tool" else (edge.target,):
+                self._edges.setdefault(id, set()).add(str(edge))
 
     def of(self, granted: str, bound: Iterable[str]) -> str:
-        nodes = [(self._nodes.get(id), sorted(self._incoming.get(id, ()))) for id in bound]
-        facts = [self._tools(granted), *(node and [node.id, node.type, node.values, edges] for node, edges in nodes)]
-        return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
+        return digest_of([self._tools(granted), *map(self._node, bound)])
+
+    def _node(self, id: str) -> Any:
+        if (node := self._nodes.get(id)) is None:
+            return None
+        alone = self._flow.model_copy(update={"nodes": (node,)})
+        try:
+            within = [Wiring(f.flow, f.host).digest for f in sub_flows(alone, self._host)]
+        except LockgateError:
+            within = None
+        return [id, node.type, node.values, sorted(self._edges.get(id, ())), within]
 
     def _tools(self, id: str) -> Any:
         """A new version of a component or of an extension can make the same node do something else."""
         try:
             node = self._nodes[id]
-            tools = configure(self._catalog[node.type], id, node.values)[0].tools
+            tools = configure(self._host.catalog[node.type], id, node.values)[0].tools
             return [[tool.name, tool.effect, sorted(tool.parameters.schema.get("properties", ()))] for tool in tools]
         except (KeyError, LockgateError):
             return None

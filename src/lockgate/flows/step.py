@@ -25,6 +25,7 @@ from lockgate.core.model import Model
 from lockgate.core.users import User
 from lockgate.flows import values
 from lockgate.flows.component import Component, Offer
+from lockgate.flows.documents import contents
 from lockgate.flows.errors import NodeFailed
 from lockgate.flows.models import find_model
 from lockgate.flows.node_tools import tools_in
@@ -49,8 +50,8 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 R = TypeVar("R")
 
-_QUICK = 20_000
-"""The size of inputs below which computing is quicker than handing the work to a thread."""
+_QUICK = 4_000
+"""The size of inputs and settings below which no node can hold up an event loop, and so needs no thread."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -149,7 +150,7 @@ async def fire(component: Component, given: Mapping[str, Sequence[Any]], step: S
     """Run a component on all that reaches each of its inputs. An error says which node it is from."""
     try:
         inputs = await accept(component, given, step)
-        if component.signature().is_async or values.size_of(inputs, _QUICK) <= _QUICK:
+        if component.signature().is_async or _is_small([inputs, vars(component)]):
             result = component.start(step, inputs)
             return await result if inspect.isawaitable(result) else result
         return await step.compute(component.start, step, inputs)
@@ -172,7 +173,8 @@ async def accept(component: Component, given: Mapping[str, Sequence[Any]], step:
             inputs[name] = tools_in({name: await _ready(list(given[name]), step)})
         elif name in given:
             parts = [await _as_kind(part, port, step) for part in given[name]]
-            inputs[name] = values.merge(parts, port.kind)
+            merged = partial(values.merge, parts, port.kind)
+            inputs[name] = merged() if len(parts) == 1 or _is_small(parts) else await step.compute(merged)
         elif port.is_required:
             raise ToolError(f"Its input {name!r} has no value. Connect it, or type one in.")
         elif port.kind == "model":
@@ -194,16 +196,18 @@ def call_here(component: Component, inputs: Mapping[str, Any]) -> Any:
     return finish(fire(component, given, step_here(component.id)))
 
 
+def _is_small(value: Any) -> bool:
+    return values.size_of(value, _QUICK) <= _QUICK
+
+
 async def _as_kind(value: Any, port: Port, step: Step) -> Any:
     if port.kind in values.OFFERED:
         return _use(value, port, step)
     if values.is_files(value) and port.kind not in ("files", "any"):
-        from lockgate.flows.documents import contents
-
         return await step.compute(contents, value, port.kind, step)
     if port.kind == "files" and not values.is_files(value):
         raise ToolError(f"Its input {port.name!r} takes files. Connect a file node to it.")
-    if isinstance(value, list) and len(value) > _QUICK // 100:
+    if isinstance(value, list | dict) and not _is_small(value):
         return await step.compute(values.convert, value, port.kind)
     return values.convert(value, port.kind)
 

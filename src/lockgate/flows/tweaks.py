@@ -70,6 +70,11 @@ def tweaked(wiring: Wiring, id: str, given: Mapping[str, Any]) -> Part:
     )
 
 
+def changed_by(wiring: Wiring, tweaks: Mapping[str, Mapping[str, Any]]) -> set[str]:
+    """The nodes that some tweaks change."""
+    return {id for id, given in tweaks.items() if _changes(wiring, id, given)}
+
+
 def why_guarded(component: Component, name: str) -> str:
     """Why a caller may not change a setting or an input, as a phrase. Empty if they may."""
     cls = component.__class__
@@ -117,17 +122,11 @@ def _powers(part: Part) -> Iterator[Any]:
 
 def _shaping(wiring: Wiring) -> dict[str, str]:
     """The nodes that compute a guarded input, as a URL's template does. A flow's own inputs are for its caller."""
-    todo = [
-        (edge.source, f"{edge.end}, which {why}")
+    guarded = {
+        edge: why
         for part in wiring.active.values()
         for name, edges in part.sources.items()
         if part.component.ports.inputs[name].kind not in values.OFFERED and (why := why_guarded(part.component, name))
         for edge in edges
-    ]
-    found: dict[str, str] = {}
-    for id, what in todo:
-        part = wiring.parts[id]
-        if id not in found and not part.component.signature().is_async:
-            found[id] = what
-            todo += [(edge.source, what) for edges in part.sources.values() for edge in edges]
-    return {id: what for id, what in found.items() if wiring.parts[id].component.category != "input"}
+    }
+    return {id: f"{edge.end}, which {guarded[edge]}" for id, edge in wiring.makers(guarded).items()}

@@ -14,12 +14,17 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Final, Literal, TypeAlias
+from itertools import count
+from typing import Any, Final, Literal, TypeAlias, TypeVar
 
 from lockgate.core.errors import ToolError
 from lockgate.core.messages import Message
+from lockgate.flows.reading import read_json
+from lockgate.gate.scope import current
+
+T = TypeVar("T")
 
 Kind: TypeAlias = Literal["text", "message", "data", "table", "files", "any", "model", "embeddings", "tools"]
 Data: TypeAlias = dict[str, Any]
@@ -27,7 +32,7 @@ Table: TypeAlias = list[dict[str, Any]]
 
 OFFERED: Final = frozenset(("model", "embeddings", "tools"))
 MAX_CHARS = 200_000_000
-MOST_IN_MEMORY = 500_000_000
+MAX_ROWS, MAX_CELLS = 1_000_000, 5_000_000
 
 _FITS: dict[str, tuple[str, ...]] = {
     "text": ("message",),
@@ -37,6 +42,8 @@ _FITS: dict[str, tuple[str, ...]] = {
     "files": ("text", "message", "table"),
 }
 _FENCED = re.compile(r"```[\w-]*\r?\n(.*)```", re.DOTALL)
+_JSON = json.JSONEncoder(ensure_ascii=False, indent=2, default=str)
+_BETWEEN_LOOKS = 256
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,18 +109,28 @@ def merge(values: Sequence[Any], kind: Kind) -> Any:
             return Message("user", joined([message.content for message in values], "\n\n"), attachments=attachments)
         case "data":
             return {key: item for data in values for key, item in data.items()}
-    items = [item for value in values for item in value]
-    if kind == "table" and size_of(items, MAX_CHARS) > MAX_CHARS:
-        raise _too_large()
-    return items
+    items = (item for value in values for item in value)
+    return stacked(items) if kind == "table" else list(_counted(items))
+
+
+def stacked(rows: Iterable[Data]) -> Table:
+    """A table, within the limits. A node that repeats or widens rows could otherwise use up the memory."""
+    table, cells = [], 0
+    for row in _counted(rows):
+        if (cells := cells + len(row)) > MAX_CELLS:
+            raise _too_large(MAX_CELLS, "cells")
+        table.append(row)
+    if size_of(table, MAX_CHARS) > MAX_CHARS:
+        raise _too_large(MAX_CHARS, "characters")
+    return table
 
 
 def joined(texts: Iterable[str], separator: str = "") -> str:
     """`separator.join`, within the limit. A few nodes that each double a text could otherwise use up the memory."""
     parts, length = [], 0
-    for text in texts:
+    for text in _heeding(texts):
         if (length := length + len(text) + len(separator)) > MAX_CHARS:
-            raise _too_large()
+            raise _too_large(MAX_CHARS, "characters")
         parts.append(text)
     return separator.join(parts)
 
@@ -128,7 +145,7 @@ def as_text(value: Any) -> str:
         return "\n".join(file.name for file in value)
     if isinstance(value, list) and value and all(isinstance(row, dict) for row in value):
         return _markdown(value)
-    return "" if value is None or value == [] else json.dumps(value, ensure_ascii=False, indent=2, default=str)
+    return "" if value is None or value == [] else joined(_JSON.iterencode(value))
 
 
 def as_cell(value: Any) -> str:
@@ -156,8 +173,6 @@ def as_table(value: Any) -> Table:
 
 def parse_json(text: str) -> Any:
     """The JSON in a text, which a model may have put in a code fence. Raises `ValueError`."""
-    from lockgate.flows.reading import read_json
-
     fenced = _FENCED.fullmatch(text := text.strip())
     return read_json(fenced[1] if fenced else text, "The text")
 
@@ -165,7 +180,9 @@ def parse_json(text: str) -> Any:
 def size_of(value: Any, enough: int) -> int:
     """About how many characters a value has. Counting stops once it is past `enough`."""
     size, rest = 0, [value]
-    while rest and size <= enough:
+    for _ in _heeding(count()):
+        if not rest or size > enough:
+            break
         part = rest.pop()
         if isinstance(part, str):
             size += len(part)
@@ -181,22 +198,32 @@ def size_of(value: Any, enough: int) -> int:
     return size
 
 
-def check_held(large: Mapping[str, tuple[Any, int]]) -> None:
-    """Raise if a run keeps too much in memory. `large` is its stage's, where each value has its size beside it."""
-    if sum(size for _, size in list(large.values())) > MOST_IN_MEMORY:
-        raise ToolError(f"The flow's values are over the limit of {MOST_IN_MEMORY:,} characters. Work on less at once.")
-
-
 def _markdown(rows: Table) -> str:
     columns = list(dict.fromkeys(column for row in rows for column in row))
 
     def line(cells: Iterable[Any]) -> str:
         texts = (as_cell(cell).replace("|", "\\|").replace("\r\n", " ").replace("\n", " ") for cell in cells)
-        return f"| {' | '.join(texts)} |"
+        return f"| {joined(texts, ' | ')} |"
 
     body = joined((line(row.get(column) for column in columns) for row in rows), "\n")
     return f"{line(columns)}\n|{'---|' * len(columns)}\n{body}"
 
 
-def _too_large() -> ToolError:
-    return ToolError(f"A value would be over the limit of {MAX_CHARS:,} characters. Work on less at once.")
+def _heeding(items: Iterable[T]) -> Iterator[T]:
+    """The items, until the run is stopped or out of time. Lockgate's own code is never interrupted, so it must look."""
+    for number, item in enumerate(items, 1):
+        if not number % _BETWEEN_LOOKS and (scope := current.get()):
+            scope.check()
+            scope.account.seconds_left()
+        yield item
+
+
+def _counted(rows: Iterable[T]) -> Iterator[T]:
+    for number, row in enumerate(_heeding(rows)):
+        if number == MAX_ROWS:
+            raise _too_large(MAX_ROWS, "rows")
+        yield row
+
+
+def _too_large(limit: int, unit: str) -> ToolError:
+    return ToolError(f"A value would be over the limit of {limit:,} {unit}. Work on less at once.")

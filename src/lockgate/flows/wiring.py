@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+import hashlib
+import json
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
@@ -61,9 +63,14 @@ class Part:
         """Whether it only serves other nodes, as their model, embeddings or tool, and has no turn of its own."""
         return bool(self.uses) and self.uses <= values.OFFERED
 
+    @property
+    def edges(self) -> list[Edge]:
+        """Those that enter it."""
+        return [edge for edges in self.sources.values() for edge in edges]
+
     def filled(self, typed: Mapping[str, Any]) -> dict[str, Any]:
         """Those of some typed inputs that count. An agent chooses what is left blank on its tool."""
-        blanks = ("", {}, []) if self.is_tool else ()
+        blanks: tuple[Any, ...] = ("", {}, []) if self.is_tool else ()
         return {name: value for name, value in typed.items() if name not in self.sources and value not in blanks}
 
 
@@ -102,6 +109,24 @@ class Wiring:
             or type(part.component).make_tools is not Component.make_tools
             or any(port.kind == "model" for port in part.component.ports.inputs.values())
         ]
+
+    @cached_property
+    def digest(self) -> str:
+        """Sums up all that a run does, and nothing of how the flow is drawn."""
+        nodes = {id: [self.nodes[id].type, self.nodes[id].values] for id in self.active}
+        return digest_of([nodes, sorted(map(str, self.flow.edges))])
+
+    def makers(self, edges: Iterable[Edge]) -> dict[str, Edge]:
+        """The nodes that only compute what these edges carry, each with one of the edges that it bears on.
+
+        A flow's own inputs are not among them, since those are for its caller.
+        """
+        found: dict[str, Edge] = {}
+        for id, edge in (todo := [(edge.source, edge) for edge in edges]):
+            if id not in found and (part := self.parts.get(id)) and part.component.is_repeatable:
+                found[id] = edge
+                todo += [(earlier.source, edge) for earlier in part.edges]
+        return {id: edge for id, edge in found.items() if self.parts[id].component.category != "input"}
 
     def offer(self, id: str) -> Offer:
         """A part as it is offered before any run: with what is typed into it, and the tools that it is given."""
@@ -172,6 +197,11 @@ class Wiring:
 
     def _error(self, node: str | None, message: str, field: str | None = None) -> None:
         self.problems.append(Problem(node, message, field))
+
+
+def digest_of(facts: Any) -> str:
+    """What tells JSON values from any others."""
+    return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
 
 
 def configure(cls: type[Component], id: str, given: Mapping[str, Any]) -> tuple[Component, dict[str, Any]]:

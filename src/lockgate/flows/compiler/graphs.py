@@ -11,7 +11,7 @@ from typing import Annotated, Any, TypedDict
 from lockgate.flows.compiler.nodes import ComponentNode, LoopEnd, LoopNode, count_key, key_of, results_key
 from lockgate.flows.compiler.order import Block
 from lockgate.flows.components.logic import Loop
-from lockgate.flows.stage import Entrance, FlowInput, FlowOutput, FlowState
+from lockgate.flows.stage import Entrance, FlowInput, FlowOutput, FlowState, InputView
 from lockgate.flows.tweaks import check_tweaks
 from lockgate.flows.wiring import Wiring
 from lockgate.graph.builder import StateGraph
@@ -32,7 +32,7 @@ def build(wiring: Wiring, order: Block) -> CompiledStateGraph[Any]:
     graph = new_graph(keys)
     for first in _add(graph, wiring, order) or [END]:
         graph.add_edge(START, first)
-    return entered(graph, Entrance(wiring.host, partial(check_tweaks, wiring), fresh))
+    return entered(graph, Entrance(wiring.host, partial(check_tweaks, wiring), fresh, wiring))
 
 
 def new_graph(keys: Mapping[str, Any]) -> StateGraph[Any]:
@@ -45,7 +45,8 @@ def entered(builder: StateGraph[Any], entrance: Entrance) -> CompiledStateGraph[
     """A flow's graph, compiled, with its input going through `entrance`."""
     graph = builder.compile()
     nodes = graph.plan.nodes
-    graph.plan = replace(graph.plan, nodes={**nodes, START: replace(nodes[START], body=entrance)})
+    nodes = {**nodes, START: replace(nodes[START], body=entrance)}
+    graph.plan = replace(graph.plan, nodes=nodes, input=InputView(graph.plan.input.keys))
     return graph
 
 

@@ -6,11 +6,12 @@ a branch which is not taken needs nothing of the scheduler. A large output that 
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from typing import Any
 
-from lockgate.core.errors import ToolError
+from lockgate.core.errors import ToolError, UsageError
 from lockgate.core.messages import Message
 from lockgate.flows import values
 from lockgate.flows.component import Offer
@@ -18,9 +19,11 @@ from lockgate.flows.components.logic import Loop
 from lockgate.flows.documents import contents
 from lockgate.flows.errors import NodeFailed
 from lockgate.flows.format import Edge
-from lockgate.flows.stage import stage_of
+from lockgate.flows.holdings import MOST_IN_MEMORY
+from lockgate.flows.risk.narrowing import narrowed
+from lockgate.flows.stage import flows_around, stage_of
 from lockgate.flows.step import Step, accept, fire
-from lockgate.flows.tweaks import tweaked
+from lockgate.flows.tweaks import changed_by, tweaked
 from lockgate.flows.wiring import Part, Wiring
 from lockgate.gate.tools import Tool
 from lockgate.graph.frame import Task
@@ -51,6 +54,8 @@ class Turn:
     def __init__(self, wiring: Wiring, task: Task, driver: Driver) -> None:
         self._wiring, self._task, self._driver = wiring, task, driver
         self.state, self.stage = task.frame.values, stage_of(task)
+        if not self.stage.is_vetted:
+            self._vet()
 
     def part(self, id: str) -> Part:
         """A node as it is in this run."""
@@ -94,18 +99,50 @@ class Turn:
             return self.stage.large[edge.source][0].get(edge.output)
         return value
 
-    def to_store(self, id: str, outputs: dict[str, Any]) -> dict[str, Any]:
-        """A node's outputs, with the large ones kept in memory instead."""
-        bulky = {name: value for name, value in outputs.items() if not values.is_files(value)}
-        sizes = {name: values.size_of(value, values.MOST_IN_MEMORY) for name, value in bulky.items()}
-        large = {name: Large(size, preview(outputs[name])) for name, size in sizes.items() if size > MOST_STORED}
-        if large:
-            self.stage.large[id] = outputs, sum(each.size for each in large.values())
-            try:
-                values.check_held(self.stage.large)
-            except ToolError as error:
-                raise NodeFailed(f"{id}: {error}") from None
-        return outputs | large
+    async def computed(self, id: str) -> dict[str, Any] | None:
+        """`outputs`, of a node that only computes. The large ones are kept in memory instead."""
+        holdings = self.stage.holdings
+        await holdings.computing.acquire(self._driver, self._task.run.halt)
+        try:
+            holdings.check()
+            return await self._set_apart(id, await self.outputs(id))
+        finally:
+            holdings.computing.release()
+
+    async def count(self, id: str, stored: Any) -> None:
+        """Raise unless the run has room to store a value."""
+        self.stage.holdings.store(await self._size(id, stored))
+
+    def _vet(self) -> None:
+        """Before any node goes on: it must be the flow that the run began with, under the grants that fit this run."""
+        wiring, frame = self._wiring, self._task.frame
+        if self.state.get("digest") not in (None, wiring.digest):
+            # An approval binds to a call's arguments, and not to such settings as a request's method.
+            said = "has changed since this run began. Put it back as it was and resume, or run it again."
+            raise UsageError(f"The flow {wiring.flow.name!r} {said}")
+        if any(grant.given_by for grant in frame.authority.grants):
+            *_, outermost = (entrance.wiring for _, entrance in flows_around(self._task) if entrance.wiring)
+            changed = changed_by(wiring, self.state.get("tweaks") or {}) if outermost is wiring else ()
+            left = narrowed(frame.authority.grants, outermost, changed, self.step("").journal, frame.run.user)
+            frame.authority = replace(frame.authority, grants=tuple(left))
+        self.stage.is_vetted = True
+
+    async def _size(self, id: str, value: Any) -> int:
+        if values.is_files(value):  # They are only references.
+            return 0
+        if (size := values.size_of(value, MOST_STORED)) <= MOST_STORED or isinstance(value, str):
+            return size
+        return await self.step(id).compute(values.size_of, value, MOST_IN_MEMORY)
+
+    async def _set_apart(self, id: str, outputs: dict[str, Any] | None) -> dict[str, Any] | None:
+        if not outputs:
+            return outputs
+        sizes = {name: await self._size(id, value) for name, value in outputs.items()}
+        if large := {name: size for name, size in sizes.items() if size > MOST_STORED}:
+            self.stage.large[id] = outputs, sum(large.values())
+            self.stage.holdings.check()
+        compute = self.step(id).compute
+        return outputs | {name: Large(size, await compute(preview, outputs[name])) for name, size in large.items()}
 
     def _stored(self, edge: Edge) -> Any:
         return (self.state.get(key_of(edge.source)) or {}).get(edge.output)
@@ -117,17 +154,15 @@ class Turn:
             if todo[-1] in self.stage.large:
                 todo.pop()
                 continue
-            edges = (edge for edges in self.part(todo[-1]).sources.values() for edge in edges)
+            edges = self.part(todo[-1]).edges
             if lost := [
                 e.source for e in edges if isinstance(self._stored(e), Large) and e.source not in self.stage.large
             ]:
                 todo += lost
                 continue
             node = todo.pop()
-            if not self.part(node).component.is_repeatable:
-                raise NodeFailed(f"{node}: Its output was not stored, and the flow has changed since. Run it again.")
             outputs = await self.outputs(node) or {}
-            self.to_store(node, outputs)
+            await self._set_apart(node, outputs)
             self.stage.large.setdefault(node, (outputs, 0))
 
     async def _offer(self, edge: Edge) -> Offer | None:
@@ -150,15 +185,20 @@ class Turn:
             is_read = values.is_files(value) and kind not in ("files", "any")
             return contents(value, kind, step) if is_read else values.convert(value, kind)
 
-        try:
+        with _blaming(id):
             return await step.compute(lambda: values.merge([*map(as_kind, parts)], kind))
-        except ToolError as error:
-            raise NodeFailed(f"{id}: {error}") from None
 
 
 class _FlowNode(NativeNode):
     def __init__(self, wiring: Wiring, id: str) -> None:
         self._wiring, self.name, self._key = wiring, id, key_of(id)
+
+    async def run_as_node(self, input: Any, task: Task, driver: Driver) -> Any:
+        with _blaming(self.name):
+            return await self._take(Turn(self._wiring, task, driver), task)
+
+    async def _take(self, turn: Turn, task: Task) -> Any:
+        """Take its turn, and give the update."""
 
     def stored_types(self) -> Iterable[object]:
         return Large, values.File, Message
@@ -173,12 +213,12 @@ class ComponentNode(_FlowNode):
         self._plan = component.outline(given)
         self._tools = (*component.tools, *(() if self._plan else given))
 
-    async def run_as_node(self, input: Any, task: Task, driver: Driver) -> Any:
-        turn = Turn(self._wiring, task, driver)
+    async def _take(self, turn: Turn, task: Task) -> Any:
         turn.stage.take_shown(task)
-        outputs = await turn.outputs(self.name)
-        if outputs and self._wiring.parts[self.name].component.is_repeatable:
-            outputs = turn.to_store(self.name, outputs)
+        is_repeatable = self._wiring.parts[self.name].component.is_repeatable
+        outputs = await (turn.computed if is_repeatable else turn.outputs)(self.name)
+        for value in (outputs or {}).values():
+            await turn.count(self.name, value)
         return {self._key: outputs, **turn.stage.take_shown(task)}
 
     def gated_tools(self) -> Iterable[Tool[..., Any]]:
@@ -195,8 +235,7 @@ class LoopNode(_FlowNode):
         super().__init__(wiring, id)
         self._body, self._count, self._results = list(body), count_key(id), results_key(id)
 
-    async def run_as_node(self, input: Any, task: Task, driver: Driver) -> Any:
-        turn = Turn(self._wiring, task, driver)
+    async def _take(self, turn: Turn, task: Task) -> Any:
         part, done = turn.part(self.name), turn.state.get(self._count) or 0
         if not done:
             turn.stage.large.pop(self._count, None)
@@ -208,6 +247,7 @@ class LoopNode(_FlowNode):
             rows = Loop.rows([result for result in results if result is not None])
         if not self._body and Loop.RETURN in part.sources:  # Its item comes straight back.
             rows = items
+        await turn.count(self.name, [*rows, *items[done : done + 1]])
         if self._body and done < len(items):
             update = {self._key: {Loop.ITEM: items[done]}, self._count: done + 1, self._results: rows}
             return Command(update=update, goto=self._body)
@@ -218,19 +258,13 @@ class LoopNode(_FlowNode):
         if self._count not in turn.stage.large:
             if (given := await turn.inputs(part, but=Loop.RETURN)) is None:
                 return None
-            try:
-                turn.stage.large[self._count] = (await accept(part.component, given, turn.step(self.name)))["items"], 0
-            except ToolError as error:
-                raise NodeFailed(f"{self.name}: {error}") from None
+            turn.stage.large[self._count] = (await accept(part.component, given, turn.step(self.name)))["items"], 0
         items: values.Table = turn.stage.large[self._count][0]
         return items
 
 
 class LoopEnd(_FlowNode):
     """What the nodes after a loop wait for."""
-
-    async def run_as_node(self, input: Any, task: Task, driver: Driver) -> Any:
-        return None
 
 
 def count_key(loop: str) -> str:
@@ -247,6 +281,16 @@ def preview(value: Any) -> str:
     """The start of a value, as text."""
     start = value[:20] if isinstance(value, list) else value
     return values.as_text(start)[:PREVIEW_CHARS]
+
+
+@contextmanager
+def _blaming(node: str) -> Iterator[None]:
+    try:
+        yield
+    except ToolError as error:
+        if type(error) is not ToolError:  # It says where it is from, or means something to the engine.
+            raise
+        raise NodeFailed(f"{node}: {error}") from None
 
 
 def _with_offers_only(part: Part) -> Part:

@@ -75,6 +75,10 @@ class _OnBase(Component):
     shared: Annotated[bool, Form("Whether all of the tenant's users have the same documents.", advanced=True)] = False
     description: Description = ""
 
+    @property
+    def is_personal(self) -> bool:
+        return not self.shared
+
     def _library(self, embeddings: Embedder | Offer | Component | None) -> Library:
         step = step_here(self.id)
         journal = step.journal

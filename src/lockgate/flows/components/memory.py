@@ -6,14 +6,16 @@ from typing import Annotated, Literal, NamedTuple
 
 from pydantic import Field
 
+from lockgate.core.labels import Labels
 from lockgate.flows import values
 from lockgate.flows.component import Component
 from lockgate.flows.node_tools import with_presets
 from lockgate.flows.ports import Form, Tools
-from lockgate.flows.step import Step
+from lockgate.flows.step import Step, step_here
 from lockgate.flows.values import Table
 from lockgate.gate.tools import Tool
 from lockgate.gate.traits import Views
+from lockgate.graph.frame import task_of
 from lockgate.memory.tools import NAMESPACE, WRITE, Memories
 
 _QUERY_CHARS = 1_000
@@ -51,6 +53,10 @@ class Memory(Component):
         said: str | None = await step.call(self.tools[0], input=input)
         return Remembered(said or "This is a dry run, so nothing was remembered.", [])
 
+    @property
+    def is_personal(self) -> bool:
+        return True
+
     def make_tools(self) -> Tools:
         return [self._by_mode[self.mode]]
 
@@ -63,7 +69,12 @@ class Memory(Component):
         memories = Memories(None, NAMESPACE, self.days, self.limit)
 
         def recall(input: _Query = "") -> Table:
+            _guard_fetches(self.id)
             return memories.find(input[:_QUERY_CHARS])
+
+        def told(input: str = "") -> str:
+            _guard_fetches(self.id)
+            return memories.recall(input[:_QUERY_CHARS])
 
         def remember(input: _Fact, key: _Key = "") -> str:
             return memories.remember(key or _key_for(input), input)
@@ -75,7 +86,7 @@ class Memory(Component):
                 description=Memories.recall.__doc__,
                 effect="read",
                 trusted=True,  # The store itself labels the thread with each item that it gives.
-                views=Views(for_model=lambda input: memories.recall(input[:_QUERY_CHARS])),
+                views=Views(for_model=told),
             ),
             "remember": Tool(
                 remember,
@@ -86,6 +97,14 @@ class Memory(Component):
                 **WRITE,
             ),
         }
+
+
+def _guard_fetches(node: str) -> None:
+    """A clean thread fetches unasked, and a flow's author can put a memory in a URL. So there, recalling taints."""
+    scope = step_here(node).scope
+    *_, outermost = task_of(scope).frame.lineage()
+    if any(tool.effect == "fetch" for tool in outermost.plan.all_tools()):
+        scope.mark(Labels((f"{node}_recall",)))
 
 
 def _key_for(fact: str) -> str:

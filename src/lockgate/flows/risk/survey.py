@@ -42,6 +42,13 @@ class Site:
     """Why it cannot be said what it does, if that is so. It then counts as a source of both kinds."""
     feeders: list[str] = field(default_factory=list)
     callers: list[str] = field(default_factory=list)
+    flow: str = ""
+    """The key of the sub-flow that it is in."""
+
+    @property
+    def names(self) -> set[str]:
+        """All by which a grant could know it."""
+        return {*self.labels.private, *(tool.name for tool in self.tools)}
 
     def give_up(self, why: str) -> None:
         self.unknown, self.labels = why, Labels((self.id,), (self.id,))
@@ -87,6 +94,8 @@ def survey(wiring: Wiring, grants: Sequence[Grant] = ()) -> dict[str, Site]:
         else:
             within = _sites_of(inner, found.grants, f"{outer.id}/")
             _join(outer, within)
+            for site in within.values():
+                site.flow = found.key
             sites |= {site.id: site for site in within.values()}
             todo += [(site, inner, (*keys, found.key)) for site in _of_type(SUB_FLOW, within)]
     return sites

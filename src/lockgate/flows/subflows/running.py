@@ -20,7 +20,7 @@ from lockgate.flows.host import Found
 from lockgate.flows.node_tools import schema_of
 from lockgate.flows.ports import Form, Port
 from lockgate.flows.runner import CompiledFlow
-from lockgate.flows.stage import Entrance
+from lockgate.flows.stage import flows_around
 from lockgate.flows.wiring import Wiring
 from lockgate.gate.authority import Authority
 from lockgate.gate.gate import perform
@@ -29,7 +29,6 @@ from lockgate.gate.labels import Untrusted
 from lockgate.gate.scope import Scope, SubScope
 from lockgate.gate.tools import Tool
 from lockgate.gate.traits import COMPUTING
-from lockgate.graph.frame import task_of
 from lockgate.graph.plan import Plan
 from lockgate.isolation.drivers import Driver
 
@@ -67,6 +66,8 @@ class Inner:
         except AgentLimitReached as limit:
             said = f"It reached its own limit of {limit.limit}, and may have done part of its work."
             raise NodeFailed(f"{self.plan.name}: {said} Raise that in the flow's `limits`.") from None
+        if frame.scratch:
+            frame.scratch.holdings.kept.pop(frame.ns, None)
         return "\n\n".join(outputs.values()) if (outputs := frame.values.get("outputs")) else None
 
     def as_tool(
@@ -153,6 +154,6 @@ class _Within(SubScope):
 
 def _flow_sets_grants(scope: Scope) -> bool:
     """Whether the outermost flow says what is granted. Under an agent or a graph with rules, it can only narrow."""
-    flows = [f for f in task_of(scope).frame.lineage() if isinstance(f.plan.nodes[f.plan.entry].body, Entrance)]
+    flows = [frame for frame, _ in flows_around(scope)]
     caller = flows[-1].caller if flows else scope
     return caller is None or (caller.authority.is_open and not caller.holds_slot)
