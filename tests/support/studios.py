@@ -15,6 +15,10 @@ from support.flows import echo, flow_of, host_of, mailer
 from support.fronts import Counter
 from support.serving import OPERATOR, until
 
+on_both_databases = pytest.mark.parametrize(
+    "studios", ["sqlite", pytest.param("postgres", marks=pytest.mark.postgres)], indirect=True
+)
+
 
 def greeter(template="Hello, {name}", **more):
     edges = "ask.message > words.name; words.text > say.input"
@@ -32,6 +36,11 @@ def reader(path=""):
     return flow_of("doc.files > say.input", doc=("file", {"path": path}), say="chat_output")
 
 
+def outer(ref):
+    edges = "ask.message > inner.input; inner.text > say.input"
+    return flow_of(edges, ask="chat_input", inner=("sub_flow", {"flow": ref}), say="chat_output")
+
+
 def ok(reply, status=200):
     assert reply.status_code == status, reply.text
     return reply.json() if reply.content else None
@@ -39,6 +48,10 @@ def ok(reply, status=200):
 
 def refusal(reply, status):
     return ok(reply, status)["detail"]
+
+
+def upload(client, data, name="notes.txt"):
+    return ok(client.post("/api/v2/files", files={"file": (name, data)}), 201)["path"]
 
 
 def store(client, flow, **fields):
@@ -83,7 +96,7 @@ class Studio:
     def __init__(self, stack, journal, targets=(), **settings):
         self.site = site = Site(journal, describe(targets), ServerSettings(**settings))
         stack.callback(site.close)
-        self.script, (mail, self.sent), self._stack = echo, mailer(), stack
+        self.script, (mail, self.sent), self.stack = echo, mailer(), stack
         site.editions.base = host_of(lambda messages: self.script(messages), mail, is_shared=True)
         self.counter = Counter(site, stack, "http://testserver")
         self.editor = self.user("editor", "editor")
@@ -98,7 +111,7 @@ class Studio:
     def start_worker(self):
         worker = Worker(self.site)
         threading.Thread(target=worker.work, daemon=True).start()
-        self._stack.callback(worker.close)
+        self.stack.callback(worker.close)
         return self
 
 

@@ -38,6 +38,7 @@ class ServerSettings:
     body_bytes: int = 30_000_000
     file_bytes: int = 100_000_000
     file_bytes_per_user: int = 1_000_000_000
+    flow_bytes_per_user: int = 1_000_000_000
     nesting: int = 64
     requests_per_second: float = 500
     streams_per_user: int = 1_000

@@ -14,7 +14,7 @@ from lockgate.journal.journal import Journal
 from lockgate.server import tables
 from lockgate.server.access.accounts import Accounts
 from lockgate.server.access.hooks import Auth, as_auth
-from lockgate.server.flows.library import Library
+from lockgate.server.flows.library import Library, assisted_by
 from lockgate.server.project import Project
 from lockgate.server.refusals import Invalid, NotFound, Refusal
 from lockgate.server.running.asks import Asks
@@ -32,6 +32,7 @@ from lockgate.server.tables import FLOWS
 from lockgate.server.targets import Target
 
 if TYPE_CHECKING:
+    from lockgate.server.flows.assisting import Assisting
     from lockgate.server.flows.editions import Editions
     from lockgate.server.flows.served import ServedFile
     from lockgate.server.flows.versions import Versions
@@ -68,7 +69,7 @@ class Site:
         """What stored flows hold. Flows are slow to import, so a worker does that only when it gets one."""
         from lockgate.server.flows.versions import Versions
 
-        return Versions(self.journal)
+        return Versions(self.journal, self.settings)
 
     @cached_property
     def editions(self) -> Editions:
@@ -76,6 +77,13 @@ class Site:
         from lockgate.server.flows.editions import Editions
 
         return Editions(self.journal, self.store, self.files, self.library, self.versions)
+
+    @cached_property
+    def assisting(self) -> Assisting:
+        """The Assistant of each stored flow."""
+        from lockgate.server.flows.assisting import Assisting
+
+        return Assisting(self)
 
     @property
     def graphs(self) -> list[str]:
@@ -90,13 +98,17 @@ class Site:
         return self.targets[name]
 
     def target_for(self, name: str, user: User) -> Target:
-        """That, or the latest version of a stored flow that the user may run."""
+        """That, or the latest version of a stored flow that the user may run, or the Assistant of one they may edit."""
+        if assisted_by(name):
+            return self.assisting.to_run(name, user)
         if not name.startswith(FLOWS):
             return self.target(name)
         return self.editions.latest(self.library.flow(name.removeprefix(FLOWS), user, "run"), user)
 
     def target_of(self, run: ServedRun) -> Target:
         """What a run is of."""
+        if assisted_by(run.graph):
+            return self.assisting.to_read(run.graph)
         if not run.order.edition:
             return self.target(run.graph)
         if target := self.editions.recorded(run.order.edition):
@@ -108,16 +120,19 @@ class Site:
         if run.order.edition:
             return self.editions.to_run(run.order.edition, user, run.order.tweaked or ())
         file = self._from_files.get(run.graph)
-        return file.to_run(user, run.order.tweaked or ()) if file else self.target(run.graph)
+        return file.to_run(user, run.order.tweaked or ()) if file else self.target_for(run.graph, user)
 
     def target_on(self, thread: ServedThread) -> Target | None:
         """The graph that reads a thread, if it has one yet and that is still served."""
         if not (thread.graph or "").startswith(FLOWS):
             name = thread.graph or thread.metadata.get("graph_id")
             return self.targets.get(name) if isinstance(name, str) else None
-        with suppress(Refusal, UsageError):
+        if thread.graph and assisted_by(thread.graph):
+            return self.assisting.to_read(thread.graph)
+        with suppress(Refusal, UsageError):  # Its version may be gone, and then the latest reads it.
             if last := self.runs.last_begun(thread.place):
                 return self.target_of(last)
+        with suppress(Refusal, UsageError):
             return self.target_for(thread.graph or "", self.accounts.get(thread.place.owner).user)
         return None
 

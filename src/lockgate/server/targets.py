@@ -20,6 +20,7 @@ from lockgate.graph.invoking import Invocable
 from lockgate.graph.messages import MessagesState
 from lockgate.graph.types import INTERRUPT
 from lockgate.journal.journal import Journal
+from lockgate.server.tables import FLOWS
 
 if TYPE_CHECKING:
     from lockgate.flows.runner import CompiledFlow
@@ -66,7 +67,7 @@ class Target:
     @property
     def assistant_id(self) -> str:
         """That of the assistant that comes with it, on every server."""
-        return self.name if self.edition else str(uuid.uuid5(_ASSISTANTS, self.name))
+        return self.name if self.name.startswith(FLOWS) else str(uuid.uuid5(_ASSISTANTS, self.name))
 
     @property
     def takes_messages(self) -> bool:

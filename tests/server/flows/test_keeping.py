@@ -51,8 +51,9 @@ def test_old_versions_are_dropped_but_not_from_under_a_paused_run(studio, monkey
         return [line.version for line in studio.site.versions.history(id)]
 
     assert kept_after("a", "b") == [1, 2, 3]
+    assert kept_after("c") == [1, 3, 4]
     ok(http.post("/api/v2/workflows/stop", json={"job_id": job}))
-    assert kept_after("c") == [3, 4]
+    assert kept_after("d") == [4, 5]
 
 
 def test_a_flow_with_errors_is_saved_and_checked_but_not_run(studio):

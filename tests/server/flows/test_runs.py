@@ -10,20 +10,22 @@ from lockgate.server.running.attempt import Attempt
 
 from support.flows import flow_of
 from support.serving import says, until
-from support.studios import answer, greeter, mailing, ok, reader, refusal, run, save, settled, share, store
-
-on_both_databases = pytest.mark.parametrize(
-    "studios", ["sqlite", pytest.param("postgres", marks=pytest.mark.postgres)], indirect=True
+from support.studios import (
+    answer,
+    greeter,
+    mailing,
+    ok,
+    on_both_databases,
+    outer,
+    reader,
+    refusal,
+    run,
+    save,
+    settled,
+    share,
+    store,
+    upload,
 )
-
-
-def outer(ref):
-    edges = "ask.message > inner.input; inner.text > say.input"
-    return flow_of(edges, ask="chat_input", inner=("sub_flow", {"flow": ref}), say="chat_output")
-
-
-def upload(client, data, name="notes.txt"):
-    return ok(client.post("/api/v2/files", files={"file": (name, data)}), 201)["path"]
 
 
 def paused(client, id, **fields):

@@ -3,6 +3,7 @@
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
 
 import pytest
 
@@ -116,13 +117,54 @@ def test_a_sub_flows_words_are_not_streamed_for_a_node_of_the_same_id(studio):
     )
 
 
+def test_the_replies_have_the_fields_that_langflows_have(studio):
+    http, id = studio.editor, store(studio.editor, greeter())
+
+    [output] = ok(run(http, id))["outputs"][0]["outputs"]
+    job = ok(http.post(JOBS, json={"flow_id": id, "input_value": "you"}))
+
+    message = output["results"]["message"]
+    assert message[message["text_key"]] == message["data"]["text"] == output["artifacts"]["message"] == "Hello, you"
+    assert (message["properties"]["source"]["id"], output["component_display_name"]) == ("words", "Chat Output")
+    assert datetime.strptime(message["timestamp"].replace("UTC", "Z"), "%Y-%m-%d %H:%M:%S.%f %z")
+    assert (job["output"], job["has_errors"]) == ({"reason": "single", "text": "Hello, you", "source": "say"}, False)
+
+
+def test_a_job_takes_files_and_a_choice_of_outputs_and_refuses_what_it_would_drop(studio):
+    edges = "ask.message > doc.message; doc.files > say.input; ask.message > note.input"
+    http = studio.editor
+    id = store(http, flow_of(edges, ask="chat_input", doc="file", say="chat_output", note="text_output"))
+    file = ok(http.post("/api/v2/files/", files={"file": ("a.txt", b"Attached.")}), 201)["path"]
+    body = {"flow_id": id, "input_value": "hi", "files": [file]}
+
+    assert ok(http.post(JOBS, json=body))["output"] == {"reason": "multiple", "text": None, "source": None}
+    assert ok(http.post(JOBS, json=body | {"output_ids": ["say"]}))["output"]["text"] == "Attached."
+    assert "not an output" in refusal(http.post(JOBS, json=body | {"output_ids": ["doc"]}), 422)
+    assert "runs whole" in refusal(http.post(JOBS, json=body | {"stop_component_id": "doc"}), 422)
+
+
+def test_a_background_job_is_followed_at_its_link_before_and_after_a_pause(studio):
+    edges = "ask.message > mail.body; mail.text > bot.input; bot.text > say.input"
+    flow = flow_of(edges, ask="chat_input", mail=("mail", {"to": "a@example.com"}), bot="model", say="chat_output")
+    http, body = studio.editor, {"flow_id": store(studio.editor, flow), "input_value": "hi", "mode": "background"}
+    link = ok(http.post(JOBS, json=body))["links"]["events"]
+
+    waiting = events_in(http.get(link), "data: ")[-1]["data"]["result"]
+    ok(resume(http, waiting, waiting["human_request"]["options"][0]["action_id"]))
+    *_, output, end = events_in(http.get(link), "data: ")
+
+    assert (output["event"], output["data"]["content"]) == ("output", "<Sent.>")
+    assert end["data"]["result"]["status"] == "completed"
+    assert studio.user("boss", "admin").get(link).status_code == 404
+
+
 def test_a_failure_names_its_node_in_every_mode(studio):
     edges = "ask.message > test.input; test.true > say.input"
     test = ("if_else", {"test": ">", "compare": "1"})
     http, id = studio.editor, store(studio.editor, flow_of(edges, ask="chat_input", test=test, say="chat_output"))
 
     job = ok(http.post(JOBS, json={"flow_id": id, "input_value": "many"}))
-    last = events_in(http.post(f"/api/v1/run/{id}?stream=true", json={"input_value": "many"}))[-1]
+    last = events_in(run(http, id, "many", stream=True))[-1]
 
     assert (job["status"], last["event"]) == ("failed", "error")
     for said in (refusal(run(http, id, "many"), 500), job["errors"][0]["error"], last["data"]["error"]):

@@ -95,7 +95,9 @@ _ROUTES: dict[Rule, tuple[str, ...]] = {
         "POST /components/describe",
         "GET /templates",
         "GET /api/v2/workflows",
+        "GET /api/v2/workflows/{job_id}/events",
         "GET /api/v2/files",
+        "GET /api/v2/files/",
         "GET /api/v2/files/{file_id}",
     ),
     "run": (
@@ -144,6 +146,7 @@ _ROUTES: dict[Rule, tuple[str, ...]] = {
         # It answers a question. For a request about a call, the route also asks for `approve`.
         "POST /api/v2/workflows/{job_id}/resume",
         "POST /api/v2/files",
+        "POST /api/v2/files/",
         "DELETE /api/v2/files/{file_id}",
     ),
     "approve": ("POST /approvals/{request_id}",),
@@ -174,6 +177,7 @@ _ROUTES: dict[Rule, tuple[str, ...]] = {
         f"GET {_F}/shares",
         f"PUT {_F}/shares",
         f"POST {_F}/versions/{{version}}/restore",
+        f"GET {_F}/proposals/{{request_id}}",
         # Giving a grant also takes `approve`, and starting a schedule `run`.
         f"PUT {_F}/grants/{{node_id}}",
         f"DELETE {_F}/grants/{{node_id}}",

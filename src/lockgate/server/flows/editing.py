@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from lockgate.core.users import User
@@ -14,12 +15,21 @@ from lockgate.flows.leaks import cleaned, without_secrets
 from lockgate.server.flows import schedules
 from lockgate.server.flows.library import FlowProject, StoredFlow
 from lockgate.server.flows.uploads import lent_to
-from lockgate.server.flows.versions import Content
+from lockgate.server.flows.versions import Content, text_of
 from lockgate.server.refusals import Conflict
 from lockgate.server.site import Site
+from lockgate.server.tables import OPEN
 
 _SUMMARY_CHARS = 1_000
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_UNFINISHED = f"""SELECT thread, graph FROM lockgate_served WHERE tenant = ? AND thread IN (
+                      SELECT thread FROM lockgate_runs WHERE {OPEN}
+                      UNION SELECT thread FROM lockgate_asks WHERE tenant = ?
+                      UNION SELECT id FROM lockgate_threads WHERE tenant = ? AND status = 'paused')"""
+
+
+class Stale(Conflict):
+    """A change was made from a version that is no longer the latest."""
 
 
 class Saved(NamedTuple):
@@ -31,36 +41,66 @@ class Saved(NamedTuple):
     ungranted: Sequence[str] = ()
 
 
-def create(site: Site, user: User, flow: Flow, *, project: str | None = None, note: str = "") -> Saved:
+class Vetted(NamedTuple):
+    """A flow that may be stored: it is not too large, and the credentials in `removed` are gone."""
+
+    flow: Flow
+    removed: Sequence[Problem]
+
+
+def vetted(site: Site, flow: Flow) -> Vetted:
+    """The slow part of a save. Call it before the library is `changing`, when others have to wait."""
+    text_of(flow)
+    return Vetted(*without_secrets(flow, site.editions.base.catalog))
+
+
+def create(site: Site, user: User, new: Vetted, *, project: str | None = None, note: str = "") -> Saved:
     """Store a new flow, by default in the user's own project. It has no shares, grants or running schedules."""
-    library, (flow, removed) = site.library, without_secrets(flow, site.editions.base.catalog)
-    with library.changing(user):
+    with (library := site.library).changing(user):
         stored = library.new_flow(library.project(project, user, "edit") if project else library.home_of(user))
-        stored = _add(site, user, stored, Content(flow, lent_to(flow, site.files, user, {})), note)
-    return Saved(stored, flow, removed)
+        stored = _add(site, user, stored, Content(new.flow, lent_to(new.flow, site.files, user, None)), note)
+    return Saved(stored, *new)
 
 
 def save(site: Site, user: User, id: str, flow: Flow, *, base: int, note: str = "") -> Saved:
-    """Make `flow` the latest version. Raises `Conflict` unless `base`, which it was made from, still is that."""
-    flow, removed = without_secrets(flow, site.editions.base.catalog)
+    """Make `flow` the latest version. Raises `Stale` unless `base`, which it was made from, still is that."""
+    at_version(site, user, id, base)
+    return save_vetted(site, user, id, vetted(site, flow), base=base, note=note)
+
+
+def save_vetted(site: Site, user: User, id: str, new: Vetted, *, base: int | None, note: str) -> Saved:
+    """The rest of `save`."""
     with site.library.changing(user):
-        stored = at_version(site, user, id, base)
-        lent = lent_to(flow, site.files, user, site.versions.latest(stored).lent)
-        return _replace(site, user, stored, Content(flow, lent), note)._replace(removed=removed)
+        old = site.versions.latest(stored := at_version(site, user, id, base))
+        if new.flow.to_json() == old.flow.to_json():
+            return Saved(stored, *new)
+        if new.flow.name != stored.name:
+            _check_not_called(site, user, stored, new.flow.name)
+        content = Content(new.flow, lent_to(new.flow, site.files, user, old))
+        host, stored = site.editions.host_for(content, stored.project, user), _add(site, user, stored, content, note)
+        ungranted = site.editions.grants.saved(stored.id, new.flow, host=host, tenant=user.tenant, by=user)
+        schedules.follow(site, stored.id, old.flow, new.flow)
+    return Saved(stored, *new, ungranted)
 
 
 def restore(site: Site, user: User, id: str, version: int, *, base: int | None = None) -> Saved:
-    """Save an earlier version as a new one, so that nothing is lost."""
-    with site.library.changing(user):
-        stored = at_version(site, user, id, base)
-        return _replace(site, user, stored, site.versions.content(stored.id, version), f"Restored version {version}")
+    """Save an earlier version as a new one, so that nothing is lost. It lends again only the user's own files."""
+    stored = at_version(site, user, id, base)
+    earlier = Vetted(site.versions.content(stored.id, version).flow, ())
+    return save_vetted(site, user, stored.id, earlier, base=base, note=f"Restored version {version}")
 
 
-def name_endpoint(site: Site, stored: StoredFlow, name: str | None) -> StoredFlow:
+def name_endpoint(site: Site, user: User, stored: StoredFlow, name: str | None) -> StoredFlow:
     """Give a flow an endpoint name that nothing else answers to, or none. Call it while the library is `changing`."""
+    if name == stored.endpoint:
+        return stored
     if name and (name in site.targets or _UUID.fullmatch(name)):
         raise Conflict(f"The endpoint name {name!r} is a served graph's, or could be a flow's id. Choose another.")
-    return site.library.set_endpoint(stored, name)
+    if name:
+        _check_not_called(site, user, stored, name)
+    stored = site.library.set_endpoint(stored, name, user)
+    record(site, user, "flow endpoint named", stored, endpoint=name)
+    return stored
 
 
 def remove(site: Site, user: User, stored: StoredFlow) -> None:
@@ -87,30 +127,36 @@ def record(site: Site, user: User, event: str, kept: FlowProject | StoredFlow, *
 
 
 def at_version(site: Site, user: User, id: str, base: int | None) -> StoredFlow:
-    """A flow that the user may edit. Raises `Conflict` if it has moved on from the version that they saw."""
+    """A flow that the user may edit. Raises `Stale` if it has moved on from the version that they saw."""
     stored = site.library.flow(id, user, "edit")
     if base not in (None, stored.version):
-        raise Conflict(
+        raise Stale(
             f"The flow is at version {stored.version}, which {site.versions.history(stored.id)[-1].by!r} saved, and "
             f"this was made from version {base}. Nothing was changed. Open it again, and go on from there."
         )
     return stored
 
 
-def _replace(site: Site, user: User, stored: StoredFlow, new: Content, note: str) -> Saved:
-    old = site.versions.latest(stored)
-    if (new.flow.to_json(), new.lent) == (old.flow.to_json(), old.lent):
-        return Saved(stored, new.flow)
-    host, stored = site.editions.host_for(new, stored.project, user), _add(site, user, stored, new, note)
-    ungranted = site.editions.grants.saved(stored.id, new.flow, host=host, tenant=user.tenant, by=user)
-    schedules.follow(site, stored.id, old.flow, new.flow)
-    return Saved(stored, new.flow, (), ungranted)
+def _check_not_called(site: Site, user: User, stored: StoredFlow, name: str) -> None:
+    """Whoever may edit one flow must not, by its name, make it a part of another that they may not."""
+    for other in site.library.flows_in(stored.project):
+        if name in other.uses and not site.library.allows(other, user, "edit"):
+            raise Conflict(f"Another flow of the project calls a sub-flow {name!r}. Choose another name.")
+
+
+def _versions_in_use(site: Site, stored: StoredFlow) -> set[int]:
+    """Those that a run may yet go on in, as its flow or as a sub-flow."""
+    near = {one.graph for one in site.library.owned_by(stored.owner)}
+    threads = site.annex.all(_UNFINISHED, *[stored.owner.tenant] * 3)
+    places = filter(None, (site.annex.numbered(number) for number, graph in threads if graph in near))
+    runs = (run for place in places for run in (*site.runs.open_on(place), site.runs.last_begun(place)) if run)
+    return {version for run in runs for _, id, version in run.order.edition if id == stored.id}
 
 
 def _add(site: Site, user: User, stored: StoredFlow, content: Content, note: str) -> StoredFlow:
     flow, now = content.flow, site.annex.now()
     stored = replace(stored, name=flow.name, description=flow.description[:_SUMMARY_CHARS], updated=now)
     stored = replace(stored, version=stored.version + 1, uses=site.editions.uses_of(flow))
-    site.versions.add(stored, content, user, cleaned(note))
+    site.versions.add(stored, content, user, cleaned(note), partial(_versions_in_use, site, stored))
     record(site, user, "flow saved", stored, version=stored.version)
     return site.library.put(stored)

@@ -8,7 +8,8 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, partial
+from typing import NamedTuple
 
 from lockgate.core.store import BaseStore
 from lockgate.core.users import User
@@ -21,13 +22,22 @@ from lockgate.flows.standing import StandingGrants
 from lockgate.gate.grants import Grant
 from lockgate.journal.journal import Journal
 from lockgate.server.flows.library import Library, StoredFlow
+from lockgate.server.flows.memo import Memo
 from lockgate.server.flows.uploads import Uploads
-from lockgate.server.flows.versions import Content, Versions
+from lockgate.server.flows.versions import Content, Versions, text_of
 from lockgate.server.running.files import Files
 from lockgate.server.tables import FLOWS
 from lockgate.server.targets import Edition, Target, target_of
 
 _NONE = "{}"
+_REFUSED_SECONDS = 10
+
+
+class _Refused(NamedTuple):
+    """Finding a flow's errors costs as much as compiling it. They are kept briefly, as the operator may mend one."""
+
+    error: InvalidFlow
+    until: float
 
 
 class Editions:
@@ -37,7 +47,7 @@ class Editions:
         self._journal, self._store, self._files = journal, store, files
         self._library, self._versions = library, versions
         self.grants = StandingGrants(journal)
-        self._compiled = lru_cache(maxsize=256)(self._compile)
+        self._made: Memo[Target | _Refused] = Memo(256, 30_000_000)
 
     @cached_property
     def base(self) -> Host:
@@ -63,6 +73,15 @@ class Editions:
         edition = self._reach(self.uses_of(content.flow), project, user) if project else ()
         return self._host(edition, self._granted(edition, user), content.lent)
 
+    def host_for_drafts(self, stored: StoredFlow, user: User) -> Host:
+        """The surroundings of what a flow may be made into. Each sub-flow is looked for when it is named."""
+
+        def find(ref: str) -> Found:
+            edition = self._reach([ref], stored.project, user)
+            return self._sub_flow(edition, self._granted(edition, user), ref)
+
+        return replace(self._host((), _NONE, self._versions.latest(stored).lent), flows=find)
+
     def uses_of(self, flow: Flow) -> list[str]:
         """What a flow calls its sub-flows."""
         known = ((node, cls) for node in flow.nodes if (cls := self.base.catalog.get(node.type)))
@@ -75,12 +94,15 @@ class Editions:
         return list(dict.fromkeys(ref for ref in refs if isinstance(ref, str) and ref))
 
     def _reach(self, uses: Sequence[str], project: str, user: User) -> Edition:
-        """The sub-flows that these lead to. One that cannot be had is left out, for the checks to report."""
+        """The sub-flows that these lead to. One that cannot be had is left out, for the checks to report.
+
+        A name means the same flow for everyone, and not whichever of several they happen to have.
+        """
         found: dict[str, StoredFlow] = {}
-        near = self._library.flows(user, project, "run") if uses else []
+        near = self._library.flows_in(project) if uses else []
         for ref in (refs := list(uses)):
             fits = [one for one in near if ref in (one.id, one.endpoint)] or [one for one in near if ref == one.name]
-            if ref not in found and len(fits) == 1:
+            if ref not in found and len(fits) == 1 and self._library.allows(fits[0], user, "run"):
                 found[ref] = fits[0]
                 refs += fits[0].uses
         return tuple((ref, one.id, one.version) for ref, one in found.items())
@@ -94,11 +116,25 @@ class Editions:
                 granted[ref] = [grant.to_data() for grant in grants]
         return json.dumps(granted)
 
-    def _compile(self, edition: Edition, granted: str) -> Target:
-        _, id, version = edition[0]
-        flow, lent = self._versions.content(id, version)
+    def _compiled(self, edition: Edition, granted: str) -> Target:
+        made = self._made.find(key := (edition, granted))
+        if made is None or (isinstance(made, _Refused) and made.until < self._journal.clock()):
+            if made:
+                self._made.drop(key)
+            contents = [self._versions.content(id, version) for _, id, version in edition]
+            size = sum(len(text_of(content.flow)) for content in contents)
+            made = self._made.make(key, size, partial(self._compile, edition, granted, contents[0]))
+        if isinstance(made, _Refused):
+            raise made.error.with_traceback(None)
+        return made
+
+    def _compile(self, edition: Edition, granted: str, content: Content) -> Target | _Refused:
+        (_, id, _), (flow, lent) = edition[0], content
         host, grants = self._host(edition, granted, lent), _grants_in(granted, "")
-        compiled = compile_flow(flow, host, name=FLOWS + id, journal=self._journal, grants=grants)
+        try:
+            compiled = compile_flow(flow, host, name=FLOWS + id, journal=self._journal, grants=grants)
+        except InvalidFlow as error:
+            return _Refused(error, self._journal.clock() + _REFUSED_SECONDS)
         return replace(target_of(FLOWS + id, compiled, self._journal, self._store), edition=edition)
 
     def _host(self, edition: Edition, granted: str, lent: Mapping[str, str]) -> Host:

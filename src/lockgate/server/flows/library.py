@@ -23,10 +23,11 @@ Level: TypeAlias = Literal["view", "run", "edit"]
 Access: TypeAlias = Level | Literal["own"]
 """Each includes those before it."""
 
-MOST_PROJECTS, MOST_FLOWS = 100, 2_000
+MOST_PROJECTS, MOST_FLOWS, MOST_ENDPOINTS = 100, 2_000, 10_000
 ENDPOINT = r"[A-Za-z0-9_-]{1,64}"
 
 _RANKS: tuple[Access, ...] = (*get_args(Level), "own")
+_ASSISTANT = ":assistant"
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +63,17 @@ class StoredFlow:
         """The name of its graph and of its assistant, in all its versions."""
         return FLOWS + self.id
 
+    @property
+    def assistant(self) -> str:
+        """The same for the Assistant that edits it."""
+        return self.graph + _ASSISTANT
+
+
+def assisted_by(graph: str | None) -> str | None:
+    """The flow, if this names the Assistant of one."""
+    is_one = graph and graph.startswith(FLOWS) and graph.endswith(_ASSISTANT)
+    return graph[len(FLOWS) : -len(_ASSISTANT)] if graph and is_one else None
+
 
 Kept = TypeVar("Kept", FlowProject, StoredFlow)
 
@@ -73,6 +85,7 @@ class Library:
         self._journal = journal
         self._projects, self._flows = journal.cards("flow_projects"), journal.cards("flows")
         self._endpoints = journal.cards("flow_endpoints")
+        self._tallies = journal.cards("flow_endpoint_tallies")
 
     def changing(self, user: User) -> AbstractContextManager[None]:
         """The transaction in which anything of a user's tenant is read in order to be changed."""
@@ -87,6 +100,10 @@ class Library:
         project = self._projects.get(kept.project) if isinstance(kept, StoredFlow) else None
         return _shared(user, kept.shares, project.data["shares"] if project else {})
 
+    def allows(self, kept: FlowProject | StoredFlow, user: User, need: Access) -> bool:
+        """Whether a user has that much access to something."""
+        return _covers(self.access(kept, user), need)
+
     def project(self, id: str, user: User, need: Access = "view") -> FlowProject:
         """A project, if the user has that much access to it."""
         card = self._projects.get(id)
@@ -99,7 +116,7 @@ class Library:
     def find(self, id: str) -> StoredFlow | None:
         """A flow, whoever may see it."""
         card = self._flows.get(id)
-        return StoredFlow(card.id, card.owner, **card.data) if card else None
+        return _flow(card) if card else None
 
     def projects(self, user: User) -> list[FlowProject]:
         """Those that a user sees, the oldest first."""
@@ -108,13 +125,17 @@ class Library:
 
     def flows(self, user: User, project: str | None = None, need: Access = "view") -> list[StoredFlow]:
         """Those to which a user has that much access, the last saved first."""
-        found = (StoredFlow(card.id, card.owner, **card.data) for card in self._flows.of(user.tenant))
-        wanted = (one for one in found if project in (None, one.project) and _covers(self.access(one, user), need))
-        return sorted(wanted, key=lambda one: (-one.updated, one.id))
+        found = map(_flow, self._flows.of(user.tenant)) if project is None else self.flows_in(project)
+        return sorted((one for one in found if self.allows(one, user, need)), key=lambda one: (-one.updated, one.id))
+
+    def flows_in(self, project: str) -> list[StoredFlow]:
+        """A project's flows, whoever may see them."""
+        card = self._projects.get(project)
+        return [one for one in self.owned_by(card.owner) if one.project == project] if card else []
 
     def owned_by(self, user: User) -> list[StoredFlow]:
         """The flows in a user's own projects."""
-        return [StoredFlow(card.id, card.owner, **card.data) for card in self._flows.of(user.tenant, user.id)]
+        return list(map(_flow, self._flows.of(user.tenant, user.id)))
 
     def add_project(self, owner: User, name: str, description: str = "", id: str | None = None) -> FlowProject:
         """Make a project that only its owner sees."""
@@ -146,15 +167,18 @@ class Library:
         """Drop a card, and nothing that depends on it."""
         (self._flows if isinstance(kept, StoredFlow) else self._projects).remove(kept.id)
 
-    def set_endpoint(self, flow: StoredFlow, name: str | None) -> StoredFlow:
+    def set_endpoint(self, flow: StoredFlow, name: str | None, by: User) -> StoredFlow:
         """Let callers name a flow by this, in place of its id. Call it while `changing`.
 
-        A name stays with its first owner: others' programs still call it, and must not come to run a stranger's flow.
+        Programs go on calling a name that was given up, so only its first owner can give it to another flow.
         """
         if name is not None and name != flow.endpoint:
             claim, mark = self._endpoints.get(key := f"{flow.owner.tenant}\n{name}"), self._mark(flow.owner)
-            if self._at(name, flow.owner) or (claim and claim.data["owner"] != mark):
+            is_free = claim is None or claim.data["flow"] == flow.id or claim.data["owner"] == self._mark(by) == mark
+            if self._at(name, flow.owner) or not is_free:
                 raise Conflict(f"The endpoint name {name!r} is in use, or was once another user's. Choose another.")
+            if claim is None:
+                self._count_claim(flow.owner)
             self._endpoints.put(Card(key, User(SERVER.id, tenant=flow.owner.tenant), {"owner": mark, "flow": flow.id}))
         return self.put(replace(flow, endpoint=name))
 
@@ -167,6 +191,12 @@ class Library:
                     if name in (shares := card.data["shares"]):
                         rest = {audience: level for audience, level in shares.items() if audience != name}
                         cards.put(card._replace(data={**card.data, "shares": rest}))
+
+    def _count_claim(self, owner: User) -> None:
+        tally = self._tallies.get(mark := self._mark(owner))
+        if (count := tally.data["names"] if tally else 0) >= MOST_ENDPOINTS:
+            raise Conflict(f"{owner.id!r} has had {MOST_ENDPOINTS:,} endpoint names, which is the limit. Reuse one.")
+        self._tallies.put(Card(mark, owner, {"names": count + 1}))
 
     def _at(self, endpoint: str, user: User) -> StoredFlow | None:
         claim = self._endpoints.get(f"{user.tenant}\n{endpoint}")
@@ -183,6 +213,10 @@ class Library:
             fix = "Only its owner may, as an editor." if need == "own" else f"Ask its owner, or an admin, for {need!r}."
             raise Forbidden(f"You may {access} the {kind} {kept.name!r}, which is not enough for this. {fix}")
         return kept
+
+
+def _flow(card: Card) -> StoredFlow:
+    return StoredFlow(card.id, card.owner, **card.data)
 
 
 def _covers(access: Access | None, need: Access) -> bool:

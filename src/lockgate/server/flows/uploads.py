@@ -10,6 +10,7 @@ from lockgate.core.errors import ToolError
 from lockgate.core.users import User
 from lockgate.flows.format import Flow
 from lockgate.flows.values import File
+from lockgate.server.flows.versions import Content
 from lockgate.server.refusals import NotFound, Refusal
 from lockgate.server.running import files
 from lockgate.server.shapes import to_json
@@ -46,14 +47,23 @@ class Uploads:
             raise ToolError(f"You have no file {ref[:100]!r}. Upload it, and give its id, which is file-….") from None
 
 
-def lent_to(flow: Flow, stored: files.Files, editor: User, before: Mapping[str, str]) -> dict[str, str]:
-    """Of the uploads that are typed into a flow: those that were lent `before`, and the editor's own."""
-    typed = to_json([node.values for node in flow.nodes if node.type not in _ONLY_SHOWN]).decode()
+def lent_to(flow: Flow, stored: files.Files, editor: User, old: Content | None) -> dict[str, str]:
+    """Of the uploads that are typed into a flow: those that the `old` version lent, and those that the editor adds.
+
+    One that another editor typed in is not lent just because its owner saves next.
+    """
+    before, seen = (old.lent, _typed_into(old.flow)) if old else ({}, {})
     lent = {}
-    for id in list(dict.fromkeys(re.findall(files.ID, typed)))[: files.MOST_FILES]:
+    for id in list(_typed_into(flow))[: files.MOST_FILES]:
         with suppress(NotFound):
-            lent[id] = before.get(id) or stored.get(editor, id).owner.id
+            if id in before or id not in seen:
+                lent[id] = before.get(id) or stored.get(editor, id).owner.id
     return lent
+
+
+def _typed_into(flow: Flow) -> dict[str, None]:
+    typed = to_json([node.values for node in flow.nodes if node.type not in _ONLY_SHOWN]).decode()
+    return dict.fromkeys(re.findall(files.ID, typed))
 
 
 def _reference(file: files.File) -> File:

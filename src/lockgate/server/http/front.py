@@ -8,6 +8,7 @@ from lockgate.core.errors import UsageError
 from lockgate.server.http.door import Door
 from lockgate.server.http.hub import Hub
 from lockgate.server.http.metrics import Metrics
+from lockgate.server.http.turns import Turns
 from lockgate.server.running.supervisor import Supervisor
 from lockgate.server.site import Site
 
@@ -22,5 +23,5 @@ class Front:
         if trusts_hook and not (self.auth and self.auth.authenticator):
             raise UsageError("There is no `authenticate` hook to sign anyone in with. Name one, with --auth FILE:NAME.")
         self.door = Door(site, self.auth, trusts_hook=trusts_hook)
-        self.hub = Hub(site)
+        self.hub, self.turns = Hub(site), Turns()
         self.metrics = Metrics(self)

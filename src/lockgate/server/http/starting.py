@@ -13,6 +13,7 @@ from lockgate.core.errors import CallRefused, ThreadNotFound
 from lockgate.core.requests import AnyAnswer, Edit, Request
 from lockgate.journal import inbox
 from lockgate.journal.annex import Place
+from lockgate.server.flows.library import assisted_by
 from lockgate.server.http.fields import Object
 from lockgate.server.http.visits import Visit
 from lockgate.server.refusals import Invalid, NotFound
@@ -46,9 +47,16 @@ def assistant_to_run(visit: Visit, id: str) -> Assistant:
     """`assistant_for`, for an id in a body. A hook that forbids reading a graph's own does not stop its runs."""
     try:
         assistant = visit.site.assistants.get(id, visit.user)
+        check_scope(visit, assistant.now.graph_id)
         return assistant_for(visit, id) if assistant.owner else assistant
     except NotFound as error:
         raise Invalid(str(error)) from None
+
+
+def check_scope(visit: Visit, graph: str | None) -> None:
+    """A run has its user's rights, so a key that may not edit must not steer or answer a graph that does."""
+    if assisted_by(graph):
+        visit.caller.require("edit", "The Assistant changes a flow, and so")
 
 
 def profile_of(visit: Visit) -> Any:
@@ -131,9 +139,10 @@ def check_edit(site: Site, thread: ServedThread | None, request: Request, answer
 
 def answer(visit: Visit, place: Place, request: Request, given: AnyAnswer) -> ServedRun | None:
     """Record the caller's answer, and give the run in which its thread goes on."""
-    site = visit.site
+    site, thread = visit.site, visit.site.threads.at(place)
+    check_scope(visit, thread.graph if thread else None)
     request.check(given, visit.user)
-    check_edit(site, site.threads.at(place), request, given)
+    check_edit(site, thread, request, given)
     site.journal.answer(request, given, by=visit.user)
     return admission.follow_up(site, place)
 

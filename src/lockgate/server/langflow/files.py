@@ -12,6 +12,7 @@ from lockgate.server.http.visits import Visit
 from lockgate.server.langflow.forms import FileForm
 from lockgate.server.native.files import BYTES, download_file
 from lockgate.server.running.files import File
+from lockgate.server.shapes import moment
 
 routes = router("langflow")
 
@@ -19,6 +20,7 @@ _FIELDS = {"type": "object", "properties": {"file": {"type": "string", "format":
 _FORM = {"requestBody": {"content": {"multipart/form-data": {"schema": _FIELDS}}}}
 
 
+@routes.post("/api/v2/files/", response_model=Object, status_code=201, openapi_extra=_FORM, name="upload_form_slash")
 @routes.post("/api/v2/files", response_model=Object, status_code=201, openapi_extra=_FORM)
 async def upload_form(visit: Visit) -> Response:
     """Store the `file` of a form. Give its `path` to a file node, as a tweak."""
@@ -26,6 +28,7 @@ async def upload_form(visit: Visit) -> Response:
     return Json(_shape(await receive(visit.request, form)), 201)
 
 
+@routes.get("/api/v2/files/", response_model=list[Object], name="list_uploads_slash")
 @routes.get("/api/v2/files", response_model=list[Object])
 def list_uploads(visit: Visit) -> Response:
     """Your files, the newest first."""
@@ -42,8 +45,9 @@ def download_upload(visit: Visit, file_id: str) -> Response:
 def delete_upload(visit: Visit, file_id: str) -> Response:
     """Delete one of your files."""
     visit.site.files.remove(visit.site.files.get(visit.user, file_id))
-    return Json({"message": "The file was deleted."})
+    return Json({"detail": "The file was deleted."})
 
 
 def _shape(file: File) -> Object:
-    return {"id": file.id, "name": file.name, "path": file.id, "size": file.size, "provider": None}
+    own = {"user_id": file.owner.id, "created_at": moment(file.created), "updated_at": moment(file.created)}
+    return {"id": file.id, "name": file.name, "path": file.id, "size": file.size, "provider": None} | own

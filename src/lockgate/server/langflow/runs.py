@@ -35,7 +35,10 @@ _ANY_JSON: Object = {"requestBody": {"content": {"application/json": {"schema": 
 
 
 class FlowRunRequest(BaseModel):
-    """`tweaks` are by a node's id or title, and then by field. `output_component` picks one output node."""
+    """`tweaks` are by a node's id or title, and then by field. `output_component` picks one output node.
+
+    `stream` does what it does in the query. Langflow's Python client sends it here.
+    """
 
     input_value: str | None = None
     input_type: InputType | None = "chat"
@@ -43,6 +46,7 @@ class FlowRunRequest(BaseModel):
     output_component: str | None = None
     session_id: Session = None
     tweaks: Object | None = None
+    stream: bool = False
 
 
 @routes.post("/api/v1/run/{flow_id}", response_model=Object, responses={200: {"content": {EVENT_STREAM: {}}}, 202: {}})
@@ -51,9 +55,11 @@ async def run_flow(
 ) -> Response:
     """Run a flow, and give its outputs. One that has to wait for a person gives 202. Leaving does not stop it."""
     visit.front.hub.check_room(visit.user)
+    stream = stream or body.stream
     job = await writing(_start, visit, flow_id, body, stream, once)
     if stream:
-        return Live(_lines(telling.events_of(visit, job, body.input_value, partial(_result, job, body))), EVENT_STREAM)
+        events = telling.events_of(visit, job, body.input_value, partial(_last_words, job, body))
+        return Live(_lines(events), EVENT_STREAM)
     progress = await unless_left(visit.request.receive, telling.outcome_of(visit, job), None)
     if progress.error:
         return Trouble(409 if progress.status == "cancelled" else 500, progress.error).reply()
@@ -80,8 +86,7 @@ async def call_webhook(visit: Visit, flow_id: Flow, once: Once = None) -> Respon
 
 def _start(visit: Visit, ref: str, body: FlowRunRequest, stream: bool, once: str | None) -> Job:
     flow = starting.flow_of(target := starting.find_flow(visit, ref))
-    if body.output_component and flow.node(body.output_component).type not in ("chat_output", "text_output"):
-        raise Invalid(f"{body.output_component!r} is not an output node. Name a chat or text output, or none.")
+    starting.check_outputs(flow, filter(None, [body.output_component]))
     input = starting.input_for(flow, body.input_value, body.input_type or "chat", body.tweaks)
     return starting.start(visit, target, input, body.session_id, once=once, modes=[EVENTS] * stream, wants_result=True)
 
@@ -92,13 +97,17 @@ async def _lines(events: AsyncGenerator[bytes | None, None]) -> AsyncGenerator[b
             yield event + b"\n\n" if event else b"\n"
 
 
+def _last_words(job: Job, body: FlowRunRequest, progress: Progress) -> list[telling.Event]:
+    return [("end", {"result": _result(job, body, progress)})]
+
+
 def _result(job: Job, body: FlowRunRequest, progress: Progress) -> Object:
     """A run that waits has no outputs yet, so a program that only shows the text gets what it waits for."""
     run, outputs = job.run, _wanted(job, body, progress)
     if progress.status != "completed":
         outputs = [_output(job, None, notice(progress.pending, run.place.name))]
     own = {"status": progress.status, "job_id": run.id, "thread_id": run.place.name, "pending": progress.pending}
-    runs = [{"inputs": {"input_value": body.input_value}, "outputs": outputs}]
+    runs = [{"inputs": body.model_dump(include={"input_value"}, exclude_none=True), "outputs": outputs}]
     return {"session_id": job.session, "outputs": runs, "lockgate": own}
 
 
@@ -117,9 +126,11 @@ def _output(job: Job, node: str | None, text: str) -> Object:
     told = {name: message[name] for name in ("sender", "sender_name", "files")} | {"message": text, "type": "text"}
     return {
         "results": {"message": message} | ({"text": message} if node and not telling.is_chat(job, node) else {}),
-        "artifacts": told,
+        "artifacts": told | {"type": "object"},
         "outputs": {"message": {"message": text, "type": "text"}},
-        "messages": [told | {"session_id": job.session, "component_id": node}],
+        "messages": [told | {"session_id": job.session, "component_id": node, "stream_url": None}],
+        "logs": {"message": []},
         "component_id": node,
-        "component_display_name": next((each.title for each in job.flow.nodes if each.id == node), "") or node,
-    }
+        "component_display_name": telling.title_of(job, node),
+        "used_frozen_result": False,
+    } | dict.fromkeys(("timedelta", "duration", "token_usage"))

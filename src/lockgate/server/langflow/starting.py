@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import uuid
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from lockgate.compat.langflow import translate_tweaks
@@ -42,8 +42,10 @@ class Job(NamedTuple):
 
 def find_flow(visit: Visit, ref: str) -> Target:
     """A flow that is served from its file, or a stored one by its id or its endpoint name."""
-    served = visit.site.targets.get(ref)
-    return served if served and served.wiring else visit.site.target_for(FLOWS + ref, visit.user)
+    site, served = visit.site, visit.site.targets.get(ref)
+    if served and served.wiring:
+        return served
+    return site.editions.latest(site.library.flow(ref, visit.user, "run"), visit.user)
 
 
 def flow_of(target: Target) -> Flow:
@@ -52,14 +54,26 @@ def flow_of(target: Target) -> Flow:
     return target.wiring.flow
 
 
-def input_for(flow: Flow, text: str | None, kind: InputType, tweaks: Mapping[str, Any] | None) -> dict[str, Any]:
-    """A run's input. The text goes to the chat inputs, to the text inputs, or to both."""
+def check_outputs(flow: Flow, wanted: Iterable[str]) -> None:
+    """Refuse, before it runs, to pick an output that a flow does not have."""
+    for id in wanted:
+        if flow.node(id).type not in ("chat_output", "text_output"):
+            raise Invalid(f"{id!r} is not an output node. Name a chat or text output, or none.")
+
+
+def input_for(
+    flow: Flow, text: str | None, kind: InputType, tweaks: Mapping[str, Any] | None, files: Sequence[str] = ()
+) -> dict[str, Any]:
+    """A run's input. The text goes to the chat inputs, to the text inputs, or to both. `files` go with the message."""
     ours = translate_tweaks(flow, tweaks) if tweaks else {}
     if text and kind != "chat":
         fed = {edge.target for edge in flow.edges}
         for node in (node for node in flow.nodes if node.type == "text_input" and node.id not in fed):
             ours.setdefault(node.id, {}).setdefault("text", text)
-    return {"messages": [{"role": "user", "content": text}] if text and kind != "text" else [], "tweaks": ours}
+    said: Any = text if kind != "text" else None
+    if files:
+        said = [{"type": "text", "text": said}] * bool(said) + [{"type": "file", "file_id": id} for id in files]
+    return {"messages": [{"role": "user", "content": said}] if said else [], "tweaks": ours}
 
 
 def start(

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import uuid
-from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
+from collections.abc import AsyncGenerator, Callable, Iterable, Mapping, Sequence
 from contextlib import aclosing
+from datetime import UTC, datetime
 from functools import partial
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -22,10 +23,17 @@ from lockgate.server.http.replies import trouble_from
 from lockgate.server.http.visits import Visit
 from lockgate.server.langflow.starting import Job
 from lockgate.server.running.runs import ServedRun
-from lockgate.server.shapes import moment, to_json
+from lockgate.server.shapes import to_json
 from lockgate.server.site import Site
 
 JobStatus: TypeAlias = Literal["queued", "in_progress", "suspended", "completed", "failed", "cancelled", "timed_out"]
+Event: TypeAlias = tuple[str, Object]
+
+# What Langflow's editor goes by. Clients may index any of these, so they have the values of a message with no styling.
+_PLAIN_MESSAGE: Object = {"category": "message", "context_id": "", "duration": None, "error": False, "edit": False}
+_PLAIN_MESSAGE |= {"files": (), "content_blocks": ()}
+_PLAIN_LOOK: Object = {"state": "complete", "edited": False, "allow_markdown": False, "targets": ()}
+_PLAIN_LOOK |= dict.fromkeys(("text_color", "background_color", "icon", "positive_feedback", "usage", "build_duration"))
 
 _OWN_DEPTH = 1
 """That of the models of a flow's own nodes. Those of its sub-flows, and of its agents' tools, are deeper."""
@@ -66,28 +74,30 @@ def progress_of(site: Site, run: ServedRun) -> Progress:
 
 async def outcome_of(visit: Visit, job: Job) -> Progress:
     """Wait until a run has ended or paused."""
-    async with aclosing(_follow(visit, job, None)) as news:
+    async with aclosing(_follow(visit, job.run, None)) as news:
         last = [each async for each in news][-1]
-    return await _concluded(visit.site, last, last.result)
+    return await _concluded(visit.site, last.run, last.result)
 
 
 async def events_of(
-    visit: Visit, job: Job, said: str | None, result: Callable[[Progress], Object]
+    visit: Visit, job: Job, said: str | None, last_words: Callable[[Progress], Iterable[Event]]
 ) -> AsyncGenerator[bytes | None, None]:
-    """Each event as JSON, and None to show that a quiet run is alive. `result` gives what the last one holds."""
+    """Each event as JSON, and None to show that a quiet run is alive. A run that does not fail ends in `last_words`."""
     speakers = _speakers(job)
     if said:
         yield _event("add_message", message(job, said, None, "User"))
     try:
-        async with aclosing(_follow(visit, job, 0)) as news:
+        run = await reading(_at_work, visit.site, job.run)
+        async with aclosing(_follow(visit, run, 0)) as news:
             async for last in news:
                 if last.run.is_open and not last.events:
                     yield None
                 for data in (orjson.loads(event.data) for event in last.events if event.name == EVENTS):
                     if (data["type"], data["depth"]) == ("text", _OWN_DEPTH) and data["agent"] in speakers:
                         id = _message_id(job, speakers[data["agent"]])
-                        yield _event("token", {"chunk": data["text"], "id": id, "timestamp": moment(last.run.updated)})
-        progress = await _concluded(visit.site, last, await reading(visit.site.runs.result_of, last.run))
+                        yield _event("token", {"chunk": data["text"], "id": id, "timestamp": _stamp(last.run.updated)})
+        result = await reading(visit.site.runs.result_of, last.run)
+        progress = await _concluded(visit.site, last.run if run is job.run else job.run, result)
     except HangUp:
         raise
     except Exception as error:
@@ -98,23 +108,38 @@ async def events_of(
     for node, text in progress.outputs.items():
         if is_chat(job, node):
             yield _event("add_message", message(job, text, node))
-    yield _event("end", {"result": result(progress)})
+    for event in last_words(progress):
+        yield _event(*event)
 
 
 def message(job: Job, text: str, node: str | None, sender: Literal["User", "Machine"] = "Machine") -> Object:
-    """A message, from an output node if it has one."""
-    return {
+    """A message, from an output node if it has one. Clients read its fields from the top, or from `data`."""
+    source = next((edge.source for edge in job.flow.edges if edge.target == node), None)
+    title = title_of(job, source)
+    origin = {"id": source, "display_name": title, "source": title}
+    data = {
         "id": _message_id(job, node or sender),
         "text": text,
         "sender": sender,
         "sender_name": "AI" if sender == "Machine" else sender,
         "session_id": job.session,
         "flow_id": job.flow_id,
-        "component_id": node,
-        "timestamp": moment(job.run.created),
-        "files": [],
-        "error": False,
+        "run_id": job.run.id,
+        "session_metadata": {"graph_run_id": job.run.id},
+        "timestamp": _stamp(job.run.created),
+        "properties": {"source": origin, **_PLAIN_LOOK},
+        **_PLAIN_MESSAGE,
     }
+    return data | {"data": data, "text_key": "text", "default_value": "", "component_id": node}
+
+
+def title_of(job: Job, node: str | None) -> str | None:
+    """What the canvas calls a node."""
+    return next((each.title or _titled(each.type) for each in job.flow.nodes if each.id == node), None)
+
+
+def _titled(type: str) -> str:
+    return type.replace("_", " ").title()
 
 
 def is_chat(job: Job, node: str) -> bool:
@@ -122,15 +147,22 @@ def is_chat(job: Job, node: str) -> bool:
     return any(each.id == node and each.type == "chat_output" for each in job.flow.nodes)
 
 
-def _follow(visit: Visit, job: Job, after: int | None) -> AsyncGenerator[News, None]:
-    return visit.front.hub.follow(job.run, after, visit.user, partial(visit.may_still_read, job.run.place.name))
+def _follow(visit: Visit, run: ServedRun, after: int | None) -> AsyncGenerator[News, None]:
+    return visit.front.hub.follow(run, after, visit.user, partial(visit.may_still_read, run.place.name))
 
 
-async def _concluded(site: Site, last: News, result: bytes | None) -> Progress:
+def _at_work(site: Site, run: ServedRun) -> ServedRun:
+    """A job that has paused goes on in a run of its thread that follows up on the answer."""
+    if run.is_open or progress_of(site, run).status != "in_progress":
+        return run
+    return next((each for each in site.runs.open_on(run.place) if each.order.follow_up), run)
+
+
+async def _concluded(site: Site, run: ServedRun, result: bytes | None) -> Progress:
     """A run that went straight to its end has left its result, so that its thread need not be read."""
     if result and INTERRUPT not in (values := orjson.loads(result)):
         return Progress("completed", values.get("outputs", {}))
-    return await reading(progress_of, site, last.run)
+    return await reading(progress_of, site, run)
 
 
 def _cut_short(run: ServedRun) -> Progress:
@@ -145,6 +177,10 @@ def _speakers(job: Job) -> dict[str, str]:
 
 def _message_id(job: Job, name: str) -> str:
     return str(uuid.uuid5(uuid.UUID(job.run.id), name))
+
+
+def _stamp(seconds: float) -> str:
+    return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M:%S.%f} UTC"
 
 
 def _event(name: str, data: Object) -> bytes:

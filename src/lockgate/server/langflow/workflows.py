@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 import uuid
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from functools import partial
 from typing import Any, Literal
 
-from pydantic import BaseModel, model_validator
+from pydantic import BaseModel, Field, model_validator
+from starlette.concurrency import run_in_threadpool
 from starlette.responses import Response
 
 from lockgate.agent.events import EVENTS
@@ -26,31 +27,42 @@ from lockgate.server.langflow.runs import Session
 from lockgate.server.langflow.starting import Job
 from lockgate.server.langflow.telling import Progress
 from lockgate.server.refusals import Conflict, Invalid, NotFound
-from lockgate.server.running import ending, orders
+from lockgate.server.running import attaching, ending, orders
 from lockgate.server.shapes import moment, request
 
 routes = router("langflow")
 
 _PATH = "/api/v2/workflows"
 _ACTIONS = {"approval": ("approve", "edit", "reject"), "unknown_outcome": ("happened", "retry", "reject")}
+_NOT_TAKEN = {
+    **dict.fromkeys(("inputs", "background", "stream"), "Send input_value, tweaks and mode"),
+    **dict.fromkeys(("data", "start_component_id", "stop_component_id"), "A flow runs whole, as it was saved"),
+    "globals": "Send values as tweaks, and set secrets with PUT /secrets/NAME",
+}
 
 
 class WorkflowRequest(BaseModel):
-    """`flow_id` may be an endpoint name. The same `idempotency_key` gives the same job."""
+    """`flow_id` may be an endpoint name. The same `idempotency_key` gives the same job.
+
+    `files` are uploads to attach to the message. `output.text` is chosen among the `output_ids`, or else among all.
+    """
 
     flow_id: Name
     input_value: str | None = None
     mode: Literal["sync", "stream", "background"] = "sync"
     session_id: Session = None
     tweaks: Object | None = None
+    files: list[Name] | None = Field(None, max_length=attaching.MOST_PER_RUN)
+    output_ids: list[Name] | None = Field(None, max_length=100)
     idempotency_key: Name | None = None
     stream_protocol: Literal["langflow"] = "langflow"
 
     @model_validator(mode="before")
     @classmethod
-    def _is_not_the_beta(cls, data: Any) -> Any:
-        if isinstance(data, dict) and any(data.get(name) for name in ("inputs", "background", "stream")):
-            raise ValueError("`inputs`, `background` and `stream` are not taken. Send input_value, tweaks and mode")
+    def _drops_nothing(cls, data: Any) -> Any:
+        for name, instead in _NOT_TAKEN.items() if isinstance(data, dict) else ():
+            if data.get(name):
+                raise ValueError(f"`{name}` is not taken. {instead}")
         return data
 
 
@@ -83,20 +95,25 @@ async def start_workflow(visit: Visit, body: WorkflowRequest) -> Response:
     visit.front.hub.check_room(visit.user)
     job = await writing(_start, visit, body)
     if body.mode == "stream":
-        return Live(_frames(telling.events_of(visit, job, body.input_value, partial(_shape, job))), EVENT_STREAM)
+        return _streamed(visit, job, body.input_value)
     if body.mode == "sync":
-        return Json(_shape(job, await unless_left(visit.request.receive, telling.outcome_of(visit, job), None)))
-    links = {"status": f"{_PATH}?job_id={job.run.id}", "stop": f"{_PATH}/stop"}
-    return Json(
-        _shape(job, await reading(telling.progress_of, visit.site, job.run)) | {"object": "job", "links": links}
-    )
+        progress = await unless_left(visit.request.receive, telling.outcome_of(visit, job), None)
+        return Json(_shape(job, progress, body.output_ids or ()))
+    return Json(_shape(job, await reading(telling.progress_of, visit.site, job.run)) | _as_job(job))
 
 
 @routes.get(_PATH, response_model=Object)
 def get_workflow(visit: Visit, job_id: uuid.UUID) -> Response:
     """How one of your jobs stands, with its outputs or what it waits for."""
-    job = _own(visit, job_id, "read")
-    return Json(_shape(job, telling.progress_of(visit.site, job.run)))
+    progress = telling.progress_of(visit.site, (job := _own(visit, job_id, "read")).run)
+    return Json(_shape(job, progress) | (_as_job(job) if progress.status in ("queued", "in_progress") else {}))
+
+
+@routes.get(f"{_PATH}/{{job_id}}/events", response_class=Response, responses={200: {"content": {EVENT_STREAM: {}}}})
+async def stream_workflow(visit: Visit, job_id: uuid.UUID) -> Response:
+    """The events of one of your jobs, from its start or its last answer, until it ends or waits for a person."""
+    visit.front.hub.check_room(visit.user)
+    return _streamed(visit, await run_in_threadpool(_own, visit, job_id, "read"), None)
 
 
 @routes.post(f"{_PATH}/stop", response_model=Object)
@@ -128,8 +145,9 @@ def resume_workflow(visit: Visit, job_id: uuid.UUID, body: Resumption) -> Respon
 def _start(visit: Visit, body: WorkflowRequest) -> Job:
     flow = starting.flow_of(target := starting.find_flow(visit, body.flow_id))
     kind: starting.InputType = "chat" if any(node.type == "chat_input" for node in flow.nodes) else "text"
-    input = starting.input_for(flow, body.input_value, kind, body.tweaks)
-    kept = {"modes": [EVENTS] * (body.mode == "stream"), "wants_result": body.mode != "background"}
+    starting.check_outputs(flow, body.output_ids or ())
+    input = starting.input_for(flow, body.input_value, kind, body.tweaks, body.files or ())
+    kept = {"modes": [EVENTS] * (body.mode != "sync"), "wants_result": body.mode != "background"}
     return starting.start(visit, target, input, body.session_id, once=body.idempotency_key, **kept)
 
 
@@ -141,17 +159,22 @@ def _own(visit: Visit, id: uuid.UUID, action: str) -> Job:
     return starting.job_of(visit.site, run)
 
 
+def _streamed(visit: Visit, job: Job, said: str | None) -> Response:
+    return Live(_frames(telling.events_of(visit, job, said, partial(_last_words, job))), EVENT_STREAM)
+
+
 async def _frames(events: AsyncGenerator[bytes | None, None]) -> AsyncGenerator[bytes, None]:
     async with aclosing(events):
         async for event in events:
             yield sse(None, event) if event else PULSE
 
 
-def _shape(job: Job, progress: Progress) -> Object:
-    outputs = {
-        node: {"type": "message", "component_id": node, "status": "completed", "content": text}
-        for node, text in progress.outputs.items()
-    }
+def _last_words(job: Job, progress: Progress) -> list[telling.Event]:
+    result = _shape(job, progress)
+    return [*(("output", output) for output in result["outputs"].values()), ("end", {"result": result})]
+
+
+def _shape(job: Job, progress: Progress, wanted: Sequence[str] = ()) -> Object:
     return {
         "object": "response",
         "job_id": job.run.id,
@@ -160,19 +183,49 @@ def _shape(job: Job, progress: Progress) -> Object:
         "thread_id": job.run.place.name,
         "created_timestamp": moment(job.run.created),
         "status": progress.status,
-        "output": {"text": "\n\n".join(progress.outputs.values()) if progress.status == "completed" else None},
-        "outputs": outputs,
-        "errors": [{"error": progress.error}] if progress.error else [],
+        "output": _answer_in(progress, wanted),
+        "outputs": {node: _output(job, node, text) for node, text in progress.outputs.items()},
+        "errors": [{"error": progress.error, "code": None, "details": None}] if progress.error else [],
+        "has_errors": bool(progress.error),
         "human_request": next(map(_human_request, progress.pending), None),
+        "warnings": [],
+        "inputs": {},
+        "globals": {},
+    }
+
+
+def _as_job(job: Job) -> Object:
+    id = job.run.id
+    links = {"status": f"{_PATH}?job_id={id}", "events": f"{_PATH}/{id}/events", "stop": f"{_PATH}/stop"}
+    return {"object": "job", "links": links}
+
+
+def _answer_in(progress: Progress, wanted: Sequence[str]) -> Object:
+    """There is a `text` only if just one output could be meant."""
+    nodes = [node for node in progress.outputs if not wanted or node in wanted] * (progress.status == "completed")
+    if len(nodes) == 1:
+        return {"reason": "single", "text": progress.outputs[nodes[0]], "source": nodes[0]}
+    return {"reason": "failed" if progress.error else "multiple" if nodes else "none", "text": None, "source": None}
+
+
+def _output(job: Job, node: str, text: str) -> Object:
+    return {
+        "type": "message",
+        "status": "completed",
+        "component_id": node,
+        "display_name": telling.title_of(job, node),
+        "content": text,
+        "metadata": {"component_type": "ChatOutput" if telling.is_chat(job, node) else "TextOutput"},
     }
 
 
 def _human_request(asked: Request) -> Object:
-    question = asked.value.get("question") if isinstance(asked.value, dict) else None
+    question, actions = asked.value.get("question") if isinstance(asked.value, dict) else None, _actions(asked)
     return request(asked) | {
         "request_id": asked.id,
         "prompt": question or asked.why,
-        "allowed_decisions": [*_actions(asked)],
+        "options": [{"action_id": id, "label": choice or id.capitalize()} for id, choice in actions.items()],
+        "allowed_decisions": [*actions],
     }
 
 

@@ -16,6 +16,7 @@ from lockgate.graph.types import END, Config, StateUpdate
 from lockgate.server.http.fields import Filter, Limit, Name, Object, picked
 from lockgate.server.http.replies import Json
 from lockgate.server.http.routing import router
+from lockgate.server.http.starting import check_scope
 from lockgate.server.http.visits import Visit
 from lockgate.server.langgraph import states
 from lockgate.server.langgraph.bodies import AtCheckpoint, Checkpoint, Command, Spelt, Taints
@@ -136,6 +137,7 @@ def edit(visit: Visit, thread: ServedThread, address: Object, steps: Sequence[Se
     if (target := site.target_on(thread)) is None:
         raise Invalid(f"Thread {place.name!r} has no graph yet. Run it first, or set graph_id in its metadata.")
     target.check_steered()
+    check_scope(visit, target.name)
     if site.runs.open_on(place):
         raise Conflict(f"Thread {place.name!r} is busy. Wait for its runs, or cancel them.")
     for update in (update for step in steps for update in step):

@@ -53,7 +53,7 @@ def list_requests(visit: Visit, limit: Limit = 100, offset: Offset = 0) -> Respo
 @routes.get("/approvals/{request_id}", response_model=Object)
 def get_request(visit: Visit, request_id: RequestId) -> Response:
     """One request that waits for you."""
-    return Json(_one(visit, "read", request_id)[1])
+    return Json(waiting_for(visit, "read", request_id)[1])
 
 
 @routes.post("/approvals/{request_id}", response_model=Object)
@@ -63,7 +63,7 @@ def answer_request(visit: Visit, request_id: RequestId, body: Reply) -> Response
     `can_follow` is whether there is such a run, and you may read it. An approver sees only the request.
     """
     answer = orders.answer_from(body.model_dump(exclude_unset=True))
-    place, request = _one(visit, "create_run", request_id)
+    place, request = waiting_for(visit, "create_run", request_id)
     run = starting.answer(visit, place, request, answer)
     can_follow = run is not None and _can_read(visit, place)
     return Json({"id": request.id, "thread_id": place.name, "run_id": run and run.id, "can_follow": can_follow})
@@ -98,7 +98,8 @@ def _can_read(visit: Visit, place: Place) -> bool:
     return False
 
 
-def _one(visit: Visit, action: str, id: str) -> tuple[Place, Request]:
+def waiting_for(visit: Visit, action: str, id: str) -> tuple[Place, Request]:
+    """A request that the caller may answer, if the hook on `action` allows it."""
     if found := next(_open(visit, action, id), None):
         return found
     for place in visit.site.threads.asking(id, visit.user):

@@ -12,7 +12,7 @@ from lockgate.journal.cards import Card
 from lockgate.journal.journal import Journal
 from lockgate.server.access.accounts import SERVER
 from lockgate.server.access.roles import audiences_of
-from lockgate.server.flows.library import Library
+from lockgate.server.flows.library import Library, assisted_by
 from lockgate.server.refusals import Conflict, NotFound, TooMany
 from lockgate.server.running.sizes import check_size
 from lockgate.server.tables import FLOWS
@@ -64,9 +64,9 @@ class Assistants:
             self._built_in[name] = self._built_in[assistant.id] = assistant
 
     def find(self, id: str, user: User) -> Assistant | None:
-        """An assistant by its id, or by the name of the graph that it comes with. A stored flow comes with one too."""
+        """An assistant by its id, or by the name of the graph that it comes with. A stored flow comes with two."""
         if id.startswith(FLOWS):
-            return self._of_flow(id.removeprefix(FLOWS), user)
+            return self._of_flow(id, user)
         found = self._built_in.get(id) or self._own(id, user)
         return found or ((share := self._shares.get(_shared_id(id, user))) and self._shared(share, user))
 
@@ -164,11 +164,15 @@ class Assistants:
         self._versions.put(Card(_version_id(id, owner, version.number), owner, asdict(version)))
         self._versions.remove(_version_id(id, owner, version.number - MOST_VERSIONS))
 
-    def _of_flow(self, ref: str, user: User) -> Assistant | None:
+    def _of_flow(self, id: str, user: User) -> Assistant | None:
         try:
-            flow = self._library.flow(ref, user)
+            ref = assisted_by(id)
+            flow = self._library.flow(ref or id.removeprefix(FLOWS), user, "edit" if ref else "view")
         except NotFound:
             return None
+        if ref:
+            now = Version(flow.assistant, "Assistant", flow.created, description=f"Edits the flow {flow.name}.")
+            return Assistant(flow.assistant, None, flow.created, now)
         now = Version(flow.graph, flow.name, flow.updated, flow.version, flow.description)
         return Assistant(flow.graph, None, flow.created, now, flow.version)
 

@@ -8,13 +8,15 @@ from pydantic import BaseModel, Field
 from starlette.responses import Response
 
 from lockgate.flows.checks import check
+from lockgate.flows.format import Flow
 from lockgate.flows.leaks import without_secrets
 from lockgate.flows.risk import analyse
 from lockgate.server.flows.uploads import lent_to
-from lockgate.server.flows.versions import Content
+from lockgate.server.flows.versions import Content, text_of
 from lockgate.server.http.fields import Name
 from lockgate.server.http.replies import Json
 from lockgate.server.http.routing import router
+from lockgate.server.http.turns import IN_TURN
 from lockgate.server.http.visits import Visit
 from lockgate.server.native.flows import shapes
 from lockgate.server.native.flows.shapes import FlowId, FlowProblem, SentFlow, Strict
@@ -98,21 +100,22 @@ class FlowCheck(BaseModel):
     risk: FlowRisk
 
 
-@routes.get("/flows/{flow_id}/check", response_model=FlowCheck)
+@routes.get("/flows/{flow_id}/check", response_model=FlowCheck, dependencies=IN_TURN)
 def check_flow(visit: Visit, flow_id: FlowId) -> Response:
     """Check a flow's latest version, with your models, secrets and files."""
     stored = visit.site.library.flow(flow_id, visit.user)
     return _checked(visit, visit.site.versions.latest(stored), stored.project, stored.id)
 
 
-@routes.post("/flows/check", response_model=FlowCheck)
+@routes.post("/flows/check", response_model=FlowCheck, dependencies=IN_TURN)
 def check_draft(visit: Visit, body: Draft) -> Response:
     """Check a flow as it would be if you saved it."""
     site, user = visit.site, visit.user
     stored = site.library.flow(body.flow_id, user, "edit") if body.flow_id else None
     project = stored.project if stored else body.project_id and site.library.project(body.project_id, user, "edit").id
-    lent = lent_to(body.flow, site.files, user, site.versions.latest(stored).lent if stored else {})
-    return _checked(visit, Content(body.flow, lent), project, stored.id if stored else None)
+    text_of(flow := Flow.from_data(body.flow))
+    lent = lent_to(flow, site.files, user, site.versions.latest(stored) if stored else None)
+    return _checked(visit, Content(flow, lent), project, stored.id if stored else None)
 
 
 def _checked(visit: Visit, content: Content, project: str | None, id: str | None) -> Response:

@@ -23,6 +23,7 @@ from lockgate.server.http.fields import Name, Object
 from lockgate.server.http.replies import Json
 from lockgate.server.http.routing import router
 from lockgate.server.http.transfers import to_be_saved
+from lockgate.server.http.turns import IN_TURN
 from lockgate.server.http.visits import Visit
 from lockgate.server.native.files import BYTES
 from lockgate.server.native.flows import shapes
@@ -47,7 +48,7 @@ class ImportedFlows(BaseModel):
     flows: list[ImportedFlow]
 
 
-@routes.post("/flows/import", response_model=ImportedFlows, openapi_extra={"requestBody": BYTES})
+@routes.post("/flows/import", response_model=ImportedFlows, openapi_extra={"requestBody": BYTES}, dependencies=IN_TURN)
 async def import_file(visit: Visit, project_id: Name | None = None) -> Response:
     """Store the flows in a file, all or none. The body is its bytes. They bring no grants, and start no schedule."""
     if visit.request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
@@ -58,7 +59,7 @@ async def import_file(visit: Visit, project_id: Name | None = None) -> Response:
     return Json({"flows": await run_in_threadpool(_import, visit, raw, project_id)})
 
 
-@routes.get("/flows/{flow_id}/export", response_class=Response, responses={200: BYTES})
+@routes.get("/flows/{flow_id}/export", response_class=Response, responses={200: BYTES}, dependencies=IN_TURN)
 def export_flow(
     visit: Visit, flow_id: FlowId, format: Literal["json", "python"] = "json", version: Number | None = None
 ) -> Response:
@@ -75,8 +76,10 @@ def export_flow(
 def _import(visit: Visit, raw: bytes, project: str | None) -> list[Object]:
     if len(found := _flows_in(raw)) > MOST_AT_ONCE:
         raise TooLarge(f"The file has {len(found):,} flows, and the limit is {MOST_AT_ONCE}. Export fewer at once.")
+    ready = [(editing.vetted(visit.site, flow), report) for flow, report in found]
     with visit.site.library.changing(visit.user):
-        return [_store(visit, flow, report, project) for flow, report in found]
+        stored = [(_store(visit, new, report, project), report) for new, report in ready]
+    return [shapes.saved(visit, done) | {"report": report and report.to_data()} for done, report in stored]
 
 
 def _flows_in(raw: bytes) -> Sequence[tuple[Flow, Report | None]]:
@@ -85,10 +88,12 @@ def _flows_in(raw: bytes) -> Sequence[tuple[Flow, Report | None]]:
     return [(each.flow, each.report) for each in import_flows(data, "The file")]
 
 
-def _store(visit: Visit, flow: Flow, report: Report | None, project: str | None) -> Object:
+def _store(visit: Visit, new: editing.Vetted, report: Report | None, project: str | None) -> editing.Saved:
     """Langflow's clients go on calling the flow by its endpoint name, if that is free here."""
-    done = editing.create(visit.site, visit.user, flow, project=project, note="Imported")
+    done = editing.create(visit.site, visit.user, new, project=project, note="Imported")
     if report and re.fullmatch(ENDPOINT, report.endpoint_name or ""):
         with suppress(Conflict):
-            done = done._replace(stored=editing.name_endpoint(visit.site, done.stored, report.endpoint_name))
-    return shapes.saved(visit, done) | {"report": report and report.to_data()}
+            return done._replace(
+                stored=editing.name_endpoint(visit.site, visit.user, done.stored, report.endpoint_name)
+            )
+    return done

@@ -8,11 +8,13 @@ from typing import Annotated
 from pydantic import Field
 from starlette.responses import Response
 
+from lockgate.flows.format import Flow
 from lockgate.server.flows import editing
 from lockgate.server.flows.library import ENDPOINT, StoredFlow
 from lockgate.server.http.fields import Limit, Name, Offset, Page
 from lockgate.server.http.replies import Json, nothing
 from lockgate.server.http.routing import router
+from lockgate.server.http.turns import IN_TURN
 from lockgate.server.http.visits import Visit
 from lockgate.server.native.flows import shapes
 from lockgate.server.native.flows.shapes import FlowId, Note, Number, SentFlow, Sharing, Strict
@@ -47,12 +49,13 @@ class FlowChange(Strict):
     project_id: Name | None = None
 
 
-@routes.post("/flows", response_model=shapes.SavedFlow)
+@routes.post("/flows", response_model=shapes.SavedFlow, dependencies=IN_TURN)
 def create_flow(visit: Visit, body: NewFlow) -> Response:
     """Store a flow. It may have errors, but any credential in it is taken out."""
-    with visit.site.library.changing(visit.user):
-        done = editing.create(visit.site, visit.user, body.flow, project=body.project_id, note=body.note)
-        done = done._replace(stored=editing.name_endpoint(visit.site, done.stored, body.endpoint_name))
+    site, user, new = visit.site, visit.user, editing.vetted(visit.site, Flow.from_data(body.flow))
+    with site.library.changing(user):
+        done = editing.create(site, user, new, project=body.project_id, note=body.note)
+        done = done._replace(stored=editing.name_endpoint(site, user, done.stored, body.endpoint_name))
     return Json(shapes.saved(visit, done))
 
 
@@ -63,33 +66,34 @@ def list_flows(visit: Visit, project_id: str | None = None, limit: Limit = 100, 
     return Json([shapes.summary(visit, stored) for stored in found], 200, headers)
 
 
-@routes.get("/flows/{flow_id}", response_model=shapes.OpenedFlow)
+@routes.get("/flows/{flow_id}", response_model=shapes.OpenedFlow, dependencies=IN_TURN)
 def get_flow(visit: Visit, flow_id: FlowId) -> Response:
     """A flow, in its latest version."""
     stored = visit.site.library.flow(flow_id, visit.user)
     return Json(shapes.summary(visit, stored) | {"flow": visit.site.versions.latest(stored).flow.to_data()})
 
 
-@routes.put("/flows/{flow_id}", response_model=shapes.SavedFlow)
+@routes.put("/flows/{flow_id}", response_model=shapes.SavedFlow, dependencies=IN_TURN)
 def save_flow(visit: Visit, flow_id: FlowId, body: FlowSave) -> Response:
     """Save a new version, unless nothing has changed. If another was saved since `base_version`, it is a 409."""
-    done = editing.save(visit.site, visit.user, flow_id, body.flow, base=body.base_version, note=body.note)
+    flow = Flow.from_data(body.flow)
+    done = editing.save(visit.site, visit.user, flow_id, flow, base=body.base_version, note=body.note)
     return Json(shapes.saved(visit, done))
 
 
-@routes.patch("/flows/{flow_id}", response_model=shapes.FlowSummary)
+@routes.patch("/flows/{flow_id}", response_model=shapes.FlowSummary, dependencies=IN_TURN)
 def change_flow(visit: Visit, flow_id: FlowId, body: FlowChange) -> Response:
     """Rename a flow, give it an endpoint name, or move it."""
-    site, user = visit.site, visit.user
+    site, user, seen = visit.site, visit.user, visit.site.library.flow(flow_id, visit.user, "edit")
+    renamed = editing.vetted(site, site.versions.latest(seen).flow.but(name=body.name)) if body.name else None
     with site.library.changing(user):
-        stored = site.library.flow(flow_id, user, "edit")
+        stored = site.library.flow(seen.id, user, "edit")
         if body.project_id not in (None, stored.project):
             stored = _moved(visit, stored, body.project_id or "")
         if "endpoint_name" in body.model_fields_set:
-            stored = editing.name_endpoint(site, stored, body.endpoint_name)
-        if body.name:
-            renamed = site.versions.latest(stored).flow.but(name=body.name)
-            stored = editing.save(site, user, stored.id, renamed, base=stored.version, note="Renamed").stored
+            stored = editing.name_endpoint(site, user, stored, body.endpoint_name)
+        if renamed:
+            stored = editing.save_vetted(site, user, stored.id, renamed, base=seen.version, note="Renamed").stored
     return Json(shapes.summary(visit, stored))
 
 

@@ -14,6 +14,7 @@ from lockgate.flows.values import Kind
 from lockgate.server.http.fields import Name, Object
 from lockgate.server.http.replies import Json
 from lockgate.server.http.routing import router
+from lockgate.server.http.turns import IN_TURN
 from lockgate.server.http.visits import Visit
 from lockgate.server.native.flows.shapes import FlowFile, Strict
 
@@ -101,7 +102,7 @@ def list_components(visit: Visit) -> Response:
     return Json(describe(visit.site.editions.base.catalog))
 
 
-@routes.post("/components/describe", response_model=DescribedNode)
+@routes.post("/components/describe", response_model=DescribedNode, dependencies=IN_TURN)
 def describe_component(visit: Visit, body: NodeValues) -> Response:
     """A component with the ports and effects that these values give it."""
     return Json(describe_node(body.type, body.values, visit.site.editions.base.catalog))

@@ -33,11 +33,8 @@ class FlowFile(Flow):
     lockgate_flow: Literal[1]
 
 
-def _read(data: Any) -> Flow:
-    return Flow.from_data(data)
-
-
-SentFlow = Annotated[Flow, PlainValidator(_read, json_schema_input_type=FlowFile)]
+SentFlow = Annotated[Any, PlainValidator(lambda data: data, json_schema_input_type=FlowFile)]
+"""Bodies are checked on the event loop, and a large flow would hold that up. So each route reads its own."""
 
 
 class FlowProblem(BaseModel):

@@ -13,6 +13,7 @@ from lockgate.server.http import starting
 from lockgate.server.http.fields import Name, Object
 from lockgate.server.http.replies import Json, nothing
 from lockgate.server.http.routing import router
+from lockgate.server.http.turns import IN_TURN
 from lockgate.server.http.visits import Visit
 from lockgate.server.native.flows.shapes import FlowId, Number, Strict
 from lockgate.server.refusals import NotFound
@@ -53,7 +54,7 @@ class FlowSchedule(BaseModel):
     error: str | None = None
 
 
-@routes.get("/flows/{flow_id}/grants", response_model=list[StandingGrant])
+@routes.get("/flows/{flow_id}/grants", response_model=list[StandingGrant], dependencies=IN_TURN)
 def list_grants(visit: Visit, flow_id: FlowId) -> Response:
     """The nodes of a flow that may act unasked."""
     site, stored = visit.site, visit.site.library.flow(flow_id, visit.user)
@@ -63,7 +64,7 @@ def list_grants(visit: Visit, flow_id: FlowId) -> Response:
     return Json([grant.to_data() for grant in found])
 
 
-@routes.put("/flows/{flow_id}/grants/{node_id}", response_model=StandingGrant)
+@routes.put("/flows/{flow_id}/grants/{node_id}", response_model=StandingGrant, dependencies=IN_TURN)
 def give_grant(visit: Visit, flow_id: FlowId, node_id: str, body: NewGrant) -> Response:
     """Let a node act unasked at the destination that is typed into it, in everyone's runs, until it is changed."""
     site, user = visit.site, visit.user

@@ -14,6 +14,7 @@ from lockgate.server.flows.versions import Revision
 from lockgate.server.http.fields import Limit, Object, Offset, Page
 from lockgate.server.http.replies import Json
 from lockgate.server.http.routing import router
+from lockgate.server.http.turns import IN_TURN
 from lockgate.server.http.visits import Visit
 from lockgate.server.native.flows import shapes
 from lockgate.server.native.flows.shapes import FlowFile, FlowId, Number, Strict
@@ -82,14 +83,14 @@ def list_flow_versions(visit: Visit, flow_id: FlowId, limit: Limit = 100, offset
     return Json(list(map(_shape, found)), 200, headers)
 
 
-@routes.get("/flows/{flow_id}/versions/{version}", response_model=OpenedVersion)
+@routes.get("/flows/{flow_id}/versions/{version}", response_model=OpenedVersion, dependencies=IN_TURN)
 def get_flow_version(visit: Visit, flow_id: FlowId, version: int) -> Response:
     """One version of a flow."""
     flow = visit.site.versions.content(visit.site.library.flow(flow_id, visit.user).id, version).flow
     return Json({"version": version, "flow": flow.to_data()})
 
 
-@routes.get("/flows/{flow_id}/versions/{version}/diff", response_model=FlowDiff)
+@routes.get("/flows/{flow_id}/versions/{version}/diff", response_model=FlowDiff, dependencies=IN_TURN)
 def diff_flow_versions(visit: Visit, flow_id: FlowId, version: int, since: Number | None = None) -> Response:
     """What has changed in a version `since` another, by default the one before it."""
     id, content = visit.site.library.flow(flow_id, visit.user).id, visit.site.versions.content
@@ -97,7 +98,7 @@ def diff_flow_versions(visit: Visit, flow_id: FlowId, version: int, since: Numbe
     return Json(diff(content(id, since).flow if since else new.but(nodes=(), edges=(), groups=()), new).to_data())
 
 
-@routes.post("/flows/{flow_id}/versions/{version}/restore", response_model=shapes.SavedFlow)
+@routes.post("/flows/{flow_id}/versions/{version}/restore", response_model=shapes.SavedFlow, dependencies=IN_TURN)
 def restore_flow_version(visit: Visit, flow_id: FlowId, version: int, body: Restoring) -> Response:
     """Save an earlier version as a new one. It brings back no grant, and starts no schedule."""
     return Json(shapes.saved(visit, editing.restore(visit.site, visit.user, flow_id, version, base=body.base_version)))
