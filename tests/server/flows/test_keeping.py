@@ -187,3 +187,9 @@ def test_the_replies_are_as_the_description_says(studio):
     replies = [(how, path, ok(http.request(how, path.format(flow_id=id), **sent))) for how, path, sent in calls]
 
     assert [fault for one in [*replies, ("put", "/flows/{flow_id}", saved)] for fault in faults(*one)] == []
+
+
+def test_a_share_with_a_bare_name_is_told_how_to_write_it(studio):
+    project = ok(studio.editor.post("/projects", json={"name": "Ours"}))["project_id"]
+    reply = studio.editor.put(f"/projects/{project}/shares", json={"shares": [{"audience": "bob", "level": "run"}]})
+    assert "user:NAME or role:NAME" in refusal(reply, 422)

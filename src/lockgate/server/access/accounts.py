@@ -13,7 +13,7 @@ from lockgate.core.users import User, checked_name
 from lockgate.journal.cards import Card
 from lockgate.journal.journal import Journal
 from lockgate.server.access import passwords
-from lockgate.server.access.roles import DEFAULT_SCOPES, OPERATORS, checked_scopes, permissions_of
+from lockgate.server.access.roles import DEFAULT_SCOPES, OPERATORS, ROLES, checked_scopes, permissions_of
 from lockgate.server.access.tokens import Token, Tokens
 from lockgate.server.refusals import Conflict, NotFound
 
@@ -112,7 +112,8 @@ class Accounts:
             user = self.get(user).user
             usual = (scope for scope in DEFAULT_SCOPES if scope in permissions_of(user))
             if not (allowed := checked_scopes(usual if scopes is None else scopes, user)):
-                raise UsageError(f"A key of {user.id!r} would permit nothing. Give them a role, and the key a scope.")
+                fix = f"Give them one of the roles {', '.join(ROLES)}, and the key a scope."
+                raise UsageError(f"A key of {user.id!r} would permit nothing. {fix}")
             name = name and checked_name(name, "key's name")
             text, key = self.keys.issue(user, days * 86_400, scopes=allowed, name=name)
             self._note("key created", by, user, key=key.id, scopes=allowed, expires=key.expires)

@@ -10,7 +10,7 @@ from fastapi import Header
 from pydantic import AfterValidator, BaseModel, Field
 
 from lockgate.core.users import MAX_NAME
-from lockgate.server.http.replies import Json
+from lockgate.server.http.replies import AUDIENCE, Json
 
 T = TypeVar("T")
 
@@ -19,7 +19,7 @@ MOST_PER_PAGE, MOST_IN_FILTER = 1000, 100
 Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME)]
 Limit = Annotated[int, Field(ge=1, le=MOST_PER_PAGE)]
 Offset = Annotated[int, Field(ge=0, le=2**31)]
-Audience = Annotated[str, Field(pattern=r"^(user|role):[^\x00-\x1f]{1,256}$")]
+Audience = Annotated[str, Field(pattern=AUDIENCE)]
 Object = dict[str, Any]
 Once = Annotated[Name | None, Header(alias="Idempotency-Key", description="The same key gives the same run.")]
 

@@ -15,6 +15,8 @@ from lockgate.core import errors
 from lockgate.server.refusals import Refusal, TooMany, Unauthenticated
 from lockgate.server.shapes import to_json
 
+AUDIENCE = r"^(user|role):[^\x00-\x1f]{1,256}$"
+
 _STATUSES: tuple[tuple[Any, int], ...] = (
     ((errors.ThreadNotFound, errors.SecretNotFound), 404),
     (errors.ThreadBusy, 409),
@@ -80,4 +82,6 @@ def _fault(found: Mapping[str, Any]) -> str:
     """The value is not repeated, since it may be a password."""
     where = ".".join(str(part)[:60] for part in found["loc"][1:]) or f"The {found['loc'][0]}"
     said = found["msg"].removeprefix("Value error, ")
+    if found.get("ctx", {}).get("pattern") == AUDIENCE:
+        said = "Write user:NAME or role:NAME"
     return f"{where}: {said}{'' if said.endswith(('.', '?')) else '.'}"
