@@ -68,6 +68,7 @@ WRONG = {
     "unfolding tools": (layers(30, 5), "a2_4", "more than 5,000 uses. Share fewer of them."),
     "unknown limit": (chain(2).but(limits={"step": 1}), None, "Did you mean 'steps'?"),
     "raised limit": (chain(2).but(limits={"cost": 1e6}), None, "the limit cost above 5"),
+    "long separator": (flow_of(n=("split_text", {"input": "a", "separator": "-" * 101})), "n", "at most 100"),
     "endless run": (chain(2).but(limits={"seconds": 1e12}), None, "the limit seconds above 6,000"),
     "countless threads": (chain(2).but(limits={"concurrency": 10**6}), None, "the limit concurrency above 64"),
     "empty": (flow_of(n="note"), None, "no node that runs. Add an output"),

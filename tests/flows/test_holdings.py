@@ -79,3 +79,21 @@ def test_a_table_that_doubles_is_refused(monkeypatch, limit, row, unit):
     half = ("convert", {"to": "table", "input": [row] * 6})
     with pytest.raises(NodeFailed, match=f"n: .* 10 {unit}"):
         compiled(flow_of("a.table > n.input; b.table > n.input", a=half, b=half, n="parser")).run()
+
+
+def test_so_is_one_that_copies_wide_rows_into_each_chunk(monkeypatch):
+    monkeypatch.setattr(values, "MAX_CELLS", 100)
+    row = {"text": "word " * 100, **dict.fromkeys("abcdef", 1)}
+    with pytest.raises(NodeFailed, match=r"n: .* 100 cells"):
+        compiled(flow_of(n=("split_text", {"size": 10, "input": row}))).run()
+
+
+def matching(pattern):
+    return compiled(flow_of(n=("if_else", {"test": "matches", "compare": pattern, "input": "ab" * 25_000})))
+
+
+@pytest.mark.parametrize("pattern", ["a([ab]{1000}){30}[cd]", "a[ab]{30000}c", "(?x)a([ab]{ 1000 })#a\n{ 30 }c"])
+def test_a_pattern_that_would_take_long_on_its_text_is_refused(pattern):
+    with pytest.raises(NodeFailed, match="Its pattern can search"):
+        matching(pattern).run()
+    assert matching("[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}").run().status == "done"

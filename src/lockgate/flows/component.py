@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple, TypeAlia
 from pydantic import BaseModel, ConfigDict, PrivateAttr, StringConstraints
 
 from lockgate.core.errors import UsageError
+from lockgate.core.labels import CLEAN, Labels
 from lockgate.core.model import Model
 from lockgate.flows.ports import Form, Port, Ports, Signature, Tools, read_signature
 from lockgate.gate.decision import Effect
@@ -49,6 +50,11 @@ class Component(BaseModel):
     """Whether it can be an agent's tool."""
     stands_alone: ClassVar[bool] = False
     """Whether it has a use with no edge at all."""
+    source_labels: ClassVar[Labels] = CLEAN
+    """For the analysis of risk: what it can label a thread with, other than by a tool."""
+    recalls: ClassVar[bool] = False
+    """Whether what it reads brings back the labels that it was stored with, however trusted its tools are."""
+    writes_chat: ClassVar[bool] = False
     run: ClassVar[Callable[..., Any]]
 
     _id: str = PrivateAttr()
@@ -103,6 +109,10 @@ class Component(BaseModel):
     @property
     def is_personal(self) -> bool:
         """Whether it reads what the running user keeps, beside what their own secrets reach."""
+        return False
+
+    def reads_chat(self, as_tool: bool) -> bool:
+        """Whether it sees the conversation's earlier messages."""
         return False
 
     def more_ports(self) -> Ports:

@@ -266,3 +266,12 @@ def test_too_much_to_save_is_refused_before_it_is_recorded(tmp_path, monkeypatch
     with pytest.raises(NodeFailed, match="over the limit of 10 characters"):
         app.run(thread="t")
     assert app.actions("t") == []
+
+
+@pytest.mark.parametrize(("column", "has_price"), [("text", True), ("name", False)])
+def test_split_text_takes_all_of_a_row_unless_it_names_a_column(tmp_path, column, has_price):
+    (tmp_path / "a.csv").write_text("name,text,price\nKettle,Boils,19\n")
+    nodes = {"f": ("file", {"path": "a.csv"}), "s": ("split_text", {"column": column}), "out": "text_output"}
+    edges = "f.files > s.input; s.chunks > p.input; p.text > out.input"
+    output = in_folder(tmp_path, flow_of(edges, p=("parser", {"template": "{text}"}), **nodes)).run().output
+    assert ("Kettle" in output, "19" in output) == (True, has_price)

@@ -13,6 +13,7 @@ from lockgate.flows.ports import Form
 from lockgate.flows.review import Review
 from lockgate.flows.step import Step
 from lockgate.flows.values import Data
+from lockgate.gate.labels import ATTACHED
 from lockgate.toolbox import clock
 
 WEBHOOK = Labels(("a webhook",), ("a webhook",))
@@ -22,6 +23,7 @@ class ChatInput(Component):
     """The user's message, with its attachments."""
 
     type, category = "chat_input", "input"
+    source_labels, writes_chat = ATTACHED, True
 
     text: Annotated[str, Form("Stands in when a run has no message.", "text")] = ""
 
@@ -41,7 +43,7 @@ class TextInput(Component):
 class Webhook(Component):
     """What another system sent to the flow's webhook. It is untrusted."""
 
-    type, category = "webhook", "input"
+    type, category, source_labels = "webhook", "input", WEBHOOK
 
     sample: Annotated[Data, Form("Stands in when a run has no payload.", "json")] = {}
 
@@ -85,7 +87,7 @@ class Schedule(Component):
 class ChatOutput(Component):
     """Answers the user, and adds that to the conversation."""
 
-    type, category = "chat_output", "output"
+    type, category, writes_chat = "chat_output", "output", True
 
     async def run(self, step: Step, input: str) -> str:
         return step.stage.show(step.scope, self.id, input, in_chat=True)

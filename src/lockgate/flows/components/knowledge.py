@@ -156,7 +156,7 @@ class Found(NamedTuple):
 class KnowledgeSearch(_OnBase):
     """Finds the passages of a knowledge base that match a query best."""
 
-    type = "knowledge_search"
+    type, recalls = "knowledge_search", True
 
     limit: Annotated[int, Field(ge=1, le=100), Form("The most passages.", tweakable=True)] = 5
 

@@ -1,6 +1,7 @@
 """Components that steer a flow."""
 
 import operator
+import re
 from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal, InvalidOperation
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple
@@ -23,6 +24,9 @@ _ON_TEXT: dict[str, Callable[[str, str], bool]] = {
     "ends with": str.endswith,
 }
 _ON_NUMBERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_REPEAT = re.compile(r"(?s)(?<=(.))\{([^{}]*)\}")
+_VERBOSE = re.compile(r"\(\?[a-wyzA-Z-]*+x")
+_MOST_STATES, _MOST_WORK = 500_000, 500_000_000
 
 
 class Branches(NamedTuple):
@@ -137,8 +141,24 @@ def _number(text: str) -> Decimal:
     raise ToolError(f"{text[:60]!r} is not a number, so it cannot be compared as one. Give it digits alone.")
 
 
+def _states(pattern: str) -> int:
+    """No less than its size with each {count} written out. Those that follow a single character cannot nest."""
+    if "{" in pattern and _VERBOSE.search(pattern):  # Spaces and comments could hide a count.
+        return _MOST_STATES
+    single, nested = 1, len(pattern) + 1
+    for before, bounds in _REPEAT.findall(pattern):
+        times = max([1, *map(int, re.findall(r"[1-9][0-9]{0,8}", bounds))])
+        if before.isalnum() or before in "].":
+            single = max(single, times)
+        else:
+            nested = min(nested * times, _MOST_STATES)
+    return min(single * nested, _MOST_STATES)
+
+
 def _matches(pattern: str, text: str) -> bool:
-    """Pydantic's engine takes linear time, so no pattern in a flow can hold up a worker."""
+    """Pydantic's engine never backtracks, but cannot be stopped, and its work is the text times the pattern's size."""
+    if len(text) > (most := _MOST_WORK // _states(pattern)):
+        raise ToolError(f"Its pattern can search {most:,} characters at most. Shorten the text, or repeat less in it.")
     try:
         return SchemaValidator(core_schema.str_schema(pattern=pattern)).isinstance_python(text)
     except SchemaError as error:

@@ -35,7 +35,7 @@ class Remembered(NamedTuple):
 class Memory(Component):
     """Recalls or remembers facts about the user, across conversations. As an agent's tool it does both."""
 
-    type, category, is_tool = "memory", "memory", True
+    type, category, is_tool, recalls = "memory", "memory", True, True
 
     mode: Literal["recall", "remember"] = "recall"
     limit: Annotated[int, Field(ge=1, le=100), Form("The most memories to recall.", tweakable=True)] = 5

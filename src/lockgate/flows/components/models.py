@@ -14,7 +14,7 @@ from lockgate.core.errors import ToolError
 from lockgate.core.messages import Message
 from lockgate.core.model import Model
 from lockgate.flows import values
-from lockgate.flows.component import Component, Offer
+from lockgate.flows.component import Component, Description, Offer
 from lockgate.flows.ports import Form, Tools
 from lockgate.flows.step import Step
 from lockgate.flows.values import Data, Table
@@ -23,7 +23,6 @@ from lockgate.graph.plan import Plan
 
 Instructions = Annotated[str, Form("The system prompt.", "text")]
 Task = Annotated[Message, Form("What to do or answer.")]
-Description = Annotated[str, Form("What an agent is told of it as a tool.", advanced=True)]
 
 _TYPES = {"text": str, "number": float, "integer": int, "boolean": bool, "object": dict[str, Any], "any": Any}
 
@@ -114,10 +113,13 @@ class Agent(_Asking):
     async def run(
         self, step: Step, input: Task, model: Model, instructions: Instructions = "", tools: Tools = ()
     ) -> Answer:
-        earlier = step.stage.history[-self.history :] if self.history and not step.is_tool else []
+        earlier = step.stage.history[-self.history :] if self.reads_chat(step.is_tool) else []
         messages = [*_from_first_question(earlier), _from_user(input)]
         text = await step.ask(model, messages, instructions=instructions, tools=tools, output=self._row)
         return Answer(text, _read(self._row, text) if self._row else {"text": text})
+
+    def reads_chat(self, as_tool: bool) -> bool:
+        return self.history > 0 and not as_tool
 
     @cached_property
     def _row(self) -> Any:
@@ -190,6 +192,9 @@ class History(Component):
 
     count: Annotated[int, Field(ge=1), Form("How many, counted from the newest.")] = 20
     role: Literal["all", "user", "assistant"] = "all"
+
+    def reads_chat(self, as_tool: bool) -> bool:
+        return True
 
     def run(self, step: Step) -> Recalled:
         roles = ("user", "assistant") if self.role == "all" else (self.role,)

@@ -13,11 +13,11 @@ from lockgate.core.errors import ToolError, did_you_mean
 from lockgate.core.messages import Message
 from lockgate.flows import values
 from lockgate.flows.component import Component
-from lockgate.flows.documents import contents
+from lockgate.flows.documents import contents, passages
 from lockgate.flows.ports import Form, Port, Ports
 from lockgate.flows.step import Step
 from lockgate.flows.templating import fill, names_in
-from lockgate.flows.values import Table
+from lockgate.flows.values import Data, Table
 
 _BREAKS = ("\n\n", "\n\r\n", "\n", ". ", " ")
 _JSON = re.compile(r"```json|(?:```\s++)?[{\[]")
@@ -92,7 +92,7 @@ class SplitText(Component):
 
     size: Annotated[int, Field(ge=10), Form("The most characters in a chunk.")] = 1000
     overlap: Annotated[int, Field(ge=0), Form("How many of them may repeat the chunk before.")] = 0
-    separator: Annotated[str, Form("Where to cut first.", advanced=True)] = ""
+    separator: Annotated[str, Field(max_length=100), Form("Where to cut first.", advanced=True)] = ""
     column: Annotated[str, Form("Which column of a table has the text.", advanced=True)] = "text"
 
     @model_validator(mode="after")
@@ -102,15 +102,18 @@ class SplitText(Component):
         return self
 
     def run(self, step: Step, input: Any) -> Table:
-        chunks: Table = []
-        for row in contents(input, "table", step) if values.is_files(input) else values.as_table(input):
+        if values.is_files(input):
+            input = passages(input, step) if self.column == "text" else contents(input, "table", step)
+        return values.stacked(self._chunks(values.as_table(input)))
+
+    def _chunks(self, rows: Table) -> Iterator[Data]:
+        for row in rows:
             if self.column not in row and "text" not in row:
                 known = ", ".join(list(row)[:20]) or "none"
                 raise ToolError(f"A row has no column {self.column!r}. Set `column` to one of these: {known}.")
             rest = {name: value for name, value in row.items() if name not in (self.column, "text")}
             text = values.as_cell(row.get(self.column, row.get("text")))
-            chunks += ({"text": chunk, **rest} for chunk in self._cut(text))
-        return chunks
+            yield from ({"text": chunk, **rest} for chunk in self._cut(text))
 
     def _cut(self, text: str) -> Iterator[str]:
         start, breaks = 0, (self.separator, *_BREAKS) if self.separator else _BREAKS

@@ -154,8 +154,11 @@ class _Spread:
         self._private = sum(self._bits[site.id] for site in sure if site.labels.private)
         self._all = Labels(*(_names(site.labels[kind] for site in self.sources) for kind in (0, 1)))
         self._callers = {id: site.callers for id, site in sites.items()}
-        self._feeders = {id: site.feeders + [_CHAT] * _reads_chat(site) for id, site in sites.items()}
-        self._feeders[_CHAT] = [id for id, site in sites.items() if _writes_chat(site)]
+        outer = {id: site.part for id, site in sites.items() if site.part and "/" not in id}
+        self._feeders = {id: list(site.feeders) for id, site in sites.items()}
+        for id in (id for id, part in outer.items() if part.component.reads_chat(part.is_tool)):
+            self._feeders[id].append(_CHAT)
+        self._feeders[_CHAT] = [id for id, part in outer.items() if part.component.writes_chat]
         self._reach = gathered(self._feeders, self._bits)
 
     def carried(self, edge: Edge, kind: str) -> Carried:
@@ -201,17 +204,6 @@ def _of_nodes(sites: Mapping[str, Site]) -> dict[str, NodeRisk]:
             effect = max([old.effect, *effects], key=_BY_GRAVITY.index)
             found[each] = NodeRisk(effect, old.untrusted or untrusted, old.private or private)
     return found
-
-
-def _reads_chat(site: Site) -> bool:
-    if site.part is None or "/" in site.id:
-        return False
-    remembers = site.node.type == "agent" and not site.callers and site.node.values.get("history") != 0
-    return remembers or site.node.type == "history"
-
-
-def _writes_chat(site: Site) -> bool:
-    return site.node.type in ("chat_input", "chat_output") and "/" not in site.id
 
 
 def _names(groups: Iterable[Iterable[str]]) -> tuple[str, ...]:

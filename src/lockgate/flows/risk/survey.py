@@ -8,8 +8,8 @@ from typing import Any
 
 from lockgate.core.errors import LockgateError
 from lockgate.core.labels import CLEAN, Labels
+from lockgate.flows.component import Component
 from lockgate.flows.components.canvas import Placeholder
-from lockgate.flows.components.ends import WEBHOOK
 from lockgate.flows.format import Edge, Node
 from lockgate.flows.host import Found
 from lockgate.flows.risk.guards import tools_of
@@ -18,10 +18,6 @@ from lockgate.flows.wiring import Part, Wiring
 from lockgate.gate.grants import Grant
 from lockgate.gate.labels import ATTACHED, WORDLESS
 from lockgate.gate.tools import Tool, with_callees
-
-_MARKS = {"webhook": WEBHOOK, "chat_input": ATTACHED}
-_RECALLING = ("memory", "knowledge_search")
-"""What these find brings back the labels that it was stored with, however trusted their tools are."""
 
 
 @dataclass
@@ -75,7 +71,7 @@ def survey(wiring: Wiring, grants: Sequence[Grant] = ()) -> dict[str, Site]:
     """A flow's nodes, and those of its sub-flows once for each use."""
     sites = _sites_of(wiring, grants)
     known: dict[tuple[str, str], tuple[Found, Wiring]] = {}
-    todo: list[tuple[Site, Wiring, tuple[str, ...]]] = [(site, wiring, ("",)) for site in _of_type(SUB_FLOW, sites)]
+    todo: list[tuple[Site, Wiring, tuple[str, ...]]] = [(site, wiring, ("",)) for site in _sub_flows(sites)]
     for uses, (outer, around, keys) in enumerate(todo):
         if uses >= MOST_USES or len(keys) > MOST_DEPTH or len(sites) > len(wiring.nodes) + MOST_NODES:
             outer.give_up("The sub-flows are too many or too deep to follow.")
@@ -97,7 +93,7 @@ def survey(wiring: Wiring, grants: Sequence[Grant] = ()) -> dict[str, Site]:
             for site in within.values():
                 site.flow = found.key
             sites |= {site.id: site for site in within.values()}
-            todo += [(site, inner, (*keys, found.key)) for site in _of_type(SUB_FLOW, within)]
+            todo += [(site, inner, (*keys, found.key)) for site in _sub_flows(within)]
     return sites
 
 
@@ -109,34 +105,34 @@ def _site(wiring: Wiring, node: Node, prefix: str, grants: Sequence[Grant]) -> S
         return site
     try:
         site.tools = list(with_callees(tools_of(part)))
-        own = [_labels(tool, node) for tool in site.tools]
+        own = [_labels(tool, part.component) for tool in site.tools]
     except LockgateError as error:
         site.tools = ()
         site.give_up(str(error))
         return site
-    site.labels = _MARKS.get(node.type, CLEAN)
+    site.labels = part.component.source_labels
     for labels in own:
         site.labels = site.labels.union(labels)
     return site
 
 
-def _labels(tool: Tool[..., Any], node: Node) -> Labels:
+def _labels(tool: Tool[..., Any], component: Component) -> Labels:
     returns = tool.parameters.hints.get("return", str)
     has_words = not (isinstance(returns, type) and issubclass(returns, WORDLESS))
-    taints = (has_words and not tool.trusted) or (node.type in _RECALLING and tool.effect == "read")
+    taints = (has_words and not tool.trusted) or (component.recalls and tool.effect == "read")
     return Labels((tool.name,) * taints, (tool.name,) * tool.private)
 
 
 def _join(outer: Site, within: dict[str, Site]) -> None:
     """What reaches a sub-flow's node reaches its inputs, and its outputs are that node's."""
-    for site in _of_type("chat_input", within):
-        site.labels = CLEAN
-    for site in (*_of_type("chat_input", within), *_of_type("text_input", within)):
-        site.feeders += outer.feeders
     for site in within.values():
         site.callers += [outer.id] * bool(outer.callers)
-    outer.feeders += [site.id for kind in ("chat_output", "text_output") for site in _of_type(kind, within)]
+    categories = [(site, site.part.component.category) for site in within.values() if site.part and site.runs]
+    for site in (site for site, category in categories if category == "input"):
+        site.labels = CLEAN if site.labels == ATTACHED else site.labels  # The flow around it took any attachment in.
+        site.feeders += outer.feeders
+    outer.feeders += [site.id for site, category in categories if category == "output"]
 
 
-def _of_type(type: str, sites: dict[str, Site]) -> Iterator[Site]:
-    return (site for site in sites.values() if site.node.type == type and site.runs and not site.unknown)
+def _sub_flows(sites: dict[str, Site]) -> Iterator[Site]:
+    return (site for site in sites.values() if site.node.type == SUB_FLOW and site.runs and not site.unknown)
