@@ -141,3 +141,30 @@ def test_a_refusal_lists_only_the_first_problems():
     with pytest.raises(InvalidFlow, match=r"and 280 more$") as refusal:
         compiled(flow_of(**{f"n{n}": "agnet" for n in range(300)}))
     assert len(refusal.value.problems) == 300
+
+
+def warnings_of(flow):
+    return [str(problem) for problem in check(flow, host_of()) if problem.is_warning]
+
+
+def test_a_node_that_needs_both_branches_is_warned_of():
+    nodes = {"q": "chat_input", "if": "if_else", "p": ("prompt", {"template": "{a}{b}"})}
+    [said] = warnings_of(flow_of("q.message > if.input; if.true > p.a; if.false > p.b", **nodes))
+    assert said.startswith("p: It needs both branches of if")
+    assert warnings_of(flow_of("q.message > if.input; if.true > p.a; if.false > p.a; q.message > p.b", **nodes)) == []
+
+
+def test_an_import_that_the_sandbox_lacks_is_warned_of():
+    code = "import json, requests\nfrom os.path import join\n1"
+    [said] = warnings_of(flow_of("py.text > out.input", py=("python", {"code": code}), out="chat_output"))
+    assert said.startswith("py: Its code imports os, requests, but")
+
+
+def test_a_typed_address_that_is_not_public_is_warned_of():
+    [said] = warnings_of(flow_of("u.text > out.input", u=("url", {"url": "http://127.0.0.1:81/"}), out="chat_output"))
+    assert "127.0.0.1 is not on the public internet. An operator" in said
+
+
+def test_each_wrong_name_on_a_node_is_reported():
+    flow = flow_of("q.message > m.input", q="chat_input", m=("model", {"temprature": 1, "system_prompt": "Hi"}))
+    assert [problem.field for problem in check(flow, host_of())] == ["temprature", "system_prompt"]

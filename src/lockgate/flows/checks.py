@@ -10,6 +10,7 @@ from lockgate.core.redaction.redactor import marker_in
 from lockgate.core.users import User
 from lockgate.flows.compiler.limits import limits_of
 from lockgate.flows.compiler.order import Block, arrange
+from lockgate.flows.components.logic import IfElse
 from lockgate.flows.errors import InvalidFlow, Problem
 from lockgate.flows.format import Flow
 from lockgate.flows.host import Host
@@ -83,7 +84,7 @@ def _check_clean(wiring: Wiring) -> tuple[Block, list[Problem]]:
     problems += [Problem(id, fault) for id, part in wiring.parts.items() if (fault := part.component.fault())]
     if not tangles:
         problems += _of_tools(wiring)
-    problems += _of_markers(wiring)
+    problems += [*_of_markers(wiring), *_of_branches(wiring)]
     if not order.after and all(problem.is_warning for problem in problems):
         problems.append(Problem(None, "It has no node that runs. Add an output, and connect something to it."))
     return order, list(dict.fromkeys(problems))
@@ -109,6 +110,17 @@ def _of_markers(wiring: Wiring) -> Iterator[Problem]:
         for name in (name for name, value in wiring.nodes[id].values.items() if marker_in(str(value))):
             said = f"A credential was taken out of its {name!r}. Remove the marker, and name a secret instead."
             yield Problem(id, said, name, is_warning=True)
+
+
+def _of_branches(wiring: Wiring) -> Iterator[Problem]:
+    """A node that needs both branches of one test has no run in which it gets them."""
+    for id, part in wiring.active.items():
+        needs = {edges[0].start: edges[0] for edges in part.sources.values() if len(edges) == 1}
+        for edge in needs.values():
+            is_test = isinstance(wiring.parts[edge.source].component, IfElse)
+            if is_test and edge.output == "true" and f"{edge.source}.false" in needs:
+                said = f"It needs both branches of {edge.source}, so it never runs. Connect them to the same input."
+                yield Problem(id, said, edge.input, is_warning=True)
 
 
 def _of_nest(wiring: Wiring) -> list[Problem]:

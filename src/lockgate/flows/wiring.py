@@ -30,7 +30,7 @@ _TYPED: dict[str, tuple[Any, str]] = {
     "any": (object, ""),
 }
 
-_MOST_HINTS, _MOST_LISTED = 100, 20
+_MOST_HINTS, _MOST_LISTED, _MOST_MISFITS = 100, 20, 5
 
 
 class Misfit(LockgateError):
@@ -148,11 +148,20 @@ class Wiring:
         if (cls := self.host.catalog.get(node.type)) is None:
             fix = self._hint(node.type, self.host.catalog) or " Replace it, or have the operator list its package."
             return self._error(node.id, f"There is no component {node.type!r}.{fix}")
-        try:
-            component, typed = configure(cls, node.id, node.values)
-            self.parts[node.id] = Part(component.hosted(self.host), typed)
-        except Misfit as misfit:
-            self._error(node.id, str(misfit), misfit.field)
+        given = dict(node.values)
+        while len(node.values) - len(given) < _MOST_MISFITS:
+            try:
+                component, typed = configure(cls, node.id, given)
+            except Misfit as misfit:
+                self._error(node.id, str(misfit), misfit.field)
+                # Its ports depend on its settings, so after a wrong one of those nothing more can be said.
+                if misfit.field not in given or misfit.field in cls.model_fields:
+                    break
+                del given[misfit.field]
+            else:
+                if len(given) == len(node.values):
+                    self.parts[node.id] = Part(component.hosted(self.host), typed)
+                break
         return None
 
     def _add_edge(self, edge: Edge) -> None:

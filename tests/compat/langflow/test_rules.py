@@ -1,6 +1,7 @@
 import pytest
 
 from lockgate import Answer, Approve
+from lockgate.compat.langflow import translate_tweaks
 from lockgate.flows import check
 from lockgate.testing import call
 
@@ -215,3 +216,9 @@ def test_no_path_command_or_database_of_the_export_takes_effect(made, kept):
 )
 def test_values_are_put_in_our_terms(made, kept):
     assert values(made) == kept
+
+
+def test_a_system_prompt_that_uses_the_date_can_still_be_tweaked():
+    flow, _ = imported(ASK, node("Agent-1", system_prompt="It is {current_date}."))
+    tweaks = translate_tweaks(flow, {"Agent-1": {"system_prompt": "Be brief."}})
+    assert compiled(flow, lambda messages: messages[0].content).run("Go", tweaks=tweaks).output == "Be brief."

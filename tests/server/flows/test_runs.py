@@ -250,3 +250,13 @@ def test_a_served_file_has_its_standing_grants_as_they_stand_at_each_run(studios
     assert run(studio.user("editor", tenant="other"), "keep").status_code == 202
     grants.revoke(key_for(path), "out", by=user)
     assert run(studio.editor, "keep").status_code == 202
+
+
+def test_a_grant_that_discloses_a_sub_flow_holds(studio):
+    http = studio.editor
+    store(http, reader(upload(http, b"orders")).but(name="orders"))
+    nodes = {"inner": ("sub_flow", {"flow": "orders"}), "mail": ("mail", {"to": "team@example.com"})}
+    id = store(http, flow_of("inner.text > mail.body; mail.text > say.input", **nodes, say="chat_output"))
+    assert run(http, id).status_code == 202
+    ok(http.put(f"/flows/{id}/grants/mail", json={"version": 1, "may_disclose": ["inner"]}))
+    assert answer(http, id) == "Sent."

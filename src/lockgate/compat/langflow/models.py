@@ -10,7 +10,6 @@ from lockgate.compat.langflow import keys
 from lockgate.compat.langflow.draft import USUAL_HISTORY, Draft, Unmappable, chosen_name
 from lockgate.compat.langflow.export import line_of, objects_in, text_of
 from lockgate.flows.models import PROVIDERS
-from lockgate.flows.templating import template_of
 
 NAME_FIELDS = ("model_name", "model", "model_id", "azure_deployment")
 
@@ -140,19 +139,11 @@ def _give_input(draft: Draft) -> None:
 
 
 def _fill_instructions(draft: Draft) -> None:
-    """Recent agents fill three names into their system prompt."""
+    """Recent agents fill three names into their system prompt. Ours fills in the date, too."""
     text = text_of(draft.values.get("instructions"))
     name = text_of(draft.values.get("model")).partition(":")[2] or "the default model"
     if text:
-        draft.values["instructions"] = text = text.replace("{model_name}", name).replace("{optional_user_context}", "")
-    if "{current_date}" in text and not draft.is_fed("instructions"):
-        del draft.values["instructions"]
-        *before, last = text.split("{current_date}")
-        template = template_of([*((part, "current_date") for part in before), (last, None)])
-        prompt = draft.add("prompt", "instructions", {"template": template})
-        draft.join(f"{draft.add('clock', 'today')}.text", f"{prompt}.current_date")
-        draft.join(f"{prompt}.text", f"{draft.id}.instructions")
-        draft.say("Its system prompt uses the date, so it comes from a prompt node and a clock.")
+        draft.values["instructions"] = text.replace("{model_name}", name).replace("{optional_user_context}", "")
 
 
 def _host(address: str) -> str:

@@ -16,7 +16,7 @@ from pydantic import AfterValidator, Field
 from lockgate.core.errors import LockgateError, ToolError, did_you_mean
 from lockgate.flows import values
 from lockgate.flows.component import Code, Component, Description
-from lockgate.flows.components.source_code import function_in
+from lockgate.flows.components.source_code import function_in, review_imports
 from lockgate.flows.node_tools import reachable, schema_of, tools_in, with_presets
 from lockgate.flows.ports import Form, Port, Ports, Tools
 from lockgate.flows.review import Review
@@ -76,6 +76,8 @@ class Custom(Component):
         self._script(review.tools)
         if said := self._undeclared(review.tools):
             review.error(said, "effects")
+        if self.fault() is None:
+            review_imports(review, self.code)
 
     async def run(self, step: Step, /, tools: Tools = (), **inputs: Any) -> Mapping[str, Any]:
         arguments = {name: await step.as_json(value) for name, value in inputs.items()}

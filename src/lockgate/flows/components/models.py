@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, create_model
@@ -20,10 +20,12 @@ from lockgate.flows.step import Step
 from lockgate.flows.values import Data, Table
 from lockgate.gate.authority import Rules
 from lockgate.graph.plan import Plan
+from lockgate.toolbox.clock import clock
 
 Instructions = Annotated[str, Form("The system prompt.", "text")]
 Task = Annotated[Message, Form("What to do or answer.")]
 
+_NOW, _clock = "{current_date}", cache(clock)
 _TYPES = {"text": str, "number": float, "integer": int, "boolean": bool, "object": dict[str, Any], "any": Any}
 
 
@@ -115,6 +117,8 @@ class Agent(_Asking):
     ) -> Answer:
         earlier = step.stage.history[-self.history :] if self.reads_chat(step.is_tool) else []
         messages = [*_from_first_question(earlier), _from_user(input)]
+        if _NOW in instructions:
+            instructions = instructions.replace(_NOW, await step.call(_clock()))
         text = await step.ask(model, messages, instructions=instructions, tools=tools, output=self._row)
         return Answer(text, _read(self._row, text) if self._row else {"text": text})
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any, NamedTuple
 from lockgate.core.errors import ToolError
 from lockgate.flows import values
 from lockgate.flows.component import Component
-from lockgate.flows.components.source_code import parsed
+from lockgate.flows.components.source_code import review_imports
 from lockgate.flows.node_tools import as_argument, schema_of, tools_in, with_presets
 from lockgate.flows.ports import Form, Tools
 from lockgate.flows.review import Review
@@ -42,7 +42,7 @@ class Python(Component):
         if "code" in review.connected and review.tools:
             review.warn("Its code comes from another node, so whoever writes that text can call its tools.", "code")
         try:
-            parsed(review.values.get("code", ""))
+            review_imports(review, review.values.get("code", ""))
         except ToolError as error:
             review.error(str(error), "code")
 

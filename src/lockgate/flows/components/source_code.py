@@ -6,6 +6,8 @@ import ast
 import warnings
 
 from lockgate.core.errors import ToolError
+from lockgate.flows.review import Review
+from lockgate.toolbox.code.tool import MODULES
 
 MOST_CHARS = 100_000
 
@@ -30,3 +32,12 @@ def function_in(code: str, name: str) -> ast.FunctionDef | None:
     """The function of this name that the code defines last, at its top level."""
     found = (each for each in reversed(parsed(code).body) if isinstance(each, ast.FunctionDef) and each.name == name)
     return next(found, None)
+
+
+def review_imports(review: Review, code: str) -> None:
+    """Warn of modules that the sandbox may not have. Raises `ToolError` if the code is not Python."""
+    imports = [node for node in ast.walk(parsed(code)) if isinstance(node, ast.Import | ast.ImportFrom)]
+    names = [getattr(node, "module", None) or alias.name for node in imports for alias in node.names]
+    if missing := sorted({name.partition(".")[0] for name in names}.difference(MODULES)):
+        said = f"Its code imports {', '.join(missing[:10])}, but the sandbox offers only {', '.join(MODULES)}."
+        review.warn(f"{said} To reach the network, connect a url or api_request node as a tool.", "code")

@@ -18,7 +18,7 @@ from lockgate.gate.labels import links_in
 from lockgate.gate.parameters import To
 from lockgate.gate.secrets.injection import Secret
 from lockgate.gate.tools import Tool
-from lockgate.isolation.http import HttpError
+from lockgate.isolation.http import Guard, HttpError
 from lockgate.isolation.http.client import checked_url
 from lockgate.toolbox.web import fetch
 from lockgate.toolbox.web.endpoints import Method, checked_header, endpoint, host_of
@@ -78,7 +78,7 @@ class Url(Component):
     def review(self, review: Review) -> None:
         if (text := review.values.get("url")) is not None and (text.strip() or not review.is_tool):
             for url in urls_in(text):
-                checked_url(url)
+                _review_url(review, url)
 
     async def run(
         self, step: Step, url: Annotated[To[str], Form("A URL on each line, or a text with links in it.", "text")]
@@ -142,7 +142,7 @@ class ApiRequest(Component):
             for secret in self._tool_for(url).parameters.secrets.values():
                 if secret.stored(review.journal, review.user, self.id) is None:
                     review.error(secret.why_missing(review.user, self.id), "key")
-            checked_url(url)
+            _review_url(review, url)
         elif self.key:
             review.error("A key goes only to one host. Type the URL in, and put what varies in `query`.", "url")
         elif "url" in review.values and not review.is_tool:
@@ -174,3 +174,13 @@ def _response(text: str) -> Response:
     with suppress(ValueError):
         return Response(text, values.as_data(values.parse_json(text)))
     return Response(text, {"text": text})
+
+
+def _review_url(review: Review, url: str) -> None:
+    from lockgate.isolation.http.transport import port_of
+
+    address = checked_url(url)
+    try:
+        Guard().check_literal(address.raw_host.decode(), port_of(address))
+    except HttpError as error:
+        review.warn(f"Its request would be refused: {str(error).replace(', so no request was sent', '')}", "url")

@@ -45,6 +45,15 @@ class Guard:
     async def addresses(self, host: str, port: int) -> list[Address]:
         """The addresses to connect to. Resolving the host again would undo the check. Raises `HttpError`."""
         found = [literal] if (literal := _as_literal(host)) else await _resolved(host, port)
+        self._check(host, port, found)
+        return found
+
+    def check_literal(self, host: str, port: int) -> None:
+        """Raise `AddressRefused` if that can be told with no lookup."""
+        if literal := _as_literal("127.0.0.1" if host == "localhost" else host):
+            self._check(host, port, [literal])
+
+    def _check(self, host: str, port: int, found: list[Address]) -> None:
         if any(_is_metadata(address) for address in found):
             raise AddressRefused(f"{host} is a link-local or cloud metadata address, which is never reachable.")
         if not all(map(is_public, found)) and not self.names(host, port):
@@ -54,7 +63,6 @@ class Guard:
                 f"An operator can allow it by adding {str(named)!r} to the internal hosts: "
                 "internal_hosts, under [network] in settings.toml."
             )
-        return found
 
 
 def guard_for(url: str) -> Guard:

@@ -112,7 +112,8 @@ class Editions:
         granted = {}
         for ref, id, version in edition:
             flow, tweaks = self._versions.content(id, version).flow, {} if ref else dict.fromkeys(tweaked, True)
-            if grants := self.grants.current(id, flow, host=self.base, tenant=user.tenant, tweaks=tweaks):
+            host = self._host(edition, _NONE, {})  # A grant may be bound to a sub-flow too.
+            if grants := self.grants.current(id, flow, host=host, tenant=user.tenant, tweaks=tweaks):
                 granted[ref] = [grant.to_data() for grant in grants]
         return json.dumps(granted)
 
