@@ -29,6 +29,7 @@ from lockgate.server.native import (
     signin,
     sso,
     status,
+    studio,
     usage,
     users,
     webhooks,
@@ -58,6 +59,7 @@ ROUTERS = (
     keys.routes,
     users.routes,
     status.routes,
+    studio.routes,
 )
 
 _SCHEMES = {
@@ -68,6 +70,17 @@ _SCHEMES = {
 
 
 class _App(FastAPI):
+    def __init__(self, lifespan: Any = None) -> None:
+        super().__init__(
+            title="Lockgate",
+            version=version("lockgate"),
+            routes=[route for router in ROUTERS for route in router.routes],
+            openapi_url=None,
+            lifespan=lifespan,
+            # If the application traces its own work, that must not take along our URLs and bodies.
+            telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+        )
+
     def openapi(self) -> dict[str, Any]:
         """The usual description, with each route's rule."""
         schema = super().openapi()
@@ -81,6 +94,11 @@ class _App(FastAPI):
         return schema
 
 
+def described() -> dict[str, Any]:
+    """The OpenAPI document, which needs no journal."""
+    return _App().openapi()
+
+
 def build(front: Front) -> FastAPI:
     """The application. It raises if any route has no rule."""
 
@@ -91,16 +109,7 @@ def build(front: Front) -> FastAPI:
         yield
         waking.cancel()
 
-    routes = [route for router in ROUTERS for route in router.routes]
-    app = _App(
-        title="Lockgate",
-        version=version("lockgate"),
-        routes=routes,
-        openapi_url=None,
-        lifespan=lifespan,
-        # If the application traces its own work, that must not take along our URLs and bodies.
-        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
-    )
+    app = _App(lifespan)
     check_rules(app.routes)
     app.state.front, app.router.redirect_slashes = front, False
     if origins := front.site.settings.allowed_origins:

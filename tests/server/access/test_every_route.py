@@ -25,6 +25,8 @@ ROUTES = sorted(route.name_in_rules for one in ROUTERS for route in one.routes)
 # Written out apart from the server's own tables, so that a slip in those shows.
 OPEN = {
     "GET /",
+    "GET /studio/{name}",
+    "GET /auth/ways",
     "GET /health",
     "GET /ok",
     "GET /auth/link",

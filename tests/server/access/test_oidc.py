@@ -108,14 +108,14 @@ def test_a_person_signs_in_from_the_home_page_through_an_independent_provider(fr
             }
             browser = fronts(**{f"oidc_{name}": value for name, value in settings.items()}).client()
 
-            link = re.search(r'href="([^"]*)">Sign in', browser.get("/").text)[1]
-            back = httpx2.post(browser.get(link).headers["Location"], data={"sub": "s-1"}).headers["Location"]
+            assert browser.get("/auth/ways").json() == {"sso": True}
+            back = httpx2.post(browser.get("/auth/sso").headers["Location"], data={"sub": "s-1"}).headers["Location"]
             cookies = dict(browser.cookies)
             home = browser.get(back, follow_redirects=True)
             again = browser.get(back, headers={"Cookie": f"lockgate_sso={cookies['lockgate_sso']}"})
         mock.server_close()
 
-    assert "You are signed in as ada@example.com." in home.text
+    assert (home.url.path, browser.get("/auth/me").json()["user"]) == ("/", "ada@example.com")
     assert again.status_code == 401
     assert browser.get("/auth/logins").json()[0]["how"] == "sso"
 
@@ -123,7 +123,7 @@ def test_a_person_signs_in_from_the_home_page_through_an_independent_provider(fr
 def test_with_no_provider_there_is_no_link(shared):
     browser = shared.client()
 
-    assert "auth/sso" not in browser.get("/").text
+    assert browser.get("/auth/ways").json() == {"sso": False}
     assert browser.get("/auth/sso").status_code == browser.get("/auth/sso/callback").status_code == 404
 
 

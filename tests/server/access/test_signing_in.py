@@ -32,7 +32,7 @@ def test_the_first_start_is_on_loopback_and_prints_a_link_that_works_once(place)
     browser = place.client(follow_redirects=True)
 
     assert listening == ["127.0.0.1"]
-    assert "signed in as admin" in browser.get(link).text
+    assert browser.get(link).url.path == "/"
     assert browser.get("/auth/me").json()["roles"] == ["admin"]
     assert place.client().get(link).status_code == 401
     with place.accounts() as accounts:

@@ -21,6 +21,8 @@ _F = "/flows/{flow_id}"
 _ROUTES: dict[Rule, tuple[str, ...]] = {
     "anyone": (
         "GET /",
+        "GET /studio/{name}",
+        "GET /auth/ways",
         "GET /health",
         "GET /ok",
         "GET /auth/link",

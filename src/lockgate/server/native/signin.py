@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from html import escape
-
 from pydantic import BaseModel, Field
-from starlette.responses import HTMLResponse, RedirectResponse, Response
+from starlette.responses import RedirectResponse, Response
 
 from lockgate.core.users import User
 from lockgate.server.access import callers, passwords
@@ -20,10 +18,6 @@ from lockgate.server.refusals import Forbidden, NotFound, Unauthenticated
 from lockgate.server.shapes import moment
 
 routes = router("signing in")
-
-_PAGE = """<!doctype html><html lang="en"><meta charset="utf-8"><title>Lockgate</title>
-<h1>Lockgate</h1><p>{}</p><p>The routes are listed in <a href="openapi.json">openapi.json</a>.</p></html>"""
-_PAGE_HEADERS = {"Content-Security-Policy": "default-src 'none'; frame-ancestors 'none'"}
 
 
 class Credentials(BaseModel):
@@ -51,16 +45,16 @@ class Me(BaseModel):
     csrf_token: str | None
 
 
-@routes.get("/", response_class=HTMLResponse)
-def home(visit: Visit) -> Response:
-    """Says whether you are signed in."""
-    login = visit.site.accounts.logins.check(visit.request.cookies.get(COOKIE, ""))
-    said = (
-        f"You are signed in as {login.owner.id}." if login else "`lockgate users link NAME` prints a link to sign in."
-    )
-    sso = f'<a href="{escape(visit.front.url)}/auth/sso">Sign in with single sign-on</a>'
-    offers_sso = visit.site.settings.oidc_issuer and not login
-    return HTMLResponse(_PAGE.format(sso if offers_sso else escape(said)), headers=_PAGE_HEADERS)
+class Ways(BaseModel):
+    """How one can sign in, besides with a password or a link."""
+
+    sso: bool
+
+
+@routes.get("/auth/ways", response_model=Ways)
+def ways(visit: Visit) -> Response:
+    """What a sign-in page should offer."""
+    return Json({"sso": bool(visit.site.settings.oidc_issuer)})
 
 
 @routes.get("/auth/link", status_code=303, response_class=RedirectResponse)

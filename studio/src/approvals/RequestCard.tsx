@@ -1,0 +1,3 @@
+export function RequestCard(_: { requestId: string; onAnswered?: (runId: string | null) => void }) {
+  return null;
+}

@@ -1,0 +1,3 @@
+export default function RiskPanel() {
+  return null;
+}

@@ -1,0 +1,3 @@
+export function RunNode(_: { id: string }) {
+  return null;
+}

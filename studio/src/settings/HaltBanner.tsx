@@ -1,0 +1,3 @@
+export function HaltBanner() {
+  return null;
+}
