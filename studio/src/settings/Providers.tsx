@@ -1,0 +1,3 @@
+export function Providers(_: { compact?: boolean }) {
+  return null;
+}
