@@ -1,0 +1,1 @@
+export async function importFile(_file: File): Promise<void> {}
