@@ -1,8 +1,87 @@
-import type { Schemas } from "../../api/client";
-import type { FlowNode } from "../flow";
+import { Cable, Lock } from "lucide-react";
+import { createElement, memo, type SyntheticEvent } from "react";
+import { useShallow } from "zustand/react/shallow";
+import { endOf, type FlowNode, withValue } from "../flow";
+import { change, useEditor } from "../store";
+import { type FieldSpec, own } from "./control";
+import { editorFor } from "./editors";
+import { NodeName } from "./NodeName";
+import "./fields.css";
 
-export type FieldProps = { node: FlowNode; field: Schemas["Setting"] | Schemas["Input"]; inline?: boolean };
+export type FieldProps = {
+  node: FlowNode;
+  field: FieldSpec;
+  /** The compact form, for inside a node on the canvas. */
+  inline?: boolean;
+  /** The id of its help and its problems. */
+  describedBy?: string;
+};
 
-export function Field(_: FieldProps) {
-  return null;
+/** Edits one setting or input of a node. The field's title is its accessible name; whoever uses it shows that title. */
+export const Field = memo(function Field({ node, field, inline = false, describedBy }: FieldProps) {
+  const end = `${node.id}.${field.name}`;
+  const isDisabled = useEditor(({ canEdit, preview }) => !canEdit || !!preview);
+  const feeds = useEditor(
+    useShallow(({ flow, preview }) =>
+      (preview?.flow ?? flow).edges.filter(({ to }) => to === end).map(({ from }) => from),
+    ),
+  );
+  const value = own(node.values, field.name) ?? field.default ?? null;
+
+  const onChange = (typed: unknown, lost: string[] = []) => {
+    // An empty text would count as filled in, and an agent could then not choose that argument.
+    const kept = typed === "" && !field.default ? undefined : typed;
+    change(
+      (flow) =>
+        lost.reduce(
+          (rest, name) => withValue(rest, node.id, name, undefined),
+          withValue(flow, node.id, field.name, kept),
+        ),
+      end,
+    );
+  };
+
+  if (feeds.length > 0) return <Fed feeds={feeds} />;
+  if (!field.widget) return inline ? null : <Unconnected />;
+  return (
+    // biome-ignore lint/a11y/noStaticElementInteractions: it only keeps events in.
+    <div
+      className={`fields-field ${inline ? "fields-inline nodrag nowheel nokey" : ""}`}
+      onKeyDown={(event) => event.key !== "Tab" && keepOverlays(event)}
+      onClick={keepOverlays}
+      onDoubleClick={keepOverlays}
+      onContextMenu={keepOverlays}
+    >
+      {createElement(editorFor(field, value), { node, field, value, onChange, inline, isDisabled, describedBy })}
+    </div>
+  );
+});
+
+/** React would pass the events of a field's dialog or menu on to the canvas, where they move or delete the node. */
+function keepOverlays(event: SyntheticEvent): void {
+  if (!event.currentTarget.contains(event.target as Node)) event.stopPropagation();
+}
+
+function Fed({ feeds }: { feeds: string[] }) {
+  return (
+    <div className="fields-fed">
+      <Lock aria-hidden size={13} />
+      <div className="grow">
+        {feeds.map(endOf).map(([id, port]) => (
+          <p key={`${id}.${port}`} className="clip">
+            From <NodeName id={id} /> · {port}
+          </p>
+        ))}
+      </div>
+    </div>
+  );
+}
+
+function Unconnected() {
+  return (
+    <div className="fields-fed">
+      <Cable aria-hidden size={13} />
+      <p>Connect it on the canvas.</p>
+    </div>
+  );
 }

@@ -1,0 +1,71 @@
+/** The editors of long values: prose, templates, code and JSON. */
+
+import { useCatalog } from "../catalog";
+import { type Control, isObject, shapeOf, textOf, useDraft } from "./control";
+import { lostInputs, namesIn } from "./templates";
+import { Writing } from "./Writing";
+
+export function Prose(control: Control) {
+  return <Writing control={control} language="text" text={textOf(control.value)} onChange={control.onChange} />;
+}
+
+export function Code(control: Control) {
+  const language = control.node.type === "sql" ? "sql" : "python";
+  return <Writing control={control} language={language} text={textOf(control.value)} onChange={control.onChange} />;
+}
+
+export function Template(control: Control) {
+  const blank = useCatalog().get(control.node.type);
+  const text = textOf(control.value);
+  const names = namesIn(text);
+  const noun = blank?.ports_vary ? "an input" : "a column";
+  return (
+    <Writing
+      control={control}
+      language="template"
+      text={text}
+      hint={`Write text. Each {name} is ${noun}.`}
+      onChange={(typed) => control.onChange(typed, lostInputs(blank, names, namesIn(typed)))}
+    >
+      {names.length > 0 && (
+        <div className="row wrap small">
+          <span className="muted">{blank?.ports_vary ? "Inputs" : "Columns"}</span>
+          <ul className="fields-names" aria-label="Variables">
+            {names.map((name) => (
+              <li key={name} className="fields-variable">
+                {name}
+              </li>
+            ))}
+          </ul>
+        </div>
+      )}
+    </Writing>
+  );
+}
+
+const EXAMPLES: Record<string, string> = { object: '{"name": "value"}', array: '[{"name": "value"}]' };
+
+export function Json(control: Control) {
+  const { value, field } = control;
+  const { type = "" } = shapeOf(field);
+  const [text, error, setText] = useDraft(
+    control,
+    () => (value === null || value === field.default ? "" : JSON.stringify(value, null, 2)),
+    (typed) => (typed.trim() ? parsed(typed, type) : undefined),
+  );
+  const hint = field.default === null || type in EXAMPLES ? EXAMPLES[type] : JSON.stringify(field.default);
+  return <Writing control={control} language="json" text={text} error={error} hint={hint} onChange={setText} />;
+}
+
+function parsed(text: string, type: string): unknown {
+  let value: unknown;
+  try {
+    value = JSON.parse(text);
+  } catch (error) {
+    throw new Error(`Correct the JSON: ${(error as SyntaxError).message}.`);
+  }
+  if ((type === "object" && !isObject(value)) || (type === "array" && !Array.isArray(value))) {
+    throw new Error(`Make it ${type === "array" ? "a list" : "an object"}, as in ${EXAMPLES[type]}.`);
+  }
+  return value;
+}
