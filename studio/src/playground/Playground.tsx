@@ -1,3 +1,90 @@
+import { MessagesSquare } from "lucide-react";
+import { useState } from "react";
+import { endOf, type Flow } from "../editor/flow";
+import { useEditor } from "../editor/store";
+import { useMe } from "../shell/session";
+import { Empty, Notice, TextField } from "../ui";
+import { Chat } from "./Chat";
+import { Composer } from "./Composer";
+import { say, type Upload, useConversation } from "./conversation";
+import { NodeButton, nodesOf } from "./nodes";
+import { Request } from "./Request";
+
+/** Runs the open flow, and shows what it says and does. */
 export default function Playground() {
-  return null;
+  const { assistant_id: assistantId, access } = useEditor(({ stored }) => stored);
+  const flow = useEditor((editor) => editor.flow);
+  const { latest } = useConversation(assistantId);
+  const [payload, setPayload] = useState("");
+  const isChat = nodesOf(flow, "chat_input").length > 0;
+  const [webhook] = nodesOf(flow, "webhook");
+  const fileNode = openFileNode(flow);
+
+  if (!useMe().can("run") || access === "view") {
+    return <Empty title="You may not run this flow">Ask its owner, or an admin, for the right to run it.</Empty>;
+  }
+
+  const onSend = async (text: string, files: Upload[]) => {
+    const path = files.map((file) => file.file_id).join("\n");
+    const given = fileNode && path ? { tweaks: { [fileNode]: { path } } } : { attached: files };
+    await say(assistantId, { text, files, ...given, payload: webhook && parsed(payload) });
+  };
+  const empty = (
+    <Empty title="Try your flow" icon={MessagesSquare}>
+      {isChat ? "Write to it below." : "Press Run."} Its nodes light up on the canvas, and anything risky asks you here
+      first.
+    </Empty>
+  );
+  return (
+    <Chat assistantId={assistantId} empty={empty} Request={Request}>
+      <Composer
+        latest={latest}
+        placeholder={isChat ? "Write to your flow" : undefined}
+        takesFiles={isChat || !!fileNode}
+        isOptional={!isChat || !!webhook}
+        onSend={onSend}
+      >
+        <Errors />
+        {webhook && (
+          <TextField
+            label="Webhook payload"
+            help="JSON. Left empty, the node's sample stands in."
+            placeholder={JSON.stringify(webhook.values?.sample ?? {})}
+            rows={3}
+            mono
+            value={payload}
+            onChange={setPayload}
+          />
+        )}
+      </Composer>
+    </Chat>
+  );
+}
+
+/** A file node that no edge feeds. One that is fed by the message gets its attachments anyway. */
+function openFileNode(flow: Flow): string | undefined {
+  return nodesOf(flow, "file").find(({ id }) => !flow.edges.some(({ to }) => endOf(to)[0] === id))?.id;
+}
+
+function parsed(payload: string): unknown {
+  try {
+    return payload.trim() ? JSON.parse(payload) : undefined;
+  } catch (error) {
+    throw new Error(`The payload is not JSON. ${(error as SyntaxError).message}`);
+  }
+}
+
+function Errors() {
+  const errors = useEditor(({ check }) => check)?.problems.filter((problem) => !problem.is_warning);
+  if (!errors?.length) return null;
+  return (
+    <section className="playground-errors" aria-label="To fix before it can run">
+      <h3>To fix before it can run</h3>
+      {errors.map(({ node, field, message }) => (
+        <Notice key={`${node} ${field} ${message}`} tone="warning" action={node && <NodeButton id={node} />}>
+          {message}
+        </Notice>
+      ))}
+    </section>
+  );
 }

@@ -1,0 +1,22 @@
+import { RequestCard } from "../approvals/RequestCard";
+import { useMe } from "../shell/session";
+import { Notice, visible } from "../ui";
+import { reread } from "./conversation";
+import type { Ask } from "./protocol";
+
+export type RequestProps = { ask: Ask; threadId: string };
+
+/** Something that a run waits for: to answer here, if it is the user's to answer. */
+export function Request({ ask, threadId }: RequestProps) {
+  const { user, roles } = useMe();
+  const names = [`user:${user}`, ...roles.map((role) => `role:${role}`)];
+  if (!ask.approvers.length || ask.approvers.some((name) => names.includes(name))) {
+    return <RequestCard requestId={ask.id} onAnswered={() => reread(threadId)} />;
+  }
+  return (
+    <Notice tone="warning">
+      {ask.tool ? <code>{visible(ask.tool)}</code> : "A question"} waits for {visible(ask.approvers.join(" or "))}. The
+      run goes on here once they have answered.
+    </Notice>
+  );
+}
