@@ -98,6 +98,7 @@ class Draft {
   }
 
   private async fail(error: unknown): Promise<void> {
+    if (drafts.get(this.stored.flow_id) !== this) return;
     const status = error instanceof ApiError ? error.status : 0;
     // A name that is taken is a 409 too, and another edit mends that.
     const isStale = status === 409 && (await latestOf(this.stored).catch(() => null))?.version !== this.stored.version;
@@ -172,10 +173,17 @@ export async function saveNow(): Promise<void> {
 }
 
 /** Open the latest stored version again. Edits that are not saved stay, and so come to a conflict with it. */
-export async function reload(): Promise<void> {
+export const reload = () => openLatest({ keepsEdits: true });
+
+/** End a conflict by giving up the edits that are not saved. */
+export const takeTheirs = () => openLatest({ keepsEdits: false });
+
+async function openLatest({ keepsEdits }: { keepsEdits: boolean }): Promise<void> {
   const draft = current;
   const latest = draft && (await latestOf(draft.stored));
-  if (latest && draft === current) open(latest);
+  if (!latest || draft !== current) return;
+  if (!keepsEdits) discard(latest.flow_id);
+  open(latest);
 }
 
 /** Give up the edits of a flow that are not saved, so that it can be opened as it is stored. */

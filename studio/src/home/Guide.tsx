@@ -1,0 +1,5 @@
+import { Templates } from "./Templates";
+
+export function Guide() {
+  return <Templates />;
+}
