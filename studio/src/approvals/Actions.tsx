@@ -56,7 +56,7 @@ export function Actions({ request, answering, onBack }: Props) {
         <Button
           variant="primary"
           icon={Check}
-          isPending={answering.isPending}
+          isDisabled={answering.isPending}
           onPress={() => answering.send({ type: "approve" })}
         >
           Approve

@@ -9,7 +9,6 @@ export function Diff({ text }: { text: string }) {
   return (
     <pre className="request-diff">
       {lines.map((line, index) => (
-        // biome-ignore lint/suspicious/noArrayIndexKey: lines repeat, and never move
         <span key={index} className={MARKS[line.charAt(0)]}>
           {`${line}\n`}
         </span>

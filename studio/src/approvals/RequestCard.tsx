@@ -31,10 +31,13 @@ export function RequestCard({ requestId, onAnswered }: Props) {
   );
 }
 
+/** The button that had the focus is gone once it has been answered with. */
+const takeFocus = (element: HTMLElement | null) => element?.focus({ preventScroll: true });
+
 function Card({ request, isClosed, onAnswered }: { request: Request; isClosed: boolean } & Pick<Props, "onAnswered">) {
   const mayAnswer = useMe().can("approve");
   const reply = useReplies((replies) => replies.get(request.id));
-  const { mutate, isPending, error, reset } = useAnswer(request.id, onAnswered);
+  const { mutate, isPending, isSuccess, error, reset } = useAnswer(request.id, onAnswered);
   const outcome = reply || (isClosed && !isPending) ? outcomeOf(request, reply) : undefined;
   const { name, Icon } = KINDS[request.kind];
   const isQuestion = request.kind === "question";
@@ -55,7 +58,7 @@ function Card({ request, isClosed, onAnswered }: { request: Request; isClosed: b
       <Facts request={request} />
       <div className="request-foot stack">
         {outcome ? (
-          <div role="status">
+          <div role="status" tabIndex={-1} ref={isSuccess ? takeFocus : undefined}>
             <Notice tone={outcome.tone === "good" ? "good" : "warning"}>
               <strong>{outcome.label}.</strong> {visible(outcome.detail)}
             </Notice>

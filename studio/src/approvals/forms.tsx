@@ -24,7 +24,7 @@ function ReplyForm(props: FormProps & { verb: string; reply: () => Reply; isDang
       {children}
       <div className="request-buttons">
         {onCancel && <Button onPress={onCancel}>Back</Button>}
-        <Button type="submit" variant={isDanger ? "danger" : "primary"} isPending={answering.isPending}>
+        <Button type="submit" variant={isDanger ? "danger" : "primary"} isDisabled={answering.isPending}>
           {verb}
         </Button>
       </div>

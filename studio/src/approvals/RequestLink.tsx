@@ -1,0 +1,37 @@
+import { Link } from "react-aria-components";
+import { Badge, EffectBadge, visible } from "../ui";
+import { questionIn } from "./question";
+import { outcomeOf, type Request, useReplies } from "./requests";
+import { KINDS } from "./Subject";
+
+/** A request's line in the inbox. It has no answers, since it does not show the whole call. */
+export function RequestLink({ request, isOpen, isShown }: { request: Request; isOpen: boolean; isShown: boolean }) {
+  const reply = useReplies((replies) => replies.get(request.id));
+  const outcome = reply || !isOpen ? outcomeOf(request, reply) : undefined;
+  const { name, Icon } = KINDS[request.kind];
+  const isQuestion = request.kind === "question";
+  const texts = Object.values(request.args).filter((value) => typeof value === "string" && value);
+  return (
+    <Link
+      href={`/approvals/${request.id}`}
+      className={`inbox-link ${outcome ? "settled" : ""}`}
+      aria-current={isShown || undefined}
+    >
+      <Icon aria-hidden size={18} />
+      <span className="row">
+        <strong className="clip grow">{isQuestion ? name : visible(request.tool)}</strong>
+        {outcome ? (
+          <Badge tone={outcome.tone}>{outcome.label}</Badge>
+        ) : request.kind === "unknown_outcome" ? (
+          <Badge tone="danger">{name}</Badge>
+        ) : (
+          !isQuestion && <EffectBadge effect={request.effect} />
+        )}
+      </span>
+      <span className="clip">
+        {visible((isQuestion ? questionIn(request.value).text : texts.join(" · ")).slice(0, 200))}
+      </span>
+      <span className="clip muted small">{visible(`${request.agent}, for ${request.owner}`)}</span>
+    </Link>
+  );
+}

@@ -1,0 +1,95 @@
+import os
+import signal
+
+from playwright.sync_api import expect
+
+from support.browsers import PHONE, look
+from support.serving import says, until
+
+
+def ask(person, assistant, given):
+    """The request at which a run on a new thread pauses."""
+    [paused] = person.sdk.runs.wait(person.thread(), assistant, input=given)["__interrupt__"]
+    return person.http.get(f"/approvals/{paused['id']}").json()
+
+
+def show(page, request):
+    page.goto(f"/#/approvals/{request['id']}")
+    expect(page.get_by_role("article")).to_contain_text(request["thread_id"])
+
+
+def press(page, *names):
+    for name in names:
+        page.get_by_role("button", name=name, exact=True).click()
+
+
+def last_words(person, request):
+    """What the agent says once its thread has gone on."""
+    until(lambda: person.sdk.threads.get(request["thread_id"])["status"] == "idle", "the end of the run")
+    return person.sdk.threads.get_state(request["thread_id"])["values"]["messages"][-1]["content"]
+
+
+def test_approving_editing_and_rejecting_on_a_phone(studio):
+    person = studio.person()
+    hidden = f"{person.id}\u202e@{'long.' * 30}example"
+    first, edited, rejected, elsewhere = (
+        ask(person, "agent", says(f"mail {to}"))
+        for to in (hidden, f"b-{person.id}", f"c-{person.id}", f"d-{person.id}")
+    )
+    page = studio.open(person, "/approvals", PHONE)
+    card, lines = page.get_by_role("article"), page.get_by_role("navigation", name="Requests").get_by_role("link")
+    expect(lines).to_have_count(4)
+    look(page, "approvals")
+
+    lines.first.click()
+    expect(card.locator("pre").first).to_have_text(hidden.replace("\u202e", "\\u{202e}"))
+    expect(card).to_contain_text("It reaches other people")
+    assert card.evaluate("card => card.scrollWidth <= card.clientWidth")
+    press(page, "Approve")
+    expect(card.get_by_role("status")).to_contain_text("Approved")
+    assert last_words(person, first) == "Result: sent"
+
+    page.get_by_role("link", name="Next").click()
+    press(page, "Edit")
+    card.get_by_label("to", exact=True).fill(f"edited-{person.id}")
+    look(page, "approval-edit")
+    press(page, "Approve as edited")
+    expect(card.get_by_role("status")).to_contain_text("Edited")
+    assert "sent" in last_words(person, edited)
+
+    page.get_by_role("link", name="Next").click()
+    press(page, "Reject")
+    card.get_by_label("Reason").fill("not today")
+    press(page, "Reject the call")
+    assert "rejected: not today" in last_words(person, rejected)
+
+    show(page, elsewhere)
+    person.http.post(f"/approvals/{elsewhere['id']}", json={"type": "reject"}).raise_for_status()
+    expect(card.get_by_role("status")).to_contain_text("answered elsewhere")
+    expect(card.get_by_role("button")).to_have_count(0)
+    page.get_by_role("link", name="All requests").click()
+    expect(lines).to_contain_text(["Approved", "Edited", "Rejected", "Closed"])
+    assert [to for to in studio.place.lines("mail") if person.id in to] == [hidden, f"edited-{person.id}"]
+
+
+def test_unknown_outcomes_are_resolved(studio):
+    person, gate = studio.person(), studio.place.gate()
+    for name in ("happened", "retried"):
+        person.sdk.runs.create(person.thread(), "agent", input=says(f"note {name}-{person.id} {gate.name}"))
+    os.kill(gate.reached(2), signal.SIGKILL)
+    gate.open()
+    page = studio.open(person, "/approvals")
+    until(lambda: len(person.http.get("/approvals").json()) == 2, "asking")
+    happened, retried = sorted(person.http.get("/approvals").json(), key=lambda request: request["args"]["text"])
+
+    show(page, happened)
+    look(page, "approval-unknown")
+    press(page, "It happened")
+    page.get_by_label("Its result").fill("kept as 7")
+    press(page, "Go on with this result")
+    assert "kept as 7" in last_words(person, happened)
+    show(page, retried)
+    press(page, "Retry", "Run it again")
+    last_words(person, retried)
+    notes = [note.partition("-")[0] for note in studio.place.lines("notes") if person.id in note]
+    assert sorted(notes) == ["happened", "retried", "retried"]
