@@ -9,13 +9,14 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Collection
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
 from lockgate.core import settings
 from lockgate.core.errors import ModelError, UsageError, did_you_mean
 from lockgate.core.model import Model
 from lockgate.core.users import User
 from lockgate.gate.scope import current
+from lockgate.journal.cards import Card
 from lockgate.journal.journal import Journal
 from lockgate.journal.records import Noted
 from lockgate.models import providers
@@ -24,6 +25,10 @@ from lockgate.models.hub.pins import DEFAULT_CHAT_MODEL, DEFAULT_EMBEDDER
 if TYPE_CHECKING:
     from lockgate.flows.host import Host
     from lockgate.models.embeddings import Embedder
+
+KeySource: TypeAlias = Literal["own", "tenant", "environment"]
+
+_CHOICES = "default models"
 
 
 class Provider(NamedTuple):
@@ -64,6 +69,8 @@ EMBEDDERS = {
 
 def find_model(name: str, host: Host, journal: Journal, user: User, **options: Any) -> Model:
     """The model that `name` stands for, or if that is empty the default. Raises `UsageError` with the fix."""
+    if not name and not host.model and host.is_shared:
+        name = choice_of(journal, user) or ""
     chosen = name or host.model or settings.current().flows.model or _by_keys(journal, user)
     if isinstance(chosen, Model):
         return chosen
@@ -73,6 +80,30 @@ def find_model(name: str, host: Host, journal: Journal, user: User, **options: A
     key = key_for(prefix, journal, user)
     given = tuple((option, value) for option, value in options.items() if value is not None)
     return _model(prefix, rest, key, () if prefix == "hf" else given)
+
+
+def choice_of(journal: Journal, user: User) -> str | None:
+    """The model that a user has made their default on a server, if any."""
+    card = journal.cards(_CHOICES).get(_card_id(user))
+    return card.data["model"] if card else None
+
+
+def choose(name: str | None, host: Host, journal: Journal, user: User) -> None:
+    """Make a model a user's default, if a flow of theirs could name it. None takes their choice back."""
+    if name:
+        find_model(name, host, journal, user)
+        journal.cards(_CHOICES).put(Card(_card_id(user), user, {"model": name}))
+    else:
+        journal.cards(_CHOICES).remove(_card_id(user))
+
+
+def key_source(prefix: str, journal: Journal, user: User) -> KeySource | None:
+    """Where a user's calls of a provider get their key, if anywhere."""
+    provider = PROVIDERS[prefix]
+    for secret in journal.vault.list(user=user):
+        if secret.name == provider.key and secret.tool in (None, prefix):
+            return "own" if secret.user else "tenant"
+    return "environment" if any(name and os.environ.get(name) for name in (provider.key, provider.waived_by)) else None
 
 
 def find_embedder(name: str, journal: Journal, user: User) -> Embedder:
@@ -102,6 +133,10 @@ def key_for(prefix: str, journal: Journal, user: User) -> Callable[[], Any] | No
     if os.environ.get(provider.key) or (provider.waived_by and os.environ.get(provider.waived_by)):
         return None
     raise UsageError(f"There is no key for {prefix}. Set it with `lockgate secrets set {provider.key}`.")
+
+
+def _card_id(user: User) -> str:
+    return f"{user.tenant}\n{user.id}"
 
 
 def _split(name: str, known: Collection[str]) -> tuple[str, str]:

@@ -10,6 +10,7 @@ from lockgate.core.errors import LockgateError, UsageError
 from lockgate.flows import values
 from lockgate.flows.component import Component
 from lockgate.flows.errors import InvalidFlow
+from lockgate.flows.format import Edge
 from lockgate.flows.ports import Form, form_in, is_destination
 from lockgate.flows.reading import check_json
 from lockgate.flows.risk.guards import Call, tools_of
@@ -120,13 +121,18 @@ def _powers(part: Part) -> Iterator[Any]:
         yield [fixed.get(name) for name in tool.parameters.destinations]
 
 
-def _shaping(wiring: Wiring) -> dict[str, str]:
-    """The nodes that compute a guarded input, as a URL's template does. A flow's own inputs are for its caller."""
-    guarded = {
+def guarded_edges(wiring: Wiring) -> dict[Edge, str]:
+    """The edges into the inputs that a caller may not change, each with why not."""
+    return {
         edge: why
         for part in wiring.active.values()
         for name, edges in part.sources.items()
         if part.component.ports.inputs[name].kind not in values.OFFERED and (why := why_guarded(part.component, name))
         for edge in edges
     }
+
+
+def _shaping(wiring: Wiring) -> dict[str, str]:
+    """The nodes that compute a guarded input, as a URL's template does. A flow's own inputs are for its caller."""
+    guarded = guarded_edges(wiring)
     return {id: f"{edge.end}, which {guarded[edge]}" for id, edge in wiring.makers(guarded).items()}

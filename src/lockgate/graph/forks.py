@@ -70,7 +70,13 @@ def replaying(position: Position, state: ThreadState) -> Position:
     levels = position.levels
     if len(levels) == 1 and levels[0].point.source in ("update", "fork"):
         return position
-    return Position([replace(level, point=replace(level.point, wrote={}), is_present=False) for level in levels], True)
+    return afresh(position)
+
+
+def afresh(position: Position) -> Position:
+    """`position`, as one to branch off from, whatever its tasks have done."""
+    levels = [replace(level, point=replace(level.point, wrote={}), is_present=False) for level in position.levels]
+    return Position(levels, True)
 
 
 def branch_off(frame: Frame, position: Position) -> None:

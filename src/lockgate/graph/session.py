@@ -56,6 +56,7 @@ class Invocation:
     is how long to wait for a busy thread. A `run_id` that the thread already has raises `Repeated`.
     `lifetime` is the seconds after its last use at which the thread expires. With `asked_at` (see `RunContext`),
     the call takes over from a process that died, and passes no breakpoint that that one would have stopped at.
+    One that `is_fork` branches off from the checkpoint that it names, even if a step is under way there.
     """
 
     plan: Plan
@@ -75,6 +76,7 @@ class Invocation:
     is_unattended: bool = False
     lifetime: float | None = None
     asked_at: Mapping[str, int] | None = None
+    is_fork: bool = False
 
 
 class Ending(NamedTuple):
@@ -208,7 +210,9 @@ def _go_on(call: Invocation, frame: Frame, command: Command[Any]) -> bool:
     # An answer is for what waits now, even if the config is still the one that the run was forked with.
     is_asking = any(ask.path for ask, _ in log.state.waiting())
     position = forks.locate(frame, named=resume is None or not is_asking)
-    if resume is None:
+    if call.is_fork and position.is_named:
+        position = forks.afresh(position)
+    elif resume is None:
         position = forks.replaying(position, log.state)
     for level in position.levels[:1]:
         forks.enter(frame, level)

@@ -155,9 +155,13 @@ class Database(row_tables.RowTables):
         query = f"{_THREADS} WHERE tenant = ? AND owner = ? AND (erased != 0) = ? ORDER BY updated DESC, id DESC"
         return [ThreadRow(*row) for row in self._all(query, (tenant, owner, erased))]
 
-    def threads_from(self, first: int, most: int, wanted: dict[str, str]) -> list[ThreadRow]:
-        """The threads from the number `first` on, whose columns have the `wanted` values."""
-        query = f"{_THREADS} WHERE id >= ? {' '.join(f'AND {column} = ?' for column in wanted)} ORDER BY id LIMIT ?"
+    def threads_from(
+        self, first: int, most: int, wanted: dict[str, str], *, backwards: bool = False
+    ) -> list[ThreadRow]:
+        """The threads from the number `first` on, or back, whose columns have the `wanted` values."""
+        side, order = ("<=", "DESC") if backwards else (">=", "ASC")
+        matches = " ".join(f"AND {column} = ?" for column in wanted)
+        query = f"{_THREADS} WHERE id {side} ? {matches} ORDER BY id {order} LIMIT ?"
         return [ThreadRow(*row) for row in self._all(query, (first, *wanted.values(), most))]
 
     def threads(self, *, unfinished: bool = False) -> Iterator[ThreadRow]:

@@ -241,12 +241,19 @@ class Journal(TidyingJournal):
         return opened
 
     def threads_from(
-        self, first: int, most: int, tenant: str, *, owner: str | None = None, name: str | None = None
+        self,
+        first: int,
+        most: int,
+        tenant: str,
+        *,
+        owner: str | None = None,
+        name: str | None = None,
+        backwards: bool = False,
     ) -> list[ThreadRow]:
         """A tenant's threads, erased ones too, in the order of their numbers from `first`. For `trail_at`."""
         given = {"tenant": tenant, "owner": owner, "name": name}
         wanted = {column: checked_name(text, "name to look for") for column, text in given.items() if text is not None}
-        return self._database.threads_from(first, most, wanted)
+        return self._database.threads_from(first, most, wanted, backwards=backwards)
 
     def trail_at(self, number: int, *, models: bool = False) -> Iterator[Deed]:
         """The trail of the thread with this number, which may be erased, or have yet to run."""

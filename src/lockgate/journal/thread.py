@@ -66,6 +66,16 @@ class Thread:
             state.apply(record)
             yield record, state
 
+    def replay_from(self, first: int) -> Iterator[tuple[Record, ThreadState]]:
+        """`replay`, from record number `first` on, or from the first after it that pruning has left."""
+        if first <= self.horizon():
+            yield from self.replay()
+            return
+        state = self.load(first - 1)
+        for record, _ in self._read(first):
+            state.apply(record)
+            yield record, state
+
     def horizon(self) -> int:
         """The number of the first record that pruning has left whole, along with all after it."""
         if (seq := self.database.last(self.row.id, "pruned")) is None:

@@ -23,6 +23,7 @@ from lockgate.server.running.bell import Bell
 from lockgate.server.running.dispatch import dispatch_for
 from lockgate.server.running.events import Events
 from lockgate.server.running.files import Files
+from lockgate.server.running.halts import Halts
 from lockgate.server.running.receivers import Receivers
 from lockgate.server.running.runs import Runs, ServedRun
 from lockgate.server.running.spend import Spend
@@ -60,6 +61,7 @@ class Site:
         self.events = Events(self.annex, self.bell)
         self.asks = Asks(journal)
         self.spend = Spend(self.annex, settings)
+        self.halts = Halts(journal)
         self.receivers = Receivers(journal, settings)
         self.backlog = (-1.0, 0)
         """When the open runs were last counted, and how many there were."""
@@ -111,14 +113,14 @@ class Site:
             return self.assisting.to_read(run.graph)
         if not run.order.edition:
             return self.target(run.graph)
-        if target := self.editions.recorded(run.order.edition):
+        if target := self.editions.recorded(run.order.edition, run.order.until):
             return target
         raise NotFound(f"The flow of run {run.id} was deleted. The thread's audit trail says what it did.")
 
     def target_to_run(self, run: ServedRun, user: User) -> Target:
         """That, if its user may still run it, and with the standing grants that a flow has now."""
         if run.order.edition:
-            return self.editions.to_run(run.order.edition, user, run.order.tweaked or ())
+            return self.editions.to_run(run.order, user)
         file = self._from_files.get(run.graph)
         return file.to_run(user, run.order.tweaked or ()) if file else self.target_for(run.graph, user)
 

@@ -8,7 +8,7 @@ import sys
 import uuid
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeGuard
 
 from lockgate.agent.agent import Agent
 from lockgate.core.errors import UsageError
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from lockgate.flows.runner import CompiledFlow
     from lockgate.flows.wiring import Wiring
 
+Kind: TypeAlias = Literal["agent", "graph", "flow"]
 MakeContext: TypeAlias = Callable[[User, Mapping[str, Any]], Any]
 Edition: TypeAlias = Sequence[tuple[str, str, int]]
 """The versions of a stored flow and of its sub-flows: what each is called, its id and its number. The flow is first."""
@@ -58,6 +59,11 @@ class Target:
     description: str | None = None
     flow: CompiledFlow | None = None
     edition: Edition = ()
+
+    @property
+    def kind(self) -> Kind:
+        """Which of the three it is."""
+        return "flow" if self.flow else "agent" if self.agent else "graph"
 
     @property
     def wiring(self) -> Wiring | None:

@@ -14,6 +14,7 @@ from typing import NamedTuple
 from lockgate.core.store import BaseStore
 from lockgate.core.users import User
 from lockgate.flows.errors import InvalidFlow
+from lockgate.flows.excerpts import up_to
 from lockgate.flows.format import Flow
 from lockgate.flows.host import Found, Host
 from lockgate.flows.ports import form_in
@@ -26,6 +27,7 @@ from lockgate.server.flows.memo import Memo
 from lockgate.server.flows.uploads import Uploads
 from lockgate.server.flows.versions import Content, Versions, text_of
 from lockgate.server.running.files import Files
+from lockgate.server.running.orders import Order
 from lockgate.server.tables import FLOWS
 from lockgate.server.targets import Edition, Target, target_of
 
@@ -56,17 +58,22 @@ class Editions:
 
     def latest(self, stored: StoredFlow, user: User) -> Target:
         """A flow as it is now, with the sub-flows that this user may run. Raises `InvalidFlow`."""
-        return self._compiled((("", stored.id, stored.version), *self._reach(stored.uses, stored.project, user)), _NONE)
+        return self._compiled(self.current(stored, user), _NONE)
 
-    def recorded(self, edition: Edition) -> Target | None:
-        """The flow as a run had it, unless it was deleted since."""
-        return self._compiled(_hashable(edition), _NONE) if self._library.find(edition[0][1]) else None
+    def current(self, stored: StoredFlow, user: User) -> Edition:
+        """The edition of `latest`, even if that has errors."""
+        return ("", stored.id, stored.version), *self._reach(stored.uses, stored.project, user)
 
-    def to_run(self, edition: Edition, user: User, tweaked: Iterable[str]) -> Target:
+    def recorded(self, edition: Edition, until: str | None = None) -> Target | None:
+        """The flow as a run had it, whole or `until` a node, unless it was deleted since."""
+        return self._compiled(_hashable(edition), _NONE, until) if self._library.find(edition[0][1]) else None
+
+    def to_run(self, order: Order, user: User) -> Target:
         """`recorded`, if the user may still run all of it, with the standing grants that hold now."""
-        for _, id, _ in edition:
+        for _, id, _ in order.edition:
             self._library.flow(id, user, "run")
-        return self._compiled(_hashable(edition), self._granted(edition, user, tweaked))
+        granted = _NONE if order.is_fork or order.until else self._granted(order.edition, user, order.tweaked or ())
+        return self._compiled(_hashable(order.edition), granted, order.until)
 
     def host_for(self, content: Content, project: str | None, user: User) -> Host:
         """The surroundings that a flow has, or would have, in a project."""
@@ -117,20 +124,21 @@ class Editions:
                 granted[ref] = [grant.to_data() for grant in grants]
         return json.dumps(granted)
 
-    def _compiled(self, edition: Edition, granted: str) -> Target:
-        made = self._made.find(key := (edition, granted))
+    def _compiled(self, edition: Edition, granted: str, until: str | None = None) -> Target:
+        made = self._made.find(key := (edition, granted, until))
         if made is None or (isinstance(made, _Refused) and made.until < self._journal.clock()):
             if made:
                 self._made.drop(key)
             contents = [self._versions.content(id, version) for _, id, version in edition]
             size = sum(len(text_of(content.flow)) for content in contents)
-            made = self._made.make(key, size, partial(self._compile, edition, granted, contents[0]))
+            made = self._made.make(key, size, partial(self._compile, edition, granted, contents[0], until))
         if isinstance(made, _Refused):
             raise made.error.with_traceback(None)
         return made
 
-    def _compile(self, edition: Edition, granted: str, content: Content) -> Target | _Refused:
+    def _compile(self, edition: Edition, granted: str, content: Content, until: str | None) -> Target | _Refused:
         (_, id, _), (flow, lent) = edition[0], content
+        flow = up_to(flow, until) if until else flow
         host, grants = self._host(edition, granted, lent), _grants_in(granted, "")
         try:
             compiled = compile_flow(flow, host, name=FLOWS + id, journal=self._journal, grants=grants)

@@ -141,6 +141,7 @@ def answer(visit: Visit, place: Place, request: Request, given: AnyAnswer) -> Se
     """Record the caller's answer, and give the run in which its thread goes on."""
     site, thread = visit.site, visit.site.threads.at(place)
     check_scope(visit, thread.graph if thread else None)
+    site.halts.check(place.owner)
     request.check(given, visit.user)
     check_edit(site, thread, request, given)
     site.journal.answer(request, given, by=visit.user)

@@ -106,9 +106,9 @@ def get_state_at(visit: Visit, thread_id: str, body: StateQuery) -> Response:
     return Json(picked(found, body.select))
 
 
-@routes.post("/threads/{thread_id}/history", response_model=list[Object])
+@routes.post("/threads/{thread_id}/history", response_model=list[State])
 def get_history(visit: Visit, thread_id: str, body: HistoryQuery) -> Response:
-    """A thread's checkpoints, the newest first."""
+    """A thread's checkpoints, the newest first. With `select`, each has only those fields."""
     thread = visit.readable_thread(thread_id)
     if (target := visit.site.target_on(thread)) is None:
         return Json([])

@@ -35,6 +35,13 @@ _STREAMS: dict[int | str, Object] = {200: {"content": {EVENT_STREAM: {}}}}
 _PENDING = ("waiting", "offered")
 
 
+class RunError(BaseModel):
+    """The kind of what went wrong, and its text."""
+
+    error: str
+    message: str
+
+
 class Run(BaseModel):
     """A run. One that pauses for an answer is a `success`, and leaves its thread `interrupted`."""
 
@@ -47,7 +54,7 @@ class Run(BaseModel):
     metadata: Object
     multitask_strategy: str
     kwargs: Object
-    error: Object | None
+    error: RunError | None
 
 
 class Cancellations(BaseModel):
@@ -109,7 +116,7 @@ async def wait_for_lone_run(visit: Visit, body: NewRun, once: Once = None) -> Re
     return await _start_and_follow(visit, None, body, once, waits=True)
 
 
-@routes.get("/threads/{thread_id}/runs", response_model=list[Object])
+@routes.get("/threads/{thread_id}/runs", response_model=list[Run])
 def list_runs(
     visit: Visit,
     thread_id: str,
@@ -118,7 +125,7 @@ def list_runs(
     status: Status | None = None,
     select: Annotated[list[str] | None, Query()] = None,
 ) -> Response:
-    """A thread's runs, the newest first."""
+    """A thread's runs, the newest first. With `select`, each has only those fields."""
     statuses = _PENDING if status == "pending" else [status] if status else ()
     found = visit.site.runs.on(visit.readable_thread(thread_id).place, statuses, limit, offset)
     return Json([picked(shape_of(run), select) for run in found])

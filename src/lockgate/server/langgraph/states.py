@@ -20,6 +20,35 @@ from lockgate.server.targets import Target
 T = TypeVar("T")
 
 
+class Interruption(BaseModel):
+    """What a task waits for. For a request about a call, `value` is that request."""
+
+    id: str
+    value: Any
+
+
+class StateAddress(BaseModel):
+    """Names a checkpoint. One of a subgraph also has those of the graphs above it."""
+
+    thread_id: str
+    checkpoint_id: str | None
+    checkpoint_ns: str
+    checkpoint_map: dict[str, str] = {}
+
+
+class StateTask(BaseModel):
+    """A node's turn after a checkpoint. `checkpoint` and `state` are those of its subgraph."""
+
+    id: str
+    name: str
+    path: list[Any]
+    error: str | None
+    interrupts: list[Interruption]
+    checkpoint: Object | None
+    state: Object | None
+    result: Any
+
+
 class Thread(BaseModel):
     """A conversation, or any other line of work. `interrupts` are by the id of the task that waits."""
 
@@ -29,7 +58,7 @@ class Thread(BaseModel):
     metadata: Object
     status: Literal["idle", "busy", "interrupted", "error"]
     values: Any = None
-    interrupts: dict[str, list[Object]] = {}
+    interrupts: dict[str, list[Interruption]] = {}
 
 
 class State(BaseModel):
@@ -37,10 +66,12 @@ class State(BaseModel):
 
     values: Any
     next: list[str]
-    tasks: list[Object]
-    interrupts: list[Object]
-    checkpoint: Object
-    parent_checkpoint: Object | None
+    tasks: list[StateTask]
+    interrupts: list[Interruption]
+    checkpoint: StateAddress
+    parent_checkpoint: StateAddress | None
+    checkpoint_id: str | None
+    parent_checkpoint_id: str | None
     metadata: Object | None
     created_at: str | None
 

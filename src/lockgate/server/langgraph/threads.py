@@ -78,6 +78,17 @@ class ThreadSearch(Page):
     extract: dict[str, str] | None = Field(None, max_length=10)
 
 
+class SharedThread(BaseModel):
+    """Another's thread that you may read."""
+
+    thread_id: str
+    owner: str
+    created_at: str
+    updated_at: str
+    metadata: Object
+    status: ThreadStatus
+
+
 class Pruning(BaseModel):
     """`keep_latest` drops the threads' earlier states, and `delete` erases them."""
 
@@ -107,9 +118,9 @@ def create_thread(visit: Visit, body: NewThread) -> Response:
     return Json(shape_of_thread(site, thread))
 
 
-@routes.post("/threads/search", response_model=list[Object])
+@routes.post("/threads/search", response_model=list[Thread])
 def search_threads(visit: Visit, body: ThreadSearch) -> Response:
-    """Find among your own threads."""
+    """Find among your own threads. With `select`, each has only those fields."""
     found, headers = body.cut(_matching(visit, body))
     return Json([_listed(visit, thread, body) for thread in found], 200, headers)
 
@@ -135,7 +146,7 @@ def prune_threads(visit: Visit, body: Pruning) -> Response:
     return Json({"pruned_count": count})
 
 
-@routes.get("/shared-threads", response_model=list[Object])
+@routes.get("/shared-threads", response_model=list[SharedThread])
 def list_shared_threads(visit: Visit, limit: Limit = 100, offset: Offset = 0) -> Response:
     """The threads that others have shared with you, each with its `owner`."""
     passes = visit.narrow("threads", "search", {"limit": limit, "offset": offset})

@@ -4,14 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
+from datetime import datetime
 from typing import Annotated, Any, Literal
 
 from fastapi import Path
 from pydantic import BaseModel, ConfigDict
 from starlette.responses import Response
 
-from lockgate.core.requests import Request
+from lockgate.core.errors import Tampered, ThreadNotFound
+from lockgate.core.labels import CLEAN
+from lockgate.core.redaction.data import map_text
+from lockgate.core.requests import Request, RequestKind
+from lockgate.gate.secrets.shield import Shield
 from lockgate.journal.annex import Place
+from lockgate.server import shapes
+from lockgate.server.flows.library import assisted_by
 from lockgate.server.http import starting
 from lockgate.server.http.fields import Limit, Object, Offset, Page
 from lockgate.server.http.replies import Json
@@ -43,20 +50,61 @@ class Reply(BaseModel):
     value: Any = None
 
 
-@routes.get("/approvals", response_model=list[Object])
+class WaitingRequest(BaseModel):
+    """What a run waits for. A question has a `value`, and the other kinds describe a call.
+
+    `untrusted_sources` and `private_sources` name what its thread has read. With no `approvers`, its owner answers.
+    `can_answer` is whether you may, and `can_follow` whether you may read the thread.
+    """
+
+    id: str
+    kind: RequestKind
+    thread_id: str
+    owner: str
+    agent: str
+    why: str
+    tool: str
+    effect: str
+    args: Object
+    preview: str | None
+    value: Any
+    approvers: list[str]
+    expires: datetime | None
+    untrusted_sources: list[str]
+    private_sources: list[str]
+    can_answer: bool
+    can_follow: bool
+
+
+class Answered(BaseModel):
+    """`run_id` names the run in which the thread goes on."""
+
+    id: str
+    thread_id: str
+    run_id: str | None
+    can_follow: bool
+
+
+class Stopped(BaseModel):
+    """How many runs were cancelled."""
+
+    cancelled: int
+
+
+@routes.get("/approvals", response_model=list[WaitingRequest])
 def list_requests(visit: Visit, limit: Limit = 100, offset: Offset = 0) -> Response:
     """What waits for you, the oldest first: in your own threads, and in those whose tools name you as an approver."""
     found, headers = Page(limit=limit, offset=offset).cut(_open(visit, "read"))
-    return Json([request for _, request in found], 200, headers)
+    return Json([shape_of_request(visit, *one) for one in found], 200, headers)
 
 
-@routes.get("/approvals/{request_id}", response_model=Object)
+@routes.get("/approvals/{request_id}", response_model=WaitingRequest)
 def get_request(visit: Visit, request_id: RequestId) -> Response:
     """One request that waits for you."""
-    return Json(waiting_for(visit, "read", request_id)[1])
+    return Json(shape_of_request(visit, *waiting_for(visit, "read", request_id)))
 
 
-@routes.post("/approvals/{request_id}", response_model=Object)
+@routes.post("/approvals/{request_id}", response_model=Answered)
 def answer_request(visit: Visit, request_id: RequestId, body: Reply) -> Response:
     """Answer a request. Its thread goes on by itself, as its owner, in the run that `run_id` names.
 
@@ -69,11 +117,26 @@ def answer_request(visit: Visit, request_id: RequestId, body: Reply) -> Response
     return Json({"id": request.id, "thread_id": place.name, "run_id": run and run.id, "can_follow": can_follow})
 
 
-@routes.post("/threads/{thread_id}/stop", response_model=Object)
+@routes.post("/threads/{thread_id}/stop", response_model=Stopped)
 def stop_thread(visit: Visit, thread_id: str) -> Response:
     """Cancel a thread's runs, on whichever machine, and reject the approvals that it waits for."""
     place = visit.own_thread(thread_id, "update", {"thread_id": thread_id, "metadata": {}}).place
     return Json({"cancelled": ending.stop_thread(visit.site, place, visit.user)})
+
+
+def shape_of_request(visit: Visit, place: Place, request: Request) -> Object:
+    """A `WaitingRequest`."""
+    site, labels = visit.site, CLEAN
+    with suppress(ThreadNotFound, Tampered):
+        labels = site.journal.read(place.name, place.owner)[1].labels
+    thread = site.threads.at(place)
+    needed = {"approve", "edit"} if thread and assisted_by(thread.graph) else {"approve"}
+    sources = {"untrusted_sources": labels.tainted, "private_sources": labels.private}
+    rights = {
+        "can_answer": request.answerable_by(visit.user) and needed <= visit.caller.permissions,
+        "can_follow": _can_read(visit, place),
+    }
+    return shapes.request(request) | map_text(sources, Shield(place.owner, site.journal)()) | rights
 
 
 def _open(visit: Visit, action: str, id: str | None = None) -> Iterator[tuple[Place, Request]]:

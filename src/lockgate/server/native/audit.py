@@ -1,27 +1,34 @@
-"""Routes that read the audit trail, a bounded page at a time, and check it."""
+"""Routes that read the audit trail, a bounded page at a time, export it, and check it."""
 
 from __future__ import annotations
 
+import csv
+import io
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import fields
-from itertools import islice
-from typing import Annotated, TypeAlias
+from dataclasses import dataclass, fields
+from datetime import UTC, datetime
+from functools import partial
+from itertools import chain, islice
+from typing import Annotated, Any, Literal, TypeAlias
 
-from fastapi import Query
-from starlette.responses import Response
+from fastapi import Depends, Query
+from pydantic import BaseModel
+from starlette.responses import Response, StreamingResponse
 
 from lockgate.core.errors import Tampered, ThreadNotFound
 from lockgate.core.redaction.data import map_text
 from lockgate.core.users import User
 from lockgate.gate.secrets.shield import Shield
+from lockgate.journal.database import OWN_LOG
 from lockgate.journal.records import Noted
 from lockgate.journal.trail import Deed, trail
 from lockgate.server.access.roles import OPERATORS
 from lockgate.server.http.fields import Limit, Name, Object
 from lockgate.server.http.replies import Json
 from lockgate.server.http.routing import router
+from lockgate.server.http.transfers import to_be_saved
 from lockgate.server.http.visits import Visit
 from lockgate.server.refusals import Forbidden, TooMany
 from lockgate.server.shapes import to_json
@@ -32,66 +39,167 @@ PAGE_BYTES, PAGE_THREADS, PAGE_NOTES = 4_000_000, 200, 5_000
 routes = router("audit")
 
 _NEXT = "What the last page's header X-Pagination-Next said."
-After = Annotated[int, Query(ge=0, le=2**53, description=_NEXT)]
-Cursor = Annotated[str, Query(pattern=r"^[0-9]{1,15}-[0-9]{1,15}$", description=_NEXT)]
+_START, _LAST = "0-0", 2**53
+_TYPES = {"jsonl": "application/x-ndjson", "csv": "text/csv"}
+_COLUMNS = [field.name for field in fields(Deed)]
+_LINES_AT_ONCE = 200
 
-Line: TypeAlias = tuple[object, Object | None]
+After = Annotated[int, Query(ge=0, le=_LAST, description=_NEXT)]
+Cursor = Annotated[str, Query(pattern=r"^[0-9]{1,15}-[0-9]{1,15}$", description=_NEXT)]
+AnyOf = Annotated[list[Name] | None, Query(max_length=100, description="Repeat it for any of several.")]
+
+Line: TypeAlias = tuple[Any, Object | None]
 """Where a page that ends here goes on, and a deed. With no deed, the page must end here."""
 
 _verifying = threading.Lock()
 
 
-@routes.get("/threads/{thread_id}/audit", response_model=list[Object])
-def thread_trail(visit: Visit, thread_id: str, after: After = 0, limit: Limit = 100, models: bool = False) -> Response:
+class AuditDeed(BaseModel):
+    """One line of a trail. `event` says what happened, and `kind` is that of its record.
+
+    `name` and `args` are those of a call. `asked_by` started the run, `agents` leads from its agent to the one that
+    acted, and `approved_by` let the call run. A thread that fails its check ends in the event `damaged`.
+    """
+
+    seq: int
+    time: datetime
+    actor: str
+    run: str
+    event: str
+    name: str | None
+    args: Object | None
+    request: str | None
+    note: str | None
+    kind: str
+    category: str | None
+    parent_run: str | None
+    intent: int | None
+    thread: str | None
+    owner: str | None
+    tenant: str | None
+    asked_by: str | None
+    agents: list[str]
+    approved_by: str | None
+    facts: Object
+
+
+class AuditProblem(BaseModel):
+    """A place where the journal is not as it was written. With `behind`, something that was witnessed is missing."""
+
+    what: str
+    thread: str | None
+    owner: str | None
+    tenant: str | None
+    seq: int | None
+    behind: bool
+
+
+class Verification(BaseModel):
+    """What a check covered and found. `unwitnessed` counts the threads that the `witness` should know and does not."""
+
+    ok: bool
+    threads: int
+    records: int
+    problems: list[AuditProblem]
+    witness: str | None
+    unwitnessed: int
+    accepted: int
+
+
+@dataclass
+class _Sieve:
+    """Which deeds are wanted, and in which order. A time with no zone is in UTC."""
+
+    event: list[str] | None = None
+    kind: list[str] | None = None
+    tool: str | None = None
+    since: datetime | None = None
+    until: datetime | None = None
+    newest_first: bool = False
+
+    def passes(self, deed: Deed) -> bool:
+        return (
+            deed.event in (self.event or [deed.event])
+            and deed.kind in (self.kind or [deed.kind])
+            and self.tool in (None, deed.name)
+            and (self.since is None or deed.time >= _zoned(self.since))
+            and (self.until is None or deed.time < _zoned(self.until))
+        )
+
+    def past(self, deeds: Iterable[Deed], seq: int) -> Iterator[Deed]:
+        """Those that pass, in their order, after the one of this number. Zero is before all, either way."""
+        if not self.newest_first:
+            return (deed for deed in deeds if deed.seq > seq and self.passes(deed))
+        return reversed([deed for deed in deeds if deed.seq < (seq or _LAST) and self.passes(deed)])
+
+
+async def _sieve(
+    event: AnyOf = None,
+    kind: AnyOf = None,
+    tool: Name | None = None,
+    since: datetime | None = None,
+    until: datetime | None = None,
+    newest_first: bool = False,
+) -> _Sieve:
+    return _Sieve(event, kind, tool, since, until, newest_first)
+
+
+Sieve = Annotated[_Sieve, Depends(_sieve)]
+
+
+@routes.get("/threads/{thread_id}/audit", response_model=list[AuditDeed])
+def thread_trail(
+    visit: Visit, thread_id: str, sieve: Sieve, after: After = 0, limit: Limit = 100, models: bool = False
+) -> Response:
     """Who asked, approved and did what in one of your threads. `models` adds the calls of models."""
     place = visit.own_thread(thread_id, "read").place
-    deeds = visit.site.journal.trail_at(place.number, models=models)
-    return _page(_shapes(visit, visit.user, deeds, after), limit)
+    return _page(_in_thread(visit, visit.user, place.number, sieve, after, models), limit)
 
 
-@routes.get("/audit", response_model=list[Object])
+@routes.get("/audit", response_model=list[AuditDeed])
 def tenant_trail(
     visit: Visit,
+    sieve: Sieve,
     user: Name | None = None,
     thread_id: Name | None = None,
-    after: Cursor = "0-0",
+    after: Cursor = _START,
     limit: Limit = 100,
     models: bool = False,
 ) -> Response:
-    """The same for all threads in your tenant, the oldest thread first. Of an erased one, only that is left."""
-    first, seq = map(int, after.split("-"))
-    rows = visit.site.journal.threads_from(first, PAGE_THREADS + 1, visit.user.tenant, owner=user, name=thread_id)
-
-    def lines() -> Iterator[Line]:
-        for number, id, name in ((row.id, row.owner, row.name) for row in rows[:PAGE_THREADS]):
-            owner, deeds = User(id, tenant=visit.user.tenant), visit.site.journal.trail_at(number, models=models)
-            try:
-                shapes = _shapes(visit, owner, deeds, seq if number == first else 0)
-                yield from ((f"{number}-{at}", shape) for at, shape in shapes)
-            except Tampered as error:  # It must neither pass unseen, nor hide the threads after it.
-                place = {"thread": name, "owner": id, "tenant": owner.tenant}
-                yield f"{number + 1}-0", {"event": "damaged", "note": str(error), **place}
-        yield from ((f"{row.id}-0", None) for row in rows[PAGE_THREADS:])
-
-    return _page(lines(), limit)
+    """The same for all threads in your tenant, one after another. Of an erased one, only that is left."""
+    return _page(_in_threads(visit, sieve, user, thread_id, models, after), limit)
 
 
-@routes.get("/audit/notes", response_model=list[Object])
-def tenant_notes(visit: Visit, after: After = 0, limit: Limit = 100) -> Response:
+@routes.get("/audit/notes", response_model=list[AuditDeed])
+def tenant_notes(visit: Visit, sieve: Sieve, after: After = 0, limit: Limit = 100) -> Response:
     """What happened in your tenant outside any thread. The default tenant also sees what concerns the whole server."""
-    redactor = Shield(visit.user, visit.site.journal)()
-
-    def lines() -> Iterator[Line]:
-        for count, record in enumerate(islice(visit.site.journal.notes(after), PAGE_NOTES), 1):
-            if isinstance(record.body, Noted) and record.body.facts.get("tenant", OPERATORS) == visit.user.tenant:
-                yield from ((deed.seq, map_text(_shape(deed), redactor)) for deed in trail([record]))
-            if count == PAGE_NOTES:
-                yield record.seq, None
-
-    return _page(lines(), limit)
+    return _page(_in_notes(visit, sieve, after), limit)
 
 
-@routes.get("/audit/verify", response_model=Object)
+@routes.get(
+    "/audit/export", response_class=Response, responses={200: {"content": {type: {} for type in _TYPES.values()}}}
+)
+def export_trail(
+    visit: Visit,
+    sieve: Sieve,
+    format: Literal["jsonl", "csv"] = "jsonl",
+    user: Name | None = None,
+    thread_id: Name | None = None,
+    models: bool = True,
+) -> Response:
+    """All that `GET /audit` would give, as a file. Unless it is of one user or thread, the notes follow."""
+    deeds = _all(partial(_in_threads, visit, sieve, user, thread_id, models), _START)
+    if user is None and thread_id is None:
+        deeds = chain(deeds, _all(partial(_in_notes, visit, sieve), 0))
+    if format == "csv":
+        lines = map(_csv_line, chain([_COLUMNS], ([deed[name] for name in _COLUMNS] for deed in deeds)))
+    else:
+        lines = map(_json_line, deeds)
+    chunks = iter(lambda: b"".join(islice(lines, _LINES_AT_ONCE)), b"")
+    return StreamingResponse(chunks, 200, to_be_saved(f"audit.{format}"), _TYPES[format])
+
+
+@routes.get("/audit/verify", response_model=Verification)
 def verify(visit: Visit) -> Response:
     """Check that no record was changed, moved or removed. It spans all tenants, so it is for the default one."""
     if visit.user.tenant != OPERATORS:
@@ -105,14 +213,81 @@ def verify(visit: Visit) -> Response:
     return Json({"ok": found.ok} | {field.name: getattr(found, field.name) for field in fields(found)})
 
 
-def _shapes(visit: Visit, owner: User, deeds: Iterable[Deed], after: int) -> Iterator[Line]:
-    redactor = Shield(owner, visit.site.journal)()
+def _in_thread(visit: Visit, owner: User, number: int, sieve: _Sieve, after: int, models: bool) -> Iterator[Line]:
+    redactor, deeds = Shield(owner, visit.site.journal)(), visit.site.journal.trail_at(number, models=models)
     with suppress(ThreadNotFound):  # It was erased meanwhile.
-        yield from ((deed.seq, map_text(_shape(deed), redactor)) for deed in deeds if deed.seq > after)
+        yield from ((deed.seq, map_text(_shape(deed), redactor)) for deed in sieve.past(deeds, after))
+
+
+def _in_threads(
+    visit: Visit, sieve: _Sieve, user: str | None, thread: str | None, models: bool, after: str
+) -> Iterator[Line]:
+    journal, tenant, backwards = visit.site.journal, visit.user.tenant, sieve.newest_first
+    first, seq = map(int, after.split("-"))
+    start = _LAST if backwards and after == _START else first
+    rows = journal.threads_from(start, PAGE_THREADS + 1, tenant, owner=user, name=thread, backwards=backwards)
+    for row in rows[:PAGE_THREADS]:
+        try:
+            lines = _in_thread(visit, User(row.owner, tenant=tenant), row.id, sieve, seq * (row.id == first), models)
+            yield from ((f"{row.id}-{at}", shape) for at, shape in lines)
+        except Tampered as error:  # It must neither pass unseen, nor hide the threads after it.
+            now, place = datetime.fromtimestamp(journal.clock(), UTC), {"thread": row.name, "owner": row.owner}
+            damage = _shape(Deed(0, now, "", "", "damaged", note=str(error), tenant=tenant)) | place
+            yield f"{row.id - 1}-{10**14}" if backwards else f"{row.id + 1}-0", damage
+    yield from ((f"{row.id}-0", None) for row in rows[PAGE_THREADS:])
+
+
+def _in_notes(visit: Visit, sieve: _Sieve, after: int) -> Iterator[Line]:
+    journal = visit.site.journal
+    redactor, first, count = Shield(visit.user, journal)(), after, PAGE_NOTES
+    if sieve.newest_first:
+        last = min((after or _LAST) - 1, visit.site.annex.length(OWN_LOG))
+        first, count = max(last - PAGE_NOTES, 0), min(last, PAGE_NOTES)
+    records = list(islice(journal.notes(first), count))
+    own = (
+        r for r in records if isinstance(r.body, Noted) and r.body.facts.get("tenant", OPERATORS) == visit.user.tenant
+    )
+    yield from ((deed.seq, map_text(_shape(deed), redactor)) for deed in sieve.past(trail(own), after))
+    if sieve.newest_first and first:
+        yield first + 1, None
+    elif not sieve.newest_first and len(records) == PAGE_NOTES:
+        yield records[-1].seq, None
+
+
+def _all(page: Callable[[Any], Iterable[Line]], start: object) -> Iterator[Object]:
+    """The deeds of one page after another."""
+    cursors = [start]
+    while cursors:
+        for cursor, shape in page(cursors.pop()):
+            if shape is None:
+                cursors.append(cursor)
+            else:
+                yield shape
+
+
+def _zoned(time: datetime) -> datetime:
+    return time if time.tzinfo else time.replace(tzinfo=UTC)
 
 
 def _shape(deed: Deed) -> Object:
-    return {field.name: getattr(deed, field.name) for field in fields(deed)}
+    return {name: getattr(deed, name) for name in _COLUMNS}
+
+
+def _json_line(deed: Object) -> bytes:
+    return to_json(deed) + b"\n"
+
+
+def _csv_line(values: Iterable[object]) -> bytes:
+    csv.writer(line := io.StringIO(), quoting=csv.QUOTE_ALL).writerow(map(_cell, values))
+    return line.getvalue().encode(errors="replace")
+
+
+def _cell(value: object) -> str:
+    """A spreadsheet would take text that starts with certain signs for a formula, and a model may have written it."""
+    if isinstance(value, datetime):
+        return value.isoformat()
+    text = value if isinstance(value, str) else "" if value is None else to_json(value).decode()
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) or text.startswith(("\t", "\r")) else text
 
 
 def _page(lines: Iterable[Line], limit: int) -> Response:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pydantic import BaseModel
 from starlette.concurrency import run_in_threadpool
 from starlette.responses import Response, StreamingResponse
 
@@ -19,7 +20,18 @@ routes = router("files")
 BYTES = {"content": {ANY_TYPE: {"schema": {"type": "string", "format": "binary"}}}}
 
 
-@routes.post("/files", response_model=Object, openapi_extra={"requestBody": BYTES})
+class StoredFile(BaseModel):
+    """What is known of an upload."""
+
+    file_id: str
+    name: str
+    media_type: str
+    bytes: int
+    sha256: str
+    created_at: str
+
+
+@routes.post("/files", response_model=StoredFile, openapi_extra={"requestBody": BYTES})
 async def upload_file(visit: Visit, name: str) -> Response:
     """Store a file. The body is its bytes, and Content-Type is kept as its type."""
     headers = visit.request.headers
@@ -31,7 +43,7 @@ async def upload_file(visit: Visit, name: str) -> Response:
     return Json(_shape(await receive(visit.request, upload)))
 
 
-@routes.get("/files", response_model=list[Object])
+@routes.get("/files", response_model=list[StoredFile])
 def list_files(visit: Visit, limit: Limit = 100, offset: Offset = 0) -> Response:
     """Your files, the newest first."""
     found = visit.site.files.of(visit.user, limit + 1, offset)
@@ -39,7 +51,7 @@ def list_files(visit: Visit, limit: Limit = 100, offset: Offset = 0) -> Response
     return Json([_shape(file) for file in found[:limit]], 200, headers)
 
 
-@routes.get("/files/{file_id}", response_model=Object)
+@routes.get("/files/{file_id}", response_model=StoredFile)
 def get_file(visit: Visit, file_id: str) -> Response:
     """What is known of one of your files."""
     return Json(_shape(visit.site.files.get(visit.user, file_id)))

@@ -7,7 +7,6 @@ from starlette.responses import Response
 
 from lockgate.server.access.accounts import KEY_DAYS, LONGEST_KEY_DAYS, shape_of_key
 from lockgate.server.access.roles import Scope
-from lockgate.server.http.fields import Object
 from lockgate.server.http.replies import Json, nothing
 from lockgate.server.http.routing import router
 from lockgate.server.http.visits import Visit
@@ -24,13 +23,31 @@ class NewKey(BaseModel):
     days: float = Field(KEY_DAYS, gt=0, le=LONGEST_KEY_DAYS)
 
 
-@routes.get("/keys", response_model=list[Object])
+class Key(BaseModel):
+    """An API key, without its text."""
+
+    id: str
+    user: str
+    tenant: str
+    name: str
+    scopes: list[Scope]
+    created_at: str
+    expires_at: str
+
+
+class CreatedKey(Key):
+    """A new key, with its text."""
+
+    key: str
+
+
+@routes.get("/keys", response_model=list[Key])
 def list_keys(visit: Visit) -> Response:
     """Your keys."""
     return Json([shape_of_key(key) for key in visit.site.accounts.keys.of(visit.user.tenant, visit.user.id)])
 
 
-@routes.post("/keys", response_model=Object)
+@routes.post("/keys", response_model=CreatedKey)
 def create_key(visit: Visit, body: NewKey) -> Response:
     """Make a key. Its text is in `key`, and is never shown again."""
     text, key = visit.site.accounts.create_key(visit.user, by=visit.user, **body.model_dump())

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import asdict
+from datetime import datetime
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 from starlette.responses import Response
 
-from lockgate.core.store import Item, Namespace
+from lockgate.core.store import Author, Item, Namespace
 from lockgate.memory.store import Forgotten, Store
 from lockgate.server.http.fields import Limit, Name, Object, Offset, Page
 from lockgate.server.http.replies import Json, nothing
@@ -42,7 +43,51 @@ class Rollback(BaseModel):
     to: int | None = Field(None, ge=1)
 
 
-@routes.get("/memory", response_model=list[Object])
+class Sources(BaseModel):
+    """The names of what gave untrusted text, and private data."""
+
+    tainted: list[str]
+    private: list[str]
+
+
+class Provenance(BaseModel):
+    """Where one version of an item came from. One that `is_forgotten` has no value."""
+
+    author: Author
+    thread: str | None
+    run: str | None
+    agent: str | None
+    labels: Sources
+    version: int
+    expires_at: datetime | None
+    is_forgotten: bool
+
+
+class ItemAddress(BaseModel):
+    """Where an item is filed."""
+
+    namespace: list[str]
+    key: str
+
+
+class Memory(ItemAddress):
+    """A version of an item."""
+
+    value: Object
+    created_at: datetime
+    updated_at: datetime
+    provenance: Provenance
+
+
+class ForgottenItems(BaseModel):
+    """The items that are gone, that went back to an earlier version, and that only lost one."""
+
+    removed: list[ItemAddress]
+    restored: list[ItemAddress]
+    trimmed: list[ItemAddress]
+
+
+@routes.get("/memory", response_model=list[Memory])
 def list_memories(
     visit: Visit,
     namespace: str = "",
@@ -60,14 +105,14 @@ def list_memories(
     return Json(_shapes(visit, found), 200, headers)
 
 
-@routes.get("/memory/history", response_model=list[Object])
+@routes.get("/memory/history", response_model=list[Memory])
 def list_versions(visit: Visit, namespace: str, key: str) -> Response:
     """The versions of an item that are kept, the newest first."""
     address = _address(visit, "get", dotted(namespace), key)
     return Json(_shapes(visit, _history(store_for(visit), address)))
 
 
-@routes.post("/memory/rollback", response_model=Object)
+@routes.post("/memory/rollback", response_model=Memory)
 def roll_back(visit: Visit, body: Rollback) -> Response:
     """Bring back an earlier version of an item, and remove the later ones for good."""
     store, address = store_for(visit), _address(visit, "delete", body.namespace, body.key)
@@ -77,7 +122,7 @@ def roll_back(visit: Visit, body: Rollback) -> Response:
     return Json(restored)
 
 
-@routes.post("/memory/forget", response_model=Object)
+@routes.post("/memory/forget", response_model=ForgottenItems)
 def forget(visit: Visit, body: Forgetting) -> Response:
     """Remove for good an item, or all that came from one place. What that overwrote comes back."""
     store, source = store_for(visit), {"run": body.run_id, "thread": body.thread_id}

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from datetime import datetime
+
 from pydantic import BaseModel, ConfigDict
 from starlette.responses import Response
 
-from lockgate.server.http.fields import Name, Object
+from lockgate.server.http.fields import Name
 from lockgate.server.http.replies import Json, nothing
 from lockgate.server.http.routing import router
 from lockgate.server.http.visits import Visit
@@ -26,7 +28,16 @@ class NewSecret(BaseModel):
     tool: Name | None = None
 
 
-@routes.get("/secrets", response_model=list[Object])
+class StoredSecret(BaseModel):
+    """All that is told of a secret."""
+
+    name: str
+    tool: str | None
+    tenant_wide: bool
+    updated_at: datetime
+
+
+@routes.get("/secrets", response_model=list[StoredSecret])
 def list_secrets(visit: Visit) -> Response:
     """The names of the secrets that your runs can use: your own, then your tenant's."""
     return Json(

@@ -45,6 +45,16 @@ class Me(BaseModel):
     csrf_token: str | None
 
 
+class Login(BaseModel):
+    """A place where you are signed in. `how` is the way in which you did."""
+
+    id: str
+    how: str
+    created_at: str
+    expires_at: str
+    is_this_one: bool
+
+
 class Ways(BaseModel):
     """How one can sign in, besides with a password or a link."""
 
@@ -111,7 +121,7 @@ def set_password(visit: Visit, body: NewPassword) -> Response:
     return nothing()
 
 
-@routes.get("/auth/logins", response_model=list[Object])
+@routes.get("/auth/logins", response_model=list[Login])
 def list_logins(visit: Visit) -> Response:
     """Where you are signed in."""
     return Json(

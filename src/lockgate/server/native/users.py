@@ -7,10 +7,11 @@ from starlette.responses import Response
 
 from lockgate.core.users import User
 from lockgate.server.access.accounts import LINK_SECONDS, link_to, shape_of_account
-from lockgate.server.http.fields import Name, Object
+from lockgate.server.http.fields import Name
 from lockgate.server.http.replies import Json, nothing
 from lockgate.server.http.routing import router
 from lockgate.server.http.visits import Visit
+from lockgate.server.native.approvals import Stopped
 from lockgate.server.refusals import Conflict
 from lockgate.server.running import ending
 
@@ -37,20 +38,41 @@ class UserChange(BaseModel):
     daily_tokens: int | None = Field(None, ge=0, le=10**15)
 
 
-@routes.get("/users", response_model=list[Object])
+class UserAccount(BaseModel):
+    """`source` is what vouches for the user: `local`, `hook`, or an identity provider."""
+
+    user: str
+    tenant: str
+    roles: list[str]
+    created_at: str
+    source: str
+    disabled: bool
+    daily_cost: float | None
+    daily_tokens: int | None
+    has_password: bool
+
+
+class SignInLink(BaseModel):
+    """It works once, within `seconds`."""
+
+    link: str
+    seconds: float
+
+
+@routes.get("/users", response_model=list[UserAccount])
 def list_users(visit: Visit) -> Response:
     """The users of your tenant."""
     return Json([shape_of_account(account) for account in visit.site.accounts.of(visit.user.tenant)])
 
 
-@routes.post("/users", response_model=Object)
+@routes.post("/users", response_model=UserAccount)
 def add_user(visit: Visit, body: NewUser) -> Response:
     """Add a user."""
     user = User(body.user, body.roles, visit.user.tenant)
     return Json(shape_of_account(visit.site.accounts.add(user, by=visit.user)))
 
 
-@routes.patch("/users/{user_id:path}", response_model=Object)
+@routes.patch("/users/{user_id:path}", response_model=UserAccount)
 def change_user(visit: Visit, user_id: str, body: UserChange) -> Response:
     """Change a user's roles or caps, or disable them, which also stops their runs."""
     user, changes = user_in(visit, user_id), body.model_dump(exclude_unset=True)
@@ -70,7 +92,7 @@ def erase_user(visit: Visit, user_id: str) -> Response:
     return nothing()
 
 
-@routes.post("/users/{user_id:path}/link", response_model=Object)
+@routes.post("/users/{user_id:path}/link", response_model=SignInLink)
 def make_link(visit: Visit, user_id: str) -> Response:
     """A link that signs a user in once. Whoever has it is that user, so it takes a login, and is on record."""
     visit.caller.require("account", "Making a sign-in link")
@@ -78,7 +100,7 @@ def make_link(visit: Visit, user_id: str) -> Response:
     return Json({"link": link_to(visit.front.url, token), "seconds": LINK_SECONDS})
 
 
-@routes.post("/users/{user_id:path}/stop", response_model=Object)
+@routes.post("/users/{user_id:path}/stop", response_model=Stopped)
 def stop_user(visit: Visit, user_id: str) -> Response:
     """Stop all of a user's runs, and reject the approvals that they wait for."""
     return Json({"cancelled": ending.stop_user(visit.site, user_in(visit, user_id), visit.user)})

@@ -5,7 +5,6 @@ from __future__ import annotations
 from pydantic import BaseModel, ConfigDict, Field
 from starlette.responses import Response
 
-from lockgate.server.http.fields import Object
 from lockgate.server.http.replies import Json, nothing
 from lockgate.server.http.routing import router
 from lockgate.server.http.visits import Visit
@@ -21,13 +20,29 @@ class Webhook(BaseModel):
     url: str = Field(max_length=2000)
 
 
-@routes.get("/webhooks/approvals", response_model=Object)
+class WebhookAddress(BaseModel):
+    """Where requests are announced, if anywhere."""
+
+    url: str | None
+
+
+class WebhookSecret(BaseModel):
+    """What signs webhooks."""
+
+    secret: str
+
+
+class SignedWebhook(Webhook, WebhookSecret):
+    """A new address, with its secret."""
+
+
+@routes.get("/webhooks/approvals", response_model=WebhookAddress)
 def get_approval_webhook(visit: Visit) -> Response:
     """Where your tenant's new requests are announced. With nowhere, `url` is null."""
     return Json({"url": visit.site.receivers.address_of_tenant(visit.user)})
 
 
-@routes.put("/webhooks/approvals", response_model=Object)
+@routes.put("/webhooks/approvals", response_model=SignedWebhook)
 def set_approval_webhook(visit: Visit, body: Webhook) -> Response:
     """Have them announced at an address. The new `secret` that signs them is never shown again."""
     return Json({"url": body.url, "secret": visit.site.receivers.set_for_tenant(body.url, by=visit.user)})
@@ -40,7 +55,7 @@ def remove_approval_webhook(visit: Visit) -> Response:
     return nothing()
 
 
-@routes.post("/webhooks/secret", response_model=Object)
+@routes.post("/webhooks/secret", response_model=WebhookSecret)
 def renew_secret(visit: Visit) -> Response:
     """Make the `secret` that signs the webhooks of your own runs. It is never shown again."""
     return Json({"secret": visit.site.receivers.renew_for(visit.user)})

@@ -53,6 +53,7 @@ def submit(
         order = replace(order, digest=hashlib.sha256(to_json([order.assistant, *start])).hexdigest()[:32])
         if known := site.runs.find(id):
             return _repeated(known, order)
+    site.halts.check(account.user)
     order = checked(site, account.user, name, graph, order, start)
     _check_room(site, account)
     with site.threads.holding(name, account.user, durable=True):
@@ -70,7 +71,10 @@ def checked(site: Site, user: User, thread: str | None, graph: str, order: Order
     """Refuse what is bound to fail. The order of a stored flow gets its edition, which only new input changes."""
     goes_on = graph.startswith(FLOWS) and start.input is None
     found = site.threads.find(thread, user) if goes_on and thread else None
-    target = (found and found.graph == graph and site.target_on(found)) or site.target_for(graph, user)
+    if order.edition:  # It is a fork, or a part of a flow.
+        target = site.editions.to_run(order, user)
+    else:
+        target = (found and found.graph == graph and site.target_on(found)) or site.target_for(graph, user)
     orders.check(start, order, target)
     target.check_flow_input(start.input, user)
     if target.flow is None:

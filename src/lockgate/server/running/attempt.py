@@ -37,6 +37,7 @@ from lockgate.server.access.accounts import SERVER
 from lockgate.server.refusals import Refusal, TooMany
 from lockgate.server.running import admission, calls, outbox
 from lockgate.server.running.asks import has_answers
+from lockgate.server.running.halts import Halted
 from lockgate.server.running.meter import Meter
 from lockgate.server.running.recorder import Backlog, Recorder
 from lockgate.server.running.runs import Cancellation, Outcome, ServedRun
@@ -180,10 +181,12 @@ class Attempt:
             if not has_answers(state):
                 return Outcome("success")
             try:
+                site.halts.check(account.user)
                 site.spend.left(account)
-            except TooMany:  # What was approved must not be dropped. The cap may be raised before midnight.
+            except (Halted, TooMany):  # What was approved must not be dropped. Either may be lifted at any time.
                 self._delay = CAPPED_SECONDS
                 return None
+        site.halts.check(account.user)  # It may have been accepted just as the others were cancelled.
         with Shield(account.user, site.journal), adapters.around_graphs():
             call = calls.prepare(site, run, target, account.user, held, self.control, is_begun=is_begun)
             if state.run is None and not calls.can_begin(call):

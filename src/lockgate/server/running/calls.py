@@ -44,7 +44,7 @@ def prepare(
     options["context"] = orders.context_for(order, target, user)
     options["interrupt_before"], options["interrupt_after"] = order.interrupt_before, order.interrupt_after
     call = invocation_of(target.graph, input, config, options)
-    call.run_id = run.id
+    call.run_id, call.is_fork = run.id, order.branches_off
     if order.untrusted:  # The config and the context are that caller's too.
         call.intake.unwrap(Untrusted(None, "a remote caller"))
     if is_begun and held.thread:
@@ -58,7 +58,7 @@ def prepare(
 
 def order_at_start(site: Site, run: ServedRun, state: ThreadState) -> Order:
     """A run's order. If a call that was asked about could be made in it, it has the context of the run that asked."""
-    if run.order.tweaked is not None and site.runs.start_of(run).input is None:
+    if run.order.tweaked is not None and not _begins(site, run):
         run = _going_on(site, run)
     entries = [entry for by_key in state.entries.values() for entry in by_key.values()]
     asks = [e.ask for e in entries if e.ask and e.ask.kind != "question" and e.status in ("asked", "answered")]
@@ -66,19 +66,24 @@ def order_at_start(site: Site, run: ServedRun, state: ThreadState) -> Order:
         return run.order
     owner = account.user if (account := site.accounts.find(run.place.owner)) else run.place.owner
     are_own = all(inbox.to_request(ask, "", run.place.name, owner).answerable_by(owner) for ask in asks)
-    if are_own and not state.deferred and site.runs.start_of(run).input is not None:
-        return run.order  # New input rejects them all.
+    if not state.deferred and (run.order.branches_off or (are_own and _begins(site, run))):
+        return run.order  # It rejects them all.
     order = replace(run.order, config=last.order.config, context=last.order.context, profile=last.order.profile)
     if order.tweaked is None:
         return order
     return replace(order, edition=last.order.edition, tweaked=sorted({*order.tweaked, *(last.order.tweaked or ())}))
 
 
+def _begins(site: Site, run: ServedRun) -> bool:
+    return run.order.branches_off or site.runs.start_of(run).input is not None
+
+
 def _going_on(site: Site, run: ServedRun) -> ServedRun:
     """A flow goes on in the edition, and under the tweaks, that its thread has."""
     if (last := site.runs.last_begun(run.place)) is None or last.cancel == "rollback":
         raise NothingToResume(f"Thread {run.place.name!r} has no run of its flow to go on with. Give it an input.")
-    return replace(run, order=replace(run.order, edition=last.order.edition, tweaked=last.order.tweaked))
+    inherited = {name: getattr(last.order, name) for name in ("edition", "tweaked", "is_fork", "until")}
+    return replace(run, order=replace(run.order, **inherited))
 
 
 def has_recorded(site: Site, run: ServedRun, state: ThreadState, *kinds: str) -> bool:

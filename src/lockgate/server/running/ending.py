@@ -37,6 +37,12 @@ def stop_user(site: Site, user: User, by: User) -> int:
     return sum(stop_thread(site, place, by) for place in places.values())
 
 
+def halt_tenant(site: Site, by: User, reason: str) -> int:
+    """Cancel all the runs of a user's tenant, and let none start. Gives how many there were."""
+    site.halts.begin(by, reason)
+    return sum(site.runs.cancel(run, "interrupt", by) for run in site.runs.open_in(by.tenant))
+
+
 def expire_thread(site: Site, thread: ServedThread) -> None:
     """Give a thread its lifetime now. One that is busy, or has yet to run, gets it with its next input."""
     if thread.lifetime:

@@ -40,6 +40,7 @@ class Order:
     `follow_up` only acts on answers that have come. With `untrusted`, the input is not the user's own words.
     `digest` stands for the request, by which a repeat of it is told from another that has the same id.
     A stored flow runs in an `edition`. Only a flow has `tweaked`: the nodes whose standing grants do not hold.
+    None holds in a run that `is_fork`, or that only goes `until` one node. Those who go on with it inherit both.
     """
 
     assistant: str
@@ -62,6 +63,13 @@ class Order:
     digest: str = ""
     edition: Edition = ()
     tweaked: Sequence[str] | None = None
+    is_fork: bool = False
+    until: str | None = None
+
+    @property
+    def branches_off(self) -> bool:
+        """Whether it begins a fork, and does not just go on with one."""
+        return self.is_fork and bool(self.checkpoint)
 
 
 class Start(NamedTuple):
@@ -150,7 +158,8 @@ def check(start: Start, order: Order, target: Target) -> None:
             "Leave it out, or serve the agent as Served(agent, context=function)."
         )
     target.check_written(start.input)
-    if order.checkpoint or (start.command and (start.command.get("update") or start.command.get("goto"))):
+    steers = order.checkpoint or (start.command and (start.command.get("update") or start.command.get("goto")))
+    if steers and not order.is_fork:  # The route that forks has checks of its own.
         target.check_steered()
     if start.command is not None:
         target.check_written(start.command.get("update"))

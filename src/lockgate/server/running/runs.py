@@ -138,8 +138,12 @@ class Runs:
     def open_of(self, owner: User) -> list[ServedRun]:
         """A user's runs that have not ended, the newest first."""
         query = f"SELECT {_COLUMNS} FROM lockgate_runs WHERE tenant = ? AND owner = ? AND {OPEN} ORDER BY created DESC"
-        rows = self._annex.all(query, owner.tenant, owner.id)
-        return [_run(place, row) for row in rows if (place := self._annex.numbered(row[1]))]
+        return self._opened(self._annex.all(query, owner.tenant, owner.id))
+
+    def open_in(self, tenant: str) -> list[ServedRun]:
+        """A tenant's runs that have not ended. The newest come first, so that cancelling one starts no other."""
+        query = f"SELECT {_COLUMNS} FROM lockgate_runs WHERE tenant = ? AND {OPEN} ORDER BY created DESC"
+        return self._opened(self._annex.all(query, tenant))
 
     def count_open(self, owner: User) -> int:
         """How many runs of a user have not ended."""
@@ -262,6 +266,9 @@ class Runs:
         self._annex.after_commit(partial(self._bell.ring, run.id))
         self.advance(run.place.number)
         return True
+
+    def _opened(self, rows: Sequence[Sequence[Any]]) -> list[ServedRun]:
+        return [_run(place, row) for row in rows if (place := self._annex.numbered(row[1]))]
 
     def _cancel(self, run: ServedRun, how: Cancellation, by: User) -> None:
         query = "UPDATE lockgate_runs SET cancel = ?, canceller = ? WHERE id = ? AND coalesce(cancel, '') != 'rollback'"

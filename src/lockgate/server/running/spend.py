@@ -58,10 +58,13 @@ class Spend:
         """Those of the last days on which a user ran anything, the latest first."""
         query = """SELECT day, runs, input_tokens, output_tokens, cost FROM lockgate_spend
                    WHERE tenant = ? AND owner = ? AND day > ? ORDER BY day DESC"""
-        return [
-            Day(date(1970, 1, 1) + timedelta(day), runs, read, written, Decimal(cost) / _PER_DOLLAR)
-            for day, runs, read, written, cost in self._annex.all(query, user.tenant, user.id, self._today() - count)
-        ]
+        return [_day(*row) for row in self._annex.all(query, user.tenant, user.id, self._today() - count)]
+
+    def days_in(self, tenant: str, count: int, most: int) -> list[tuple[str, Day]]:
+        """The same for all of a tenant's users, each day with its user's id."""
+        query = """SELECT owner, day, runs, input_tokens, output_tokens, cost FROM lockgate_spend
+                   WHERE tenant = ? AND day > ? ORDER BY day DESC, owner LIMIT ?"""
+        return [(owner, _day(*row)) for owner, *row in self._annex.all(query, tenant, self._today() - count, most)]
 
     def totals(self) -> tuple[int, int, float]:
         """The runs, tokens and cost of all users on all days."""
@@ -91,3 +94,7 @@ class Spend:
 
     def _today(self) -> int:
         return int(self._annex.now() // _DAY)
+
+
+def _day(day: int, runs: int, read: int, written: int, cost: int) -> Day:
+    return Day(date(1970, 1, 1) + timedelta(day), runs, read, written, Decimal(cost) / _PER_DOLLAR)

@@ -1,4 +1,4 @@
-"""Routes that check a flow, stored or not, and analyse its risks. They run nothing of it."""
+"""Routes that check a flow, stored or not, analyse its risks and lay it out. They run nothing of it."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from starlette.responses import Response
 
 from lockgate.flows.checks import check
 from lockgate.flows.format import Flow
+from lockgate.flows.layout import laid_out
 from lockgate.flows.leaks import without_secrets
 from lockgate.flows.risk import analyse
 from lockgate.server.flows.uploads import lent_to
@@ -19,7 +20,7 @@ from lockgate.server.http.routing import router
 from lockgate.server.http.turns import IN_TURN
 from lockgate.server.http.visits import Visit
 from lockgate.server.native.flows import shapes
-from lockgate.server.native.flows.shapes import FlowId, FlowProblem, SentFlow, Strict
+from lockgate.server.native.flows.shapes import FlowFile, FlowId, FlowProblem, SentFlow, Strict
 
 routes = router("flows")
 
@@ -30,6 +31,18 @@ class Draft(Strict):
     flow: SentFlow
     flow_id: Name | None = None
     project_id: Name | None = None
+
+
+class Untidy(Strict):
+    """A flow to lay out. Each node is given the room of its `size`, if it has one."""
+
+    flow: SentFlow
+
+
+class Tidied(BaseModel):
+    """The same flow, with a new position for each node."""
+
+    flow: FlowFile
 
 
 class Guard(BaseModel):
@@ -116,6 +129,13 @@ def check_draft(visit: Visit, body: Draft) -> Response:
     text_of(flow := Flow.from_data(body.flow))
     lent = lent_to(flow, site.files, user, site.versions.latest(stored) if stored else None)
     return _checked(visit, Content(flow, lent), project, stored.id if stored else None)
+
+
+@routes.post("/flows/layout", response_model=Tidied, dependencies=IN_TURN)
+def lay_out(body: Untidy) -> Response:
+    """Place a flow's nodes afresh, from left to right. Nothing is saved."""
+    text_of(flow := Flow.from_data(body.flow))
+    return Json({"flow": laid_out(flow, afresh=True).to_data()})
 
 
 def _checked(visit: Visit, content: Content, project: str | None, id: str | None) -> Response:

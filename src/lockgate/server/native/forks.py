@@ -1,0 +1,116 @@
+"""The route that runs a thread on from an earlier checkpoint, perhaps with other values."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+from starlette.responses import Response
+
+from lockgate.flows.overrides import override
+from lockgate.graph.types import StateSnapshot
+from lockgate.server.http import starting
+from lockgate.server.http.fields import Name, Object
+from lockgate.server.http.replies import Json
+from lockgate.server.http.routing import router
+from lockgate.server.http.visits import Visit
+from lockgate.server.langgraph import checkpoints, following, states
+from lockgate.server.langgraph.runs import Run, shape_of
+from lockgate.server.refusals import Conflict, Forbidden, Invalid, NotFound
+from lockgate.server.running.orders import Start
+from lockgate.server.running.runs import ServedRun
+from lockgate.server.running.threads import ServedThread
+from lockgate.server.targets import Target
+
+routes = router("threads")
+
+WATCHED = {"modes": ["tasks", "updates", "messages-tuple", "values"], "subgraphs": True}
+"""The fields of an order whose run can be followed node by node."""
+
+
+class Fork(BaseModel):
+    """Where to branch off, and what to change there, if anything.
+
+    A graph or an agent takes `values`, which pass its reducers. The nodes that were due there run next, unless
+    `as_node` names one whose edges are to be followed anew. A flow takes a `node` that has run by then, and
+    `outputs` by their names, which stand for all of that node's.
+    """
+
+    model_config = ConfigDict(extra="forbid")
+
+    checkpoint_id: Name
+    values: Any = None
+    as_node: Name | None = None
+    node: Name | None = None
+    outputs: Object | None = None
+
+
+@routes.post("/threads/{thread_id}/fork", response_model=Run)
+def fork(visit: Visit, thread_id: str, body: Fork) -> Response:
+    """Run on from a checkpoint, as a new branch of the thread. What waits is rejected, and actions ask again.
+
+    The run's stream has the modes `tasks`, `updates`, `messages-tuple` and `values`, with subgraphs.
+    """
+    site, thread = visit.site, visit.own_thread(thread_id, "update", {"thread_id": thread_id, "metadata": {}})
+    if (target := site.target_on(thread)) is None:
+        raise Invalid(f"Thread {thread_id!r} has no graph that is served, so it cannot go on. Start a new one.")
+    if why := why_not_forked(visit, target):
+        raise Forbidden(why)
+    site.halts.check(visit.user)
+    address = {"checkpoint_id": body.checkpoint_id}
+    point = target.graph.get_state(states.config_of(thread, address), user=visit.user)
+    if point.created_at is None:
+        raise NotFound(f"Thread {thread_id!r} has no checkpoint {body.checkpoint_id!r}. Take one from its steps.")
+    maker = site.runs.find(str((point.metadata or {}).get("run_id")), thread.place)
+    fields: Object = {**WATCHED, "strategy": "reject", "is_fork": True, "checkpoint": address}
+    if maker:
+        fields |= {"config": maker.order.config, "context": maker.order.context}
+    update, more = _of_flow(visit, maker, point, body) if target.flow else _of_graph(visit, thread, body)
+    start = Start(None, None if update is None else {"update": update})
+    assistant = maker.order.assistant if maker else target.assistant_id
+    run = starting.start_run(visit, thread_id, assistant, start, fields | more, if_missing="reject")
+    return Json(shape_of(run), 200, {"Content-Location": following.path_of(run)})
+
+
+def why_not_forked(visit: Visit, target: Target) -> str:
+    """Why the caller may not fork a thread of their own. Empty if they may.
+
+    A fork starts past whatever its flow puts first, such as another's sign-off. So it is for the flow's editors.
+    """
+    if "run" not in visit.caller.permissions:
+        return "Forking starts a run, which you may not do."
+    if target.flow is None:
+        return ""
+    stored = visit.site.library.find(target.edition[0][1]) if target.edition else None
+    if stored and "edit" in visit.caller.permissions and visit.site.library.allows(stored, visit.user, "edit"):
+        return ""
+    return "Only someone who may edit a flow on this server may fork its runs. Give it new input instead."
+
+
+def _of_graph(visit: Visit, thread: ServedThread, body: Fork) -> tuple[Any, Object]:
+    """The update that the run begins with, and more fields of its order."""
+    if body.node or body.outputs is not None:
+        raise Invalid("Only a flow takes `node` and `outputs`. Send `values`.")
+    if body.as_node is None:
+        return body.values, {}
+    update = checkpoints.Update(values=body.values, as_node=body.as_node)
+    edited = checkpoints.edit(visit, thread, {"checkpoint_id": body.checkpoint_id}, [[update]])
+    return None, {"checkpoint": {"checkpoint_id": edited["configurable"]["checkpoint_id"]}}
+
+
+def _of_flow(visit: Visit, maker: ServedRun | None, point: StateSnapshot, body: Fork) -> tuple[Any, Object]:
+    """The same. A flow goes on in the edition that made the checkpoint."""
+    if body.values is not None or body.as_node or (body.node is None) != (body.outputs is None):
+        raise Invalid("Of a flow, only one node's outputs can be edited. Send `node` with `outputs`, or neither.")
+    if maker is None:
+        raise Conflict("No run of this thread made that checkpoint, so its flow's version is unknown. Choose another.")
+    fields: Object = {"edition": maker.order.edition, "until": maker.order.until}
+    if body.node is None or body.outputs is None:
+        return None, fields
+    wiring = visit.site.target_of(maker).wiring
+    assert wiring is not None
+    update = override(wiring, body.node, body.outputs)
+    if body.node in point.next or not update.keys() <= point.values.keys():
+        raise Invalid(f"{body.node} has yet to run at that checkpoint. Fork from the one after its step.")
+    # What is typed over an output keeps most of its text, which is not the user's own words.
+    return update, fields | {"untrusted": True}
