@@ -1,13 +1,17 @@
 import { useQuery } from "@tanstack/react-query";
 import { ReactFlowProvider } from "@xyflow/react";
+import { useEffect } from "react";
 import { useParams } from "wouter";
-import { http } from "../api/client";
+import { api, http } from "../api/client";
 import { Loaded } from "../ui";
 import { Canvas } from "./canvas/Canvas";
+import { PreviewBanner } from "./canvas/PreviewBanner";
 import { SidePanel } from "./canvas/SidePanel";
+import { resetCanvas } from "./canvas/state";
+import { Palette } from "./palette/Palette";
 import { useChecking } from "./risk/checking";
 import { useAutosave } from "./saving";
-import { open } from "./store";
+import { open, useEditor } from "./store";
 import { Toolbar } from "./toolbar/Toolbar";
 import "./canvas/editor.css";
 
@@ -24,9 +28,14 @@ export default function EditorPage() {
     staleTime: "static",
     gcTime: 0,
   });
+  const catalog = api.useQuery("get", "/components", {}, { staleTime: Number.POSITIVE_INFINITY });
   return (
     <Loaded query={opening} what="the flow">
-      {(id) => <Editor key={id} />}
+      {(id) => (
+        <Loaded query={catalog} what="the components">
+          {() => <Editor key={id} />}
+        </Loaded>
+      )}
     </Loaded>
   );
 }
@@ -34,12 +43,16 @@ export default function EditorPage() {
 function Editor() {
   useAutosave();
   useChecking();
+  useEffect(() => resetCanvas, []);
   return (
     <ReactFlowProvider>
       <div className="editor">
+        <Title />
         <Toolbar />
         <div className="editor-body">
+          <Palette />
           <div className="editor-stage">
+            <PreviewBanner />
             <Canvas />
           </div>
           <SidePanel />
@@ -47,4 +60,8 @@ function Editor() {
       </div>
     </ReactFlowProvider>
   );
+}
+
+function Title() {
+  return <title>{`${useEditor(({ flow }) => flow.name)} · Lockgate`}</title>;
 }

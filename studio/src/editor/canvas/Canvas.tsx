@@ -1,31 +1,136 @@
-import { Background, ReactFlow } from "@xyflow/react";
-import { edgeId, endOf } from "../flow";
-import { inspect, useEditor } from "../store";
+import {
+  Background,
+  type OnConnectEnd,
+  type OnConnectStart,
+  ReactFlow,
+  type ReactFlowProps,
+  SelectionMode,
+  useReactFlow,
+} from "@xyflow/react";
+import { Workflow } from "lucide-react";
+import type { KeyboardEvent } from "react";
+import { Empty } from "../../ui";
+import { useEditor } from "../store";
+import { Card } from "./Card";
+import { ConnectBar } from "./ConnectBar";
+import { Controls } from "./Controls";
+import { useClipboard } from "./clipboard";
+import { openNode } from "./commands";
+import { useDropping } from "./dropping";
+import { groupOfFrame, onNodesChange, portOfHandle, useElements } from "./elements";
+import { GroupFrame } from "./GroupFrame";
+import { Link, openEdge } from "./Link";
+import { usePlacing } from "./layout";
+import { Note } from "./Note";
+import { SelectionToolbar } from "./SelectionToolbar";
+import { ShortcutsDialog } from "./ShortcutsDialog";
+import { sceneOf } from "./scene";
+import { useShortcuts } from "./shortcuts";
+import { isEditable, searchPalette, select, useCanvas } from "./state";
+import { useFollowing } from "./view";
+import { dropWire, endWire, portAt, startWire } from "./wiring";
 import "@xyflow/react/dist/base.css";
+import "./canvas.css";
+
+const SIDES = { source: "outputs", target: "inputs" } as const;
+const beginGesture = () => useCanvas.setState({ isGesturing: true });
+const endGesture = () => useCanvas.setState({ isGesturing: false });
+
+const onConnectStart: OnConnectStart = (_, { nodeId, handleType, handleId }) => {
+  if (nodeId && handleType && handleId) startWire(portAt(nodeId, SIDES[handleType], portOfHandle(handleId)), true);
+};
+
+function onKeyDown({ key, target, shiftKey }: KeyboardEvent): void {
+  if (key !== "Enter" || shiftKey || !(target instanceof Element)) return;
+  const id = target.getAttribute("data-id") ?? "";
+  if (target.matches(".react-flow__node")) openNode(id);
+  if (target.matches(".react-flow__edge")) openEdge(id);
+}
+
+const FIXED: ReactFlowProps = {
+  nodeTypes: { card: Card, note: Note, frame: GroupFrame },
+  edgeTypes: { link: Link },
+  minZoom: 0.1,
+  maxZoom: 1.5,
+  connectionRadius: 28,
+  connectOnClick: false,
+  zoomOnDoubleClick: false,
+  deleteKeyCode: null,
+  multiSelectionKeyCode: ["Shift", "Meta", "Control"],
+  selectionMode: SelectionMode.Partial,
+  onNodesChange,
+  onConnectStart,
+  onKeyDown,
+  onNodeDragStart: beginGesture,
+  onNodeDragStop: endGesture,
+  onSelectionStart: beginGesture,
+  onSelectionEnd: endGesture,
+  onNodeClick: ({ shiftKey, metaKey, ctrlKey }, { id }) => {
+    if (!(shiftKey || metaKey || ctrlKey || groupOfFrame(id))) openNode(id);
+  },
+  onEdgeClick: (_, { id }) => openEdge(id),
+  onPaneClick: () => {
+    dropWire();
+    select([]);
+  },
+};
+
+const OVERLAYS = (
+  <>
+    <Background gap={20} size={1.5} />
+    <SelectionToolbar />
+    <ConnectBar />
+    <Controls />
+  </>
+);
 
 export function Canvas() {
-  const flow = useEditor((editor) => editor.preview?.flow ?? editor.flow);
-  const nodes = flow.nodes.map(({ id, at }, index) => ({
-    id,
-    position: { x: at?.[0] ?? index * 200, y: at?.[1] ?? 0 },
-    data: { label: id },
-    width: 160,
-    height: 60,
-  }));
-  const edges = flow.edges.map((edge) => ({
-    id: edgeId(edge),
-    source: endOf(edge.from)[0],
-    target: endOf(edge.to)[0],
-  }));
+  const canEdit = useEditor(isEditable);
+  const isEmpty = useEditor((editor) => sceneOf(editor).nodes.size === 0);
+  usePlacing();
+  useFollowing();
+  useShortcuts();
+  useClipboard();
+  return (
+    <section className="canvas" aria-label="Canvas" {...useDropping()}>
+      <Graph canEdit={canEdit} />
+      {isEmpty && (
+        <div className="canvas-empty">
+          <Empty title="This flow is empty" icon={Workflow}>
+            {canEdit
+              ? "Add a Chat input, an Agent and a Chat output from the components, and connect them. Or drop a flow's file here."
+              : "Its editors have not added anything yet."}
+          </Empty>
+        </div>
+      )}
+      <ShortcutsDialog />
+    </section>
+  );
+}
+
+/** The only part that is drawn again for each frame of a drag. */
+function Graph({ canEdit }: { canEdit: boolean }) {
+  const { screenToFlowPosition } = useReactFlow();
+  const onConnectEnd: OnConnectEnd = (event, { toHandle, toNode }) => {
+    const { wire } = useCanvas.getState();
+    const pointer = "changedTouches" in event ? event.changedTouches[0] : event;
+    const under = pointer && document.elementFromPoint(pointer.clientX, pointer.clientY);
+    if (toNode && toHandle?.id) endWire(portAt(toNode.id, SIDES[toHandle.type], portOfHandle(toHandle.id)));
+    else if (wire && pointer && under?.matches(".react-flow__pane")) {
+      const droppedAt = screenToFlowPosition({ x: pointer.clientX, y: pointer.clientY });
+      useCanvas.setState({ wire: { ...wire, isDragged: false, droppedAt } });
+      searchPalette();
+    } else dropWire();
+  };
   return (
     <ReactFlow
-      nodes={nodes}
-      edges={edges}
-      fitView
-      onNodeClick={(_, { id }) => inspect(id)}
-      proOptions={{ hideAttribution: true }}
+      {...FIXED}
+      {...useElements()}
+      nodesDraggable={canEdit}
+      nodesConnectable={canEdit}
+      onConnectEnd={onConnectEnd}
     >
-      <Background />
+      {OVERLAYS}
     </ReactFlow>
   );
 }

@@ -1,0 +1,96 @@
+/** Which part of the flow is in sight. */
+
+import { type Rect, useReactFlow, useReactFlowStoreApi, useViewportStore, type Viewport } from "@xyflow/react";
+import { useEffect, useMemo, useRef } from "react";
+import { useEditor } from "../store";
+import { boundsOf, rectOf } from "./geometry";
+import { currentScene, sceneOf } from "./scene";
+import { useCanvas } from "./state";
+
+/** A flow that would be smaller than this to fit is shown from its start instead. */
+const READABLE_ZOOM = 0.85;
+const MARGIN = { x: 28, y: 64 };
+
+export type View = {
+  area: () => Rect;
+  /** Show all of the flow, however small. */
+  fit: () => void;
+  /** Show as much of it as can be read. */
+  start: () => void;
+  /** Pan just enough to show these nodes, or the first part of them. */
+  reveal: (ids: Iterable<string>) => void;
+};
+
+const rectsOf = (ids: Iterable<string>) =>
+  [...ids].flatMap((id) => currentScene().nodes.get(id) ?? []).map((node) => rectOf(node));
+
+/** How far to move a span so that it is within the room, or else so that its start is. */
+const shiftInto = (room: number, margin: number, start: number, length: number) =>
+  Math.max(margin - start, Math.min(0, room - margin - start - length));
+
+function opening(width: number, height: number): Viewport {
+  const nodes = [...currentScene().nodes.values()];
+  const steps = nodes.filter(({ type }) => type !== "note");
+  const zoomFor = (rect: Rect) =>
+    Math.min(1, (width - 2 * MARGIN.x) / rect.width, (height - 2 * MARGIN.y) / rect.height);
+  if (!nodes.length) return { x: 0, y: 0, zoom: 1 };
+  const whole = boundsOf(nodes.map((node) => rectOf(node)));
+  const bounds = zoomFor(whole) < READABLE_ZOOM && steps.length ? boundsOf(steps.map((node) => rectOf(node))) : whole;
+  const zoom = Math.max(READABLE_ZOOM, zoomFor(bounds));
+  return {
+    x: Math.max(MARGIN.x, (width - bounds.width * zoom) / 2) - bounds.x * zoom,
+    y: Math.max(MARGIN.y, (height - bounds.height * zoom) / 2) - bounds.y * zoom,
+    zoom,
+  };
+}
+
+export function useView(): View {
+  const { setViewport, fitView } = useReactFlow();
+  const { viewportStore } = useReactFlowStoreApi();
+  return useMemo(() => {
+    const now = () => {
+      const { width, height, transform } = viewportStore.getState();
+      return { width, height, x: transform[0], y: transform[1], zoom: transform[2] };
+    };
+    return {
+      area() {
+        const { x, y, width, height, zoom } = now();
+        return { x: -x / zoom, y: -y / zoom, width: width / zoom, height: height / zoom };
+      },
+      fit: () => void fitView({ maxZoom: 1 }),
+      start: () => void setViewport(opening(now().width, now().height)),
+      reveal(ids) {
+        const rects = rectsOf(ids);
+        if (!rects.length) return;
+        const [rect, { x, y, width, height, zoom }] = [boundsOf(rects), now()];
+        const right = shiftInto(width, MARGIN.x, rect.x * zoom + x, rect.width * zoom);
+        const down = shiftInto(height, MARGIN.y, rect.y * zoom + y, rect.height * zoom);
+        if (right || down) void setViewport({ x: x + right, y: y + down, zoom });
+      },
+    };
+  }, [setViewport, fitView, viewportStore]);
+}
+
+/** Start at a readable size, and then keep in sight what the user or a panel points at. */
+export function useFollowing(): void {
+  const view = useView();
+  const size = useViewportStore(({ width, height }) => (width && height ? `${width}×${height}` : ""));
+  const scene = useEditor(sceneOf);
+  const isDrawn = useCanvas(({ measured }) => [...scene.nodes.keys()].every((id) => measured.has(id)));
+  const hasStarted = useRef(false);
+  useEffect(() => {
+    if (hasStarted.current || !size || !isDrawn) return;
+    hasStarted.current = true;
+    view.start();
+  }, [view, size, isDrawn]);
+
+  const selected = useEditor(({ selection }) => (selection.length === 1 ? selection[0] : undefined));
+  useEffect(() => {
+    if (size && selected && !useCanvas.getState().isGesturing) view.reveal([selected]);
+  }, [view, size, selected]);
+
+  const { differences } = scene;
+  useEffect(() => {
+    if (isDrawn) view.reveal(differences.keys());
+  }, [view, isDrawn, differences]);
+}
