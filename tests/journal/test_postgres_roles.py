@@ -106,10 +106,8 @@ def test_what_needs_the_owner_says_so_and_changes_nothing(limited, owner, role):
 @pytest.mark.parametrize("is_granted_first", [True, False])
 def test_the_tables_of_the_annex_and_the_queue_can_be_used(owner, owners_url, role, is_granted_first):
     name, url = role
-    query(
-        owners_url, "CREATE TABLE payroll (amount INTEGER)")
-    query(owners_url, "ALTER DEFAULT PRIVILEGES REVOKE ALL ON ROUTINES FROM PUBLIC"
-    )
+    query(owners_url, "CREATE TABLE payroll (amount INTEGER)")
+    query(owners_url, "ALTER DEFAULT PRIVILEGES REVOKE ALL ON ROUTINES FROM PUBLIC")
     if is_granted_first:
         grant(owner, name)
     owner.annex.ensure("lockgate_jobs", ["CREATE TABLE lockgate_jobs (id INTEGER)"])
