@@ -4,9 +4,10 @@ import { type ComponentType, type ReactNode, type UIEvent, useEffect, useRef, us
 import { VisuallyHidden } from "react-aria-components";
 import { Button, Loaded } from "../ui";
 import { Conversations } from "./Conversations";
-import { type Turn, useConversation, useStory } from "./conversation";
+import { phaseOf, type Turn, useConversation, useStory } from "./conversation";
 import type { RequestProps } from "./Request";
-import { phaseOf, TurnView } from "./TurnView";
+import { TurnView } from "./TurnView";
+import { Watcher } from "./Watcher";
 import "./playground.css";
 
 type Props = { assistantId: string; empty: ReactNode; Request: ComponentType<RequestProps>; children: ReactNode };
@@ -30,6 +31,7 @@ export function Chat({ assistantId, empty, Request, children }: Props) {
       </Scroller>
       {children}
       <Announcer turn={latest} />
+      <Watcher />
     </div>
   );
 }

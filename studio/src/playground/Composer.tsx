@@ -4,8 +4,7 @@ import { type KeyboardEvent, type ReactNode, type SyntheticEvent, useState } fro
 import { FileTrigger } from "react-aria-components";
 import { messageOf } from "../api/client";
 import { attempt, Button, IconButton, Notice, TextField } from "../ui";
-import { stop, type Turn, type Upload } from "./conversation";
-import { phaseOf } from "./TurnView";
+import { phaseOf, stop, type Turn, type Upload } from "./conversation";
 import { useUploads } from "./uploads";
 
 type Props = {

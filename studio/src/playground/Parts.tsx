@@ -7,12 +7,10 @@ import type { Flow } from "../editor/flow";
 import { useEditor } from "../editor/store";
 import { Badge, Exact, visible } from "../ui";
 import { Markdown } from "../ui/Markdown";
+import type { Phase } from "./conversation";
 import { outputsFedBy, useNode, useTitle } from "./nodes";
 import { textOf } from "./protocol";
 import type { Call, Output, Part, Words } from "./story";
-
-/** How the turn stands, which is also how its calls with no result do. */
-export type Phase = "running" | "waiting" | "over";
 
 export function Parts({ parts, phase }: { parts: Part[]; phase: Phase }) {
   const flow = useEditor((editor) => editor.flow);

@@ -3,11 +3,12 @@ import { useState } from "react";
 import { endOf, type Flow } from "../editor/flow";
 import { useEditor } from "../editor/store";
 import { useMe } from "../shell/session";
-import { Empty, Notice, TextField } from "../ui";
+import { Empty, Notice } from "../ui";
 import { Chat } from "./Chat";
 import { Composer } from "./Composer";
 import { say, type Upload, useConversation } from "./conversation";
 import { NodeButton, nodesOf } from "./nodes";
+import { PayloadField, payloadIn } from "./Payload";
 import { Request } from "./Request";
 
 /** Runs the open flow, and shows what it says and does. */
@@ -27,7 +28,7 @@ export default function Playground() {
   const onSend = async (text: string, files: Upload[]) => {
     const path = files.map((file) => file.file_id).join("\n");
     const given = fileNode && path ? { tweaks: { [fileNode]: { path } } } : { attached: files };
-    await say(assistantId, { text, files, ...given, payload: webhook && parsed(payload) });
+    await say(assistantId, { text, files, ...given, payload: webhook && payloadIn(payload) });
   };
   const empty = (
     <Empty title="Try your flow" icon={MessagesSquare}>
@@ -45,17 +46,7 @@ export default function Playground() {
         onSend={onSend}
       >
         <Errors />
-        {webhook && (
-          <TextField
-            label="Webhook payload"
-            help="JSON. Left empty, the node's sample stands in."
-            placeholder={JSON.stringify(webhook.values?.sample ?? {})}
-            rows={3}
-            mono
-            value={payload}
-            onChange={setPayload}
-          />
-        )}
+        {webhook && <PayloadField webhook={webhook} value={payload} onChange={setPayload} />}
       </Composer>
     </Chat>
   );
@@ -64,14 +55,6 @@ export default function Playground() {
 /** A file node that no edge feeds. One that is fed by the message gets its attachments anyway. */
 function openFileNode(flow: Flow): string | undefined {
   return nodesOf(flow, "file").find(({ id }) => !flow.edges.some(({ to }) => endOf(to)[0] === id))?.id;
-}
-
-function parsed(payload: string): unknown {
-  try {
-    return payload.trim() ? JSON.parse(payload) : undefined;
-  } catch (error) {
-    throw new Error(`The payload is not JSON. ${(error as SyntaxError).message}`);
-  }
 }
 
 function Errors() {

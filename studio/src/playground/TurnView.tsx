@@ -1,20 +1,18 @@
-import { LoaderCircle, Paperclip } from "lucide-react";
-import type { ComponentType } from "react";
-import { Badge, Notice } from "../ui";
-import { type Turn, useStory } from "./conversation";
-import { NodeButton } from "./nodes";
-import { Parts, type Phase } from "./Parts";
-import { isOpen } from "./protocol";
-import type { RequestProps } from "./Request";
-
-export const phaseOf = ({ run, asks }: Turn): Phase => (isOpen(run) ? "running" : asks.length ? "waiting" : "over");
+import { Paperclip } from "lucide-react";
+import { Badge } from "../ui";
+import { useSteps } from "./activity";
+import { phaseOf, useStory } from "./conversation";
+import { Parts } from "./Parts";
+import { Standing, type TurnProps } from "./Standing";
+import { Totals } from "./Totals";
 
 /** What the user sent, and the answer as far as it has come. */
-export function TurnView({ turn, Request }: { turn: Turn; Request: ComponentType<RequestProps> }) {
-  const { parts, nodes, isLost, error } = useStory(turn);
-  const { run, said, files, asks, threadId } = turn;
+export function TurnView({ turn, Request }: TurnProps) {
+  const { parts, nodes } = useStory(turn);
+  const usage = useSteps(turn)?.usage;
+  const { run, said, files, threadId } = turn;
   const phase = phaseOf(turn);
-  const failed = [...nodes].find(([, status]) => status === "failed")?.[0] ?? run.error?.message.split(":")[0];
+  const isSilent = phase === "over" && run.status === "success" && nodes.size > 0 && !parts.length;
   return (
     <div className="playground-turn">
       <div className="playground-said">
@@ -27,23 +25,10 @@ export function TurnView({ turn, Request }: { turn: Turn; Request: ComponentType
       </div>
       <article className="playground-answer" aria-label="Answer">
         <Parts parts={parts} phase={phase} />
-        {asks.map((ask) => (
-          <Request key={ask.id} ask={ask} threadId={threadId} />
-        ))}
-        {error && <Notice tone="danger">{error.message}</Notice>}
-        {run.error && (
-          <Notice tone="danger" action={failed && <NodeButton id={failed} />}>
-            {run.error.message}
-          </Notice>
-        )}
-        {run.status === "interrupted" && <p className="muted">Stopped.</p>}
-        {phase === "running" && (
-          <p className="row muted small">
-            <LoaderCircle aria-hidden size={14} className="spin" />
-            {isLost ? "The connection was lost. Trying again…" : "Running…"}
-          </p>
-        )}
+        {isSilent && <p className="muted">It has finished, and nothing reached an output node.</p>}
+        <Standing turn={turn} Request={Request} />
       </article>
+      {phase !== "running" && <Totals used={usage} threadId={threadId} />}
     </div>
   );
 }

@@ -11,6 +11,7 @@ import { type Log, logOf } from "./stream";
 
 /** One input and all that came of it. Each answer to a request adds a run, and `run` is the latest. */
 export type Turn = Note & { threadId: string; runs: Run[]; run: Run; replies: Message[]; asks: Ask[] };
+export type Phase = "running" | "waiting" | "over";
 export type Upload = { file_id: string; name: string };
 
 /** `attached` files are parts of the message. `files` are all that the user gave, however they reach the flow. */
@@ -21,6 +22,8 @@ type Standing = { runs: Run[]; state: State; asks: Ask[] };
 const MOST_RUNS = 100;
 const NOTED_CHARS = 300;
 const WAITING_MS = 2000;
+
+export const phaseOf = ({ run, asks }: Turn): Phase => (isOpen(run) ? "running" : asks.length ? "waiting" : "over");
 
 const pathOf = (threadId: string) => ({ path: { thread_id: threadId } });
 const keyOf = (threadId?: string) => ["conversation", threadId];

@@ -1,0 +1,97 @@
+import type { UseMutationResult } from "@tanstack/react-query";
+import { Play, Square } from "lucide-react";
+import { type FormEvent, useEffect } from "react";
+import { create } from "zustand";
+import { messageOf } from "../api/client";
+import { useEditor } from "../editor/store";
+import { attempt, Button, Dialog, Loaded, Notice, TextField } from "../ui";
+import { useActivity, useLatestThread } from "./activity";
+import { phaseOf, stop, type Turn } from "./conversation";
+import { useNode, useTitle } from "./nodes";
+import { Outputs } from "./Outputs";
+import { PayloadField } from "./Payload";
+import type { State } from "./protocol";
+import { Request } from "./Request";
+import { Standing } from "./Standing";
+import { Totals } from "./Totals";
+import { inputsOf, type Sample } from "./trials";
+import "./playground.css";
+
+type Trial = UseMutationResult<unknown, Error, Sample | undefined>;
+
+/** One sample serves for node after node. */
+const useSample = create<Sample>(() => ({ message: "", payload: "" }));
+
+/** What a node gave in the flow's latest run. With a `trial`, that is a run of it alone, which is begun here. */
+export default function NodeDialog({ id, trial, onClose }: { id: string; trial?: Trial; onClose: () => void }) {
+  const title = useTitle(id);
+  const { query, latest } = useLatestThread();
+  // An error's button opens a panel, which this must not cover.
+  useEffect(() => useEditor.subscribe((now, before) => now.panel !== before.panel && onClose()), [onClose]);
+  return (
+    <Dialog title={trial ? `Run ${title}` : `Latest outputs of ${title}`} wide onClose={onClose}>
+      {trial && <TrialForm id={id} trial={trial} turn={trial.isSuccess ? latest : undefined} />}
+      {(!trial || trial.isSuccess) && (
+        <Loaded query={query} what="the run">
+          {({ state }) => latest && <Result id={id} turn={latest} state={state} />}
+        </Loaded>
+      )}
+    </Dialog>
+  );
+}
+
+function TrialForm({ id, trial, turn }: { id: string; trial: Trial; turn?: Turn }) {
+  const flow = useEditor((editor) => editor.flow);
+  const { chat, webhook } = inputsOf(flow, id);
+  const { message, payload } = useSample();
+  const isUnderWay = turn && phaseOf(turn) !== "over";
+  function submit(event: FormEvent) {
+    event.preventDefault();
+    if (!isUnderWay) trial.mutate({ message: chat ? message : "", payload: webhook ? payload : "" });
+  }
+  return (
+    <form className="stack" onSubmit={submit}>
+      {chat && (
+        <TextField
+          label="Sample message"
+          placeholder={String(chat.values?.text ?? "")}
+          autoFocus
+          value={message}
+          onChange={(message) => useSample.setState({ message })}
+        />
+      )}
+      {webhook && (
+        <PayloadField webhook={webhook} value={payload} onChange={(payload) => useSample.setState({ payload })} />
+      )}
+      <div className="row">
+        <p className="grow muted small">The nodes that feed it run too, and none after it.</p>
+        {isUnderWay && (
+          <Button icon={Square} onPress={() => attempt(() => stop(turn.threadId))}>
+            Stop
+          </Button>
+        )}
+        <Button type="submit" variant="primary" icon={Play} isPending={trial.isPending || isUnderWay}>
+          Run
+        </Button>
+      </div>
+      {trial.error && <Notice tone="danger">{messageOf(trial.error)}</Notice>}
+    </form>
+  );
+}
+
+function Result({ id, turn, state }: { id: string; turn: Turn; state: State }) {
+  const node = useNode(id);
+  const activity = useActivity(turn).get(id);
+  // The state keeps a node's outputs from an earlier turn until it has had this one.
+  const isSettled = phaseOf(turn) !== "running" && activity?.status === "done";
+  const values = state[`node:${id}`];
+  return (
+    <div className="playground-result stack">
+      <Standing turn={turn} Request={Request} />
+      {activity?.status === "skipped" && <p className="muted">It was skipped, since one of its inputs got nothing.</p>}
+      {isSettled && node && values && <Outputs node={node} values={values} />}
+      {isSettled && !values && <p className="muted">It was called as a tool. The answer shows each call.</p>}
+      <Totals used={activity} threadId={turn.threadId} />
+    </div>
+  );
+}
