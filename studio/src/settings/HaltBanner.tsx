@@ -1,3 +1,47 @@
+import { OctagonX } from "lucide-react";
+import { useState } from "react";
+import { http, refresh } from "../api/client";
+import { useMe } from "../shell/session";
+import { Button, Confirm, visible, When } from "../ui";
+import { useHalt } from "./halt";
+import "./halt.css";
+
+async function resume(): Promise<void> {
+  await http.DELETE("/halt");
+  await refresh("/halt");
+}
+
+/** Tells everyone, on every page, that nothing can run. */
 export function HaltBanner() {
-  return null;
+  const halt = useHalt();
+  const isAdmin = useMe().can("admin");
+  if (!halt?.is_halted) return null;
+  return (
+    <section className="halt-banner row" aria-label="Everything is stopped">
+      <OctagonX aria-hidden size={20} />
+      <p className="halt-text grow" role="status">
+        <strong>Everything is stopped.</strong> <bdi>{visible(halt.by ?? "")}</bdi> stopped it{" "}
+        {halt.since && <When time={halt.since} />}
+        {halt.reason ? <>: “{visible(halt.reason)}”</> : "."} Nothing runs until{" "}
+        {isAdmin ? "you resume" : "an admin resumes"}.
+      </p>
+      {isAdmin && <Resume />}
+    </section>
+  );
+}
+
+function Resume() {
+  const [isAsking, setAsking] = useState(false);
+  return (
+    <>
+      <Button small onPress={() => setAsking(true)}>
+        Resume
+      </Button>
+      {isAsking && (
+        <Confirm title="Let runs start again?" verb="Resume" onConfirm={resume} onClose={() => setAsking(false)}>
+          <p>Runs and schedules can start, and requests can be answered. The runs that were cancelled stay so.</p>
+        </Confirm>
+      )}
+    </>
+  );
 }
