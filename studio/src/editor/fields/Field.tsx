@@ -1,6 +1,7 @@
 import { Cable, Lock } from "lucide-react";
-import { createElement, memo, type SyntheticEvent } from "react";
+import { createElement, memo } from "react";
 import { useShallow } from "zustand/react/shallow";
+import { isEditable } from "../canvas/state";
 import { endOf, type FlowNode, withValue } from "../flow";
 import { change, useEditor } from "../store";
 import { type FieldSpec, own } from "./control";
@@ -19,11 +20,11 @@ export type FieldProps = {
 
 /** Edits one setting or input of a node. The field's title is its accessible name; whoever uses it shows that title. */
 export const Field = memo(function Field({ node, field, inline = false, describedBy }: FieldProps) {
-  const end = `${node.id}.${field.name}`;
-  const isDisabled = useEditor(({ canEdit, preview }) => !canEdit || !!preview);
+  const place = `${node.id}.${field.name}`;
+  const isDisabled = !useEditor(isEditable);
   const feeds = useEditor(
     useShallow(({ flow, preview }) =>
-      (preview?.flow ?? flow).edges.filter(({ to }) => to === end).map(({ from }) => from),
+      (preview?.flow ?? flow).edges.filter(({ to }) => to === place).map(({ from }) => from),
     ),
   );
   const value = own(node.values, field.name) ?? field.default ?? null;
@@ -37,30 +38,18 @@ export const Field = memo(function Field({ node, field, inline = false, describe
           (rest, name) => withValue(rest, node.id, name, undefined),
           withValue(flow, node.id, field.name, kept),
         ),
-      end,
+      place,
     );
   };
 
   if (feeds.length > 0) return <Fed feeds={feeds} />;
   if (!field.widget) return inline ? null : <Unconnected />;
   return (
-    // biome-ignore lint/a11y/noStaticElementInteractions: it only keeps events in.
-    <div
-      className={`fields-field ${inline ? "fields-inline nodrag nowheel nokey" : ""}`}
-      onKeyDown={(event) => event.key !== "Tab" && keepOverlays(event)}
-      onClick={keepOverlays}
-      onDoubleClick={keepOverlays}
-      onContextMenu={keepOverlays}
-    >
-      {createElement(editorFor(field, value), { node, field, value, onChange, inline, isDisabled, describedBy })}
+    <div className={`fields-field ${inline ? "fields-inline nodrag nowheel" : ""}`}>
+      {createElement(editorFor(field, value), { node, place, field, value, onChange, inline, isDisabled, describedBy })}
     </div>
   );
 });
-
-/** React would pass the events of a field's dialog or menu on to the canvas, where they move or delete the node. */
-function keepOverlays(event: SyntheticEvent): void {
-  if (!event.currentTarget.contains(event.target as Node)) event.stopPropagation();
-}
 
 function Fed({ feeds }: { feeds: string[] }) {
   return (

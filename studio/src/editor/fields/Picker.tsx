@@ -1,7 +1,7 @@
 /** A button that opens a list to choose from. The list is not built until then, so a canvas can have hundreds. */
 
 import { ChevronDown, type LucideIcon } from "lucide-react";
-import { type ReactNode, useState } from "react";
+import { useState } from "react";
 import * as Aria from "react-aria-components";
 import { messageOf } from "../../api/client";
 import type { Control } from "./control";
@@ -19,7 +19,7 @@ type ListProps = {
 };
 
 type Props = ListProps & {
-  control: Pick<Control, "isDisabled" | "describedBy"> & { field: { title: string } };
+  control: Control;
   shown: string;
   isEmpty?: boolean;
 };
@@ -43,7 +43,7 @@ export function Picker({ control, shown, isEmpty, ...list }: Props) {
   );
 }
 
-function List({ options, search, more, source }: ListProps): ReactNode {
+function List({ options, search, more, source }: ListProps) {
   const [typed, setTyped] = useState("");
   const searched = typed.trim();
   const found = options.filter(({ label }) => label.toLowerCase().includes(searched.toLowerCase()));
@@ -55,7 +55,6 @@ function List({ options, search, more, source }: ListProps): ReactNode {
       <Aria.Menu className="options" renderEmptyState={() => <p className="fields-aside muted">Nothing to choose.</p>}>
         {shown.map(({ label, note, icon: Icon, isChosen, onAction }, index) => (
           <Aria.MenuItem
-            // biome-ignore lint/suspicious/noArrayIndexKey: two files or flows can have one name.
             key={`${index} ${label}`}
             textValue={label}
             className={`option ${isChosen ? "fields-chosen" : ""}`}

@@ -8,7 +8,8 @@ import { useEditor } from "../store";
 export type FieldSpec = Schemas["Setting"] | Schemas["Input"];
 
 export type Control = {
-  node: FlowNode;
+  /** Tells it from all others in the flow. */
+  place: string;
   field: FieldSpec;
   /** What is typed in, or else the default. */
   value: unknown;
@@ -18,6 +19,8 @@ export type Control = {
   isDisabled: boolean;
   describedBy?: string;
 };
+
+export type NodeControl = Control & { node: FlowNode };
 
 /** The part of JSON Schema that the editors heed. */
 export type Shape = {
@@ -46,6 +49,7 @@ export function shapeOf(field: FieldSpec): Shape {
 export const isObject = (value: unknown): value is Record<string, unknown> =>
   typeof value === "object" && value !== null && !Array.isArray(value);
 
+export const isText = (value: unknown) => typeof value === "string";
 export const textOf = (value: unknown) => String(value ?? "");
 
 /** A record's own entry. An id or a name can be "constructor". */
@@ -65,11 +69,11 @@ const written = (value: unknown) => JSON.stringify(value ?? null);
  * While `parse` throws, the flow keeps its last valid value. A change from elsewhere, such as an undo, wins.
  */
 export function useDraft<T>(
-  { node, field, value, onChange }: Control,
+  { place, field, value, onChange }: Control,
   show: () => T,
   parse: (typed: T) => unknown,
 ): [typed: T, error: string, type: (typed: T) => void] {
-  const key = useEditor((editor) => `${editor.stored.flow_id} ${node.id}.${field.name}`);
+  const key = useEditor((editor) => `${editor.stored.flow_id} ${place}`);
   const draft = useDrafts((drafts) => drafts[key]);
   const type = (typed: T) => {
     try {

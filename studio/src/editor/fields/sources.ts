@@ -3,9 +3,13 @@
 import { api } from "../../api/client";
 import { useMe } from "../../shell/session";
 
-export type StoredSecret = { name: string; tool: string | null; tenant_wide: boolean };
+// Each node on the canvas that comes into view would otherwise ask again.
+export const SHARED = { staleTime: 30_000 };
 
 export function useSecrets() {
-  const options = { enabled: useMe().can("secrets"), select: (all: unknown) => all as StoredSecret[] };
-  return api.useQuery("get", "/secrets", {}, options);
+  return api.useQuery("get", "/secrets", {}, { ...SHARED, enabled: useMe().can("secrets") });
+}
+
+export function useProviders() {
+  return api.useQuery("get", "/providers", {}, SHARED);
 }

@@ -1,7 +1,7 @@
 /** The editors of long values: prose, templates, code and JSON. */
 
 import { useCatalog } from "../catalog";
-import { type Control, isObject, shapeOf, textOf, useDraft } from "./control";
+import { type Control, isObject, type NodeControl, shapeOf, textOf, useDraft } from "./control";
 import { lostInputs, namesIn } from "./templates";
 import { Writing } from "./Writing";
 
@@ -9,12 +9,12 @@ export function Prose(control: Control) {
   return <Writing control={control} language="text" text={textOf(control.value)} onChange={control.onChange} />;
 }
 
-export function Code(control: Control) {
+export function Code(control: NodeControl) {
   const language = control.node.type === "sql" ? "sql" : "python";
   return <Writing control={control} language={language} text={textOf(control.value)} onChange={control.onChange} />;
 }
 
-export function Template(control: Control) {
+export function Template(control: NodeControl) {
   const blank = useCatalog().get(control.node.type);
   const text = textOf(control.value);
   const names = namesIn(text);

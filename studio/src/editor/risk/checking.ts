@@ -2,11 +2,11 @@
 
 import { useEffect } from "react";
 import { create } from "zustand";
-import { http, messageOf } from "../../api/client";
-import { useSecrets } from "../fields/sources";
+import { http, messageOf, refresh } from "../../api/client";
+import { useProviders, useSecrets } from "../fields/sources";
 import type { Flow } from "../flow";
 import { useEditor } from "../store";
-import { useGrants } from "./grants";
+import { GRANTS, useGrants } from "./grants";
 
 const PAUSE_MS = 400;
 
@@ -48,6 +48,12 @@ async function check(turn: number): Promise<void> {
   }
 }
 
+/** Another version has been opened, and restoring one can end grants. */
+function reopen(): void {
+  recheck();
+  void refresh(GRANTS);
+}
+
 /** Whether two flows differ at most in where things are drawn. Edits keep the objects that they do not touch. */
 function isOnlyMoved(one: Flow, other: Flow): boolean {
   return (
@@ -64,7 +70,7 @@ export function useChecking(): void {
   useEffect(() => {
     const stop = useEditor.subscribe((now, before) => {
       if (!now.flow) abandon();
-      else if (!now.check && (before.check || now.stored?.flow_id !== before.stored?.flow_id)) recheck();
+      else if (!now.check && (before.check || now.stored?.flow_id !== before.stored?.flow_id)) reopen();
       else if (now.flow !== before.flow && !isOnlyMoved(now.flow, before.flow)) recheck(PAUSE_MS);
     });
     return () => {
@@ -74,8 +80,8 @@ export function useChecking(): void {
     };
   }, []);
 
-  // A secret's row has the time of its last change, and a query keeps its object while the answer is the same.
-  const outside = [useSecrets().data, useGrants().data];
-  // biome-ignore lint/correctness/useExhaustiveDependencies: the server reads these, and so its answer depends on them.
-  useEffect(() => recheck(), outside);
+  // The server's answer depends on these too.
+  // A query keeps its object while the answer is the same, and a secret's row has the time of its last change.
+  const [secrets, providers, grants] = [useSecrets().data, useProviders().data, useGrants().data];
+  useEffect(() => recheck(), [secrets, providers, grants]);
 }

@@ -1,0 +1,87 @@
+/** What stands before one action, in each state that a thread can be in. */
+
+import { Hand, Play, Stamp } from "lucide-react";
+import { Fragment, type ReactNode } from "react";
+import * as Aria from "react-aria-components";
+import { Badge, visible } from "../../ui";
+import { NodeName } from "../fields/NodeName";
+import { useEditor } from "../store";
+import { type Action, byGuard, type Guard, nodesOf, type Path, partsOf } from "./findings";
+
+/** With `through`, only the paths that start at that node or pass it are listed. */
+export function Guards({ action, through }: { action: Action; through?: string }) {
+  const { when_clean, at_worst } = action;
+  const paths = action.paths.filter((path) => !through || nodesOf(path).includes(through));
+  const addsUp = !(action.paths.length ? action.paths.map(({ guard }) => guard) : [when_clean]).some(
+    ({ verdict }) => verdict === at_worst.verdict,
+  );
+  return (
+    <>
+      <Case when="On a clean thread" guard={when_clean} why={partsOf(when_clean).why} />
+      {byGuard(paths).map(({ guard, paths: same }) => {
+        const isAlike = same.every((path) => path.guard.text === guard.text);
+        const when = same.length > 1 ? "After reading any of these" : "After reading this";
+        return (
+          <Case key={guard.text} when={when} guard={guard} why={isAlike ? partsOf(guard).why : ""}>
+            {same.map((path) => (
+              <Source key={path.source} path={path} why={isAlike ? "" : partsOf(path.guard).why} />
+            ))}
+          </Case>
+        );
+      })}
+      {addsUp && <Case when="After reading every source" guard={at_worst} why={partsOf(at_worst).why} />}
+    </>
+  );
+}
+
+const VERDICTS = {
+  asks: { icon: Hand, tone: "good", label: "Pauses" },
+  runs: { icon: Play, tone: "accent", label: "Runs unasked" },
+  granted: { icon: Stamp, tone: "warning", label: "Runs unasked, by grant" },
+} as const;
+
+function Case({ when, guard, why, children }: { when: string; guard: Guard; why: string; children?: ReactNode }) {
+  const { icon, tone, label } = VERDICTS[guard.verdict];
+  return (
+    <div className="risk-case">
+      <div className="row wrap">
+        <span className="label risk-when">{when}</span>
+        <Badge icon={icon} tone={tone}>
+          {label}
+        </Badge>
+      </div>
+      <p className="small">
+        {visible(partsOf(guard).rule)} <span className="muted">{visible(why)}</span>
+      </p>
+      {children}
+    </div>
+  );
+}
+
+export const highlight = (ids: string[]) => useEditor.setState({ highlight: ids });
+
+function Source({ path, why }: { path: Path; why: string }) {
+  const show = (isOn: boolean) => highlight(isOn ? nodesOf(path) : []);
+  return (
+    <Aria.Button className="risk-source" onHoverChange={show} onFocusChange={show} onPress={() => show(true)}>
+      <span className="row wrap">
+        <span>
+          {path.needs_attachment && "An attachment at "}
+          <NodeName id={path.source} />
+        </span>
+        {path.untrusted && <Badge tone="warning">untrusted</Badge>}
+        {path.private && <Badge tone="private">private</Badge>}
+      </span>
+      <span className="risk-route muted small">
+        {path.route.length === 0 && "No connection leads here, but it counts if it was read earlier in the thread."}
+        {[...path.route.entries()].map(([place, id]) => (
+          <Fragment key={place}>
+            {place > 0 && " → "}
+            <NodeName id={id} />
+          </Fragment>
+        ))}
+      </span>
+      {why && <span className="muted small">{visible(why)}</span>}
+    </Aria.Button>
+  );
+}

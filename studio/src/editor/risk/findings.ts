@@ -1,0 +1,51 @@
+/** The server's analysis, arranged for reading. */
+
+import type { Schemas } from "../../api/client";
+
+export type Guard = Schemas["Guard"];
+export type Path = Schemas["RiskPath"];
+export type Action = Schemas["ActionRisk"] & { paths: Path[] };
+
+/** How far an action can go with nobody asked, the furthest first. */
+export const STANDINGS = ["unasked", "clean", "asks"] as const;
+export type Standing = (typeof STANDINGS)[number];
+
+/** The node on this canvas that an id, such as "sub/mail", is or lies within. */
+export const outerOf = (id: string) => id.replace(/\/.*/s, "");
+
+export const nodesOf = ({ source, route, action }: Path) => [...new Set([source, ...route, action].map(outerOf))];
+
+export function standingOf({ when_clean, at_worst, paths }: Action): Standing {
+  const guards = [when_clean, at_worst, ...paths.map(({ guard }) => guard)];
+  if (guards.some(({ verdict }) => verdict === "granted")) return "unasked";
+  return guards.some(({ verdict }) => verdict === "runs") ? "clean" : "asks";
+}
+
+/** Each action with its paths, the least guarded first. */
+export function actionsIn({ actions, paths }: Schemas["FlowRisk"]): Action[] {
+  const rank = (action: Action) => STANDINGS.indexOf(standingOf(action));
+  return actions
+    .map((action) => ({
+      ...action,
+      paths: paths.filter((path) => path.action === action.node && path.tool === action.tool),
+    }))
+    .sort((one, other) => rank(one) - rank(other));
+}
+
+/** A guard that asks says whom and unless what in its first sentence. The rest is why, and names the source. */
+export function partsOf({ verdict, text }: Guard): { rule: string; why: string } {
+  const end = verdict === "asks" ? text.indexOf(". ") + 1 : 0;
+  return end ? { rule: text.slice(0, end), why: text.slice(end + 1) } : { rule: text, why: "" };
+}
+
+/** The paths that have the same guard, those that run unasked first. */
+export function byGuard(paths: Path[]): { guard: Guard; paths: Path[] }[] {
+  const groups = new Map<string, { guard: Guard; paths: Path[] }>();
+  for (const path of paths) {
+    const { rule } = partsOf(path.guard);
+    const group = groups.get(rule) ?? { guard: path.guard, paths: [] };
+    group.paths.push(path);
+    groups.set(rule, group);
+  }
+  return [...groups.values()].sort((one, other) => +(one.guard.verdict === "asks") - +(other.guard.verdict === "asks"));
+}
