@@ -193,7 +193,7 @@ export function discard(flowId: string): void {
 
 /** End a conflict by saving the open flow on top of the version that another has saved. */
 export async function saveOver(version: number): Promise<void> {
-  current?.set({ stored: { ...current.stored, version }, saving: "failed" });
+  current?.set({ stored: { ...current.stored, version }, saving: "failed", saveError: "" });
   await current?.save(`Saved over version ${version}`);
 }
 

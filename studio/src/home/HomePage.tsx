@@ -5,7 +5,7 @@ import { useMe } from "../shell/session";
 import { attempt, Button, Dialog, Empty, Loaded, Page } from "../ui";
 import { DropArea } from "./DropArea";
 import { FlowBrowser } from "./FlowBrowser";
-import { Guide } from "./Guide";
+import { Guide, ModelReminder } from "./Guide";
 import { ImportDialog, importFile } from "./importing";
 import { createFlow, mayEdit, useFlows, useProjects } from "./library";
 import { shelvesOf, useShelfId } from "./shelves";
@@ -23,9 +23,10 @@ export default function HomePage() {
   return (
     <Page
       title={isFirst ? "Welcome to Lockgate" : "Flows"}
-      about={isFirst && "Three steps to your first answer. Coming from Langflow? Drop an export on this page."}
+      about={isFirst && "Two steps to your first answer. Coming from Langflow? Drop an export on this page."}
       actions={canEdit && <Starts project={project} offersTemplates={!isFirst} />}
     >
+      {canEdit && !!flows.data?.length && <ModelReminder />}
       {isFirst ? (
         <Guide />
       ) : isBare ? (
@@ -51,7 +52,7 @@ export default function HomePage() {
 function Starts({ project, offersTemplates }: { project?: string; offersTemplates: boolean }) {
   const [isChoosing, setChoosing] = useState(false);
   return (
-    <div className="row wrap">
+    <div className="home-starts row wrap">
       <FileTrigger onSelect={(files) => files?.[0] && importFile(files[0], project)}>
         <Button icon={FileUp}>Import</Button>
       </FileTrigger>

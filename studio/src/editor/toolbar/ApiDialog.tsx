@@ -32,8 +32,8 @@ export function ApiDialog({ onClose }: { onClose: () => void }) {
       {canEdit && <EndpointName />}
       <Tabs label="Language" tabs={[...tabs, mcp]} />
       <p className="muted small">
-        A call needs <Link href="/settings/keys">an API key</Link> with the scope <code>run</code>. Langflow's clients
-        work as they are. In OpenAI's and LangGraph's, this flow is <code>{stored.assistant_id}</code>.
+        A call needs <Link href="/settings/keys">an API key</Link> with the scope <code>run</code>. In OpenAI's and
+        LangGraph's clients, this flow is <code>{stored.assistant_id}</code>.
       </p>
     </Dialog>
   );

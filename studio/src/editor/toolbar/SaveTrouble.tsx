@@ -61,13 +61,13 @@ function ConflictDialog({ onClose }: { onClose: () => void }) {
   const act = useMutation({ mutationFn: (work: () => Promise<void>) => work() });
   const choice = (work: () => Promise<void>) => ({ isPending: act.isPending, onPress: () => act.mutate(work) });
   const footer = (
-    <>
+    <div className="toolbar-choices row wrap">
       <Button {...choice(takeTheirs)}>Take theirs</Button>
       <Button {...choice(saveAsCopy)}>Save mine as a copy</Button>
       <Button variant="primary" isDisabled={!theirs} {...choice(() => saveOver(theirs?.version ?? base))}>
         Keep mine
       </Button>
-    </>
+    </div>
   );
   return (
     <Dialog title="This flow was saved elsewhere" wide footer={footer} onClose={onClose}>

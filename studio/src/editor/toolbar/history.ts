@@ -3,13 +3,16 @@
 import { api, http, refresh, type Schemas } from "../../api/client";
 import { asFlow } from "../flow";
 import { saveNow, tellOfUngranted } from "../saving";
-import { open, useEditor } from "../store";
+import { open, type Preview, useEditor } from "../store";
 
 /** The newest first. They are read anew for each dialog, since others save too. */
 export function useVersions(flow_id: string) {
   const params = { path: { flow_id }, query: { limit: 1000 } };
   return api.useQuery("get", "/flows/{flow_id}/versions", { params }, { gcTime: 0 });
 }
+
+/** Which version a preview is of. The Assistant makes previews too. */
+export const shownVersions = new WeakMap<Preview, number>();
 
 const isOpen = (flowId: string) => useEditor.getState().stored?.flow_id === flowId;
 
@@ -20,8 +23,9 @@ export async function showVersion(version: number): Promise<void> {
   const old = (await http.GET("/flows/{flow_id}/versions/{version}", { params: { path } })).data;
   const { data } = await http.GET("/flows/{flow_id}/versions/{version}/diff", { params: { path, query: { since } } });
   if (!old || !isOpen(flow_id)) return;
-  const diff = data as Schemas["FlowDiff"];
-  useEditor.setState({ preview: { label: `Version ${version}`, flow: asFlow(old.flow), diff }, selection: [] });
+  const preview = { label: `Version ${version}`, flow: asFlow(old.flow), diff: data as Schemas["FlowDiff"] };
+  shownVersions.set(preview, version);
+  useEditor.setState({ preview, selection: [] });
 }
 
 /** Save an earlier version as a new one, and open that. */

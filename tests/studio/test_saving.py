@@ -1,0 +1,112 @@
+from playwright.sync_api import expect
+
+from support.browsers import look
+
+FLOW = {
+    "lockgate_flow": 1,
+    "name": "Echo",
+    "nodes": [{"id": "asked", "type": "chat_input"}, {"id": "answer", "type": "chat_output", "at": [400, 0]}],
+    "edges": [{"from": "asked.message", "to": "answer.input"}],
+}
+
+
+def created(person, **changes):
+    return "/flows/" + person.http.post("/flows", json={"flow": FLOW | changes}).json()["flow_id"]
+
+
+def rename(page, name):
+    page.get_by_label("Flow name").fill(name)
+    page.keyboard.press("Enter")
+    page.keyboard.press("Control+s")
+
+
+def choose(page, item):
+    page.get_by_role("button", name="Flow menu").click()
+    page.get_by_role("menuitem", name=item).click()
+
+
+def test_no_edit_is_lost_to_a_slow_save_a_dead_network_or_leaving(studio):
+    person = studio.person()
+    path, other = created(person), created(person, name="Other")
+    page, held = studio.open(person, path), []
+    state = page.get_by_role("status", name="Save state")
+
+    page.route(f"**{path}", lambda route: held.append(route) if route.request.method == "PUT" else route.continue_())
+    with page.expect_request(f"**{path}"):
+        rename(page, "First")
+    rename(page, "Second")
+    page.evaluate("path => { location.hash = path }", other)
+    expect(page.get_by_label("Flow name")).to_have_value("Other")
+    assert len(held) == 1
+    with page.expect_response(lambda reply: "Second" in (reply.request.post_data or "") and path in reply.url):
+        page.unroute(f"**{path}")
+    assert [person.http.get(path).json()[field] for field in ("name", "version")] == ["Second", 3]
+    expect(page.get_by_label("Flow name")).to_have_value("Other")
+
+    page.route(f"**{other}", lambda route: route.abort(), times=1)
+    rename(page, "Offline")
+    expect(page.get_by_role("alert")).to_contain_text("The server cannot be reached")
+    expect(state).to_have_text("Saved")
+    assert [person.http.get(other).json()[field] for field in ("name", "version")] == ["Offline", 2]
+
+    rename(page, "Use password=hunter2hunter2")
+    expect(page.get_by_text("A credential was taken out of the flow's name")).to_be_visible()
+    for step in ("Undo", "Redo"):
+        page.get_by_role("button", name=step).click()
+    assert page.get_by_label("Flow name").input_value() == person.http.get(other).json()["name"]
+    assert "hunter2" not in page.get_by_label("Flow name").input_value()
+
+    page.get_by_label("Flow name").fill("Left at once")
+    page.get_by_role("button", name="Back to flows").click()
+    expect(page.get_by_role("link", name="Left at once")).to_be_visible()
+
+
+def test_a_conflict_offers_three_ways_out_and_the_versions_keep_what_was_saved_over(studio):
+    person, colleague = studio.person(), studio.person()
+    path = created(person)
+    page = studio.open(person, path)
+    name, dialog = page.get_by_label("Flow name"), page.get_by_role("dialog")
+    choose(page, "Share")
+    dialog.get_by_label("Name").fill(colleague.id)
+    dialog.get_by_role("button", name="Level").click()
+    page.get_by_role("option", name="Can edit").click()
+    look(page, "share")
+    dialog.get_by_role("button", name="Save").click()
+    expect(dialog).to_be_hidden()
+    page.reload()
+    expect(name).to_have_value("Echo")
+
+    def clash(theirs, mine):
+        nodes = [*FLOW["nodes"], {"id": "brief", "type": "prompt", "values": {"template": theirs}, "at": [0, 300]}]
+        base = colleague.http.get(path).json()["version"]
+        body = {"flow": FLOW | {"name": theirs, "nodes": nodes}, "base_version": base, "note": "Try a prompt"}
+        colleague.http.put(path, json=body).raise_for_status()
+        rename(page, mine)
+        expect(dialog).to_contain_text(f"{colleague.id} saved version {base + 1}")
+        expect(dialog.get_by_role("list", name="Changes")).to_contain_text(f"+ {theirs}")
+
+    clash("Theirs", "Dropped")
+    look(page, "conflict")
+    dialog.get_by_role("button", name="Take theirs").click()
+    expect(name).to_have_value("Theirs")
+
+    clash("Saved over", "Mine")
+    dialog.get_by_role("button", name="Keep mine").click()
+    expect(page.get_by_role("status", name="Save state")).to_have_text("Saved")
+
+    page.reload()
+    expect(name).to_have_value("Mine")
+    choose(page, "Versions")
+    dialog.get_by_text("Version 3", exact=True).click()
+    expect(dialog.get_by_role("list", name="Changes")).to_contain_text("+ Saved over")
+    look(page, "versions")
+    dialog.get_by_role("button", name="Show on the canvas").click()
+    expect(name).to_be_hidden()
+    expect(page.locator(".react-flow__node[data-id=brief]")).to_contain_text("Saved over")
+    page.get_by_role("button", name="Restore it").click()
+    expect(name).to_have_value("Saved over")
+
+    clash("Theirs again", "Apart")
+    dialog.get_by_role("button", name="Save mine as a copy").click()
+    expect(name).to_have_value("Apart (copy)")
+    assert {flow["name"] for flow in person.http.get("/flows").json()} == {"Theirs again", "Apart (copy)"}
