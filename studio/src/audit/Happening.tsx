@@ -1,0 +1,11 @@
+import { type Deed, wordsOf } from "./deeds";
+
+/** What happened, in a few words. */
+export function Happening({ deed }: { deed: Deed }) {
+  const { words, name, tone } = wordsOf(deed);
+  return (
+    <span className="audit-happening" data-tone={tone}>
+      {words} {name && <code>{name}</code>}
+    </span>
+  );
+}
