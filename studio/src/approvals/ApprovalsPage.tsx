@@ -24,7 +24,7 @@ export default function ApprovalsPage() {
     <Page title="Approvals" about="Runs wait here for you before they act.">
       {query.isRefetchError && <Notice tone="warning">This list may be out of date. {messageOf(query.error)}</Notice>}
       <Loaded query={query} what="your requests">
-        {(open) => <Requests open={open as Request[]} chosen={requestId} />}
+        {(open) => <Requests open={open} chosen={requestId} />}
       </Loaded>
     </Page>
   );

@@ -17,7 +17,11 @@ export function Facts({ request }: { request: Request }) {
       </dd>
       <dt>Thread</dt>
       <dd>
-        {isOwn ? <Link href={`/runs/${encodeURIComponent(thread_id)}`}>{visible(thread_id)}</Link> : visible(thread_id)}
+        {request.can_follow ? (
+          <Link href={`/runs/${encodeURIComponent(thread_id)}`}>{visible(thread_id)}</Link>
+        ) : (
+          visible(thread_id)
+        )}
       </dd>
       <dt>Waits for</dt>
       <dd>{visible(approvers.map(audience).join(", or ")) || "you"}</dd>

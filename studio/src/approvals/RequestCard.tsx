@@ -1,9 +1,9 @@
 import { ApiError, messageOf } from "../api/client";
-import { useMe } from "../shell/session";
 import { Button, Loading, Notice, visible } from "../ui";
 import { Actions } from "./Actions";
 import { Facts } from "./Facts";
 import { isGone, outcomeOf, type Request, useAnswer, useReplies, useRequest } from "./requests";
+import { Sources } from "./Sources";
 import { Call, KINDS, Question } from "./Subject";
 import "./approvals.css";
 
@@ -35,7 +35,6 @@ export function RequestCard({ requestId, onAnswered }: Props) {
 const takeFocus = (element: HTMLElement | null) => element?.focus({ preventScroll: true });
 
 function Card({ request, isClosed, onAnswered }: { request: Request; isClosed: boolean } & Pick<Props, "onAnswered">) {
-  const mayAnswer = useMe().can("approve");
   const reply = useReplies((replies) => replies.get(request.id));
   const { mutate, isPending, isSuccess, error, reset } = useAnswer(request.id, onAnswered);
   const outcome = reply || (isClosed && !isPending) ? outcomeOf(request, reply) : undefined;
@@ -55,6 +54,7 @@ function Card({ request, isClosed, onAnswered }: { request: Request; isClosed: b
       ) : (
         <Call request={reply?.args ? { ...request, args: reply.args, preview: null } : request} />
       )}
+      <Sources read={request} />
       <Facts request={request} />
       <div className="request-foot stack">
         {outcome ? (
@@ -63,10 +63,10 @@ function Card({ request, isClosed, onAnswered }: { request: Request; isClosed: b
               <strong>{outcome.label}.</strong> {visible(outcome.detail)}
             </Notice>
           </div>
-        ) : mayAnswer ? (
+        ) : request.can_answer ? (
           <Actions request={request} answering={{ send: mutate, isPending }} onBack={reset} />
         ) : (
-          <p className="muted">Your role may not answer requests. Ask an admin for one that may.</p>
+          <p className="muted">Your role may not answer this. Ask an admin for one that may.</p>
         )}
         {error && !outcome && <Notice tone="danger">{visible(messageOf(error))}</Notice>}
       </div>

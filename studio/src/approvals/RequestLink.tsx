@@ -1,4 +1,5 @@
 import { Link } from "react-aria-components";
+import { useMe } from "../shell/session";
 import { Badge, EffectBadge, visible } from "../ui";
 import { questionIn } from "./question";
 import { outcomeOf, type Request, useReplies } from "./requests";
@@ -7,6 +8,7 @@ import { KINDS } from "./Subject";
 /** A request's line in the inbox. It has no answers, since it does not show the whole call. */
 export function RequestLink({ request, isOpen, isShown }: { request: Request; isOpen: boolean; isShown: boolean }) {
   const reply = useReplies((replies) => replies.get(request.id));
+  const isOwn = useMe().user === request.owner;
   const outcome = reply || !isOpen ? outcomeOf(request, reply) : undefined;
   const { name, Icon } = KINDS[request.kind];
   const isQuestion = request.kind === "question";
@@ -31,7 +33,9 @@ export function RequestLink({ request, isOpen, isShown }: { request: Request; is
       <span className="clip">
         {visible((isQuestion ? questionIn(request.value).text : texts.join(" · ")).slice(0, 200))}
       </span>
-      <span className="clip muted small">{visible(`${request.agent}, for ${request.owner}`)}</span>
+      <span className="clip muted small">
+        {visible(isOwn ? request.agent : `${request.agent}, for ${request.owner}`)}
+      </span>
     </Link>
   );
 }

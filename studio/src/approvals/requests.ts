@@ -3,25 +3,10 @@
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { create } from "zustand";
 import { ApiError, http, refresh, type Schemas } from "../api/client";
-import { parseExactly, type Values } from "./json";
+import { parseExactly } from "./json";
 
-export type Request = {
-  id: string;
-  kind: "approval" | "unknown_outcome" | "question";
-  thread_id: string;
-  owner: string;
-  agent: string;
-  why: string;
-  tool: string;
-  effect: string;
-  args: Values;
-  preview: string | null;
-  value: unknown;
-  approvers: string[];
-  expires: string | null;
-};
-
-export type Reply = Pick<Schemas["Reply"], "type"> & Partial<Schemas["Reply"]>;
+export type Request = Schemas["WaitingRequest"];
+export type Reply = Schemas["Reply"];
 export type Answering = { send: (reply: Reply) => void; isPending: boolean };
 
 export const POLL_MS = 3000;
@@ -49,10 +34,10 @@ export function useRequest(id: string) {
 export function useAnswer(id: string, onAnswered?: (runId: string | null) => void) {
   return useMutation({
     mutationFn: (reply: Reply) =>
-      http.POST("/approvals/{request_id}", { params: { path: { request_id: id } }, body: reply as Schemas["Reply"] }),
+      http.POST("/approvals/{request_id}", { params: { path: { request_id: id } }, body: reply }),
     onSuccess: ({ data }, reply) => {
       useReplies.setState((replies) => new Map(replies).set(id, reply), true);
-      onAnswered?.(data?.can_follow ? String(data.run_id) : null);
+      onAnswered?.(data?.can_follow ? data.run_id : null);
     },
     onSettled: () => void refresh("/approvals", "/approvals/{request_id}"),
   });
@@ -64,7 +49,11 @@ export type Outcome = { label: string; tone?: "good" | "danger"; detail: string 
 export function outcomeOf(request: Request, reply: Reply | undefined): Outcome {
   switch (reply?.type) {
     case "approve":
-      return { label: "Approved", tone: "good", detail: reply.for_run ? "Like calls are allowed too." : "" };
+      return {
+        label: "Approved",
+        tone: "good",
+        detail: reply.for_run ? "Calls like it are allowed for the rest of the run." : "",
+      };
     case "edit":
       return { label: "Edited", tone: "good", detail: "Approved with your arguments." };
     case "reject":

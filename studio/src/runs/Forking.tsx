@@ -1,0 +1,78 @@
+/** Time travel: a new branch of a thread, from one of its steps. */
+
+import { GitFork, RotateCw } from "lucide-react";
+import { useState } from "react";
+import { http, refresh, type Schemas } from "../api/client";
+import { useDraft, ValueFields } from "../approvals/ValueFields";
+import { Button, Confirm, Notice, visible } from "../ui";
+import { partsOf, withParts } from "./messages";
+import { contentOf, type Step, type Thread } from "./steps";
+
+type Props = { thread: Thread; step: Step };
+type DialogProps = Props & { onClose: () => void };
+
+async function fork(thread: Thread, body: Schemas["Fork"]): Promise<void> {
+  await http.POST("/threads/{thread_id}/fork", { params: { path: { thread_id: thread.id } }, body });
+  thread.onForked();
+  await refresh("/threads/{thread_id}/steps", "/approvals", "/approvals/{request_id}");
+}
+
+const CONSEQUENCES = (
+  <Notice>
+    The thread goes on in a new branch, and this run stays as it is. Nothing is undone, and what waits now is rejected.
+    Actions in the branch ask again: no approval carries over.
+  </Notice>
+);
+
+export function Forking({ thread, step }: Props) {
+  const [open, setOpen] = useState<"edit" | "repeat">();
+  const close = () => setOpen(undefined);
+  const hasValues = step.checkpoint_id && step.changes.length > 0 && !(thread.isFlow && step.node === "__start__");
+  const isWhole = step.changes.every(({ value }) => !value.is_cut);
+  return (
+    <>
+      <div className="row wrap">
+        {hasValues && (
+          <Button small icon={GitFork} isDisabled={thread.isBusy || !isWhole} onPress={() => setOpen("edit")}>
+            Edit and fork
+          </Button>
+        )}
+        <Button small icon={RotateCw} isDisabled={thread.isBusy} onPress={() => setOpen("repeat")}>
+          Run again from here
+        </Button>
+      </div>
+      {hasValues && !isWhole && <p className="muted small">Its values are too long to edit here.</p>}
+      {open === "edit" && <EditDialog thread={thread} step={step} onClose={close} />}
+      {open === "repeat" && (
+        <Confirm
+          title={`Run again from ${visible(thread.nameOf(step.node))}`}
+          verb="Fork and run"
+          onClose={close}
+          onConfirm={() => fork(thread, { checkpoint_id: step.parent_checkpoint_id })}
+        >
+          {CONSEQUENCES}
+        </Confirm>
+      )}
+    </>
+  );
+}
+
+function EditDialog({ thread, step, onClose }: DialogProps) {
+  const written = Object.fromEntries(step.changes.map(({ key, value }) => [key, contentOf(value)]));
+  const draft = useDraft(partsOf(written));
+  const name = visible(thread.nameOf(step.node));
+  const confirm = () => {
+    const values = withParts(written, draft.changed);
+    // A graph's values pass its reducers, so they take the step's place rather than follow it.
+    return thread.isFlow
+      ? fork(thread, { checkpoint_id: step.checkpoint_id ?? "", node: step.node, outputs: values })
+      : fork(thread, { checkpoint_id: step.parent_checkpoint_id, as_node: step.node, values });
+  };
+  return (
+    <Confirm title={`Edit and fork at ${name}`} verb="Fork and run" onClose={onClose} onConfirm={confirm}>
+      <p>The run goes on as if {name} had given these values.</p>
+      <ValueFields draft={draft} />
+      {CONSEQUENCES}
+    </Confirm>
+  );
+}
