@@ -4,9 +4,12 @@ import threading
 from contextlib import ExitStack
 
 import pytest
+from pydantic import TypeAdapter
 
 from lockgate import Journal, User
+from lockgate.journal.leases import process_name
 from lockgate.server.project import describe
+from lockgate.server.running.attempt import Attempt
 from lockgate.server.running.worker import Worker
 from lockgate.server.settings import ServerSettings
 from lockgate.server.site import Site
@@ -126,3 +129,21 @@ def studios(request, journal):
 @pytest.fixture
 def studio(studios):
     return studios().start_worker()
+
+
+def start(client, graph, input, thread="t1", **fields):
+    """Queue a run. Gives it."""
+    body = {"assistant_id": graph, "input": input, "if_not_exists": "create", **fields}
+    return ok(client.post(f"/threads/{thread}/runs", json=body))
+
+
+def work(site):
+    """Carry out all that is on offer, in place of a worker."""
+    while offered := site.runs.offered(site.graphs, 1):
+        Attempt(site, site.runs.claim(offered[0], process_name()), lambda: None).carry_out()
+
+
+def exact(model, value):
+    """A reply, once it is known to have just the fields that its route declares."""
+    TypeAdapter(model).validate_python(value, extra="forbid")
+    return value

@@ -6,6 +6,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import warnings
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
@@ -45,9 +46,18 @@ def _what_to_run(command: F) -> F:
 @click.option("--auth", metavar="FILE:NAME", help="The application's Auth hooks, which narrow access.")
 @click.option("--sign-in-with-hook", is_flag=True, help="Let the authenticate hook admit callers who have no key.")
 @click.option("--reload", is_flag=True, help="Start again when the code changes.")
+@click.option("--no-browser", is_flag=True, help="Only print the first sign-in link.")
 @click.pass_obj
 def serve(
-    screen: Screen, /, host: str, port: int, workers: int, sign_in_with_hook: bool, reload: bool, **given: Any
+    screen: Screen,
+    /,
+    host: str,
+    port: int,
+    workers: int,
+    sign_in_with_hook: bool,
+    reload: bool,
+    no_browser: bool,
+    **given: Any,
 ) -> None:
     """Serve agents, graphs and flows over HTTP, to users who have signed in or have a key.
 
@@ -69,7 +79,8 @@ def serve(
         screen.err.line(
             "warning: keys cross the network unencrypted. Put a TLS proxy in front; see docs/deployment.md."
         )
-    return serving.serve(project, host, port, workers, screen.err.line, trusts_hook=sign_in_with_hook)
+    browse = _browse if _is_at_a_desktop() and not (no_browser or reload) else None
+    return serving.serve(project, host, port, workers, screen.err.line, trusts_hook=sign_in_with_hook, browse=browse)
 
 
 @click.command()
@@ -92,6 +103,19 @@ def _project(targets: Sequence[str], config: Path | None, journal: str | None, a
     if journal:  # The application's own `Journal()`, and the workers, must find the same one.
         os.environ["LOCKGATE_JOURNAL"] = journal
     return describe(targets, config, auth)
+
+
+def _is_at_a_desktop() -> bool:
+    """Without a display, a browser for the terminal would take it over, and use up the link."""
+    has_display = sys.platform == "darwin" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY")))
+    return has_display and sys.stderr.isatty() and "SSH_CONNECTION" not in os.environ
+
+
+def _browse(link: str) -> None:
+    """Some browsers return only once they are closed."""
+    import webbrowser
+
+    threading.Thread(target=webbrowser.open, args=(link,), daemon=True).start()
 
 
 def _keep_reloading(

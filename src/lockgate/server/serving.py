@@ -32,9 +32,16 @@ _MOST_FILES = 65_536
 
 
 def serve(
-    project: Project, host: str, port: int, workers: int, say: Callable[[str], None], *, trusts_hook: bool = False
+    project: Project,
+    host: str,
+    port: int,
+    workers: int,
+    say: Callable[[str], None],
+    *,
+    trusts_hook: bool = False,
+    browse: Callable[[str], None] | None = None,
 ) -> None:
-    """Serve until a signal says to stop."""
+    """Serve until a signal says to stop. `browse` is given the first admin's link, if there is one."""
     from lockgate.server.http.front import Front
 
     with _listening(host, port) as listener, _running(project, workers, say) as (site, supervisor):
@@ -42,8 +49,12 @@ def serve(
         site.dispatch.listen()
         front = Front(site, supervisor, site.settings.public_url or here, trusts_hook=trusts_hook)
         say(f"Serving {_served(site)} at {here}, on {site.journal.url}")
+        say(f"The studio is at {front.url}")
         if token := site.accounts.first_link():
-            say(f"Sign in as admin with this link. It works once, within an hour: {link_to(front.url, token)}")
+            link = link_to(front.url, token)
+            say(f"Sign in as admin with this link. It works once, within an hour: {link}")
+            if browse:
+                browse(link)
         _serve_http(front, listener)
 
 

@@ -11,6 +11,7 @@ import pytest
 from fastapi import APIRouter
 
 from lockgate.core.errors import UsageError
+from lockgate.memory.knowledge import KnowledgeBase
 from lockgate.server.access.roles import ROLES, SCOPES
 from lockgate.server.access.rules import RULES
 from lockgate.server.app import ROUTERS
@@ -57,7 +58,11 @@ class Belongings(NamedTuple):
         url = re.sub(r"\{(\w+)\}", lambda name: ids[name[1]], path)
         body = {"assistant_id": "agent", "input": says("hi"), "schedule": "0 0 1 1 *", "version": 1, "audiences": []}
         body = {"type": "approve"} if "/approvals" in path else {} if path.startswith("/users") else body
-        if "/resume" in path:
+        if path.endswith("/fork"):
+            body = {"checkpoint_id": ids["checkpoint_id"]}
+        elif path.endswith("/remove"):
+            body = {"sources": [MARK]}
+        elif "/resume" in path:
             body = {"request_id": ids["request_id"], "decision": {"action_id": "approve"}}
         elif path.startswith(("/flows/", "/projects/")):
             body = _change_for(method, path)
@@ -66,7 +71,7 @@ class Belongings(NamedTuple):
     def snapshot(self):
         http, thread = self.owner.http, self.ids["thread_id"]
         gets = [f"/threads/{thread}", f"/threads/{thread}/runs", "/approvals", "/files", "/secrets", "/auth/me"]
-        gets += ["/projects", "/flows"]
+        gets += ["/projects", "/flows", "/threads", f"/knowledge/{self.ids['base']}"]
         posts = ["/assistants/search", "/runs/crons/search", "/threads/search", "/store/namespaces"]
         return [http.get(path).json() for path in gets] + [http.post(path).json() for path in posts]
 
@@ -98,7 +103,10 @@ def things(shared):
     clock = ("schedule", {"cron": "0 0 1 1 *"})
     flow = flow_of("hook.data > say.input", name=MARK, hook="webhook", say="text_output", clock=clock).to_data()
     flow_id = owner.http.post("/flows", json={"flow": flow, "project_id": project}).json()["flow_id"]
+    with shared.journal() as journal:
+        KnowledgeBase("notes", embedder=False, journal=journal).of(owner.user).ingest(texts={MARK: MARK})
     ids = {
+        "base": "notes",
         "project_id": project,
         "flow_id": flow_id,
         "version": "1",

@@ -1,3 +1,7 @@
+import csv
+import io
+import json
+
 import pytest
 
 from lockgate import User
@@ -6,6 +10,7 @@ from lockgate.server.native import audit
 from support.fronts import on_both_databases
 from support.serving import says
 from support.sites import USER
+from support.studios import exact
 
 
 def run(server, http, thread, text="note hi"):
@@ -122,3 +127,35 @@ def test_damage_is_shown_and_hides_no_other_thread(fronts):
     assert [deed["event"] for deed in deeds if deed["thread"] == "a"][-1] == "damaged"
     assert (deeds[-1]["thread"], deeds[-1]["event"]) == ("b", "done")
     assert server.client(User("boss", ["admin"], "other")).get("/audit/verify").status_code == 403
+
+
+@on_both_databases
+def test_the_trail_is_filtered_turned_round_and_exported(fronts, monkeypatch):
+    server = fronts()
+    admin, stranger = server.admin(), server.admin("other")
+    for thread, text in (("a", "note one"), ("=b", "mail ada@example.com"), ("c", "note two")):
+        run(server, server.http, thread, text)
+        server.site.journal.clock.advance(60)
+    monkeypatch.setattr(audit, "PAGE_THREADS", 2)
+    monkeypatch.setattr(audit, "PAGE_NOTES", 2)
+
+    deeds, notes = (exact(list[audit.AuditDeed], joined(admin, path)) for path in ("/audit", "/audit/notes"))
+
+    def found(**params):
+        return [(deed["thread"], deed["event"]) for deed in joined(admin, "/audit", **params)]
+
+    assert joined(admin, "/audit", newest_first=True, limit=3) == deeds[::-1]
+    assert len(notes) > 2
+    assert joined(admin, "/audit/notes", newest_first=True, limit=1) == notes[::-1]
+    assert found(tool="note", kind="intent") == [("a", "ran"), ("c", "ran")]
+    assert found(event=["asked", "done"]) == [("a", "done"), ("=b", "asked"), ("c", "done")]
+    since, until = (next(d["time"] for d in deeds if d["thread"] == name) for name in ("=b", "c"))
+    assert {thread for thread, _ in found(since=since, until=until)} == {"=b"}
+
+    lines = admin.get("/audit/export", params={"models": False})
+    table = admin.get("/audit/export", params={"format": "csv", "event": "asked"})
+    assert [json.loads(line) for line in lines.text.splitlines()] == deeds + notes
+    assert 'attachment; filename="audit.csv"' in table.headers["Content-Disposition"]
+    [row] = csv.DictReader(io.StringIO(table.text))
+    assert (row["thread"], row["request"] != "", json.loads(row["args"])["to"]) == ("'=b", True, "ada@example.com")
+    assert "ada@example.com" not in stranger.get("/audit/export").text

@@ -80,11 +80,12 @@ def _grid_in(text: str) -> list[list[Any]]:
 
 def _csv(grid: list[list[Any]]) -> bytes:
     text = io.StringIO()
-    csv.writer(text).writerows(map(_csv_cell, row) for row in grid)
+    csv.writer(text).writerows(map(csv_cell, row) for row in grid)
     return text.getvalue().encode("utf-8-sig", "replace")  # Without the mark, Excel takes it for a local code page.
 
 
-def _csv_cell(value: Any) -> str:
+def csv_cell(value: Any) -> str:
+    """A value as text that no spreadsheet takes for a formula."""
     text = values.as_cell(value)
     is_formula = isinstance(value, str) and _FORMULA.match(text) and not _NEGATIVE_NUMBER.fullmatch(text)
     return f"'{text}" if is_formula else text

@@ -20,6 +20,7 @@ from starlette.responses import Response, StreamingResponse
 from lockgate.core.errors import Tampered, ThreadNotFound
 from lockgate.core.redaction.data import map_text
 from lockgate.core.users import User
+from lockgate.flows.components.file_formats import csv_cell
 from lockgate.gate.secrets.shield import Shield
 from lockgate.journal.database import OWN_LOG
 from lockgate.journal.records import Noted
@@ -283,11 +284,9 @@ def _csv_line(values: Iterable[object]) -> bytes:
 
 
 def _cell(value: object) -> str:
-    """A spreadsheet would take text that starts with certain signs for a formula, and a model may have written it."""
     if isinstance(value, datetime):
         return value.isoformat()
-    text = value if isinstance(value, str) else "" if value is None else to_json(value).decode()
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) or text.startswith(("\t", "\r")) else text
+    return csv_cell(value if isinstance(value, str | None) else to_json(value).decode())
 
 
 def _page(lines: Iterable[Line], limit: int) -> Response:

@@ -9,6 +9,7 @@ from starlette.responses import Response
 
 from lockgate.flows.overrides import override
 from lockgate.graph.types import StateSnapshot
+from lockgate.server.flows.library import StoredFlow
 from lockgate.server.http import starting
 from lockgate.server.http.fields import Name, Object
 from lockgate.server.http.replies import Json
@@ -81,10 +82,14 @@ def why_not_forked(visit: Visit, target: Target) -> str:
         return "Forking starts a run, which you may not do."
     if target.flow is None:
         return ""
-    stored = visit.site.library.find(target.edition[0][1]) if target.edition else None
-    if stored and "edit" in visit.caller.permissions and visit.site.library.allows(stored, visit.user, "edit"):
+    if target.edition and (stored := visit.site.library.find(target.edition[0][1])) and may_edit(visit, stored):
         return ""
     return "Only someone who may edit a flow on this server may fork its runs. Give it new input instead."
+
+
+def may_edit(visit: Visit, stored: StoredFlow) -> bool:
+    """Whether the caller could change a flow, and so gains nothing by skipping a part of it."""
+    return "edit" in visit.caller.permissions and visit.site.library.allows(stored, visit.user, "edit")
 
 
 def _of_graph(visit: Visit, thread: ServedThread, body: Fork) -> tuple[Any, Object]:

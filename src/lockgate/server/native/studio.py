@@ -45,7 +45,7 @@ def home() -> Response:
 def studio_file(visit: Visit, name: str) -> Response:
     """One of the studio's files. Its name holds a hash of it, so a browser may keep it."""
     folder = _folder() / "studio"
-    known = {path.name: path for path in folder.glob("*") if path.suffix in _TYPES}
+    known = {path.name: path for path in folder.glob("*") if path.suffix in _TYPES and path.is_file()}
     if (path := known.get(name)) is None:
         raise NotFound("The studio has no such file. Reload the page, since the server may have been upgraded.")
     headers = {"Cache-Control": "public, max-age=31536000, immutable", "Vary": "Accept-Encoding"}

@@ -14,8 +14,8 @@ from lockgate.server.http.visits import Visit
 from lockgate.server.langgraph import following
 from lockgate.server.langgraph.runs import Run, shape_of
 from lockgate.server.native.flows.shapes import FlowId, Strict
-from lockgate.server.native.forks import WATCHED
-from lockgate.server.refusals import Invalid, NotFound
+from lockgate.server.native.forks import WATCHED, may_edit
+from lockgate.server.refusals import Forbidden, Invalid, NotFound
 from lockgate.server.running.orders import Start
 
 routes = router("flows")
@@ -38,6 +38,8 @@ def run_node(visit: Visit, flow_id: FlowId, node_id: str, body: NodeTrial) -> Re
     stored = site.library.flow(flow_id, visit.user, "run")
     if all(node.id != node_id for node in site.versions.latest(stored).flow.nodes):
         raise NotFound(f"The flow has no node {node_id[:100]!r}. Save it first.")
+    if not may_edit(visit, stored) and node_id not in site.editions.latest(stored, visit.user).graph.plan.nodes:
+        raise Forbidden(f"{node_id} is no step of the flow, so only its editors may run it alone. Run the flow.")
     edition = site.editions.current(stored, visit.user)
     if (part := site.editions.recorded(edition, node_id)) and node_id not in part.graph.plan.nodes:
         raise Invalid(f"{node_id} does nothing by itself. Run a node that uses it.")

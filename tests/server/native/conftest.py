@@ -1,0 +1,1 @@
+from support.studios import studios  # noqa: F401
