@@ -1,14 +1,6 @@
-import {
-  Background,
-  type OnConnectEnd,
-  type OnConnectStart,
-  ReactFlow,
-  type ReactFlowProps,
-  SelectionMode,
-  useReactFlow,
-} from "@xyflow/react";
+import { Background, ReactFlow, type ReactFlowProps, SelectionMode } from "@xyflow/react";
 import { Workflow } from "lucide-react";
-import type { KeyboardEvent } from "react";
+import { type KeyboardEvent, useEffect } from "react";
 import { Empty } from "../../ui";
 import { useEditor } from "../store";
 import { Card } from "./Card";
@@ -17,7 +9,7 @@ import { Controls } from "./Controls";
 import { useClipboard } from "./clipboard";
 import { openNode } from "./commands";
 import { useDropping } from "./dropping";
-import { groupOfFrame, onNodesChange, portOfHandle, useElements } from "./elements";
+import { groupOfFrame, onNodesChange, useElements } from "./elements";
 import { GroupFrame } from "./GroupFrame";
 import { Link, openEdge } from "./Link";
 import { usePlacing } from "./layout";
@@ -26,19 +18,15 @@ import { SelectionToolbar } from "./SelectionToolbar";
 import { ShortcutsDialog } from "./ShortcutsDialog";
 import { sceneOf } from "./scene";
 import { useShortcuts } from "./shortcuts";
-import { isEditable, searchPalette, select, useCanvas } from "./state";
+import { isEditable, select, useCanvas } from "./state";
 import { useFollowing } from "./view";
-import { dropWire, endWire, portAt, startWire } from "./wiring";
+import { useWireDragging } from "./wireDragging";
+import { dropWire } from "./wiring";
 import "@xyflow/react/dist/base.css";
 import "./canvas.css";
 
-const SIDES = { source: "outputs", target: "inputs" } as const;
 const beginGesture = () => useCanvas.setState({ isGesturing: true });
 const endGesture = () => useCanvas.setState({ isGesturing: false });
-
-const onConnectStart: OnConnectStart = (_, { nodeId, handleType, handleId }) => {
-  if (nodeId && handleType && handleId) startWire(portAt(nodeId, SIDES[handleType], portOfHandle(handleId)), true);
-};
 
 function onKeyDown({ key, target, shiftKey }: KeyboardEvent): void {
   if (key !== "Enter" || shiftKey || !(target instanceof Element)) return;
@@ -59,7 +47,6 @@ const FIXED: ReactFlowProps = {
   multiSelectionKeyCode: ["Shift", "Meta", "Control"],
   selectionMode: SelectionMode.Partial,
   onNodesChange,
-  onConnectStart,
   onKeyDown,
   onNodeDragStart: beginGesture,
   onNodeDragStop: endGesture,
@@ -87,6 +74,8 @@ const OVERLAYS = (
 export function Canvas() {
   const canEdit = useEditor(isEditable);
   const isEmpty = useEditor((editor) => sceneOf(editor).nodes.size === 0);
+  // After an undo, say, the port that a wire hangs from may be gone.
+  useEffect(() => useEditor.subscribe((now, before) => sceneOf(now) !== sceneOf(before) && dropWire()), []);
   usePlacing();
   useFollowing();
   useShortcuts();
@@ -110,26 +99,8 @@ export function Canvas() {
 
 /** The only part that is drawn again for each frame of a drag. */
 function Graph({ canEdit }: { canEdit: boolean }) {
-  const { screenToFlowPosition } = useReactFlow();
-  const onConnectEnd: OnConnectEnd = (event, { toHandle, toNode }) => {
-    const { wire } = useCanvas.getState();
-    const pointer = "changedTouches" in event ? event.changedTouches[0] : event;
-    const under = pointer && document.elementFromPoint(pointer.clientX, pointer.clientY);
-    if (toNode && toHandle?.id) endWire(portAt(toNode.id, SIDES[toHandle.type], portOfHandle(toHandle.id)));
-    else if (wire && pointer && under?.matches(".react-flow__pane")) {
-      const droppedAt = screenToFlowPosition({ x: pointer.clientX, y: pointer.clientY });
-      useCanvas.setState({ wire: { ...wire, isDragged: false, droppedAt } });
-      searchPalette();
-    } else dropWire();
-  };
   return (
-    <ReactFlow
-      {...FIXED}
-      {...useElements()}
-      nodesDraggable={canEdit}
-      nodesConnectable={canEdit}
-      onConnectEnd={onConnectEnd}
-    >
+    <ReactFlow {...FIXED} {...useElements()} nodesDraggable={canEdit} nodesConnectable={canEdit} {...useWireDragging()}>
       {OVERLAYS}
     </ReactFlow>
   );

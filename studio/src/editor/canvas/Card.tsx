@@ -1,6 +1,5 @@
 import type { NodeProps } from "@xyflow/react";
 import { memo, useEffect } from "react";
-import { Badge } from "../../ui";
 import { useCatalog, useComponent } from "../catalog";
 import type { Component, FlowNode } from "../flow";
 import { useEditor } from "../store";
@@ -33,9 +32,8 @@ const Face = memo(function Face({ node }: { node: FlowNode }) {
         </span>
         <div className="grow">
           <div className="canvas-card-title clip">{titleOf(node, component)}</div>
-          <div className="canvas-card-id clip">{node.id}</div>
+          <div className="canvas-card-id clip">{isTool ? `${node.id} · tool` : node.id}</div>
         </div>
-        {isTool && <Badge tone="accent">tool</Badge>}
         <RiskMarks id={node.id} />
       </div>
       <Ports ports={ports} />

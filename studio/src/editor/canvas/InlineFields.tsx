@@ -21,7 +21,7 @@ function chosen({ component, ports, isTool }: Props): Described[] {
     required ? 0 : widget === "template" || name === "instructions" ? 1 : 2;
   const room = Math.floor((ROWS - Math.max(ports.inputs.length, ports.outputs.length)) / ROWS_PER_FIELD);
   return [...component.settings, ...inputs]
-    .filter(({ widget, advanced, required }) => widget && !advanced && (required || widget !== "json"))
+    .filter(({ widget, advanced }) => widget && widget !== "json" && !advanced)
     .sort((a, b) => rank(a) - rank(b))
     .slice(0, Math.max(1, room));
 }

@@ -8,6 +8,7 @@ import { duplicateSelected, groupSelected, removeNodes } from "./commands";
 import { Island } from "./Island";
 import { sceneOf } from "./scene";
 import { useCanvas } from "./state";
+import { useView } from "./view";
 import { setIsTool, useIsTool } from "./wiring";
 
 /** What can be done with the selected nodes, above them. */
@@ -16,13 +17,14 @@ export function SelectionToolbar() {
   const canEdit = useEditor((editor) => editor.canEdit);
   const isPreview = useEditor(({ preview }) => !!preview);
   const isBusy = useCanvas(({ isGesturing, wire, edge }) => isGesturing || !!wire || !!edge);
+  const view = useView();
   const [only] = ids.length === 1 ? ids : [];
   if (isBusy || isPreview || !(only || (canEdit && ids.length))) return null;
   return (
     <NodeToolbar nodeId={ids} isVisible offset={14}>
       <Island className="canvas-bar">
         {only ? <ForOne key={only} id={only} /> : <IconButton label="Group" icon={Group} onPress={groupSelected} />}
-        {canEdit && <IconButton label="Duplicate" icon={CopyPlus} onPress={duplicateSelected} />}
+        {canEdit && <IconButton label="Duplicate" icon={CopyPlus} onPress={() => duplicateSelected(view)} />}
         {canEdit && <IconButton label="Delete" icon={Trash2} onPress={removeNodes} />}
       </Island>
     </NodeToolbar>

@@ -44,7 +44,7 @@ function paste(event: ClipboardEvent, view: View): void {
     const part = nodes.every(({ at }) => at)
       ? withPositions(laid, new Map(nodes.map((node) => [node.id, rectOf(node)])))
       : laid;
-    if (useEditor.getState().stored.flow_id === stored.flow_id) insert(part, view.area());
+    if (useEditor.getState().stored.flow_id === stored.flow_id) insert(part, view, view.area());
   });
 }
 
@@ -53,7 +53,7 @@ export function useClipboard(): void {
   useEffect(() => {
     const listening = new AbortController();
     const heed = (event: ClipboardEvent) => {
-      if (!isForCanvas(document.activeElement)) return;
+      if (!isForCanvas()) return;
       if (event.type !== "paste") copy(event);
       else if (isEditable(useEditor.getState())) paste(event, view);
     };

@@ -17,6 +17,7 @@ import {
 import { CARD, centredIn, freePlace, GAP, pairOf, rectOf, roomFor } from "./geometry";
 import { currentScene } from "./scene";
 import { select, useCanvas } from "./state";
+import type { View } from "./view";
 import { bestPort, dropWire, opposite, type Wire, withEdge } from "./wiring";
 
 /** Select a node and show its details, unless a conversation has the panel. */
@@ -84,11 +85,12 @@ export function selectedPart(): Flow {
 }
 
 /** Add a copy of some nodes where there is room: near the middle of `area`, or else near where they were. */
-export function insert(part: Flow, area?: Rect): void {
+export function insert(part: Flow, view: View, area?: Rect): void {
   if (!part.nodes.length) return;
   const copy = renamedFor(currentScene().flow, withPositions(part, roomFor(part.nodes, area)));
   change((flow) => merged(flow, copy));
   select(copy.nodes.map(({ id }) => id));
+  view.reveal(useEditor.getState().selection);
 }
 
-export const duplicateSelected = () => insert(selectedPart());
+export const duplicateSelected = (view: View) => insert(selectedPart(), view);

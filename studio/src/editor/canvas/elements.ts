@@ -3,13 +3,12 @@
 import { replaceEqualDeep } from "@tanstack/react-query";
 import type { Edge, Node, NodeChangeset, XYPosition } from "@xyflow/react";
 import { useMemo, useRef } from "react";
-import { useShallow } from "zustand/react/shallow";
 import { endOf, withNode } from "../flow";
 import { change, useEditor } from "../store";
 import { withPositions } from "./edits";
-import { type Drawing, framesOf, isPlaced, membersOf, rectOf } from "./geometry";
+import { framesOf, isPlaced, membersOf, rectOf } from "./geometry";
 import { currentScene, type Scene, sceneOf } from "./scene";
-import { select, useCanvas } from "./state";
+import { type Drawing, select, useDrawing } from "./state";
 
 /** No node's id has a colon, so a frame's cannot be taken for one. */
 const FRAME = "group:";
@@ -71,9 +70,7 @@ function useShared<T>(list: T[]): T[] {
 export function useElements(): { nodes: Node[]; edges: Edge[] } {
   const scene = useEditor(sceneOf);
   const selection = useEditor((editor) => editor.selection);
-  const drawing = useCanvas(
-    useShallow(({ measured, dragged, stretched, placed }) => ({ measured, dragged, stretched, placed })),
-  );
+  const drawing = useDrawing();
   return {
     nodes: useShared(nodesOf(scene, new Set(selection), drawing)),
     edges: useShared(useMemo(() => edgesOf(scene), [scene])),
@@ -97,21 +94,21 @@ function onMoves(changes: NodeChangeset): void {
   if (!moves.length) return;
   const positions = new Map(moves.flatMap(({ id, position }) => (position ? movedWith(id, position) : [])));
   if (moves.some(({ dragging }) => dragging)) {
-    useCanvas.setState({ dragged: positions });
+    useDrawing.setState({ dragged: positions });
     return;
   }
-  const { dragged, placed } = useCanvas.getState();
+  const { dragged, placed } = useDrawing.getState();
   const unplaced = currentScene().flow.nodes.filter(({ at }) => !at);
   const all = new Map([...unplaced.map((node) => [node.id, rectOf(node)] as const), ...positions]);
   change((flow) => withPositions(flow, all), dragged.size ? "" : "arrow keys");
   // A stand-in for a missing node has no place in the file to keep its position.
-  useCanvas.setState({ dragged: new Map(), placed: new Map([...placed, ...positions]) });
+  useDrawing.setState({ dragged: new Map(), placed: new Map([...placed, ...positions]) });
 }
 
 function onSizes(changes: NodeChangeset): void {
   const sizes = changes.getByType("dimensions").filter(({ id }) => !groupOfFrame(id));
   if (!sizes.length) return;
-  const [measured, stretched] = [new Map(useCanvas.getState().measured), new Map(useCanvas.getState().stretched)];
+  const [measured, stretched] = [new Map(useDrawing.getState().measured), new Map(useDrawing.getState().stretched)];
   for (const { id, dimensions, resizing } of sizes) {
     if (!dimensions) continue;
     measured.set(id, dimensions);
@@ -121,7 +118,7 @@ function onSizes(changes: NodeChangeset): void {
       change((flow) => withNode(flow, id, (node) => ({ ...node, size })));
     }
   }
-  useCanvas.setState({ measured, stretched });
+  useDrawing.setState({ measured, stretched });
 }
 
 function onSelections(changes: NodeChangeset): void {

@@ -3,19 +3,17 @@
 import type { Dimensions, Rect, XYPosition } from "@xyflow/react";
 import type { Flow, FlowNode } from "../flow";
 import { currentScene } from "./scene";
-import { type CanvasState, useCanvas } from "./state";
+import { type Drawing, useDrawing } from "./state";
 
 export const CARD: Dimensions = { width: 280, height: 200 };
 export const GAP = 40;
 const FRAME = { padding: 20, head: 40 };
 
-export type Drawing = Pick<CanvasState, "measured" | "dragged" | "stretched" | "placed">;
-
 export const pairOf = ({ x, y }: XYPosition): [number, number] => [Math.round(x), Math.round(y)];
 
-export const isPlaced = ({ id, at }: FlowNode, { placed }: Drawing = useCanvas.getState()) => !!at || placed.has(id);
+export const isPlaced = ({ id, at }: FlowNode, { placed }: Drawing = useDrawing.getState()) => !!at || placed.has(id);
 
-export function rectOf(node: FlowNode, drawing: Drawing = useCanvas.getState()): Rect {
+export function rectOf(node: FlowNode, drawing: Drawing = useDrawing.getState()): Rect {
   const { id, at, size } = node;
   const position = drawing.dragged.get(id) ?? (at ? { x: at[0], y: at[1] } : drawing.placed.get(id));
   const given = size ? { width: size[0], height: size[1] } : CARD;
@@ -41,7 +39,7 @@ export const membersOf = (flow: Flow, group: string) =>
   flow.nodes.filter((node) => groupsAround(flow, node).includes(group));
 
 /** Each group's frame, which fits around its nodes and its inner frames. An empty group has none. */
-export function framesOf(flow: Flow, drawing: Drawing = useCanvas.getState()): Map<string, Rect> {
+export function framesOf(flow: Flow, drawing: Drawing = useDrawing.getState()): Map<string, Rect> {
   const frames = new Map<string, Rect>();
   for (const node of flow.nodes) {
     let rect = rectOf(node, drawing);

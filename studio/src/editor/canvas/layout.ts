@@ -8,7 +8,7 @@ import { change, useEditor } from "../store";
 import { withPositions } from "./edits";
 import { CARD, GAP, isPlaced, rectOf, roomFor } from "./geometry";
 import { currentScene, sceneOf } from "./scene";
-import { useCanvas } from "./state";
+import { useDrawing } from "./state";
 import type { View } from "./view";
 
 /** The flow with each of its nodes placed afresh. The server refuses one that is not valid, and says why. */
@@ -36,7 +36,7 @@ export function tidy(view: View): void {
     if (useEditor.getState().stored.flow_id !== stored.flow_id) return;
     const placed = new Map(nodes.map((node) => [node.id, rectOf(node)]));
     change((flow) => withPositions(flow, placed));
-    useCanvas.setState({ placed });
+    useDrawing.setState({ placed });
     view.start();
   });
 }
@@ -44,8 +44,8 @@ export function tidy(view: View): void {
 /** Lay out the nodes that have no position, clear of the others. If the server does not answer, they go in a row. */
 export function usePlacing(): void {
   const { nodes } = useEditor(sceneOf);
-  const unplaced = useCanvas((canvas) =>
-    [...nodes.values()].flatMap((node) => (isPlaced(node, canvas) ? [] : node.id)).join(),
+  const unplaced = useDrawing((drawing) =>
+    [...nodes.values()].flatMap((node) => (isPlaced(node, drawing) ? [] : node.id)).join(),
   );
   useEffect(() => {
     if (!unplaced) return;
@@ -58,7 +58,7 @@ export function usePlacing(): void {
     void arranged(ids)
       .catch(inRow)
       .then(
-        (laid) => isWanted && useCanvas.setState(({ placed }) => ({ placed: new Map([...placed, ...roomFor(laid)]) })),
+        (laid) => isWanted && useDrawing.setState(({ placed }) => ({ placed: new Map([...placed, ...roomFor(laid)]) })),
       );
     return () => {
       isWanted = false;

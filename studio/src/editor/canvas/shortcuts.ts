@@ -9,7 +9,7 @@ import { useView, type View } from "./view";
 import { dropWire } from "./wiring";
 
 /** One with no `run` is the browser's or React Flow's, and is here for the help. "Mod" is Ctrl or ⌘. */
-type Shortcut = { does: string; keys: string[]; edits?: boolean; run?: (view: View) => void };
+type Shortcut = { does: string; keys: string[]; edits?: boolean; isGeneral?: boolean; run?: (view: View) => void };
 
 export const SHORTCUTS: Shortcut[] = [
   { does: "Search the components", keys: ["/"], edits: true, run: searchPalette },
@@ -22,8 +22,8 @@ export const SHORTCUTS: Shortcut[] = [
   { does: "Duplicate", keys: ["Mod+D"], edits: true, run: duplicateSelected },
   { does: "Delete", keys: ["Delete", "Backspace"], edits: true, run: removeSelected },
   { does: "Group", keys: ["Mod+G"], edits: true, run: groupSelected },
-  { does: "Undo", keys: ["Mod+Z"], edits: true, run: undo },
-  { does: "Redo", keys: ["Mod+Shift+Z", "Mod+Y"], edits: true, run: redo },
+  { does: "Undo", keys: ["Mod+Z"], edits: true, isGeneral: true, run: undo },
+  { does: "Redo", keys: ["Mod+Shift+Z", "Mod+Y"], edits: true, isGeneral: true, run: redo },
   { does: "Tidy the layout", keys: ["Shift+L"], edits: true, run: tidy },
   { does: "Fit the flow in view", keys: ["F"], run: (view) => view.fit() },
   { does: "Show these shortcuts", keys: ["?"], run: () => useCanvas.setState({ isHelpOpen: true }) },
@@ -34,10 +34,12 @@ function backOut(): void {
   else select([]);
 }
 
-/** Keys that are pressed in a field, a dialog, a menu or the side panel are meant for that. */
-export function isForCanvas(focused: Element | null): boolean {
-  const others = "input:not([type=checkbox]), textarea, [contenteditable], [role=dialog], .popover, .editor-panel";
-  return !focused?.closest(others);
+const hasFocus = (selector: string) => !!document.activeElement?.closest(selector);
+
+/** A text field, a dialog or a menu keeps all keys to itself. The side panel and a node's fields keep most. */
+export function isForCanvas(isGeneral = false): boolean {
+  if (hasFocus("input:not([type=checkbox]), textarea, [contenteditable], [role=dialog], .popover")) return false;
+  return isGeneral || !hasFocus(".editor-panel, .canvas-fields");
 }
 
 function nameOf({ key = "", ctrlKey, metaKey, shiftKey, altKey }: KeyboardEvent): string {
@@ -50,8 +52,8 @@ export function useShortcuts(): void {
   const view = useView();
   useEffect(() => {
     const heed = (event: KeyboardEvent) => {
-      const { run, edits } = SHORTCUTS.find(({ keys }) => keys.includes(nameOf(event))) ?? {};
-      if (!run || !isForCanvas(document.activeElement) || (edits && !isEditable(useEditor.getState()))) return;
+      const { run, edits, isGeneral } = SHORTCUTS.find(({ keys }) => keys.includes(nameOf(event))) ?? {};
+      if (!run || !isForCanvas(isGeneral) || (edits && !isEditable(useEditor.getState()))) return;
       event.preventDefault();
       run(view);
     };

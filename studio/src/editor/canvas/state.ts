@@ -15,12 +15,6 @@ export type CanvasState = {
   tools: ReadonlySet<string>;
   /** Each node's component, once its ports are known. */
   components: ReadonlyMap<string, Component>;
-  measured: ReadonlyMap<string, Dimensions>;
-  /** Where nodes are, and how large, until they are let go. */
-  dragged: ReadonlyMap<string, XYPosition>;
-  stretched: ReadonlyMap<string, Dimensions>;
-  /** Where nodes that have no position are shown. Opening a flow does not edit it. */
-  placed: ReadonlyMap<string, XYPosition>;
   /** Until the user chooses, the palette is open wherever there is room for it. */
   isPaletteOpen: boolean | null;
   /** Whether the palette's search should take the focus. */
@@ -35,17 +29,33 @@ export const useCanvas = create<CanvasState>(() => ({
   edge: null,
   tools: new Set(),
   components: new Map(),
-  measured: new Map(),
-  dragged: new Map(),
-  stretched: new Map(),
-  placed: new Map(),
   isPaletteOpen: null,
   isSearchSought: false,
   isHelpOpen: false,
   isGesturing: false,
 }));
 
-export const resetCanvas = () => useCanvas.setState(useCanvas.getInitialState());
+export type Drawing = {
+  measured: ReadonlyMap<string, Dimensions>;
+  /** Where nodes are, and how large, until they are let go. */
+  dragged: ReadonlyMap<string, XYPosition>;
+  stretched: ReadonlyMap<string, Dimensions>;
+  /** Where nodes that have no position are shown. Opening a flow does not edit it. */
+  placed: ReadonlyMap<string, XYPosition>;
+};
+
+/** It changes with each frame of a drag, so it is apart from all that cards and edges listen to. */
+export const useDrawing = create<Drawing>(() => ({
+  measured: new Map(),
+  dragged: new Map(),
+  stretched: new Map(),
+  placed: new Map(),
+}));
+
+export function resetCanvas(): void {
+  useCanvas.setState(useCanvas.getInitialState());
+  useDrawing.setState(useDrawing.getInitialState());
+}
 
 export const isEditable = ({ canEdit, preview }: Editor) => canEdit && !preview;
 

@@ -5,10 +5,10 @@ import { useEffect, useMemo, useRef } from "react";
 import { useEditor } from "../store";
 import { boundsOf, rectOf } from "./geometry";
 import { currentScene, sceneOf } from "./scene";
-import { useCanvas } from "./state";
+import { useCanvas, useDrawing } from "./state";
 
 /** A flow that would be smaller than this to fit is shown from its start instead. */
-const READABLE_ZOOM = 0.85;
+const READABLE_ZOOM = 0.9;
 const MARGIN = { x: 28, y: 64 };
 
 export type View = {
@@ -30,16 +30,21 @@ const shiftInto = (room: number, margin: number, start: number, length: number) 
 
 function opening(width: number, height: number): Viewport {
   const nodes = [...currentScene().nodes.values()];
-  const steps = nodes.filter(({ type }) => type !== "note");
-  const zoomFor = (rect: Rect) =>
-    Math.min(1, (width - 2 * MARGIN.x) / rect.width, (height - 2 * MARGIN.y) / rect.height);
   if (!nodes.length) return { x: 0, y: 0, zoom: 1 };
   const whole = boundsOf(nodes.map((node) => rectOf(node)));
-  const bounds = zoomFor(whole) < READABLE_ZOOM && steps.length ? boundsOf(steps.map((node) => rectOf(node))) : whole;
-  const zoom = Math.max(READABLE_ZOOM, zoomFor(bounds));
+  const fitting = Math.min(1, (width - 2 * MARGIN.x) / whole.width, (height - 2 * MARGIN.y) / whole.height);
+  const zoom = Math.max(READABLE_ZOOM, fitting);
+  const x = Math.max(MARGIN.x, (width - whole.width * zoom) / 2) - whole.x * zoom;
+  const y = Math.max(MARGIN.y / 2, (height - whole.height * zoom) / 2) - whole.y * zoom;
+  // Notes give way to the nodes that do the work.
+  const steps = nodes.filter(({ type }) => type !== "note");
+  return showing(steps.length ? boundsOf(steps.map((node) => rectOf(node))) : whole, { x, y, zoom }, width, height);
+}
+
+function showing(rect: Rect, { x, y, zoom }: Viewport, width: number, height: number): Viewport {
   return {
-    x: Math.max(MARGIN.x, (width - bounds.width * zoom) / 2) - bounds.x * zoom,
-    y: Math.max(MARGIN.y, (height - bounds.height * zoom) / 2) - bounds.y * zoom,
+    x: x + shiftInto(width, MARGIN.x, rect.x * zoom + x, rect.width * zoom),
+    y: y + shiftInto(height, MARGIN.y, rect.y * zoom + y, rect.height * zoom),
     zoom,
   };
 }
@@ -61,11 +66,8 @@ export function useView(): View {
       start: () => void setViewport(opening(now().width, now().height)),
       reveal(ids) {
         const rects = rectsOf(ids);
-        if (!rects.length) return;
-        const [rect, { x, y, width, height, zoom }] = [boundsOf(rects), now()];
-        const right = shiftInto(width, MARGIN.x, rect.x * zoom + x, rect.width * zoom);
-        const down = shiftInto(height, MARGIN.y, rect.y * zoom + y, rect.height * zoom);
-        if (right || down) void setViewport({ x: x + right, y: y + down, zoom });
+        const { width, height, ...viewport } = now();
+        if (rects.length) void setViewport(showing(boundsOf(rects), viewport, width, height));
       },
     };
   }, [setViewport, fitView, viewportStore]);
@@ -76,7 +78,7 @@ export function useFollowing(): void {
   const view = useView();
   const size = useViewportStore(({ width, height }) => (width && height ? `${width}×${height}` : ""));
   const scene = useEditor(sceneOf);
-  const isDrawn = useCanvas(({ measured }) => [...scene.nodes.keys()].every((id) => measured.has(id)));
+  const isDrawn = useDrawing(({ measured }) => [...scene.nodes.keys()].every((id) => measured.has(id)));
   const hasStarted = useRef(false);
   useEffect(() => {
     if (hasStarted.current || !size || !isDrawn) return;

@@ -6,7 +6,7 @@ import { toast } from "../../ui";
 import { type Component, edgeId, endOf, type Flow, type FlowEdge } from "../flow";
 import { change, useEditor } from "../store";
 import { withoutEdges } from "./edits";
-import { currentScene, type Side, sceneOf } from "./scene";
+import { currentScene, MISSING, type Side, sceneOf } from "./scene";
 import { type CanvasState, useCanvas } from "./state";
 
 export type Kind = Schemas["Output"]["kind"];
@@ -60,6 +60,8 @@ export function portAt(node: string, side: Side, name: string): Port {
 
 /** What is wrong with an edge that a flow already has, in a few words. */
 export function faultOf(edge: FlowEdge, { components }: CanvasState): string | undefined {
+  const isMissing = (end: string) => currentScene().nodes.get(endOf(end)[0])?.type === MISSING;
+  if (isMissing(edge.from) || isMissing(edge.to)) return "No such node";
   const [output, input] = (["outputs", "inputs"] as const).map((side) => {
     const [node, name] = endOf(side === "outputs" ? edge.from : edge.to);
     const ports = components.get(node)?.[side];
@@ -98,6 +100,9 @@ export function refusal({ from, cyclic }: Wire, to: Port): string | undefined {
   }
   if (currentScene().edges.has(edgeId({ from: endAt(output), to: endAt(input) })))
     return "Those are connected already.";
+  const used = currentScene().connected.get(output.node)?.outputs ?? [];
+  if (used.length && used.includes(TOOL) !== (output.name === TOOL))
+    return `${output.node} cannot be both an agent's tool and a step of the flow. Duplicate it for one of the two.`;
   if (cyclic.has(to.node) && !closesLoop(endAt(input))) return "That would make a cycle. To repeat steps, use a Loop.";
 }
 

@@ -51,7 +51,7 @@ export function ComponentList({ onAdded }: { onAdded?: () => void }) {
       />
       {from && (
         <div className="palette-filter row">
-          <span className="grow">{`Those that ${from.side === "outputs" ? "take" : "give"} ${from.kind}`}</span>
+          <span className="grow">{`${from.side === "outputs" ? "Takes" : "Gives"} ${from.kind}`}</span>
           <Button small variant="quiet" onPress={dropWire}>
             Show all
           </Button>
@@ -95,7 +95,6 @@ function Item({ component, onAdd }: { component: Component; onAdd: (component: C
     <button
       type="button"
       className="palette-item"
-      aria-label={`Add ${title}`}
       title={summary}
       draggable
       onDragStart={(event) => event.dataTransfer.setData(COMPONENT, type)}
