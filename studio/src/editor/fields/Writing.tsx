@@ -101,10 +101,10 @@ function Glimpse({ language, text, hint, error, label, onOpen }: Props & { label
   return (
     <Aria.Button
       className={`input fields-glimpse ${language}`}
-      aria-label={label}
       data-invalid={error ? true : undefined}
       onPress={onOpen}
     >
+      <Aria.VisuallyHidden elementType="span">{label}:</Aria.VisuallyHidden>
       <span className={`fields-lines grow ${text ? "" : "muted"}`}>
         {!text ? hint || "Write…" : language === "template" ? marked(start) : start}
       </span>

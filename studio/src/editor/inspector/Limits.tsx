@@ -41,7 +41,7 @@ export function Limits({ isDisabled, needsLook }: { isDisabled: boolean; needsLo
   return (
     <Fold title="Limits of a run" note={count ? `${count} set` : undefined} needsLook={needsLook}>
       <p className="muted small">
-        A run stops at the first that it reaches. Cost, tokens, actions and depth can only be lowered.
+        The budget of one run, across its pauses. Cost, tokens, actions and depth can only be lowered.
       </p>
       <div className="inspector-limits">
         {Object.keys({ ...TITLES, ...limits })

@@ -25,13 +25,13 @@ export function Grant({ id, actions }: { id: string; actions: Action[] }) {
   if (!node || !(grant || canGive)) return null;
   return (
     <div className={`risk-case ${grant ? "risk-grant" : ""}`}>
-      {grant && <Bounds grant={grant} />}
       {grant &&
         warnings.map((warning) => (
           <Notice key={warning} tone="warning">
             {visible(warning)}
           </Notice>
         ))}
+      {grant && <Bounds grant={grant} />}
       <div className="row wrap">
         {canGive && (
           <Button small icon={grant ? undefined : Stamp} onPress={() => setAsking(true)}>
@@ -91,7 +91,9 @@ function Names({ title, ids }: { title: string; ids: string[] }) {
   return (
     <div>
       <dt className="muted">{title}</dt>
-      <dd className="risk-names">{ids.length ? ids.map((id) => <NodeName key={id} id={id} />) : "No private data"}</dd>
+      <dd className="risk-names">
+        {ids.length ? ids.map((id) => <NodeName key={id} id={id} />) : "No private data but its own answers"}
+      </dd>
     </div>
   );
 }

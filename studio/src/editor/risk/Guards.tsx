@@ -3,10 +3,10 @@
 import { Hand, Play, Stamp } from "lucide-react";
 import { Fragment, type ReactNode } from "react";
 import * as Aria from "react-aria-components";
-import { Badge, visible } from "../../ui";
+import { Badge, Tip, visible } from "../../ui";
 import { NodeName } from "../fields/NodeName";
-import { useEditor } from "../store";
-import { type Action, byGuard, type Guard, nodesOf, type Path, partsOf } from "./findings";
+import { type Action, byGuard, type Guard, nodesOf, type Path, partsOf, sharedWhy } from "./findings";
+import { usePointing } from "./pointing";
 
 /** With `through`, only the paths that start at that node or pass it are listed. */
 export function Guards({ action, through }: { action: Action; through?: string }) {
@@ -18,17 +18,18 @@ export function Guards({ action, through }: { action: Action; through?: string }
   return (
     <>
       <Case when="On a clean thread" guard={when_clean} why={partsOf(when_clean).why} />
-      {byGuard(paths).map(({ guard, paths: same }) => {
-        const isAlike = same.every((path) => path.guard.text === guard.text);
-        const when = same.length > 1 ? "After reading any of these" : "After reading this";
-        return (
-          <Case key={guard.text} when={when} guard={guard} why={isAlike ? partsOf(guard).why : ""}>
-            {same.map((path) => (
-              <Source key={path.source} path={path} why={isAlike ? "" : partsOf(path.guard).why} />
-            ))}
-          </Case>
-        );
-      })}
+      {byGuard(paths).map(({ guard, paths: same }) => (
+        <Case
+          key={guard.text}
+          when={`After reading ${same.length > 1 ? "any of these" : "this"}`}
+          guard={guard}
+          why={sharedWhy(same)}
+        >
+          {same.map((path) => (
+            <Source key={path.source} path={path} />
+          ))}
+        </Case>
+      ))}
       {addsUp && <Case when="After reading every source" guard={at_worst} why={partsOf(at_worst).why} />}
     </>
   );
@@ -37,7 +38,7 @@ export function Guards({ action, through }: { action: Action; through?: string }
 const VERDICTS = {
   asks: { icon: Hand, tone: "good", label: "Pauses" },
   runs: { icon: Play, tone: "accent", label: "Runs unasked" },
-  granted: { icon: Stamp, tone: "warning", label: "Runs unasked, by grant" },
+  granted: { icon: Stamp, tone: "warning", label: "Granted" },
 } as const;
 
 function Case({ when, guard, why, children }: { when: string; guard: Guard; why: string; children?: ReactNode }) {
@@ -58,30 +59,29 @@ function Case({ when, guard, why, children }: { when: string; guard: Guard; why:
   );
 }
 
-export const highlight = (ids: string[]) => useEditor.setState({ highlight: ids });
-
-function Source({ path, why }: { path: Path; why: string }) {
-  const show = (isOn: boolean) => highlight(isOn ? nodesOf(path) : []);
+function Source({ path }: { path: Path }) {
+  const pointer = usePointing(nodesOf(path));
   return (
-    <Aria.Button className="risk-source" onHoverChange={show} onFocusChange={show} onPress={() => show(true)}>
-      <span className="row wrap">
-        <span>
-          {path.needs_attachment && "An attachment at "}
-          <NodeName id={path.source} />
+    <Tip text={visible(path.guard.text)}>
+      <Aria.Button className="risk-source" {...pointer}>
+        <span className="row wrap">
+          <span>
+            {path.needs_attachment && "An attachment at "}
+            <NodeName id={path.source} />
+          </span>
+          {path.untrusted && <Badge tone="warning">untrusted</Badge>}
+          {path.private && <Badge tone="private">private</Badge>}
         </span>
-        {path.untrusted && <Badge tone="warning">untrusted</Badge>}
-        {path.private && <Badge tone="private">private</Badge>}
-      </span>
-      <span className="risk-route muted small">
-        {path.route.length === 0 && "No connection leads here, but it counts if it was read earlier in the thread."}
-        {[...path.route.entries()].map(([place, id]) => (
-          <Fragment key={place}>
-            {place > 0 && " → "}
-            <NodeName id={id} />
-          </Fragment>
-        ))}
-      </span>
-      {why && <span className="muted small">{visible(why)}</span>}
-    </Aria.Button>
+        <span className="risk-route muted small">
+          {path.route.length === 0 && "if read earlier"}
+          {[...path.route.entries()].map(([place, id]) => (
+            <Fragment key={place}>
+              {place > 0 && " → "}
+              <NodeName id={id} />
+            </Fragment>
+          ))}
+        </span>
+      </Aria.Button>
+    </Tip>
   );
 }

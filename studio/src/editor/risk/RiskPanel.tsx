@@ -1,7 +1,7 @@
 /** What would run unasked and what would pause, for the selected node or the whole flow. */
 
 import { ArrowLeft, ShieldCheck } from "lucide-react";
-import { Fragment, useEffect } from "react";
+import { Fragment } from "react";
 import * as Aria from "react-aria-components";
 import { messageOf, type Schemas } from "../../api/client";
 import { Button, counted, EffectBadge, Empty, Loading, Notice, visible } from "../../ui";
@@ -12,7 +12,7 @@ import { CheckFailure } from "./CheckFailure";
 import { useCheckState } from "./checking";
 import { type Action, actionsIn, nodesOf, outerOf, STANDINGS, type Standing, standingOf } from "./findings";
 import { Grant } from "./Grant";
-import { Guards, highlight } from "./Guards";
+import { Guards } from "./Guards";
 import { useGrants } from "./grants";
 import "../fields/fields.css";
 import "./risk.css";
@@ -29,7 +29,7 @@ export default function RiskPanel() {
       <CheckFailure />
       {isPreview && <Notice>This is about the flow as it is now, not the version on the canvas.</Notice>}
       {!selected && <Unfinished />}
-      {risk ? <Findings key={selected} risk={risk} selected={selected} /> : !error && <Loading what="the risks" />}
+      {risk ? <Findings risk={risk} selected={selected} /> : !error && <Loading what="the risks" />}
     </div>
   );
 }
@@ -52,7 +52,6 @@ function Unfinished() {
 
 function Findings({ risk, selected }: { risk: Risk; selected?: string }) {
   const grants = useGrants();
-  useEffect(() => () => highlight([]), []);
   const isOwn = (id: string) => !selected || outerOf(id) === selected;
   const all = actionsIn(risk);
   const actions = [

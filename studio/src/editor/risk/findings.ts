@@ -21,9 +21,11 @@ export function standingOf({ when_clean, at_worst, paths }: Action): Standing {
   return guards.some(({ verdict }) => verdict === "runs") ? "clean" : "asks";
 }
 
-/** Each action with its paths, the least guarded first. */
+const BY_GRAVITY = ["undeclared", "irreversible", "send", "write", "fetch"];
+
+/** Each action with its paths, the gravest effect first. A grant does not move it from under the eye. */
 export function actionsIn({ actions, paths }: Schemas["FlowRisk"]): Action[] {
-  const rank = (action: Action) => STANDINGS.indexOf(standingOf(action));
+  const rank = ({ effect }: Action) => BY_GRAVITY.indexOf(effect);
   return actions
     .map((action) => ({
       ...action,
@@ -48,4 +50,13 @@ export function byGuard(paths: Path[]): { guard: Guard; paths: Path[] }[] {
     groups.set(rule, group);
   }
   return [...groups.values()].sort((one, other) => +(one.guard.verdict === "asks") - +(other.guard.verdict === "asks"));
+}
+
+/** The clauses of the reason that these paths have in common. */
+export function sharedWhy(paths: Path[]): string {
+  const reasons = paths.map(({ guard }) => partsOf(guard).why.replace(/\.$/, "").split(", and "));
+  const shared = reasons[0]
+    ?.filter((clause, index) => reasons.every((other) => other[index] === clause))
+    .join(", and ");
+  return shared ? `${shared}.` : "";
 }
