@@ -20,10 +20,9 @@ export function HaltBanner() {
     <section className="halt-banner row" aria-label="Everything is stopped">
       <OctagonX aria-hidden size={20} />
       <p className="halt-text grow" role="status">
-        <strong>Everything is stopped.</strong> <bdi>{visible(halt.by ?? "")}</bdi> stopped it{" "}
-        {halt.since && <When time={halt.since} />}
-        {halt.reason ? <>: “{visible(halt.reason)}”</> : "."} Nothing runs until{" "}
-        {isAdmin ? "you resume" : "an admin resumes"}.
+        <strong>Everything is stopped</strong>, by {visible(halt.by ?? "")}, {halt.since && <When time={halt.since} />}.
+        Nothing runs until {isAdmin ? "you resume" : "an admin resumes"}.
+        {halt.reason && ` Reason: ${visible(halt.reason)}`}
       </p>
       {isAdmin && <Resume />}
     </section>

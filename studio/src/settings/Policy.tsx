@@ -60,7 +60,7 @@ function InForce({ policies }: { policies: Policies }) {
       >
         <Limits policies={policies} />
       </Section>
-      <Section title="Internal hosts" about="Tools and webhooks reach only public addresses, and these.">
+      <Section title="Internal hosts" about="Lockgate's own tools and webhooks reach only public addresses, and these.">
         <Badges names={policies.internal_hosts} />
       </Section>
     </>

@@ -26,12 +26,14 @@ export default function SettingsPage() {
   const [, navigate] = useLocation();
   return (
     <Page title="Settings" actions={can("admin") && <StopEverything />}>
-      <Tabs
-        label="Settings"
-        tabs={TABS.filter(({ needs }) => can(needs))}
-        selected={tab}
-        onSelect={(id) => navigate(`/settings/${id}`)}
-      />
+      <div className="settings-tabs">
+        <Tabs
+          label="Settings"
+          tabs={TABS.filter(({ needs }) => can(needs))}
+          selected={tab}
+          onSelect={(id) => navigate(`/settings/${id}`)}
+        />
+      </div>
     </Page>
   );
 }

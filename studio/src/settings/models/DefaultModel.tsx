@@ -1,5 +1,5 @@
 import { useState } from "react";
-import { attempt, Button, Confirm, Select, TextField, visible } from "../../ui";
+import { attempt, Button, Confirm, Notice, Select, TextField, visible } from "../../ui";
 import { Opens } from "../parts";
 import { type Catalog, chooseModel, split } from "./catalog";
 
@@ -8,11 +8,17 @@ export function DefaultModel({ catalog }: { catalog: Catalog }) {
   return (
     <div className="settings-card card stack">
       <h3>Default model</h3>
-      {model && <code className="settings-model">{visible(model)}</code>}
+      {model ? (
+        <code className="settings-model">{visible(model)}</code>
+      ) : (
+        <Notice tone="warning">
+          <p className="label">There is none yet. Add a provider's key below, or choose a model.</p>
+          <p className="small">{problem}</p>
+        </Notice>
+      )}
       <p className="muted grow">
-        {model
-          ? `The Assistant uses it in your runs, and so does each node that names no model. ${chosen ? "You" : "The server"} chose it.`
-          : problem}
+        The Assistant uses it in your runs, and so does each node that names no model.
+        {model && ` ${chosen ? "You" : "The server"} chose it.`}
       </p>
       <div className="row wrap">
         <Opens label="Choose a model">{(close) => <ModelForm catalog={catalog} onClose={close} />}</Opens>

@@ -20,7 +20,7 @@ export function LocalModel({ catalog }: { catalog: Catalog }) {
         </div>
       ) : (
         <div className="field">
-          <p className="small">Install it on the server first, and start that again:</p>
+          <p className="small">First install this on the server, and restart it:</p>
           <Exact value="pip install 'lockgate[local]'" copy="Copy the install command" />
         </div>
       )}

@@ -1,8 +1,8 @@
-import { Ellipsis, Plus } from "lucide-react";
+import { ChevronDown, Plus } from "lucide-react";
 import { type ComponentType, useState } from "react";
 import { api } from "../../api/client";
 import { useMe } from "../../shell/session";
-import { attempt, Badge, type Column, counted, dollars, IconButton, Loaded, Menu, Table, visible } from "../../ui";
+import { attempt, Badge, Button, type Column, counted, dollars, Loaded, Menu, Table, visible } from "../../ui";
 import { Badges, Opens, Section, ShownOnce } from "../parts";
 import {
   Add,
@@ -82,7 +82,10 @@ function Actions({ user }: { user: User }) {
           isOther && { label: "Remove", isDanger: true, onAction: opens(Remove) },
         ]}
       >
-        <IconButton label={`Manage ${visible(user.user)}`} icon={Ellipsis} />
+        <Button small aria-label={`Manage ${visible(user.user)}`}>
+          Manage
+          <ChevronDown aria-hidden size={14} />
+        </Button>
       </Menu>
       {Open && <Open user={user} onClose={() => setOpen(undefined)} onLink={setLink} />}
       {link && (

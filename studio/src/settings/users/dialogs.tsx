@@ -133,7 +133,7 @@ export function Remove({ user, onClose }: UserDialogProps) {
         <p>Their runs are cancelled, and these are erased:</p>
         <ul className="settings-list">
           <li>their account, logins, API keys and secrets</li>
-          <li>their threads, with all that was said and done in them</li>
+          <li>their threads, with all that the audit trail had of them</li>
           <li>their memories, files and schedules</li>
           <li>their projects and flows, also those that others use</li>
         </ul>
