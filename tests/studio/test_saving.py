@@ -31,30 +31,33 @@ def test_no_edit_is_lost_to_a_slow_save_a_dead_network_or_leaving(studio):
     page, held = studio.open(person, path), []
     state = page.get_by_role("status", name="Save state")
 
-    page.route(f"**{path}", lambda route: held.append(route) if route.request.method == "PUT" else route.continue_())
+    expect(state).to_have_text("Saved")
+    page.route(f"**{path}", lambda route: route.continue_() if held else held.append(route))
     with page.expect_request(f"**{path}"):
         rename(page, "First")
     rename(page, "Second")
     page.evaluate("path => { location.hash = path }", other)
     expect(page.get_by_label("Flow name")).to_have_value("Other")
-    assert len(held) == 1
+    assert person.http.get(path).json()["version"] == 1
     with page.expect_response(lambda reply: "Second" in (reply.request.post_data or "") and path in reply.url):
-        page.unroute(f"**{path}")
+        held[0].continue_()
     assert [person.http.get(path).json()[field] for field in ("name", "version")] == ["Second", 3]
     expect(page.get_by_label("Flow name")).to_have_value("Other")
 
-    page.route(f"**{other}", lambda route: route.abort(), times=1)
+    page.route(f"**{other}", lambda route: route.abort())
     rename(page, "Offline")
     expect(page.get_by_role("alert")).to_contain_text("The server cannot be reached")
+    page.unroute(f"**{other}")
     expect(state).to_have_text("Saved")
     assert [person.http.get(other).json()[field] for field in ("name", "version")] == ["Offline", 2]
 
-    rename(page, "Use password=hunter2hunter2")
+    page.get_by_label("Flow name").fill("Use password=hunter2hunter2")
+    page.keyboard.press("Enter")
+    rename(page, "Use password=hunter2hunter2 here")
     expect(page.get_by_text("A credential was taken out of the flow's name")).to_be_visible()
-    for step in ("Undo", "Redo"):
-        page.get_by_role("button", name=step).click()
-    assert page.get_by_label("Flow name").input_value() == person.http.get(other).json()["name"]
-    assert "hunter2" not in page.get_by_label("Flow name").input_value()
+    expect(page.get_by_label("Flow name")).to_have_value("Use password=[REDACTED:key] here")
+    page.get_by_role("button", name="Undo").click()
+    expect(page.get_by_label("Flow name")).to_have_value("Use password=[REDACTED:key]")
 
     page.get_by_label("Flow name").fill("Left at once")
     page.get_by_role("button", name="Back to flows").click()

@@ -6,7 +6,7 @@
  */
 
 import { useEffect } from "react";
-import { ApiError, http, messageOf, refresh, type Schemas } from "../api/client";
+import { ApiError, http, messageOf, queries, refresh, type Schemas } from "../api/client";
 import { toast } from "../ui";
 import { asFlow, type Flow } from "./flow";
 import { type Editor, open, type Saving, useEditor } from "./store";
@@ -94,7 +94,7 @@ class Draft {
       toast(`A credential was taken out of ${places}. Store it as a secret in Settings, and use its name.`, true);
     }
     tellOfUngranted(flow, ungranted);
-    void refresh("/flows", "/flows/{flow_id}/versions", "/flows/{flow_id}/grants", "/flows/{flow_id}/schedules");
+    void refreshAfterSave();
   }
 
   private async fail(error: unknown): Promise<void> {
@@ -119,6 +119,18 @@ const paramsOf = ({ flow_id }: Summary) => ({ path: { flow_id } });
 
 async function latestOf(stored: Summary) {
   return (await http.GET("/flows/{flow_id}", { params: paramsOf(stored) })).data;
+}
+
+/** A first read that is under way may be from before the save, and `refresh` alone would leave it be. */
+export async function refreshAfterSave(): Promise<void> {
+  const routes = [
+    "/flows",
+    "/flows/{flow_id}/versions",
+    "/flows/{flow_id}/grants",
+    "/flows/{flow_id}/schedules",
+  ] as const;
+  await queries.cancelQueries({ predicate: ({ queryKey }) => routes.some((route) => route === queryKey[1]) });
+  await refresh(...routes);
 }
 
 /** Follows the store: a new `stored` is a flow that was opened, and a new `flow` is an edit. */

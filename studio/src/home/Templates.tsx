@@ -4,7 +4,7 @@ import { Button } from "react-aria-components";
 import { api, messageOf } from "../api/client";
 import { useCatalog } from "../editor/catalog";
 import { asFlow, type Component, type Flow } from "../editor/flow";
-import { Badge, Loaded, toast } from "../ui";
+import { Badge, Failure, Loaded, Loading, toast } from "../ui";
 import { createFlow } from "./library";
 import { Thumbnail } from "./Thumbnail";
 
@@ -28,11 +28,15 @@ function needsOf(flow: Flow, catalog: Map<string, Component>): string[] {
 /** The templates, those that need least first. Choosing one makes a flow of it, and opens its playground. */
 export function Templates({ project }: { project?: string }) {
   const catalog = useCatalog();
-  const query = api.useQuery("get", "/templates", {}, { staleTime: Number.POSITIVE_INFINITY });
+  const fixed = { staleTime: Number.POSITIVE_INFINITY };
+  const query = api.useQuery("get", "/templates", {}, fixed);
+  const components = api.useQuery("get", "/components", {}, fixed);
   const start = useMutation({
     mutationFn: (flow: Flow) => createFlow(flow, { project, isToTry: true }),
     onError: (error) => toast(messageOf(error), true),
   });
+  if (components.error) return <Failure error={components.error} onRetry={components.refetch} />;
+  if (components.isPending) return <Loading what="the templates" />;
   return (
     <Loaded query={query} what="the templates">
       {(templates) => (

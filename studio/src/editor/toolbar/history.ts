@@ -1,8 +1,8 @@
 /** The open flow's stored versions. */
 
-import { api, http, refresh, type Schemas } from "../../api/client";
+import { api, http, type Schemas } from "../../api/client";
 import { asFlow } from "../flow";
-import { saveNow, tellOfUngranted } from "../saving";
+import { refreshAfterSave, saveNow, tellOfUngranted } from "../saving";
 import { open, type Preview, useEditor } from "../store";
 
 /** The newest first. They are read anew for each dialog, since others save too. */
@@ -38,5 +38,5 @@ export async function restoreVersion(version: number): Promise<void> {
   if (!data) return;
   if (isOpen(flow_id)) open(data);
   tellOfUngranted(asFlow(data.flow), data.ungranted);
-  await refresh("/flows", "/flows/{flow_id}/grants", "/flows/{flow_id}/schedules");
+  await refreshAfterSave();
 }
