@@ -12,6 +12,9 @@ AXE = Path(__file__).parents[2] / "studio/node_modules/axe-core/axe.min.js"
 DESKTOP, PHONE = {"width": 1440, "height": 900}, {"width": 390, "height": 844}
 PATIENCE_MS = 30_000
 
+# React Aria keeps an announcement for some seconds after the button that it names has gone.
+_AUDIT = "async options => (await axe.run({exclude: '[data-live-announcer]'}, options)).violations"
+
 
 @contextmanager
 def chromium():
@@ -82,7 +85,7 @@ def look(page, name):
             if folder:
                 page.screenshot(path=Path(folder, f"{name}-{width['width']}-{theme}.png"), animations="disabled")
             options = {"resultTypes": ["violations"]} | ({"runOnly": rules} if rules else {})
-            found = page.evaluate("async options => (await axe.run(options)).violations", options)
+            found = page.evaluate(_AUDIT, options)
             serious = [one for one in found if one["impact"] in ("serious", "critical")]
             told = [(one["id"], node["html"][:200], node["failureSummary"]) for one in serious for node in one["nodes"]]
             assert told == [], f"{name}, {theme}, {width['width']} wide"

@@ -57,7 +57,9 @@ export const api = createHooks(http);
 
 /** Have what was read from these routes read again. */
 export async function refresh(...routes: (keyof paths)[]): Promise<void> {
-  await queries.invalidateQueries({ predicate: ({ queryKey }) => routes.includes(queryKey[1] as keyof paths) });
+  const predicate = ({ queryKey }: { queryKey: readonly unknown[] }) => routes.includes(queryKey[1] as keyof paths);
+  await queries.cancelQueries({ predicate }); // A first read that is under way would not be started again.
+  await queries.invalidateQueries({ predicate });
 }
 
 /** What to tell a person of anything that was thrown. */
