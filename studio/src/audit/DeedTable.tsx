@@ -1,15 +1,20 @@
 import { useState } from "react";
 import { Button } from "react-aria-components";
-import { type Column, dateTime, Table, visible } from "../ui";
+import { Badge, type Column, dateTime, Table, visible } from "../ui";
 import { DeedDialog } from "./DeedDialog";
-import { type Deed, gistOf, whoIs } from "./deeds";
+import { type Deed, gistOf, partsOf } from "./deeds";
+import { GraphName } from "./GraphName";
 import { Happening } from "./Happening";
 
-const clipped = (text: string, className = "") => (
-  <div className={`clip audit-name ${className}`} title={text}>
-    {text}
-  </div>
-);
+function Actor({ actor }: { actor: string }) {
+  const { name, kind } = partsOf(actor);
+  return (
+    <div className="row audit-name">
+      <span className="clip">{kind ? <GraphName name={name} /> : visible(name || "—")}</span>
+      {kind && <Badge>{kind}</Badge>}
+    </div>
+  );
+}
 
 const TIME: Column<Deed> = {
   title: "Time",
@@ -21,10 +26,13 @@ const TIME: Column<Deed> = {
 };
 const USER: Column<Deed> = {
   title: "User",
-  cell: ({ owner, facts }) => clipped(visible(owner ?? String(facts.user ?? "—"))),
+  cell: ({ owner, facts }) => <div className="clip audit-name">{visible(owner ?? String(facts.user ?? "—"))}</div>,
 };
-const THREAD: Column<Deed> = { title: "Thread", cell: ({ thread }) => clipped(visible(thread ?? "—"), "audit-thread") };
-const ACTOR: Column<Deed> = { title: "Who acted", cell: ({ actor }) => clipped(whoIs(actor) || "—") };
+const THREAD: Column<Deed> = {
+  title: "Thread",
+  cell: ({ thread }) => <div className="clip audit-name audit-thread">{visible(thread ?? "—")}</div>,
+};
+const ACTOR: Column<Deed> = { title: "Who acted", cell: ({ actor }) => <Actor actor={actor} /> };
 
 type Props = { label: string; deeds: Deed[]; inThreads?: boolean };
 

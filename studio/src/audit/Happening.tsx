@@ -1,11 +1,12 @@
 import { type Deed, wordsOf } from "./deeds";
+import { GraphName } from "./GraphName";
 
 /** What happened, in a few words. */
 export function Happening({ deed }: { deed: Deed }) {
   const { words, name, tone } = wordsOf(deed);
   return (
     <span className="audit-happening" data-tone={tone}>
-      {words} {name && <code>{name}</code>}
+      {words} {name && <code>{deed.kind === "start" ? <GraphName name={name} /> : name}</code>}
     </span>
   );
 }

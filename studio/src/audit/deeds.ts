@@ -61,10 +61,15 @@ export function gistOf({ kind, args, note, facts }: Deed): string {
   return visible(shown.map(([name, value]) => `${name}: ${JSON.stringify(value)}`).join(", ") || note || "");
 }
 
-/** "user:ada" is "ada", and "agent:poster" is "poster (agent)". */
+/** "agent:poster" is of the kind "agent". A user is shown with no kind. */
+export function partsOf(actor: string): { name: string; kind?: string } {
+  const [, kind, name = actor] = /^(?:user|(agent|graph)):(.*)$/s.exec(actor) ?? [];
+  return { name, kind };
+}
+
 export function whoIs(actor: string): string {
-  const [, kind, name = actor] = /^(user|agent|graph):(.*)$/s.exec(actor) ?? [];
-  return visible(kind && kind !== "user" ? `${name} (${kind})` : name);
+  const { name, kind } = partsOf(actor);
+  return visible(kind ? `${name} (${kind})` : name);
 }
 
 /** Whether two deeds of a thread are about the same call or request. */

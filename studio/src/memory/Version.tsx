@@ -1,5 +1,6 @@
 import { Link } from "react-aria-components";
-import { Exact, visible, When } from "../ui";
+import { GraphName } from "../audit/GraphName";
+import { Exact, When } from "../ui";
 import type { Item } from "./items";
 import { Labels } from "./Labels";
 
@@ -18,7 +19,12 @@ export function Version({ item: { value, updated_at, provenance } }: { item: Ite
       <div className="row wrap memory-origin">
         <p className="muted small">
           {is_forgotten ? "Forgotten" : "Written"} <When time={updated_at} /> by {AUTHORS[author]}
-          {agent && ` (${visible(agent)})`}
+          {agent && (
+            <>
+              {" "}
+              (<GraphName name={agent} />)
+            </>
+          )}
           {thread && (
             <>
               {" in "}

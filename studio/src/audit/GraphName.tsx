@@ -1,0 +1,10 @@
+import { api } from "../api/client";
+import { visible } from "../ui";
+
+const FLOWS = { params: { query: { limit: 1000 } } };
+
+/** The journal knows a flow as "flow:ID". This shows what it is called now, if the user may see it. */
+export function GraphName({ name }: { name: string }) {
+  const { data } = api.useQuery("get", "/flows", FLOWS, { enabled: name.startsWith("flow:"), staleTime: 10_000 });
+  return visible(data?.find(({ flow_id }) => name === `flow:${flow_id}`)?.name ?? name);
+}
