@@ -1,10 +1,10 @@
 /** What the playground and the Assistant's panel share: the conversations, and the turns of the one that is open. */
 
 import { type ComponentType, type ReactNode, type UIEvent, useEffect, useRef, useState } from "react";
-import { VisuallyHidden } from "react-aria-components";
 import { Button, Loaded } from "../ui";
+import { Announcer } from "./Announcer";
 import { Conversations } from "./Conversations";
-import { phaseOf, type Turn, useConversation, useStory } from "./conversation";
+import { type Turn, useConversation } from "./conversation";
 import type { RequestProps } from "./Request";
 import { TurnView } from "./TurnView";
 import { Watcher } from "./Watcher";
@@ -52,7 +52,7 @@ function Turns({ turns, Request }: { turns: Turn[] } & Pick<Props, "Request">) {
   );
 }
 
-/** Keeps the end in view, unless the user has scrolled up since the `turn` began. */
+/** Keeps the end in view, unless the user has scrolled up or unfolded something since the `turn` began. */
 function Scroller({ turn, children }: { turn?: string; children: ReactNode }) {
   const content = useRef<HTMLDivElement>(null);
   const view = useRef({ isAtEnd: true, top: 0 });
@@ -71,28 +71,21 @@ function Scroller({ turn, children }: { turn?: string; children: ReactNode }) {
     const isFollowing = view.current.isAtEnd && box.scrollTop >= view.current.top;
     view.current = { isAtEnd: isNearEnd || isFollowing, top: box.scrollTop };
   }
+  function holdOnUnfolding({ target }: UIEvent) {
+    if (target instanceof Element && target.closest(".playground-fold")) view.current.isAtEnd = false;
+  }
   return (
-    // biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it
-    <section className="playground-scroller" aria-label="Transcript" tabIndex={0} onScroll={onScroll}>
+    <section
+      className="playground-scroller"
+      aria-label="Transcript"
+      // biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it
+      tabIndex={0}
+      onScroll={onScroll}
+      onClickCapture={holdOnUnfolding}
+    >
       <div ref={content} className="playground-turns">
         {children}
       </div>
     </section>
-  );
-}
-
-/** Tells a screen reader how a turn has ended, once, if it was seen running. Errors are alerts of their own. */
-function Announcer({ turn }: { turn?: Turn }) {
-  const [watched, setWatched] = useState<string>();
-  const { parts } = useStory(turn);
-  const phase = turn && phaseOf(turn);
-  if (phase === "running" && watched !== turn?.turn) setWatched(turn?.turn);
-  const last = parts.at(-1);
-  const answer = last && "text" in last ? last.text : "";
-  const news = phase === "waiting" ? "The run waits for an answer." : `The run has finished. ${answer}`;
-  return (
-    <VisuallyHidden aria-live="polite">
-      {turn?.turn === watched && turn?.run.status === "success" && news}
-    </VisuallyHidden>
   );
 }

@@ -1,10 +1,11 @@
 import { useMutation } from "@tanstack/react-query";
 import { ArrowUp, Paperclip, Play, Square, X } from "lucide-react";
-import { type KeyboardEvent, type ReactNode, type SyntheticEvent, useState } from "react";
+import type { KeyboardEvent, ReactNode, SyntheticEvent } from "react";
 import { FileTrigger } from "react-aria-components";
 import { messageOf } from "../api/client";
 import { attempt, Button, IconButton, Notice, TextField } from "../ui";
 import { phaseOf, stop, type Turn, type Upload } from "./conversation";
+import { useDraft } from "./drafts";
 import { useUploads } from "./uploads";
 
 type Props = {
@@ -19,13 +20,13 @@ type Props = {
 };
 
 export function Composer({ latest, placeholder, takesFiles, isOptional, onSend, children }: Props) {
-  const [text, setText] = useState("");
+  const [text, setText] = useDraft(`message ${placeholder}`);
   const { files, isUploading, add, remove, forget } = useUploads();
   const sending = useMutation({
     mutationFn: (draft: { text: string; files: Upload[] }) => onSend(draft.text.trim(), draft.files),
     onMutate: () => setText(""),
     onSuccess: (_, draft) => forget(draft.files),
-    onError: (_, draft) => setText((since) => draft.text + since),
+    onError: (_, draft) => setText(draft.text + text),
   });
   const phase = latest ? phaseOf(latest) : "over";
   const hasContent = isOptional || !!text.trim() || files.length > 0;

@@ -1,12 +1,12 @@
 import type { UseMutationResult } from "@tanstack/react-query";
 import { Play, Square } from "lucide-react";
 import { type FormEvent, useEffect } from "react";
-import { create } from "zustand";
 import { messageOf } from "../api/client";
 import { useEditor } from "../editor/store";
 import { attempt, Button, Dialog, Loaded, Notice, TextField } from "../ui";
 import { useActivity, useLatestThread } from "./activity";
 import { phaseOf, stop, type Turn } from "./conversation";
+import { useDraft } from "./drafts";
 import { useNode, useTitle } from "./nodes";
 import { Outputs } from "./Outputs";
 import { PayloadField } from "./Payload";
@@ -19,15 +19,12 @@ import "./playground.css";
 
 type Trial = UseMutationResult<unknown, Error, Sample | undefined>;
 
-/** One sample serves for node after node. */
-const useSample = create<Sample>(() => ({ message: "", payload: "" }));
-
 /** What a node gave in the flow's latest run. With a `trial`, that is a run of it alone, which is begun here. */
 export default function NodeDialog({ id, trial, onClose }: { id: string; trial?: Trial; onClose: () => void }) {
   const title = useTitle(id);
   const { query, latest } = useLatestThread();
-  // An error's button opens a panel, which this must not cover.
-  useEffect(() => useEditor.subscribe((now, before) => now.panel !== before.panel && onClose()), [onClose]);
+  // An error's button leads to a node, which this must not cover.
+  useEffect(() => useEditor.subscribe((now, before) => now.selection !== before.selection && onClose()), [onClose]);
   return (
     <Dialog title={trial ? `Run ${title}` : `Latest outputs of ${title}`} wide onClose={onClose}>
       {trial && <TrialForm id={id} trial={trial} turn={trial.isSuccess ? latest : undefined} />}
@@ -43,7 +40,8 @@ export default function NodeDialog({ id, trial, onClose }: { id: string; trial?:
 function TrialForm({ id, trial, turn }: { id: string; trial: Trial; turn?: Turn }) {
   const flow = useEditor((editor) => editor.flow);
   const { chat, webhook } = inputsOf(flow, id);
-  const { message, payload } = useSample();
+  const [message, setMessage] = useDraft("sample");
+  const [payload, setPayload] = useDraft("payload");
   const isUnderWay = turn && phaseOf(turn) !== "over";
   function submit(event: FormEvent) {
     event.preventDefault();
@@ -57,12 +55,10 @@ function TrialForm({ id, trial, turn }: { id: string; trial: Trial; turn?: Turn 
           placeholder={String(chat.values?.text ?? "")}
           autoFocus
           value={message}
-          onChange={(message) => useSample.setState({ message })}
+          onChange={setMessage}
         />
       )}
-      {webhook && (
-        <PayloadField webhook={webhook} value={payload} onChange={(payload) => useSample.setState({ payload })} />
-      )}
+      {webhook && <PayloadField webhook={webhook} value={payload} onChange={setPayload} />}
       <div className="row">
         <p className="grow muted small">The nodes that feed it run too, and none after it.</p>
         {isUnderWay && (

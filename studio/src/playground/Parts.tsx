@@ -85,7 +85,9 @@ function NodeOutput({ by, text }: Output) {
   if (useNode(by)?.type !== "text_output") return <Markdown text={text} />;
   return (
     <div className="field">
-      <span className="label">{title}</span>
+      <span className="label">
+        {title} <span className="muted">{by}</span>
+      </span>
       <Exact value={text} copy={`Copy ${title}`} />
     </div>
   );

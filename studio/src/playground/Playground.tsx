@@ -1,5 +1,4 @@
 import { MessagesSquare } from "lucide-react";
-import { useState } from "react";
 import { endOf, type Flow } from "../editor/flow";
 import { useEditor } from "../editor/store";
 import { useMe } from "../shell/session";
@@ -7,7 +6,8 @@ import { Empty, Notice } from "../ui";
 import { Chat } from "./Chat";
 import { Composer } from "./Composer";
 import { say, type Upload, useConversation } from "./conversation";
-import { NodeButton, nodesOf } from "./nodes";
+import { useDraft } from "./drafts";
+import { NodeButton, nodesOf, useTitle } from "./nodes";
 import { PayloadField, payloadIn } from "./Payload";
 import { Request } from "./Request";
 
@@ -16,7 +16,7 @@ export default function Playground() {
   const { assistant_id: assistantId, access } = useEditor(({ stored }) => stored);
   const flow = useEditor((editor) => editor.flow);
   const { latest } = useConversation(assistantId);
-  const [payload, setPayload] = useState("");
+  const [payload, setPayload] = useDraft("payload");
   const isChat = nodesOf(flow, "chat_input").length > 0;
   const [webhook] = nodesOf(flow, "webhook");
   const fileNode = openFileNode(flow);
@@ -45,7 +45,8 @@ export default function Playground() {
         isOptional={!isChat || !!webhook}
         onSend={onSend}
       >
-        <Errors />
+        <Errors fileNode={fileNode} />
+        {fileNode && <FilesHint id={fileNode} />}
         {webhook && <PayloadField webhook={webhook} value={payload} onChange={setPayload} />}
       </Composer>
     </Chat>
@@ -57,8 +58,16 @@ function openFileNode(flow: Flow): string | undefined {
   return nodesOf(flow, "file").find(({ id }) => !flow.edges.some(({ to }) => endOf(to)[0] === id))?.id;
 }
 
-function Errors() {
-  const errors = useEditor(({ check }) => check)?.problems.filter((problem) => !problem.is_warning);
+function FilesHint({ id }: { id: string }) {
+  return <p className="muted small">Files that you attach go to the node “{useTitle(id)}”, for one run.</p>;
+}
+
+/** An attachment makes up for the file that `fileNode` lacks. */
+function Errors({ fileNode }: { fileNode?: string }) {
+  const problems = useEditor(({ check }) => check)?.problems;
+  const errors = problems?.filter(
+    ({ is_warning, node, field }) => !is_warning && !(node === fileNode && field === "path"),
+  );
   if (!errors?.length) return null;
   return (
     <section className="playground-errors" aria-label="To fix before it can run">

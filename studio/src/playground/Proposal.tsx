@@ -34,7 +34,7 @@ export function Proposal({ ask, threadId }: RequestProps) {
     <section className="playground-proposal card stack" aria-label="Proposed change">
       <div>
         <h3>Proposed change</h3>
-        <p className="muted small">The canvas shows it. Nothing is saved until you apply it.</p>
+        <p className="muted small">It is shown on the canvas, and not saved yet.</p>
       </div>
       <Diff text={diff} />
       {sections.map((section) => (

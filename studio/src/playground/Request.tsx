@@ -1,5 +1,4 @@
 import { RequestCard } from "../approvals/RequestCard";
-import { useMe } from "../shell/session";
 import { Notice, visible } from "../ui";
 import { reread } from "./conversation";
 import type { Ask } from "./protocol";
@@ -8,9 +7,7 @@ export type RequestProps = { ask: Ask; threadId: string };
 
 /** Something that a run waits for: to answer here, if it is the user's to answer. */
 export function Request({ ask, threadId }: RequestProps) {
-  const { user, roles } = useMe();
-  const names = [`user:${user}`, ...roles.map((role) => `role:${role}`)];
-  if (!ask.approvers.length || ask.approvers.some((name) => names.includes(name))) {
+  if (ask.can_answer || !ask.approvers.length) {
     return <RequestCard requestId={ask.id} onAnswered={() => reread(threadId)} />;
   }
   return (

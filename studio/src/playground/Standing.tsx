@@ -1,6 +1,7 @@
 import { LoaderCircle } from "lucide-react";
 import type { ComponentType } from "react";
 import { Notice } from "../ui";
+import { useSteps } from "./activity";
 import { phaseOf, type Turn, useStory } from "./conversation";
 import { NodeButton } from "./nodes";
 import type { RequestProps } from "./Request";
@@ -11,6 +12,7 @@ export type TurnProps = { turn: Turn; Request: ComponentType<RequestProps> };
 export function Standing({ turn, Request }: TurnProps) {
   const { nodes, isLost, error } = useStory(turn);
   const { run, asks, threadId } = turn;
+  const isStopped = useSteps(turn)?.status === "stopped" || run.status === "interrupted";
   // Without its events, an error still starts with the id of its node.
   const failed = [...nodes].find(([, status]) => status === "failed")?.[0] ?? run.error?.message.split(":")[0];
   return (
@@ -24,7 +26,7 @@ export function Standing({ turn, Request }: TurnProps) {
           {run.error.message}
         </Notice>
       )}
-      {run.status === "interrupted" && <p className="muted">Stopped.</p>}
+      {isStopped && !run.error && <p className="muted">Stopped.</p>}
       {phaseOf(turn) === "running" && (
         <p className="row muted small">
           <LoaderCircle aria-hidden size={14} className="spin" />

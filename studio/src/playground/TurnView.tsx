@@ -9,10 +9,10 @@ import { Totals } from "./Totals";
 /** What the user sent, and the answer as far as it has come. */
 export function TurnView({ turn, Request }: TurnProps) {
   const { parts, nodes } = useStory(turn);
-  const usage = useSteps(turn)?.usage;
-  const { run, said, files, threadId } = turn;
+  const steps = useSteps(turn);
+  const { said, files, threadId } = turn;
   const phase = phaseOf(turn);
-  const isSilent = phase === "over" && run.status === "success" && nodes.size > 0 && !parts.length;
+  const isSilent = phase === "over" && steps?.status === "done" && nodes.size > 0 && !parts.length;
   return (
     <div className="playground-turn">
       <div className="playground-said">
@@ -28,7 +28,7 @@ export function TurnView({ turn, Request }: TurnProps) {
         {isSilent && <p className="muted">It has finished, and nothing reached an output node.</p>}
         <Standing turn={turn} Request={Request} />
       </article>
-      {phase !== "running" && <Totals used={usage} threadId={threadId} />}
+      {phase !== "running" && <Totals used={steps?.usage} threadId={threadId} />}
     </div>
   );
 }

@@ -14,7 +14,7 @@ const RUNNING_MS = 1500;
 export function useSteps(turn?: Turn): Schemas["RunSteps"] | undefined {
   const params = turn && { path: { thread_id: turn.threadId }, query: { run_id: turn.run.run_id } };
   const { data } = useQuery({
-    queryKey: ["turn-steps", turn?.turn, turn?.run.run_id, turn?.run.status],
+    queryKey: ["turn-steps", turn?.turn, turn?.run.run_id, turn && phaseOf(turn)],
     queryFn: params ? async () => (await http.GET("/threads/{thread_id}/steps", { params })).data : skipToken,
     staleTime: Number.POSITIVE_INFINITY,
     refetchInterval: !!turn && isOpen(turn.run) && RUNNING_MS,

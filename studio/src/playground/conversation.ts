@@ -5,7 +5,7 @@ import { useEffect, useMemo } from "react";
 import { ApiError, http, queries, refresh } from "../api/client";
 import { saveNow } from "../editor/saving";
 import { switchTo, usePlace } from "./place";
-import { type Ask, isOpen, type Message, type Note, type Run, type State, type Thread, textOf } from "./protocol";
+import { type Ask, isOpen, type Message, type Note, type Run, type State, textOf } from "./protocol";
 import { storyIn, storyOf } from "./story";
 import { type Log, logOf } from "./stream";
 
@@ -47,9 +47,13 @@ async function read(threadId: string): Promise<Standing> {
   const known = queries.getQueryState<Standing>(keyOf(threadId));
   if (known?.data && !known.isInvalidated && JSON.stringify(known.data.runs) === JSON.stringify(runs))
     return known.data;
-  const thread = (await http.GET("/threads/{thread_id}", { params })).data as unknown as Thread;
-  const asks = Object.values(thread.interrupts).flatMap((all) => all.map(({ value }) => value));
-  return { runs, state: thread.values ?? {}, asks };
+  const [thread, steps] = await Promise.all([
+    http.GET("/threads/{thread_id}", { params }),
+    http.GET("/threads/{thread_id}/steps", { params: { ...params, query: { limit: 1 } } }),
+  ]);
+  // Stopping a paused run leaves its questions on record, though nothing waits for them.
+  const asks = steps.data?.runs[0]?.status === "stopped" ? [] : (steps.data?.requests ?? []);
+  return { runs, state: (thread.data?.values ?? {}) as State, asks };
 }
 
 function turnsOf(threadId: string, { runs, state, asks }: Standing): Turn[] {

@@ -29,7 +29,7 @@ export function NodeButton({ id }: { id: string }) {
   return (
     useNode(id) && (
       <Button small onPress={() => inspect(id)}>
-        <span className="clip playground-node-name">Open {title}</span>
+        <span className="clip playground-node-name">Go to {title}</span>
       </Button>
     )
   );

@@ -1,5 +1,7 @@
 /** The parts of LangGraph's protocol that the playground reads. The OpenAPI document has them only as objects. */
 
+import type { Schemas } from "../api/client";
+
 export type ToolCall = { id: string; name: string; args: unknown };
 
 export type Message = {
@@ -12,7 +14,7 @@ export type Message = {
 };
 
 /** An approval, a question or an unknown outcome. With no `approvers`, it is for the thread's owner. */
-export type Ask = { id: string; kind: string; tool: string; preview: string | null; approvers: string[] };
+export type Ask = Schemas["WaitingRequest"];
 
 /** A flow's state also has each node's outputs, or null if it was skipped. */
 export type State = {
@@ -20,8 +22,6 @@ export type State = {
   outputs?: Record<string, string>;
   [node: `node:${string}`]: Record<string, unknown> | null | undefined;
 };
-
-export type Thread = { values: State | null; interrupts: Record<string, { value: Ask }[]> };
 
 /** What the playground notes on a run. A run that follows an answer inherits it, and so joins the same turn. */
 export type Note = { turn: string; said: string; files: string[] };
@@ -39,8 +39,8 @@ export type AgentEvent = { agent: string; depth: number } & (
   | { type: "tool_returned"; call: ToolCall; message: Message }
 );
 
-/** A task that has only started has just its `name`. */
-export type TaskEvent = { name: string; result?: State; error?: unknown; interrupts?: unknown[] };
+/** A task that has only started has just its `id` and `name`. */
+export type TaskEvent = { id: string; name: string; result?: State; error?: unknown; interrupts?: unknown[] };
 
 export type RunEvent = { id: number } & (
   | { name: "metadata"; data: { attempt: number } }

@@ -14,6 +14,7 @@ export type Story = { parts: Part[]; nodes: Map<string, Activity["status"]> };
 export function storyOf(events: RunEvent[]): Story {
   const nodes: Story["nodes"] = new Map();
   const speaking = new Map<string, Words>();
+  const finished = new Set<string>();
   let parts: Part[] = [];
 
   function hear(event: AgentEvent) {
@@ -37,6 +38,9 @@ export function storyOf(events: RunEvent[]): Story {
   }
 
   function see(task: TaskEvent) {
+    // After a pause all the tasks of its step start again, but those that had finished give nothing more.
+    if (finished.has(task.id)) return;
+    if (task.interrupts?.length === 0 && !task.error) finished.add(task.id);
     // A loop's turns are tasks of the name "ID.next".
     const [node = ""] = task.name.split(".");
     nodes.set(node, statusOf(task, node));
