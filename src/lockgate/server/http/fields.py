@@ -17,6 +17,7 @@ T = TypeVar("T")
 MOST_PER_PAGE, MOST_IN_FILTER = 1000, 100
 
 Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME)]
+RunId = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
 Limit = Annotated[int, Field(ge=1, le=MOST_PER_PAGE)]
 Offset = Annotated[int, Field(ge=0, le=2**31)]
 Audience = Annotated[str, Field(pattern=AUDIENCE)]

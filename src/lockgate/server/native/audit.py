@@ -197,7 +197,8 @@ def export_trail(
     else:
         lines = map(_json_line, deeds)
     chunks = iter(lambda: b"".join(islice(lines, _LINES_AT_ONCE)), b"")
-    return StreamingResponse(chunks, 200, to_be_saved(f"audit.{format}"), _TYPES[format])
+    first = next(chunks, b"")  # What is wrong with the request must show while it can still be refused.
+    return StreamingResponse(chain([first], chunks), 200, to_be_saved(f"audit.{format}"), _TYPES[format])
 
 
 @routes.get("/audit/verify", response_model=Verification)

@@ -20,7 +20,7 @@ from lockgate.graph.types import END, START
 from lockgate.journal.records import Step
 from lockgate.journal.trail import decoded
 from lockgate.server.flows.library import assisted_by
-from lockgate.server.http.fields import Limit, Name, Object, Offset, Page
+from lockgate.server.http.fields import Limit, Name, Object, Offset, Page, RunId
 from lockgate.server.http.replies import Json
 from lockgate.server.http.routing import router
 from lockgate.server.http.visits import Visit
@@ -107,7 +107,7 @@ def list_threads(
 
 
 @routes.get("/threads/{thread_id}/graph", response_model=ThreadGraph)
-def draw_thread(visit: Visit, thread_id: str, run_id: Name | None = None) -> Response:
+def draw_thread(visit: Visit, thread_id: str, run_id: RunId | None = None) -> Response:
     """The nodes and edges of a thread's graph, with places. A flow is as `run_id`, or its last run, had it."""
     site, thread = visit.site, visit.readable_thread(thread_id)
     run = site.runs.find(run_id, thread.place) if run_id else None

@@ -25,7 +25,7 @@ from lockgate.graph.timeline import Call, CallStatus, Spending, Timeline, Turn, 
 from lockgate.graph.types import START
 from lockgate.journal import records
 from lockgate.journal.trail import decoded
-from lockgate.server.http.fields import Name, Object, Offset, Page
+from lockgate.server.http.fields import Object, Offset, Page, RunId
 from lockgate.server.http.replies import Json
 from lockgate.server.http.routing import router
 from lockgate.server.http.visits import Visit
@@ -145,7 +145,7 @@ class ThreadSteps(BaseModel):
 def list_steps(
     visit: Visit,
     thread_id: str,
-    run_id: Name | None = None,
+    run_id: RunId | None = None,
     limit: Annotated[int, Query(ge=1, le=100)] = 20,
     offset: Offset = 0,
 ) -> Response:
