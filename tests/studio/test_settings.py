@@ -44,8 +44,6 @@ def confirm(page, verb):
     button = page.get_by_role("dialog").get_by_role("button", name=verb, exact=True)
     button.click()
     expect(button).to_have_count(0)
-    # React Aria's announcement of the busy button outlives it by seconds, and axe takes that for an unnamed image.
-    page.locator("[data-live-announcer] [role=img]").evaluate_all("all => all.forEach(one => one.remove())")
 
 
 def tab(page, name):

@@ -3,6 +3,7 @@ import time
 from playwright.sync_api import expect
 
 from support.browsers import look
+from support.serving import until
 
 DAY = 86_400
 
@@ -16,6 +17,7 @@ def spent(place, person, days):
 
 
 def test_usage_is_charted_by_day_and_for_admins_by_user(studio):
+    until(lambda: time.time() % DAY < DAY - 100, "midnight")  # The server's day must not change under the test.
     admin, other = (studio.person(role, tenant="spending") for role in ("admin", "runner"))
     spent(studio.place, admin, [(0, 12, 2_400_000, 4250), (2, 30, 900_000, 1100), (20, 5, 1000, 7), (60, 1, 10, 1)])
     spent(studio.place, other, [(0, 3, 500, 9000), (40, 100, 0, 0)])

@@ -2,9 +2,9 @@ import { Fragment } from "react";
 import { http } from "../api/client";
 import { useMe } from "../shell/session";
 import { Dialog, dateTime, Exact, LinkButton, visible } from "../ui";
+import { Paged, usePages } from "../ui/paging";
 import { belongTogether, type Deed, whoIs, wordsOf } from "./deeds";
 import { Happening } from "./Happening";
-import { Paged, usePages } from "./paging";
 
 export function DeedDialog({ deed, onClose }: { deed: Deed; onClose: () => void }) {
   const { words, name = "" } = wordsOf(deed);

@@ -1,9 +1,9 @@
 import { useState } from "react";
 import { Button } from "react-aria-components";
 import { Badge, type Column, dateTime, Table, visible } from "../ui";
+import { GraphName } from "../ui/GraphName";
 import { DeedDialog } from "./DeedDialog";
 import { type Deed, gistOf, partsOf } from "./deeds";
-import { GraphName } from "./GraphName";
 import { Happening } from "./Happening";
 
 function Actor({ actor }: { actor: string }) {

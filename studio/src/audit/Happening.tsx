@@ -1,5 +1,5 @@
+import { GraphName } from "../ui/GraphName";
 import { type Deed, wordsOf } from "./deeds";
-import { GraphName } from "./GraphName";
 
 /** What happened, in a few words. */
 export function Happening({ deed }: { deed: Deed }) {

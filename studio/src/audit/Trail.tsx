@@ -2,11 +2,11 @@ import { RefreshCw, ScrollText, SearchX } from "lucide-react";
 import { useEffect, useState } from "react";
 import { http } from "../api/client";
 import { Empty, IconButton, LinkButton } from "../ui";
+import { PAGE_SIZE, Paged, usePages } from "../ui/paging";
 import { DeedTable } from "./DeedTable";
 import { Export } from "./Export";
 import { FilterBar } from "./FilterBar";
 import { type Filters, isNarrowed, KINDS_IN_THREADS, KINDS_OF_NOTES, queryOf, UNFILTERED } from "./filters";
-import { PAGE_SIZE, Paged, usePages } from "./paging";
 
 const TYPING_MS = 250;
 

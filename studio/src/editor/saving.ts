@@ -6,7 +6,7 @@
  */
 
 import { useEffect } from "react";
-import { ApiError, http, messageOf, queries, refresh, type Schemas } from "../api/client";
+import { ApiError, http, messageOf, refresh, type Schemas } from "../api/client";
 import { toast } from "../ui";
 import { asFlow, type Flow } from "./flow";
 import { type Editor, open, type Saving, useEditor } from "./store";
@@ -121,16 +121,8 @@ async function latestOf(stored: Summary) {
   return (await http.GET("/flows/{flow_id}", { params: paramsOf(stored) })).data;
 }
 
-/** A first read that is under way may be from before the save, and `refresh` alone would leave it be. */
-export async function refreshAfterSave(): Promise<void> {
-  const routes = [
-    "/flows",
-    "/flows/{flow_id}/versions",
-    "/flows/{flow_id}/grants",
-    "/flows/{flow_id}/schedules",
-  ] as const;
-  await queries.cancelQueries({ predicate: ({ queryKey }) => routes.some((route) => route === queryKey[1]) });
-  await refresh(...routes);
+export function refreshAfterSave(): Promise<void> {
+  return refresh("/flows", "/flows/{flow_id}/versions", "/flows/{flow_id}/grants", "/flows/{flow_id}/schedules");
 }
 
 /** Follows the store: a new `stored` is a flow that was opened, and a new `flow` is an edit. */

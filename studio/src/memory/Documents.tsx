@@ -1,9 +1,9 @@
 import { FileText, Trash2 } from "lucide-react";
 import { useState } from "react";
 import { http, refresh, type Schemas } from "../api/client";
-import { PAGE_SIZE, Paged, usePages } from "../audit/paging";
 import { useMe } from "../shell/session";
 import { Button, type Column, Confirm, counted, Empty, IconButton, Table, toast, visible, When } from "../ui";
+import { PAGE_SIZE, Paged, usePages } from "../ui/paging";
 import { Labels } from "./Labels";
 import { Purge } from "./Purge";
 

@@ -2,9 +2,9 @@ import { Library } from "lucide-react";
 import { useState } from "react";
 import { ToggleButton, ToggleButtonGroup } from "react-aria-components";
 import { http, type Schemas } from "../api/client";
-import { PAGE_SIZE, Paged, usePages } from "../audit/paging";
 import { useMe } from "../shell/session";
 import { Badge, counted, Empty, LinkButton, visible } from "../ui";
+import { PAGE_SIZE, Paged, usePages } from "../ui/paging";
 import { Documents } from "./Documents";
 
 /** A user's base and a shared one can have the same name. */

@@ -1,9 +1,9 @@
 import { Brain, History as HistoryIcon, SearchX, Trash2 } from "lucide-react";
 import { useState } from "react";
 import { api, http } from "../api/client";
-import { PAGE_SIZE, Paged, usePages } from "../audit/paging";
 import { useMe } from "../shell/session";
 import { Badge, Button, Empty, IconButton, LinkButton, Menu, Select, Switch, toast, visible } from "../ui";
+import { PAGE_SIZE, Paged, usePages } from "../ui/paging";
 import { ForgetItem, ForgetRun } from "./Forget";
 import { History } from "./History";
 import { dotted, type Item, idOf, pathOf, refreshMemory } from "./items";

@@ -1,6 +1,6 @@
 import { Link } from "react-aria-components";
-import { GraphName } from "../audit/GraphName";
 import { Exact, When } from "../ui";
+import { GraphName } from "../ui/GraphName";
 import type { Item } from "./items";
 import { Labels } from "./Labels";
 

@@ -1,5 +1,5 @@
 import { api } from "../api/client";
-import { visible } from "../ui";
+import { visible } from ".";
 
 const FLOWS = { params: { query: { limit: 1000 } } };
 

@@ -4,7 +4,7 @@ import { useInfiniteQuery } from "@tanstack/react-query";
 import type { ReactNode } from "react";
 import { messageOf } from "../api/client";
 import type { paths } from "../api/schema";
-import { Button, Loaded, Notice } from "../ui";
+import { Button, Loaded, Notice } from ".";
 
 export const PAGE_SIZE = 100;
 
