@@ -7,9 +7,9 @@ from support.browsers import PHONE, look
 from support.serving import says, until
 
 
-def ask(person, assistant, given):
-    """The request at which a run on a new thread pauses."""
-    [paused] = person.sdk.runs.wait(person.thread(), assistant, input=given)["__interrupt__"]
+def ask(person, text):
+    """The request at which the agent pauses, on a new thread."""
+    [paused] = person.sdk.runs.wait(person.thread(), "agent", input=says(text))["__interrupt__"]
     return person.http.get(f"/approvals/{paused['id']}").json()
 
 
@@ -32,10 +32,8 @@ def last_words(person, request):
 def test_approving_editing_and_rejecting_on_a_phone(studio):
     person = studio.person()
     hidden = f"{person.id}\u202e@{'long.' * 30}example"
-    first, edited, rejected, elsewhere = (
-        ask(person, "agent", says(f"mail {to}"))
-        for to in (hidden, f"b-{person.id}", f"c-{person.id}", f"d-{person.id}")
-    )
+    addresses = [hidden, *(f"{name}-{person.id}" for name in "bcd")]
+    first, edited, rejected, elsewhere = (ask(person, f"mail {to}") for to in addresses)
     page = studio.open(person, "/approvals", PHONE)
     card, lines = page.get_by_role("article"), page.get_by_role("navigation", name="Requests").get_by_role("link")
     expect(lines).to_have_count(4)

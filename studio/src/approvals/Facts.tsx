@@ -1,13 +1,15 @@
 import { Link } from "react-aria-components";
 import { useMe } from "../shell/session";
 import { visible, When } from "../ui";
+import { useAgentName } from "./names";
 import type { Request } from "./requests";
 
 const audience = (name: string) => name.replace(/^user:/, "").replace(/^role:/, "anyone with the role ");
 
 /** Whose run it is and where, who may answer, and until when. */
 export function Facts({ request }: { request: Request }) {
-  const { owner, agent, thread_id, approvers, expires } = request;
+  const { owner, thread_id, approvers, expires } = request;
+  const agent = useAgentName(request.agent);
   const isOwn = useMe().user === owner;
   return (
     <dl className="request-facts">

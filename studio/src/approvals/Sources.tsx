@@ -18,7 +18,7 @@ export function Sources({ read }: { read: Pick<Request, "untrusted_sources" | "p
           <Badge tone={tone} icon={icon}>
             {label}
           </Badge>{" "}
-          read from {visible(names.join(", "))}
+          from {visible(names.join(", "))}
         </p>
       ))}
     </div>

@@ -67,6 +67,6 @@ export function outcomeOf(request: Request, reply: Reply | undefined): Outcome {
     default:
       return request.expires && Date.parse(request.expires) <= Date.now()
         ? { label: "Expired", detail: "Nobody answered in time, so it did not run." }
-        : { label: "Closed", detail: "It was answered elsewhere, or its run was stopped." };
+        : { label: "Closed", detail: "It was answered elsewhere, or its run no longer waits for it." };
   }
 }

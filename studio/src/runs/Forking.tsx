@@ -8,7 +8,7 @@ import { Button, Confirm, Notice, visible } from "../ui";
 import { partsOf, withParts } from "./messages";
 import { contentOf, type Step, type Thread } from "./steps";
 
-type Props = { thread: Thread; step: Step };
+type Props = { thread: Thread; step: Step; isAlone: boolean };
 type DialogProps = Props & { onClose: () => void };
 
 async function fork(thread: Thread, body: Schemas["Fork"]): Promise<void> {
@@ -20,11 +20,11 @@ async function fork(thread: Thread, body: Schemas["Fork"]): Promise<void> {
 const CONSEQUENCES = (
   <Notice>
     The thread goes on in a new branch, and this run stays as it is. Nothing is undone, and what waits now is rejected.
-    Actions in the branch ask again: no approval carries over.
+    Actions in the branch happen anew, and those that need approval ask again.
   </Notice>
 );
 
-export function Forking({ thread, step }: Props) {
+export function Forking({ thread, step, isAlone }: Props) {
   const [open, setOpen] = useState<"edit" | "repeat">();
   const close = () => setOpen(undefined);
   const hasValues = step.checkpoint_id && step.changes.length > 0 && !(thread.isFlow && step.node === "__start__");
@@ -42,7 +42,7 @@ export function Forking({ thread, step }: Props) {
         </Button>
       </div>
       {hasValues && !isWhole && <p className="muted small">Its values are too long to edit here.</p>}
-      {open === "edit" && <EditDialog thread={thread} step={step} onClose={close} />}
+      {open === "edit" && <EditDialog thread={thread} step={step} isAlone={isAlone} onClose={close} />}
       {open === "repeat" && (
         <Confirm
           title={`Run again from ${visible(thread.nameOf(step.node))}`}
@@ -57,7 +57,7 @@ export function Forking({ thread, step }: Props) {
   );
 }
 
-function EditDialog({ thread, step, onClose }: DialogProps) {
+function EditDialog({ thread, step, isAlone, onClose }: DialogProps) {
   const written = Object.fromEntries(step.changes.map(({ key, value }) => [key, contentOf(value)]));
   const draft = useDraft(partsOf(written));
   const name = visible(thread.nameOf(step.node));
@@ -72,6 +72,11 @@ function EditDialog({ thread, step, onClose }: DialogProps) {
     <Confirm title={`Edit and fork at ${name}`} verb="Fork and run" onClose={onClose} onConfirm={confirm}>
       <p>The run goes on as if {name} had given these values.</p>
       <ValueFields draft={draft} />
+      {!isAlone && !thread.isFlow && (
+        <Notice tone="warning">
+          Other steps ran beside this one. The branch leaves them out, and with them any step that waits for them.
+        </Notice>
+      )}
       {CONSEQUENCES}
     </Confirm>
   );

@@ -1,15 +1,16 @@
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
-import { ArrowLeft, Lock, Square, Workflow } from "lucide-react";
+import { ArrowLeft, Lock, Workflow } from "lucide-react";
 import { useState } from "react";
 import { useHashLocation } from "wouter/use-hash-location";
-import { ApiError, api, http, messageOf, refresh, type Schemas } from "../api/client";
+import { ApiError, api, http, messageOf, type Schemas } from "../api/client";
 import { Sources } from "../approvals/Sources";
 import { useMe } from "../shell/session";
-import { Button, Confirm, Empty, Failure, LinkButton, Loading, Notice, Page, visible } from "../ui";
+import { Empty, Failure, LinkButton, Loading, Notice, Page, visible } from "../ui";
 import { Graph } from "./Graph";
 import { hasMore, Pager } from "./Pager";
 import { Spend } from "./Spend";
-import { type Thread, titleOf } from "./steps";
+import { Stop } from "./Stop";
+import { isOnlyAnEdit, type Thread, titleOf } from "./steps";
 import { Timeline } from "./Timeline";
 import { Waiting } from "./Waiting";
 import "./runs.css";
@@ -31,7 +32,7 @@ function Steps({ id }: { id: string }) {
     queryFn: async ({ signal }) => {
       const params = { path: { thread_id: id }, query: { limit: PER_PAGE, offset: page * PER_PAGE } };
       const { data, response } = await http.GET("/threads/{thread_id}/steps", { params, signal });
-      return data && { ...data, hasMore: hasMore(response) };
+      return data && { ...data, runs: data.runs.filter((run) => !isOnlyAnEdit(run)), hasMore: hasMore(response) };
     },
     placeholderData: keepPreviousData,
     refetchInterval: ({ state }) => !isRefusal(state.error) && (state.data?.status === "busy" ? 700 : 4000),
@@ -67,6 +68,8 @@ type Props = {
 function Shown({ id, told, error, page, onPage }: Props) {
   // Until the user chooses, the newest step is selected, so that the page follows a run as it goes.
   const [choice, setChoice] = useState<{ run: string; task?: string }>();
+  // What a fork rejects is still listed until its run starts.
+  const [forks, setForks] = useState({ count: 0, rejected: new Set<string>() });
   const chosen = told.runs.find(({ run_id }) => run_id === choice?.run);
   const run = chosen ?? told.runs.at(-1);
   const step = chosen ? chosen.steps.find(({ task_id }) => task_id === choice?.task) : run?.steps.at(-1);
@@ -81,6 +84,7 @@ function Shown({ id, told, error, page, onPage }: Props) {
     nameOf: (node) => titleOf(node, graph?.nodes ?? []),
     onForked: () => {
       setChoice(undefined);
+      setForks({ count: forks.count + 1, rejected: new Set(told.requests.map((request) => request.id)) });
       onPage(0);
     },
   };
@@ -105,7 +109,10 @@ function Shown({ id, told, error, page, onPage }: Props) {
         {run ? (
           <div className="run-columns">
             <div className="stack">
-              <Waiting requests={told.requests} />
+              <Waiting
+                key={forks.count}
+                requests={told.requests.filter((request) => !forks.rejected.has(request.id))}
+              />
               {!!error && <Notice tone="warning">This may be out of date. {messageOf(error)}</Notice>}
               {[...told.runs].reverse().map((one) => (
                 <Timeline
@@ -131,7 +138,7 @@ function Shown({ id, told, error, page, onPage }: Props) {
               <section className="card stack" aria-label="Limits and labels">
                 <h2>Spent by the selected run</h2>
                 <Spend run={run} />
-                <h2>What the thread had read</h2>
+                <h2>Sources read by then</h2>
                 <Sources read={run} />
               </section>
             </div>
@@ -143,25 +150,5 @@ function Shown({ id, told, error, page, onPage }: Props) {
         )}
       </Page>
     </div>
-  );
-}
-
-function Stop({ id }: { id: string }) {
-  const [isAsking, setAsking] = useState(false);
-  const stop = async () => {
-    await http.POST("/threads/{thread_id}/stop", { params: { path: { thread_id: id } } });
-    await refresh("/threads/{thread_id}/steps", "/approvals", "/approvals/{request_id}");
-  };
-  return (
-    <>
-      <Button icon={Square} onPress={() => setAsking(true)}>
-        Stop
-      </Button>
-      {isAsking && (
-        <Confirm title="Stop this thread?" verb="Stop it" isDanger onConfirm={stop} onClose={() => setAsking(false)}>
-          <p>Its runs are cancelled, and the approvals that it waits for are rejected. What it has done stays done.</p>
-        </Confirm>
-      )}
-    </>
   );
 }

@@ -1,6 +1,6 @@
 import { ChevronDown, ChevronRight, GitFork } from "lucide-react";
 import { Button } from "react-aria-components";
-import { Badge, counted, dateTime, Notice, visible } from "../ui";
+import { counted, dateTime, Notice, visible } from "../ui";
 import { Calls } from "./Calls";
 import { Changes } from "./Changes";
 import { Forking } from "./Forking";
@@ -11,20 +11,18 @@ type Props = { thread: Thread; run: Run; selected?: Step; onSelect: (step: Step 
 
 /** One run's steps, of which the selected one is open. */
 export function Timeline({ thread, run, selected, onSelect }: Props) {
-  const title = `${run.forked_from ? "Branch" : "Run"} of ${dateTime(run.started_at)}`;
+  const [name, began] = [run.forked_from ? "Branch" : "Run", dateTime(run.started_at)];
   return (
-    <section className="run card" aria-label={title}>
+    <section className="run card" aria-label={`${name} of ${began}`}>
       <header className="run-head stack">
         <div className="row wrap">
+          {run.forked_from && <GitFork aria-hidden size={18} className="muted" />}
           <div className="grow">
-            <h2>{title}</h2>
-            <p className="muted small">{spending(run.usage)}</p>
+            <h2>{name}</h2>
+            <p className="muted small">
+              {began} · {spending(run.usage)}
+            </p>
           </div>
-          {run.forked_from && (
-            <Badge tone="accent" icon={GitFork}>
-              Fork
-            </Badge>
-          )}
           <Status status={run.status} />
         </div>
         {run.reason && <Notice tone={run.status === "failed" ? "danger" : "warning"}>{visible(run.reason)}</Notice>}
@@ -80,7 +78,7 @@ function Details({ thread, run, step }: { thread: Thread; run: Run; step: Step }
       ) : (
         <p className="muted small">{LOOKS[step.status].label}. It has written nothing.</p>
       )}
-      {thread.canFork && step.node !== "__apart__" && <Forking thread={thread} step={step} />}
+      {thread.canFork && step.node !== "__apart__" && <Forking thread={thread} step={step} isAlone={isAlone} />}
     </div>
   );
 }

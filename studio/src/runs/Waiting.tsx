@@ -3,28 +3,40 @@ import { refresh } from "../api/client";
 import { RequestCard } from "../approvals/RequestCard";
 import type { Request } from "../approvals/requests";
 import { useSeen } from "../approvals/seen";
-import { Button, Notice, visible } from "../ui";
+import { Button, counted, LinkButton, Notice, visible } from "../ui";
 
 /** What a thread waits for. As in the inbox, one request has buttons, and no other takes its place unasked. */
 export function Waiting({ requests }: { requests: Request[] }) {
   const own = requests.filter((request) => request.can_answer);
-  const seen = useSeen(own, (request) => request.id);
+  const [first] = useSeen(own, (request) => request.id);
   const [chosen, setChosen] = useState<string>();
-  const shown = chosen ?? seen[0]?.id;
-  const [next, ...more] = own.filter(({ id }) => id !== shown);
+  const shown = chosen ?? first?.id;
+  const others = shown ? own.filter(({ id }) => id !== shown) : [];
+  const isOpen = others.length < own.length;
+  const more = `This thread has ${counted(others.length, "more request")} for you.`;
+  const showNext = (
+    <Button small onPress={() => setChosen(others[0]?.id)}>
+      Show the next
+    </Button>
+  );
   return (
     <>
+      {others.length > 0 && !isOpen && (
+        <Notice tone="warning" action={showNext}>
+          {more}
+        </Notice>
+      )}
       {shown && <RequestCard requestId={shown} onAnswered={() => refresh("/threads/{thread_id}/steps")} />}
-      {next && (
+      {others.length > 0 && isOpen && (
         <Notice
           tone="warning"
           action={
-            <Button small onPress={() => setChosen(next.id)}>
-              Show the next
-            </Button>
+            <LinkButton small href="/approvals">
+              See all
+            </LinkButton>
           }
         >
-          {more.length > 0 ? `${more.length + 1} more requests wait` : "Another request waits"} for you.
+          {more}
         </Notice>
       )}
       {requests

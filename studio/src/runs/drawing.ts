@@ -29,14 +29,14 @@ export function across(from: Point, to: Point): string {
   return `M${x} ${y}C${x + bend} ${y} ${to.x - bend} ${endY} ${to.x} ${endY}`;
 }
 
-/** An edge of a graph. One that leads back, or to its own node, goes round the right side. */
+/** An edge of a graph. One that leads back, or to its own node, goes round the left side. */
 export function down(from: Point, to: Point): string {
   if (to.y > from.y) {
     const [x, y, endX] = [from.x + BOX.width / 2, from.y + BOX.height, to.x + BOX.width / 2];
     const middle = (y + to.y) / 2;
     return `M${x} ${y}C${x} ${middle} ${endX} ${middle} ${endX} ${to.y}`;
   }
-  const [x, y, endX, endY] = [from.x + BOX.width, from.y + BOX.height - 12, to.x + BOX.width, to.y + 12];
-  const side = Math.max(x, endX) + MARGIN;
+  const [x, y, endX, endY] = [from.x, from.y + BOX.height - 12, to.x, to.y + 12];
+  const side = Math.min(x, endX) - MARGIN;
   return `M${x} ${y}C${side} ${y} ${side} ${endY} ${endX} ${endY}`;
 }
