@@ -1,4 +1,4 @@
-import { Background, ReactFlow, type ReactFlowProps, SelectionMode } from "@xyflow/react";
+import { Background, ReactFlow, type ReactFlowProps, SelectionMode, useViewportStore } from "@xyflow/react";
 import { Workflow } from "lucide-react";
 import { type KeyboardEvent, useEffect } from "react";
 import { Empty } from "../../ui";
@@ -24,6 +24,9 @@ import { useWireDragging } from "./wireDragging";
 import { dropWire } from "./wiring";
 import "@xyflow/react/dist/base.css";
 import "./canvas.css";
+
+/** Below this, small text cannot be read, and painting it would slow a large flow down. */
+const FAR_ZOOM = 0.3;
 
 const beginGesture = () => useCanvas.setState({ isGesturing: true });
 const endGesture = () => useCanvas.setState({ isGesturing: false });
@@ -74,6 +77,7 @@ const OVERLAYS = (
 export function Canvas() {
   const canEdit = useEditor(isEditable);
   const isEmpty = useEditor((editor) => sceneOf(editor).nodes.size === 0);
+  const isFar = useViewportStore(({ transform: [, , zoom] }) => zoom < FAR_ZOOM);
   // After an undo, say, the port that a wire hangs from may be gone.
   useEffect(() => useEditor.subscribe((now, before) => sceneOf(now) !== sceneOf(before) && dropWire()), []);
   usePlacing();
@@ -81,7 +85,7 @@ export function Canvas() {
   useShortcuts();
   useClipboard();
   return (
-    <section className="canvas" aria-label="Canvas" {...useDropping()}>
+    <section className="canvas" aria-label="Canvas" data-far={isFar || undefined} {...useDropping()}>
       <Graph canEdit={canEdit} />
       {isEmpty && (
         <div className="canvas-empty">

@@ -16,15 +16,15 @@ import {
 } from "./edits";
 import { CARD, centredIn, freePlace, GAP, pairOf, rectOf, roomFor } from "./geometry";
 import { currentScene } from "./scene";
-import { select, useCanvas } from "./state";
+import { isConversing, select, useCanvas } from "./state";
 import type { View } from "./view";
 import { bestPort, dropWire, opposite, type Wire, withEdge } from "./wiring";
 
 /** Select a node and show its details, unless a conversation has the panel. */
 export function openNode(id: string): void {
-  const { panel, preview } = useEditor.getState();
+  const editor = useEditor.getState();
   select([id]);
-  if (!preview && panel !== "playground" && panel !== "assistant") useEditor.setState({ panel: "node" });
+  if (!editor.preview && !isConversing(editor)) useEditor.setState({ panel: "node" });
 }
 
 export const selectAll = () => select([...currentScene().nodes.keys()]);

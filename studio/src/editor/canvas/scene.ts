@@ -41,7 +41,11 @@ const ofFlow = oncePer((flow: Flow) => indexed(flow));
 const ofPreview = oncePer(({ flow, diff }: Preview) => {
   const marks = (ids: string[], how: Difference) => ids.map((id) => [id, how] as const);
   const idOf = ({ id }: { id: string }) => id;
-  const removed = diff.removed as unknown as FlowNode[];
+  // A node that another has replaced would be hidden under it, so it is placed anew.
+  const taken = new Set(flow.nodes.map(({ at }) => String(at)));
+  const removed = (diff.removed as FlowNode[]).map((node) =>
+    taken.has(String(node.at)) ? { ...node, at: null } : node,
+  );
   return indexed(
     { ...flow, nodes: [...removed, ...flow.nodes], edges: [...diff.disconnected, ...flow.edges] },
     new Map([

@@ -15,7 +15,7 @@ export type CanvasState = {
   tools: ReadonlySet<string>;
   /** Each node's component, once its ports are known. */
   components: ReadonlyMap<string, Component>;
-  /** Until the user chooses, the palette is open wherever there is room for it. */
+  /** Until the user chooses, the palette is open but on a phone or beside a conversation. */
   isPaletteOpen: boolean | null;
   /** Whether the palette's search should take the focus. */
   isSearchSought: boolean;
@@ -58,6 +58,8 @@ export function resetCanvas(): void {
 }
 
 export const isEditable = ({ canEdit, preview }: Editor) => canEdit && !preview;
+
+export const isConversing = ({ panel }: Editor) => panel === "playground" || panel === "assistant";
 
 export function select(selection: string[]): void {
   useEditor.setState({ selection });

@@ -2,10 +2,11 @@
 
 import { type Rect, useReactFlow, useReactFlowStoreApi, useViewportStore, type Viewport } from "@xyflow/react";
 import { useEffect, useMemo, useRef } from "react";
+import { useShallow } from "zustand/react/shallow";
 import { useEditor } from "../store";
 import { boundsOf, rectOf } from "./geometry";
 import { currentScene, sceneOf } from "./scene";
-import { useCanvas, useDrawing } from "./state";
+import { isConversing, useCanvas, useDrawing } from "./state";
 
 /** A flow that would be smaller than this to fit is shown from its start instead. */
 const READABLE_ZOOM = 0.9;
@@ -73,10 +74,13 @@ export function useView(): View {
   }, [setViewport, fitView, viewportStore]);
 }
 
+/** Whether the flow would fit across the view, so that all of a run could be watched. */
+const fitsAcross = (width: number) => boundsOf(rectsOf(currentScene().nodes.keys())).width * READABLE_ZOOM <= width;
+
 /** Start at a readable size, and then keep in sight what the user or a panel points at. */
 export function useFollowing(): void {
   const view = useView();
-  const size = useViewportStore(({ width, height }) => (width && height ? `${width}×${height}` : ""));
+  const size = useViewportStore(useShallow(({ width, height }) => (width && height ? { width, height } : null)));
   const scene = useEditor(sceneOf);
   const isDrawn = useDrawing(({ measured }) => [...scene.nodes.keys()].every((id) => measured.has(id)));
   const hasStarted = useRef(false);
@@ -86,6 +90,11 @@ export function useFollowing(): void {
     view.start();
   }, [view, size, isDrawn]);
 
+  const isTalking = useEditor(isConversing);
+  useEffect(() => {
+    if (isTalking && size && currentScene().nodes.size && fitsAcross(size.width)) view.start();
+  }, [view, size, isTalking]);
+
   const selected = useEditor(({ selection }) => (selection.length === 1 ? selection[0] : undefined));
   useEffect(() => {
     if (size && selected && !useCanvas.getState().isGesturing) view.reveal([selected]);
@@ -93,6 +102,6 @@ export function useFollowing(): void {
 
   const { differences } = scene;
   useEffect(() => {
-    if (isDrawn) view.reveal(differences.keys());
-  }, [view, isDrawn, differences]);
+    if (size && isDrawn && differences.size) view.reveal(differences.keys());
+  }, [view, size, isDrawn, differences]);
 }

@@ -1,7 +1,7 @@
 import { PanelLeftClose, Plus } from "lucide-react";
 import { useSyncExternalStore } from "react";
 import { Button, Dialog, IconButton } from "../../ui";
-import { isEditable, searchPalette, useCanvas } from "../canvas/state";
+import { isConversing, isEditable, searchPalette, useCanvas } from "../canvas/state";
 import { useEditor } from "../store";
 import { ComponentList } from "./ComponentList";
 import "./palette.css";
@@ -17,7 +17,8 @@ function onResize(listener: () => void) {
 /** The components that can be added: a column beside the canvas, or on a phone a dialog. */
 export function Palette() {
   const isPhone = useSyncExternalStore(onResize, () => phone.matches);
-  const isOpen = useCanvas(({ isPaletteOpen }) => isPaletteOpen ?? !isPhone);
+  const isTalking = useEditor(isConversing);
+  const isOpen = useCanvas(({ isPaletteOpen }) => isPaletteOpen ?? !(isPhone || isTalking));
   if (!useEditor(isEditable)) return null;
   if (!isOpen) {
     return (
