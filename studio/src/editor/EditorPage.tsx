@@ -3,6 +3,7 @@ import { ReactFlowProvider } from "@xyflow/react";
 import { useEffect } from "react";
 import { useParams } from "wouter";
 import { api, http } from "../api/client";
+import { Watcher } from "../playground/Watcher";
 import { Loaded } from "../ui";
 import { Canvas } from "./canvas/Canvas";
 import { PreviewBanner } from "./canvas/PreviewBanner";
@@ -48,6 +49,7 @@ function Editor() {
     <ReactFlowProvider>
       <div className="editor">
         <Title />
+        <Watcher />
         <Toolbar />
         <div className="editor-body">
           <Palette />

@@ -7,7 +7,6 @@ import { Conversations } from "./Conversations";
 import { type Turn, useConversation } from "./conversation";
 import type { RequestProps } from "./Request";
 import { TurnView } from "./TurnView";
-import { Watcher } from "./Watcher";
 import "./playground.css";
 
 type Props = { assistantId: string; empty: ReactNode; Request: ComponentType<RequestProps>; children: ReactNode };
@@ -31,7 +30,6 @@ export function Chat({ assistantId, empty, Request, children }: Props) {
       </Scroller>
       {children}
       <Announcer turn={latest} />
-      <Watcher />
     </div>
   );
 }

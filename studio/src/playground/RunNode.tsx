@@ -5,7 +5,6 @@ import { useEditor } from "../editor/store";
 import { useMe } from "../shell/session";
 import { IconButton } from "../ui";
 import { inputsOf, runNode, type Sample } from "./trials";
-import { Watcher } from "./Watcher";
 
 const NodeDialog = lazy(() => import("./NodeDialog"));
 
@@ -29,7 +28,6 @@ export function RunNode({ id }: { id: string }) {
   }
   return (
     <>
-      <Watcher />
       <IconButton label="Run this node" icon={Play} onPress={start} />
       {hasRun && <IconButton label="Latest outputs" icon={Eye} onPress={() => setPurpose("inspect")} />}
       <Suspense>
