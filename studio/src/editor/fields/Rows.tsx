@@ -7,6 +7,7 @@ import { flushSync } from "react-dom";
 import { Button, Dialog, IconButton } from "../../ui";
 import { type Control, useDraft } from "./control";
 import { Done, DraftError } from "./Writing";
+import { withCode } from "./withCode";
 
 type FoldedProps = { control: Control; names: string[]; isInvalid?: boolean; children: ReactNode };
 
@@ -34,7 +35,7 @@ export function Folded({ control: { field, inline, describedBy }, names, isInval
       </Aria.Button>
       {isOpen && (
         <Dialog title={field.title} onClose={close} footer={<Done onPress={close} />}>
-          {field.help && <p className="muted">{field.help}</p>}
+          {field.help && <p className="muted">{withCode(field.help)}</p>}
           {editor}
         </Dialog>
       )}

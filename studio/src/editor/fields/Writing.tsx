@@ -7,6 +7,7 @@ import { Button, counted, Dialog, IconButton } from "../../ui";
 import type { Language } from "./CodeEditor";
 import type { Control } from "./control";
 import { placesIn } from "./templates";
+import { withCode } from "./withCode";
 
 const CodeEditor = lazy(() => import("./CodeEditor"));
 const MOST_PREVIEWED = 400;
@@ -36,7 +37,7 @@ export function Writing(props: Props) {
       )}
       {isLarge && (
         <Dialog wide title={field.title} onClose={close} footer={<Done onPress={close} />}>
-          {field.help && <p className="muted">{field.help}</p>}
+          {field.help && <p className="muted">{withCode(field.help)}</p>}
           <Sheet {...props} isLarge />
         </Dialog>
       )}
@@ -106,7 +107,7 @@ function Glimpse({ language, text, hint, error, label, onOpen }: Props & { label
     >
       <Aria.VisuallyHidden elementType="span">{label}:</Aria.VisuallyHidden>
       <span className={`fields-lines grow ${text ? "" : "muted"}`}>
-        {!text ? hint || "Write…" : language === "template" ? marked(start) : start}
+        {!text ? hint || "Empty" : language === "template" ? marked(start) : start}
       </span>
       <Maximize2 aria-hidden size={13} className="muted" />
     </Aria.Button>

@@ -50,10 +50,13 @@ export function Json(control: Control) {
   const { type = "" } = shapeOf(field);
   const [text, error, setText] = useDraft(
     control,
-    () => (value === null || value === field.default ? "" : JSON.stringify(value, null, 2)),
+    () =>
+      value === null || (value === field.default && JSON.stringify(value) === "{}")
+        ? ""
+        : JSON.stringify(value, null, 2),
     (typed) => (typed.trim() ? parsed(typed, type) : undefined),
   );
-  const hint = field.default === null || type in EXAMPLES ? EXAMPLES[type] : JSON.stringify(field.default);
+  const hint = type in EXAMPLES ? `As in ${EXAMPLES[type]}` : "JSON";
   return <Writing control={control} language="json" text={text} error={error} hint={hint} onChange={setText} />;
 }
 

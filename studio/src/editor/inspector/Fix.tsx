@@ -13,7 +13,7 @@ import { change, useEditor } from "../store";
 
 const Providers = lazy(async () => ({ default: (await import("../../settings/Providers")).Providers }));
 
-/** The server names what is missing in the command that would store it. */
+/** The server names what is missing in the command that would store it. NAME stands for one yet to be chosen. */
 const COMMAND = /`lockgate secrets set ([\w.-]+)(?: --tool '?([^\s'`]+))?/;
 
 type Props = { problem: Schemas["FlowProblem"]; node: FlowNode; component: Component };
@@ -28,9 +28,10 @@ export function Fix({ problem, node, component }: Props) {
   if (node.type === "placeholder") return null;
   if (problem.field && !field) return canEdit && <Leftover node={node} name={problem.field} />;
   if (!name || !canStore) return null;
-  if (field?.widget === "model") return <AddProvider />;
-  if (field?.widget === "secret" && !own(node.values, field.name) && name === "NAME") {
-    const use = (stored: string) => change((flow) => withValue(flow, node.id, field.name, stored));
+  if (field?.widget === "model" && !own(node.values, field.name)) return <AddProvider />;
+  const secret = component.settings.find(({ widget }) => widget === "secret");
+  if (name === "NAME" && secret && !own(node.values, secret.name)) {
+    const use = (stored: string) => change((flow) => withValue(flow, node.id, secret.name, stored));
     return canEdit && <StoreSecret {...scopeOf(node)} name="" onStored={use} />;
   }
   return <StoreSecret name={name} tool={tool} />;

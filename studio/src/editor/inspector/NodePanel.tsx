@@ -8,6 +8,7 @@ import { isEditable } from "../canvas/state";
 import { useComponent } from "../catalog";
 import { type FieldSpec, own, textOf } from "../fields/control";
 import { Field } from "../fields/Field";
+import { withCode } from "../fields/withCode";
 import { type Component, type FlowNode, withNode } from "../flow";
 import { change, inspect, useEditor } from "../store";
 import { Delete } from "./Delete";
@@ -90,7 +91,7 @@ function Head({ node, component }: { node: FlowNode; component?: Component }) {
       />
       <p className="muted">
         {node.title && component && `${component.title}. `}
-        {component?.summary ?? `Its type is ${visible(node.type)}.`}
+        {component ? withCode(component.summary) : `Its type is ${visible(node.type)}.`}
       </p>
       {risk && (risk.effect || risk.untrusted || risk.private) && (
         <div className="row wrap">
@@ -118,7 +119,7 @@ function Entry({ node, field, children }: { node: FlowNode; field: FieldSpec; ch
       </div>
       <Field node={node} field={field} describedBy={id} />
       <div id={id} className="field">
-        {field.help && field.widget !== "file" && <p className="muted small">{field.help}</p>}
+        {field.help && field.widget !== "file" && <p className="muted small">{withCode(field.help)}</p>}
         {children}
       </div>
     </div>

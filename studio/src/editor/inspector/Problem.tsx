@@ -2,6 +2,7 @@ import { CircleAlert, TriangleAlert } from "lucide-react";
 import type { ReactNode } from "react";
 import type { Schemas } from "../../api/client";
 import { visible } from "../../ui";
+import { withCode } from "../fields/withCode";
 
 /** `children` are what can be done about it. */
 export function Problem({ problem, children }: { problem: Schemas["FlowProblem"]; children?: ReactNode }) {
@@ -14,12 +15,6 @@ export function Problem({ problem, children }: { problem: Schemas["FlowProblem"]
         {children}
       </div>
     </div>
-  );
-}
-
-function withCode(message: string): ReactNode[] {
-  return [...message.matchAll(/`([^`]+)`|[^`]+|`/g)].map(({ 0: text, 1: code, index }) =>
-    code ? <code key={index}>{code}</code> : text,
   );
 }
 

@@ -104,7 +104,7 @@ function Findings({ risk, selected }: { risk: Risk; selected?: string }) {
 const TALLIES: Record<Standing, string> = {
   unasked: "unasked, by a standing grant",
   clean: "unasked, until untrusted text",
-  asks: "paused for approval",
+  asks: "held for approval",
 };
 
 function Tally({ actions }: { actions: Action[] }) {
