@@ -18,7 +18,7 @@ function chosen({ component, ports, isTool }: Props): Described[] {
     ({ name, required }) => isOpen(name) && name !== "input" && !(isTool && required),
   );
   const rank = ({ required, widget, name }: Described) =>
-    required ? 0 : widget === "template" || name === "instructions" ? 1 : 2;
+    widget === "template" ? 0 : required ? 1 : name === "instructions" ? 2 : 3;
   const room = Math.floor((ROWS - Math.max(ports.inputs.length, ports.outputs.length)) / ROWS_PER_FIELD);
   return [...component.settings, ...inputs]
     .filter(({ widget, advanced }) => widget && widget !== "json" && !advanced)

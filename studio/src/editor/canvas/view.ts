@@ -90,6 +90,16 @@ export function useFollowing(): void {
     view.start();
   }, [view, size, isDrawn]);
 
+  // On a phone a panel takes half of the height, and what was in the middle must not end up behind it.
+  const { getViewport, setViewport } = useReactFlow();
+  const height = size?.height;
+  const before = useRef(height);
+  useEffect(() => {
+    const change = height && before.current ? height - before.current : 0;
+    before.current = height;
+    if (Math.abs(change) > MARGIN.y * 2) void setViewport({ ...getViewport(), y: getViewport().y + change / 2 });
+  }, [getViewport, setViewport, height]);
+
   const isTalking = useEditor(isConversing);
   useEffect(() => {
     if (isTalking && size && currentScene().nodes.size && fitsAcross(size.width)) view.start();
