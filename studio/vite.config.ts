@@ -11,5 +11,7 @@ export default defineConfig({
     assetsDir: "studio",
     assetsInlineLimit: 0,
     reportCompressedSize: false,
+    chunkSizeWarningLimit: 700,
+    rolldownOptions: { checks: { moduleLevelDirective: false } },
   },
 });

@@ -13,9 +13,9 @@ const ROWS_PER_FIELD = 3;
 /** The fields that say most about a node, as many as fit. The choice does not depend on values, so typing keeps it. */
 function chosen({ component, ports, isTool }: Props): Described[] {
   const isOpen = (name: string) => ports.inputs.some((port) => port.name === name && !port.isConnected);
-  // "input" is nearly always connected, and an agent chooses the required inputs of its tool.
+  // "input" is nearly always connected, and an agent chooses the required inputs of its tool, but for where it acts.
   const inputs = component.inputs.filter(
-    ({ name, required }) => isOpen(name) && name !== "input" && !(isTool && required),
+    ({ name, required, destination }) => isOpen(name) && name !== "input" && (destination || !(isTool && required)),
   );
   const rank = ({ required, widget, name }: Described) =>
     widget === "template" ? 0 : required ? 1 : name === "instructions" ? 2 : 3;
