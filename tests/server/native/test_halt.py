@@ -31,6 +31,7 @@ def test_a_halt_cancels_its_tenants_runs_and_lets_nothing_start(fronts):
     assert [(run.place.owner.id, run.status) for run in server.site.work()] == [("u2", "success")]
     assert "A drill" in refusal(http.post("/runs", json={"assistant_id": "echo", "input": {}}), 409)
     assert "A drill" in refusal(http.post(f"/approvals/{request['id']}", json={"type": "approve"}), 409)
+    assert "A drill" in refusal(http.post("/threads/asks/state", json={"values": says("Go on")}), 409)
     assert "A drill" in crons.of(server.site, USER)[0].error
 
     ok(admin.delete("/halt"), 204)

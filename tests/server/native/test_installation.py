@@ -21,13 +21,15 @@ def test_an_admin_reads_the_rules_of_what_is_served(studios, tmp_path, monkeypat
     (app := tmp_path / "governed.py").write_text(APP)
     monkeypatch.setenv("LOCKGATE_CEILINGS_COST", "2")
 
-    found = exact(Policies, ok(studios(f"{app}:agent").counter.admin().get("/policy")))
+    counter = studios(f"{app}:agent").counter
+    found, foreign = (exact(Policies, ok(counter.admin(tenant).get("/policy"))) for tenant in ("default", "other"))
 
     [served] = found["served"]
     [rules] = served["rules"]
     assert (served["tools"], found["ceilings"]) == ([{"name": "mail", "effect": "send", "approvers": []}], {"cost": 2})
     assert (rules["name"], rules["policy"]) == ("clerk", "permit(principal, action, resource);")
     assert "ada@example.com" in rules["grants"][0]
+    assert [word in str(foreign) for word in ("clerk", "permit", "ada@")] == [True, False, False]
 
 
 def test_an_admin_reads_the_extensions_without_their_values(studios):
@@ -41,9 +43,11 @@ def test_an_admin_reads_the_extensions_without_their_values(studios):
     with lock.editing(entries.SECTION) as pinned:
         pinned |= {"wiki": entry, "old": entry | {"disabled": {"what": "code", "diff": ""}}, "broken": {}}
 
-    reply = studios().counter.admin().get("/extensions")
+    counter = studios().counter
+    reply, foreign = (counter.admin(tenant).get("/extensions") for tenant in ("default", "other"))
 
     broken, old, wiki = exact(list[Extension], ok(reply))
     assert [one["state"] for one in (broken, old, wiki)] == ["damaged", "disabled", "enabled"]
     assert {tool["name"]: tool["effect"] for tool in wiki["tools"]} == {"find": "fetch", "edit": None}
     assert (wiki["secrets"], "not-to-be-shown" in reply.text) == (["wiki_token"], False)
+    assert [word in foreign.text for word in ("Finds pages", "example.com", "wiki_token")] == [True, False, False]

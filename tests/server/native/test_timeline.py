@@ -12,6 +12,14 @@ from support.sites import USER
 from support.studios import exact, greeter, mailing, ok, save, start, store, work
 
 SECRET = "Zq8-v1x7-Lm3p-Rt5w"
+FAILING = """
+from lockgate.compat.langgraph import START, MessagesState, StateGraph
+
+def fail(state):
+    raise ValueError("long " * 100)
+
+failing = StateGraph(MessagesState).add_node(fail).add_edge(START, "fail")
+"""
 
 
 def steps_of(http, thread="t1", **params):
@@ -180,3 +188,16 @@ def test_a_flows_stream_names_its_nodes_and_can_be_joined_from_its_start(studios
     assert [node for name, data in events if name == "updates" for node in data] == ["ask", "bot", "say"]
     assert "".join(data[0]["content"] for name, data in events if name.startswith("messages|bot:")) == "<Hi>"
     assert studio.editor.get(live.headers["Location"]).text.split() == live.text.split()
+
+
+def test_errors_count_towards_the_size_of_a_reply(studios, tmp_path, monkeypatch):
+    (app := tmp_path / "failing.py").write_text(FAILING)
+    studio = studios(f"{app}:failing")
+    for _ in range(2):
+        start(studio.editor, "failing", {})
+        work(studio.site)
+    monkeypatch.setattr(timeline, "REPLY_CHARS", 300)
+
+    old, new = (len(run["reason"]) for run in steps_of(studio.editor)["runs"])
+
+    assert (old, new > 300) == (200, True)

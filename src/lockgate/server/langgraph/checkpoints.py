@@ -138,6 +138,7 @@ def edit(visit: Visit, thread: ServedThread, address: Object, steps: Sequence[Se
         raise Invalid(f"Thread {place.name!r} has no graph yet. Run it first, or set graph_id in its metadata.")
     target.check_steered()
     check_scope(visit, target.name)
+    site.halts.check(visit.user)  # An edit follows edges, which can call models and tools.
     if site.runs.open_on(place):
         raise Conflict(f"Thread {place.name!r} is busy. Wait for its runs, or cancel them.")
     for update in (update for step in steps for update in step):
@@ -145,13 +146,18 @@ def edit(visit: Visit, thread: ServedThread, address: Object, steps: Sequence[Se
     plain = [[update.plain() for update in step] for step in steps]
     try:
         config = target.graph.bulk_update_state(states.config_of(thread, address), plain, user=visit.user)
-    except LockgateError:
-        raise
-    except Exception as error:  # From one of the graph's own reducers or edges.
-        raise Invalid(f"The graph cannot take these values. {describe(error)}") from None
+    except Exception as error:
+        raise untakeable(error) from None
     finally:
         site.asks.reindex(place)
     with site.annex.transaction(place):
         if now := site.threads.at(place):
             admission.bind(site, now, target.name, now.metadata.get("assistant_id", target.assistant_id))
     return config
+
+
+def untakeable(error: Exception) -> Exception:
+    """What to tell a caller whose values made a graph raise. Its own reducers and edges can raise anything."""
+    if isinstance(error, LockgateError):
+        return error
+    return Invalid(f"The graph cannot take these values. {describe(error)}")

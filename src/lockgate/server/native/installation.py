@@ -1,4 +1,8 @@
-"""Routes that show what the operator has set up. Changing it takes the operator's command line."""
+"""Routes that show what the operator has set up. Changing it takes the operator's command line.
+
+It is the same for all tenants, and can name any of them, or places on the operator's network. So the admins of
+other tenants see only its outline.
+"""
 
 from __future__ import annotations
 
@@ -14,6 +18,7 @@ from lockgate.core.redaction.data import map_text
 from lockgate.gate.ledger import DEFAULTS
 from lockgate.gate.secrets.shield import Shield
 from lockgate.graph.plan import Plan
+from lockgate.server.access.roles import OPERATORS
 from lockgate.server.http.fields import Object
 from lockgate.server.http.replies import Json
 from lockgate.server.http.routing import router
@@ -24,6 +29,8 @@ from lockgate.toolbox.mcp import diffs, entries
 routes = router("installation")
 
 _DESCRIPTION_CHARS = 1_000
+_DETAILS = {"policy", "grants", "internal_hosts", "source", "approved_by", "hosts", "reads", "writes", "secrets"}
+_WITHHELD = "(shown only in the default tenant)"
 
 
 class ExtensionTool(BaseModel):
@@ -105,7 +112,16 @@ def get_policy(visit: Visit) -> Response:
 
 
 def _redacted(visit: Visit, shape: object) -> Response:
-    return Json(map_text(shape, Shield(visit.user, visit.site.journal)()))
+    shown = shape if visit.user.tenant == OPERATORS else _outline(shape)
+    return Json(map_text(shown, Shield(visit.user, visit.site.journal)()))
+
+
+def _outline(shape: object, is_detail: bool = False) -> object:
+    if isinstance(shape, dict):
+        return {key: _outline(value, key in _DETAILS) for key, value in shape.items()}
+    if isinstance(shape, list):
+        return [_outline(item, is_detail) for item in shape]
+    return _WITHHELD if is_detail and shape else shape
 
 
 def _extension(name: str) -> Object:

@@ -39,6 +39,7 @@ from lockgate.server.targets import Target
 MOST_STEPS, MOST_CALLS, MOST_CHANGES = 2_000, 5_000, 50
 """The steps and the calls of one reply, and the changes of one step."""
 PREVIEW_CHARS, REPLY_CHARS = 4_000, 2_000_000
+_FEW_CHARS = 200
 
 routes = router("threads")
 
@@ -296,7 +297,9 @@ class _Teller:
         return {"text": text[:PREVIEW_CHARS], "is_json": not isinstance(safe, str), "is_cut": len(text) > PREVIEW_CHARS}
 
     def _short(self, text: str | None) -> str | None:
-        return text and self._redactor(text)[: PREVIEW_CHARS if self._chars > 0 else 200]
+        short = text and self._redactor(text)[: PREVIEW_CHARS if self._chars > 0 else _FEW_CHARS]
+        self._chars -= len(short or "")
+        return short
 
     def _checkpoint(self, tick: int | None) -> str | None:
         return None if tick is None else checkpoint_id(self._thread, "", tick)
