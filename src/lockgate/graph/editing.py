@@ -13,10 +13,9 @@ from lockgate.graph import entry, forks
 from lockgate.graph.frame import Frame, Task
 from lockgate.graph.history import plan_at
 from lockgate.graph.loop import commit, route
-from lockgate.graph.runtime import PREVIOUS
 from lockgate.graph.saver import Saver
 from lockgate.graph.session import Invocation, note_intake, open_log, root_frame
-from lockgate.graph.types import END, START, Command, StateUpdate
+from lockgate.graph.types import END, START, StateUpdate
 from lockgate.isolation.drivers import Driver
 from lockgate.journal import inbox
 from lockgate.journal.codec import PLAIN
@@ -85,10 +84,7 @@ def _check(call: Invocation, frame: Frame, update: StateUpdate, company: int) ->
         name = ran[0]
     if name not in plan.nodes:
         raise InvalidUpdateError(f"Node {name!r} does not exist.{did_you_mean(name, plan.nodes)}")
-    if plan.entry != START:
-        values = {END: values, PREVIOUS: values}
-    command = values if isinstance(values, Command) else Command(update=values)
-    return StateUpdate(entry.admit_command(frame, command, call.intake)[1], name, task_id)
+    return StateUpdate(entry.admit_command(frame, entry.as_returned(plan, values), call.intake)[1], name, task_id)
 
 
 async def _apply(call: Invocation, frame: Frame, updates: Sequence[StateUpdate], parent: int, driver: Driver) -> None:

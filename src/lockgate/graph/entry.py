@@ -11,9 +11,10 @@ from lockgate.core.requests import Answer, AnyAnswer
 from lockgate.gate.labels import Intake
 from lockgate.graph import scheduler
 from lockgate.graph.frame import Frame
-from lockgate.graph.plan import NativeNode
+from lockgate.graph.plan import NativeNode, Plan
+from lockgate.graph.runtime import PREVIOUS
 from lockgate.graph.schema import items_of
-from lockgate.graph.types import START, Command, Config, Send
+from lockgate.graph.types import END, START, Command, Config, Send
 from lockgate.journal.state import ThreadState
 
 _REQUEST_ID = re.compile(r"[0-9a-f]{12}|[0-9a-f]{32}")  # The longer are LangGraph's, and must not pass for an answer.
@@ -76,6 +77,13 @@ def admit_command(frame: Frame, command: Command[Any], intake: Intake) -> tuple[
     amendment = Amendment(*scheduler.interpret(frame.plan, START, rest))
     inspect_writes(frame, amendment.writes, intake)
     return intake.unwrap(command.resume), amendment
+
+
+def as_returned(plan: Plan, values: Any) -> Command[Any]:
+    """What a caller says that a node returned, as a command."""
+    if plan.entry != START:
+        values = {END: values, PREVIOUS: values}
+    return values if isinstance(values, Command) else Command(update=values)
 
 
 def names_requests(resume: Any) -> bool:

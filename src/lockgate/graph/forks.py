@@ -8,10 +8,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 
+from lockgate.core.errors import InvalidUpdateError
 from lockgate.graph import entry
-from lockgate.graph.frame import Frame, checkpoint_id, task_id, task_key
+from lockgate.graph.frame import Frame, Task, checkpoint_id, task_id, task_key
 from lockgate.graph.history import namespace_in, no_checkpoint, scan, tick_in
-from lockgate.graph.saver import restore
+from lockgate.graph.saver import restore, restore_task
+from lockgate.graph.scheduler import Writes
+from lockgate.graph.types import StateUpdate
 from lockgate.journal.changes import Change
 from lockgate.journal.records import Step
 from lockgate.journal.state import Checkpoint, ThreadState
@@ -99,6 +102,31 @@ def branch_off(frame: Frame, position: Position) -> None:
         if moved:
             _copy(frame, level, ns, {"caller": address, "owner": owner, "parents": dict(ticks)})
         old, owner, ticks[ns] = level, ns, frame.state.checkpoints[ns].tick
+
+
+def task_to_edit(frame: Frame, position: Position, edit: StateUpdate) -> Task:
+    """The task whose place an edit takes, among those of the checkpoint that the frame has entered."""
+    for task in frame.tasks:
+        id = task_id(frame.thread, "", task.key_at(position.levels[0].point.tick))
+        if task.node.name == edit.as_node and edit.task_id in (None, id):
+            return task
+    raise InvalidUpdateError(f"{edit.as_node!r} has no such task at that checkpoint. Name one that is due there.")
+
+
+def branch_off_edited(frame: Frame, position: Position, edited: Task, writes: Writes) -> None:
+    """`branch_off`, with `writes` in place of one task's work. The tasks that had finished beside it stay so."""
+    assert frame.saver is not None
+    assert frame.run.log.thread is not None
+    tick = position.levels[0].point.tick
+    finished = scan(frame.run.log.thread, "")[tick].point.wrote if len(frame.tasks) > 1 else {}
+    frame.given = {edited.key_at(frame.tick + 1): writes}
+    branch_off(frame, position)
+    for task in frame.tasks:
+        is_rewound = task.node.subgraph is not None and task.node.subgraph.checkpointer is True
+        if task.key not in frame.given and not is_rewound and (wrote := finished.get(task.key_at(tick))):
+            task.enter()
+            restore_task(task, wrote)
+            frame.saver.save_task(task)
 
 
 def rewind_subgraphs(frame: Frame, position: Position) -> None:

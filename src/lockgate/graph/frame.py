@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import hashlib
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 from lockgate.core.errors import OutsideRun, UsageError, did_you_mean
@@ -59,6 +60,8 @@ class Frame:
     reporter: Reporter | None = None
     ran: Sequence[str] = ()
     """The nodes that last ran, as far as the checkpoint that the frame started from says."""
+    given: Mapping[str, Writes] = MappingProxyType({})
+    """By a task's key, the writes that a caller gave in place of running its node."""
     was_written = False
     scratch: Any = None
     """What the plan's own nodes share while this frame lasts. It is never stored."""
@@ -211,7 +214,11 @@ class Task(Scope):
     @property
     def key(self) -> str:
         """Names the task among all that its namespace ever has."""
-        return task_key(self.frame.tick, self.node.name if self.send is None else self.index)
+        return self.key_at(self.frame.tick)
+
+    def key_at(self, tick: int) -> str:
+        """The key of the same work at another checkpoint."""
+        return task_key(tick, self.node.name if self.send is None else self.index)
 
     @property
     def id(self) -> str:

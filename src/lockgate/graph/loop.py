@@ -122,7 +122,10 @@ async def run_task(task: Task, driver: Driver) -> None:
     task.enter()
     token = current.set(task)
     try:
-        if node.policies or node.handler or (task.send and task.send.timeout):
+        if frame.given and task.key in frame.given:
+            task.writes, task.goto = frame.given[task.key], []
+            await route(task, driver)
+        elif node.policies or node.handler or (task.send and task.send.timeout):
             await attempts.under_policies(task, driver, route)
         else:
             await attempts.once(task, driver)

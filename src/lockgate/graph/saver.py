@@ -10,6 +10,7 @@ from lockgate.core.errors import UsageError
 from lockgate.core.messages import Message
 from lockgate.graph.frame import Frame, Task
 from lockgate.graph.growth import Growth, holds_models
+from lockgate.graph.plan import Plan
 from lockgate.graph.policies import Timeout
 from lockgate.graph.scheduler import Target, Writes
 from lockgate.graph.types import Send
@@ -68,7 +69,7 @@ class Saver:
 
     def stand_in(self, edit: Task, due: Task) -> None:
         """Have the next checkpoint say that an edit took the place of one of its parent's tasks."""
-        self._edits.append((due.node.name if due.send is None else due.index, self._encode_writes(edit)))
+        self._edits.append((due.node.name if due.send is None else due.index, self._encode_writes(edit.writes)))
 
     def save(self, written: Iterable[str], source: str = "loop", after: Task | None = None) -> None:
         """Store the frame as it now stands, in which the keys `written` have changed.
@@ -91,7 +92,7 @@ class Saver:
             if self._owed is not None:
                 return self._owed.finished.append(task)
         goto = [target if isinstance(target, str) else self._encode_send(target) for target in task.goto]
-        task.record(Wrote(self._frame.ns, task.key, self._encode_writes(task), goto, task.handled))
+        task.record(Wrote(self._frame.ns, task.key, self._encode_writes(task.writes), goto, task.handled))
         return self.flush()
 
     def flush(self) -> None:
@@ -123,6 +124,8 @@ class Saver:
             origin |= {} if self._parent is None else {"parent": self._parent}
             if self._edits:
                 origin["edits"], self._edits = self._edits, []
+            if frame.given and (keys := [task.key for task in frame.tasks if task.key in frame.given]):
+                origin["given"] = {key: self._encode_writes(frame.given[key]) for key in keys}
         tasks = [task.node.name if task.send is None else self._encode_send(task.send) for task in frame.tasks]
         writes = None if after is None else [(key, self._refer(key, value)) for key, value in after.writes]
         waiting, steps = sorted(frame.waiting), frame.run.account.steps
@@ -164,8 +167,8 @@ class Saver:
     def _encode(self, key: str, value: Any) -> bytes:
         return self._codec.encode(value, f"the state key {key!r}")
 
-    def _encode_writes(self, task: Task) -> list[tuple[str, bytes]]:
-        return [(key, self._encode(key, value)) for key, value in task.writes]
+    def _encode_writes(self, writes: Writes) -> list[tuple[str, bytes]]:
+        return [(key, self._encode(key, value)) for key, value in writes]
 
     def _encode_send(self, send: Send) -> StoredTask:
         return encode_send(self._codec, send)
@@ -198,11 +201,22 @@ def restore(frame: Frame, point: Checkpoint, *, known_tasks_only: bool = False) 
     if known_tasks_only:  # They will not run, so it does not matter if their nodes or types are gone.
         stored = [task for task in stored if (task if isinstance(task, str) else task[0]) in plan.nodes]
     frame.assign(decode_targets(plan.codec.lenient() if known_tasks_only else plan.codec, stored))
+    if point.origin_tick == point.tick and not known_tasks_only:
+        frame.given = {key: _known_writes(plan, writes) for key, writes in point.origin.get("given", {}).items()}
     for task in frame.tasks:
         if wrote := point.wrote.get(task.key):
-            task.done, task.handled = True, wrote.handled
-            task.writes = decode_writes(plan.codec, [write for write in wrote.writes if write[0] in plan.channels])
-            task.goto = decode_targets(plan.codec, wrote.goto)
+            restore_task(task, wrote)
+
+
+def restore_task(task: Task, wrote: Wrote) -> None:
+    """Give a task the result that is on record."""
+    plan = task.frame.plan
+    task.done, task.handled = True, wrote.handled
+    task.writes, task.goto = _known_writes(plan, wrote.writes), decode_targets(plan.codec, wrote.goto)
+
+
+def _known_writes(plan: Plan, stored: Sequence[Sequence[Any]]) -> Writes:
+    return decode_writes(plan.codec, [write for write in stored if write[0] in plan.channels])
 
 
 def decode_values(codec: Codec, stored: Mapping[str, Encoded], keys: Iterable[str]) -> dict[str, Any]:

@@ -35,7 +35,7 @@ from lockgate.graph.plan import Plan
 from lockgate.graph.reporter import Reporter
 from lockgate.graph.saver import Saver
 from lockgate.graph.stopping import Watch
-from lockgate.graph.types import Command, ParentCommand
+from lockgate.graph.types import Command, ParentCommand, StateUpdate
 from lockgate.isolation.drivers import Driver
 from lockgate.isolation.halt import Halt, Halted
 from lockgate.journal import inbox
@@ -46,6 +46,7 @@ from lockgate.journal.records import APART, Expiry
 from lockgate.journal.state import ThreadState
 
 _BUSY_POLL_SECONDS = 0.05
+_WENT_BACK = "the thread went back to an earlier checkpoint"
 
 
 @dataclass(slots=True)
@@ -57,6 +58,7 @@ class Invocation:
     `lifetime` is the seconds after its last use at which the thread expires. With `asked_at` (see `RunContext`),
     the call takes over from a process that died, and passes no breakpoint that that one would have stopped at.
     One that `is_fork` branches off from the checkpoint that it names, even if a step is under way there.
+    Its `edit` stands for the work of one of that checkpoint's tasks.
     """
 
     plan: Plan
@@ -77,6 +79,7 @@ class Invocation:
     lifetime: float | None = None
     asked_at: Mapping[str, int] | None = None
     is_fork: bool = False
+    edit: StateUpdate | None = None
 
 
 class Ending(NamedTuple):
@@ -112,6 +115,8 @@ async def run_on(call: Invocation, log: ThreadLog, driver: Driver) -> Ending:
         _take_input(call, frame)
     elif call.input is undo.UNDO:
         _take_back(call, frame)
+    elif call.edit:
+        _take_edit(call, frame, call.edit)
     elif not _go_on(call, frame, call.input or Command()):
         return Ending(frame)
     with Watch(frame) as watch:
@@ -203,6 +208,20 @@ def _take_back(call: Invocation, frame: Frame) -> None:
     undo.begin(frame)
 
 
+def _take_edit(call: Invocation, frame: Frame, edit: StateUpdate) -> None:
+    _, amendment = entry.admit_command(frame, entry.as_returned(call.plan, edit.values), call.intake)
+    position = forks.afresh(forks.locate(frame))
+    for level in position.levels[:1]:
+        forks.enter(frame, level)
+    edited = forks.task_to_edit(frame, position, edit)
+    begin_run(call, frame, _WENT_BACK)
+    note_intake(call, frame)
+    forks.branch_off_edited(frame, position, edited, amendment.writes)
+    frame.run.log.flush()
+    if frame.reporter:
+        frame.reporter.resumed()
+
+
 def _go_on(call: Invocation, frame: Frame, command: Command[Any]) -> bool:
     """Take in the answers and the rest of a command. False if the thread has nothing left to run."""
     run, log, by = frame.run, frame.run.log, call.by or call.user
@@ -237,7 +256,7 @@ def _go_on(call: Invocation, frame: Frame, command: Command[Any]) -> bool:
             run.end("done")
         return False
     if position.is_past or log.state.run is None or log.state.run.status == "done":
-        begin_run(call, frame, "the thread went back to an earlier checkpoint")
+        begin_run(call, frame, _WENT_BACK)
     else:
         run.resume(call.limits, by)
         run.grant(call.terms.grants, by)

@@ -65,6 +65,7 @@ class Step(NamedTuple):
     `origin` is absent on a plain turn of the loop. It has the `source` and the nodes that last `ran`, and
     may have the `parent` tick and the caller's `metadata`.
     An edit's pairs in `edits` each task that it took the place of, by name or index, with its writes.
+    A fork's has in `given`, by a task's key, the writes that stand for that task's work.
     A subgraph's has its `caller`, the namespace of its `owner`, the ticks of its `parents`, and `keep` if it
     outlives the owner's step.
     """

@@ -66,15 +66,15 @@ function EditDialog({ thread, step, isAlone, onClose }: DialogProps) {
     // A graph's values pass its reducers, so they take the step's place rather than follow it.
     return thread.isFlow
       ? fork(thread, { checkpoint_id: step.checkpoint_id ?? "", node: step.node, outputs: values })
-      : fork(thread, { checkpoint_id: step.parent_checkpoint_id, as_node: step.node, values });
+      : fork(thread, { checkpoint_id: step.parent_checkpoint_id, as_node: step.node, task_id: step.task_id, values });
   };
   return (
     <Confirm title={`Edit and fork at ${name}`} verb="Fork and run" onClose={onClose} onConfirm={confirm}>
       <p>The run goes on as if {name} had given these values.</p>
       <ValueFields draft={draft} />
       {!isAlone && !thread.isFlow && (
-        <Notice tone="warning">
-          Other steps ran beside this one. The branch leaves them out, and with them any step that waits for them.
+        <Notice>
+          Other steps ran beside this one. Those that finished keep their results, and the rest run again.
         </Notice>
       )}
       {CONSEQUENCES}

@@ -10,7 +10,7 @@ import { Graph } from "./Graph";
 import { hasMore, Pager } from "./Pager";
 import { Spend } from "./Spend";
 import { Stop } from "./Stop";
-import { isOnlyAnEdit, type Thread, titleOf } from "./steps";
+import { type Thread, titleOf } from "./steps";
 import { Timeline } from "./Timeline";
 import { Waiting } from "./Waiting";
 import "./runs.css";
@@ -32,7 +32,7 @@ function Steps({ id }: { id: string }) {
     queryFn: async ({ signal }) => {
       const params = { path: { thread_id: id }, query: { limit: PER_PAGE, offset: page * PER_PAGE } };
       const { data, response } = await http.GET("/threads/{thread_id}/steps", { params, signal });
-      return data && { ...data, runs: data.runs.filter((run) => !isOnlyAnEdit(run)), hasMore: hasMore(response) };
+      return data && { ...data, hasMore: hasMore(response) };
     },
     placeholderData: keepPreviousData,
     refetchInterval: ({ state }) => !isRefusal(state.error) && (state.data?.status === "busy" ? 700 : 4000),

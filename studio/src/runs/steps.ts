@@ -28,13 +28,6 @@ export function titleOf(node: string, nodes: readonly { id: string; title: strin
   return PLUMBING.get(node) ?? nodes.find(({ id }) => id === node)?.title ?? node;
 }
 
-/** The journal keeps the edit that a fork starts from as a run of its own, in which nothing ran. */
-export const isOnlyAnEdit = (run: Run) =>
-  (run.reason === "superseded" || run.status === "done") &&
-  !run.forked_from &&
-  run.steps_left_out === 0 &&
-  run.steps.every((step) => !step.checkpoint_id && step.calls.length === 0);
-
 /** JSON that was cut short no longer parses, so it stays text. */
 export function contentOf({ text, is_json, is_cut }: Preview): unknown {
   return is_json && !is_cut ? parseExactly(text) : text;

@@ -1,6 +1,8 @@
 import pytest
 
 from lockgate.flows.excerpts import up_to
+from lockgate.server.access.hooks import Auth
+from lockgate.server.running.attempt import Attempt
 
 from support.flows import flow_of
 from support.fronts import on_both_databases
@@ -135,6 +137,80 @@ def test_a_graph_is_forked(fronts, body, log):
 
     assert (server.site.values("steps")["log"], last_run(server.http)["status"]) == (log, "done")
     assert len(ok(server.http.get("/threads/t1/steps", params={"run_id": run["run_id"]}))["runs"]) == 1
+    assert [bool(one["forked_from"]) for one in ok(server.http.get("/threads/t1/steps"))["runs"]] == [False, True]
+
+
+FAN = """
+import operator
+from typing import Annotated, TypedDict
+
+from lockgate.compat.langgraph import START, Send, StateGraph
+
+class State(TypedDict):
+    log: Annotated[list, operator.add]
+
+turns = iter(range(100))
+fan = StateGraph(State)
+fan.add_node("left", lambda state: {"log": ["left"]})
+fan.add_node("right", lambda state: {"log": [f"right {next(turns)}"]})
+fan.add_node("each", lambda item: {"log": [item]})
+fan.add_node("join", lambda state: {"log": ["join"]})
+fan.add_conditional_edges(START, lambda state: ["left", "right", Send("each", "a"), Send("each", "b")])
+fan.add_edge(["left", "right"], "join")
+"""
+
+
+@pytest.fixture
+def fanned(studios, tmp_path):
+    """A thread on which four tasks have run side by side, and then a join."""
+    (app := tmp_path / "fanning.py").write_text(FAN)
+    studio = studios(f"{app}:fan")
+    start(studio.editor, "fan", {})
+    work(studio.site)
+    return studio
+
+
+def edit(http, node, values, **more):
+    step = [step for step in last_run(http)["steps"] if step["node"] == node][-1]
+    body = {"as_node": node, "task_id": step["task_id"], "values": values}
+    return fork(http, step["parent_checkpoint_id"], **body | more)
+
+
+def test_an_edit_keeps_the_steps_beside_it_and_their_join_and_taints(fanned):
+    http, first = fanned.editor, ok(fanned.editor.get("/threads/t1"))["values"]["log"]
+
+    for node in ("left", "each"):
+        ok(edit(http, node, {"log": [f"new {node}"]}))
+        work(fanned.site)
+
+    assert ok(http.get("/threads/t1"))["values"]["log"] == ["new left", first[1], "a", "new each", "join"]
+    assert last_run(http)["untrusted_sources"] == ["a remote caller"]
+
+
+def test_an_edit_outlasts_its_worker(fanned, monkeypatch):
+    http, site = fanned.editor, fanned.site
+    id = ok(edit(http, "left", {"log": ["new"]}))["run_id"]
+    attempt = Attempt(site, site.runs.claim(id, "leaving"), lambda: None)
+    with monkeypatch.context() as patch:
+        patch.setattr("lockgate.graph.reporter.Reporter.resumed", lambda self: attempt.control.request_drain())
+        attempt.carry_out()
+    assert last_run(http)["reason"] == "drained"
+
+    work(site)
+
+    assert ok(http.get("/threads/t1"))["values"]["log"][0] == "new"
+
+
+def test_a_refused_edit_leaves_the_thread_as_it_was(fanned, monkeypatch):
+    http, before = fanned.editor, ok(fanned.editor.get("/threads/t1/steps"))
+    (auth := Auth()).on.threads.create_run(lambda ctx, value: False)
+
+    assert "cannot take" in refusal(edit(http, "left", {"log": "no list"}), 422)
+    assert "not due" in refusal(edit(http, "left", {}, as_node="join"), 422)
+    monkeypatch.setattr(fanned.counter.front, "auth", auth)
+    assert "create_run" in refusal(edit(http, "left", {"log": ["new"]}), 403)
+
+    assert ok(http.get("/threads/t1/steps")) == before
 
 
 def test_an_agent_is_forked_with_another_message(fronts):
@@ -149,6 +225,11 @@ def test_an_agent_is_forked_with_another_message(fronts):
     server.site.work()
 
     assert [request["args"]["to"] for request in ok(server.http.get("/approvals"))] == ["bo@example.com"]
+    first = ok(server.http.get("/threads/t1/steps"))["runs"][0]["steps"][0]["parent_checkpoint_id"]
+    ok(fork(server.http, first, as_node="__start__", values=says("mail cy@example.com")))
+    server.site.work()
+    [request] = ok(server.http.get("/approvals"))
+    assert (request["args"]["to"], request["untrusted_sources"]) == ("cy@example.com", [])
 
 
 def test_one_node_runs_with_what_feeds_it_and_asks_despite_a_grant(studio):

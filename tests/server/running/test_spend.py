@@ -78,6 +78,19 @@ def test_a_resumed_run_is_charged_only_for_what_is_new_and_gets_a_raised_cap(sit
     assert spent(site) == [(2, 400, 40, 4)]
 
 
+def test_a_fork_of_a_paused_run_gets_only_what_is_left_of_the_day(site):
+    site.submit("costly", says("ask"))
+    site.work()
+    now = site.targets["costly"].graph.get_state({"configurable": {"thread_id": "t1"}}, user=USER)
+
+    site.submit(
+        "costly", is_fork=True, checkpoint={"checkpoint_id": now.parent_config["configurable"]["checkpoint_id"]}
+    )
+    site.work()
+
+    assert site.journal.read("t1", USER)[1].run.limits["cost"] == 2
+
+
 def test_tokens_are_capped_too_for_models_with_no_price(site):
     site.accounts.change(USER, by=OPERATOR, daily_tokens=100)
     site.submit("costly", says("once"))

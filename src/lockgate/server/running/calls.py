@@ -44,7 +44,9 @@ def prepare(
     options["context"] = orders.context_for(order, target, user)
     options["interrupt_before"], options["interrupt_after"] = order.interrupt_before, order.interrupt_after
     call = invocation_of(target.graph, input, config, options)
-    call.run_id, call.is_fork = run.id, order.branches_off
+    call.run_id, call.is_fork = run.id, order.branches_off and not is_begun
+    if call.is_fork and order.as_node:
+        call.edit = StateUpdate(input and input.update, order.as_node, order.task_id)
     if order.untrusted:  # The config and the context are that caller's too.
         call.intake.unwrap(Untrusted(None, "a remote caller"))
     if is_begun and held.thread:

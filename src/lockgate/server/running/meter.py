@@ -23,7 +23,8 @@ class Meter:
         """The call's limits, lowered to what is left of the day. Raises `TooMany` if that is nothing."""
         left, limits = self._site.spend.left(account), dict(call.limits)
         self._read = self._read or _reading(state)
-        goes_on = (call.input is None or isinstance(call.input, Command)) and state.run and state.run.status != "done"
+        begins = call.is_fork or not (call.input is None or isinstance(call.input, Command))
+        goes_on = not begins and state.run and state.run.status != "done"
         spent = _reading(state)[1] if goes_on else Usage()
         room = {"cost": float(spent.cost) + left.cost, "tokens": spent.input_tokens + spent.output_tokens + left.tokens}
         for name, most in room.items():

@@ -41,6 +41,7 @@ class Order:
     `digest` stands for the request, by which a repeat of it is told from another that has the same id.
     A stored flow runs in an `edition`. Only a flow has `tweaked`: the nodes whose standing grants do not hold.
     None holds in a run that `is_fork`, or that only goes `until` one node. Those who go on with it inherit both.
+    With `as_node`, a fork's update stands for the work of that node, or of its task `task_id`.
     """
 
     assistant: str
@@ -65,6 +66,8 @@ class Order:
     tweaked: Sequence[str] | None = None
     is_fork: bool = False
     until: str | None = None
+    as_node: str | None = None
+    task_id: str | None = None
 
     @property
     def branches_off(self) -> bool:
