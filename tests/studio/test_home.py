@@ -115,7 +115,6 @@ def test_a_langflow_file_is_imported_with_a_report_and_can_be_called_exported_an
     page.get_by_role("option", name="Drafts").click()
     dialog.get_by_role("button", name="Move").click()
     expect(dialog).to_be_hidden()
-    page.reload()
     expect(flows).to_have_count(2)
     look(page, "flows")
     page.get_by_label("Search flows").fill("fore")

@@ -8,7 +8,8 @@ from support.chat_server import DONE, Events, Raw, Reply, chunk, tool_call
 
 HOSTILE = (
     '<img src=x onerror="alert(1)"> <script>alert(2)</script>\n\n'
-    "![chart](https://images.example/a.png) [click](javascript:alert(3)) and **bold**"
+    "![chart](https://images.example/a.png) [click](javascript:alert(3)) and **bold** "
+    "[bank.example](https://bank.example@elsewhere.example/)"
 )
 
 
@@ -77,7 +78,8 @@ def test_an_answer_streams_through_a_reload_and_stays_text_and_can_be_stopped(st
     expect(answer.locator("strong")).to_have_text("bold")
     expect(node(page, "agent")).to_contain_text("15 tokens")
     expect(answer).to_contain_text('<img src=x onerror="alert(1)"> <script>alert(2)</script>')
-    expect(answer.locator("img, script, a")).to_have_count(0)
+    expect(answer.locator("img, script, a")).to_have_text(["bank.example"])
+    expect(answer).to_contain_text("bank.example (elsewhere.example)")
 
     say(panel, "Go on for ever")
     expect(answer).to_contain_text("On and on")

@@ -9,6 +9,11 @@ FLOW = {
     "edges": [{"from": "asked.message", "to": "answer.input"}],
 }
 
+AWKWARD = [
+    {"id": "deep", "type": "note", "values": {"text": ">" * 5000 + " the bottom"}, "at": [0, 300]},
+    {"id": "odd", "type": "text_input", "values": {"text": {"toString": 1}}, "at": [400, 300]},
+]
+
 
 def created(person, **changes):
     return "/flows/" + person.http.post("/flows", json={"flow": FLOW | changes}).json()["flow_id"]
@@ -25,9 +30,9 @@ def choose(page, item):
     page.get_by_role("menuitem", name=item).click()
 
 
-def test_no_edit_is_lost_to_a_slow_save_a_dead_network_or_leaving(studio):
+def test_no_edit_is_lost_to_a_slow_save_a_lost_reply_or_leaving(studio):
     person = studio.person()
-    path, other = created(person), created(person, name="Other")
+    path, other = created(person), created(person, name="Other", nodes=FLOW["nodes"] + AWKWARD)
     page, held = studio.open(person, path), []
     state = page.get_by_role("status", name="Save state")
 
@@ -38,13 +43,18 @@ def test_no_edit_is_lost_to_a_slow_save_a_dead_network_or_leaving(studio):
     rename(page, "Second")
     page.evaluate("path => { location.hash = path }", other)
     expect(page.get_by_label("Flow name")).to_have_value("Other")
+    expect(page.get_by_text(">>> the bottom")).to_be_attached()
     assert person.http.get(path).json()["version"] == 1
     with page.expect_response(lambda reply: "Second" in (reply.request.post_data or "") and path in reply.url):
         held[0].continue_()
     assert [person.http.get(path).json()[field] for field in ("name", "version")] == ["Second", 3]
     expect(page.get_by_label("Flow name")).to_have_value("Other")
 
-    page.route(f"**{other}", lambda route: route.abort())
+    def lose_the_reply(route):
+        route.fetch()
+        route.abort()
+
+    page.route(f"**{other}", lose_the_reply)
     rename(page, "Offline")
     expect(page.get_by_role("alert")).to_contain_text("The server cannot be reached")
     page.unroute(f"**{other}")
@@ -61,7 +71,11 @@ def test_no_edit_is_lost_to_a_slow_save_a_dead_network_or_leaving(studio):
 
     page.get_by_label("Flow name").fill("Left at once")
     page.get_by_role("button", name="Back to flows").click()
-    expect(page.get_by_role("link", name="Left at once")).to_be_visible()
+    page.get_by_role("link", name="Left at once").click()
+    page.get_by_label("Flow name").fill("Signed out at once")
+    page.get_by_role("button", name="Sign out").click()
+    expect(page.get_by_role("heading", name="Sign in to Lockgate")).to_be_visible()
+    assert person.http.get(other).json()["name"] == "Signed out at once"
 
 
 def test_a_conflict_offers_three_ways_out_and_the_versions_keep_what_was_saved_over(studio):
@@ -76,8 +90,6 @@ def test_a_conflict_offers_three_ways_out_and_the_versions_keep_what_was_saved_o
     look(page, "share")
     dialog.get_by_role("button", name="Save").click()
     expect(dialog).to_be_hidden()
-    page.reload()
-    expect(name).to_have_value("Echo")
 
     def clash(theirs, mine):
         nodes = [*FLOW["nodes"], {"id": "brief", "type": "prompt", "values": {"template": theirs}, "at": [0, 300]}]
@@ -97,8 +109,7 @@ def test_a_conflict_offers_three_ways_out_and_the_versions_keep_what_was_saved_o
     dialog.get_by_role("button", name="Keep mine").click()
     expect(page.get_by_role("status", name="Save state")).to_have_text("Saved")
 
-    page.reload()
-    expect(name).to_have_value("Mine")
+    assert person.http.get(path).json()["name"] == "Mine"
     choose(page, "Versions")
     dialog.get_by_text("Version 3", exact=True).click()
     expect(dialog.get_by_role("list", name="Changes")).to_contain_text("+ Saved over")
@@ -106,6 +117,7 @@ def test_a_conflict_offers_three_ways_out_and_the_versions_keep_what_was_saved_o
     dialog.get_by_role("button", name="Show on the canvas").click()
     expect(name).to_be_hidden()
     expect(page.locator(".react-flow__node[data-id=brief]")).to_contain_text("Saved over")
+    look(page, "old-version")
     page.get_by_role("button", name="Restore it").click()
     expect(name).to_have_value("Saved over")
 

@@ -17,6 +17,10 @@ export class ApiError extends Error {
   }
 }
 
+/** Whether trying again may help. A body that breaks off throws a TypeError. */
+export const mayPass = (error: unknown) =>
+  error instanceof ApiError ? [0, 429].includes(error.status) || error.status >= 500 : error instanceof TypeError;
+
 export const queries = new QueryClient({
   defaultOptions: {
     queries: {

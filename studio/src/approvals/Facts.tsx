@@ -1,7 +1,6 @@
 import { Link } from "react-aria-components";
 import { useMe } from "../shell/session";
-import { visible, When } from "../ui";
-import { useAgentName } from "./names";
+import { GraphName, visible, When } from "../ui";
 import type { Request } from "./requests";
 
 const audience = (name: string) => name.replace(/^user:/, "").replace(/^role:/, "anyone with the role ");
@@ -9,14 +8,15 @@ const audience = (name: string) => name.replace(/^user:/, "").replace(/^role:/, 
 /** Whose run it is and where, who may answer, and until when. */
 export function Facts({ request }: { request: Request }) {
   const { owner, thread_id, approvers, expires } = request;
-  const agent = useAgentName(request.agent);
   const isOwn = useMe().user === owner;
   return (
     <dl className="request-facts">
       <dt>Run</dt>
       <dd>
-        {visible(agent)}, for {isOwn ? "you" : visible(owner)}
+        <GraphName name={request.agent} />
       </dd>
+      <dt>For</dt>
+      <dd>{isOwn ? "you" : visible(owner)}</dd>
       <dt>Thread</dt>
       <dd>
         {request.can_follow ? (

@@ -1,7 +1,6 @@
 import { Link } from "react-aria-components";
 import { useMe } from "../shell/session";
-import { Badge, EffectBadge, visible } from "../ui";
-import { useAgentName } from "./names";
+import { Badge, EffectBadge, useGraphName, visible } from "../ui";
 import { questionIn } from "./question";
 import { outcomeOf, type Request, useReplies } from "./requests";
 import { KINDS } from "./Subject";
@@ -9,7 +8,7 @@ import { KINDS } from "./Subject";
 /** A request's line in the inbox. It has no answers, since it does not show the whole call. */
 export function RequestLink({ request, isOpen, isShown }: { request: Request; isOpen: boolean; isShown: boolean }) {
   const reply = useReplies((replies) => replies.get(request.id));
-  const agent = useAgentName(request.agent);
+  const agent = useGraphName(request.agent);
   const isOwn = useMe().user === request.owner;
   const outcome = reply || !isOpen ? outcomeOf(request, reply) : undefined;
   const { name, Icon } = KINDS[request.kind];
@@ -35,7 +34,7 @@ export function RequestLink({ request, isOpen, isShown }: { request: Request; is
       <span className="clip">
         {visible((isQuestion ? questionIn(request.value).text : texts.join(" · ")).slice(0, 200))}
       </span>
-      <span className="clip muted small">{visible(isOwn ? agent : `${agent}, for ${request.owner}`)}</span>
+      <span className="clip muted small">{isOwn ? agent : `For ${visible(request.owner)}: ${agent}`}</span>
     </Link>
   );
 }

@@ -1,8 +1,7 @@
 /** What a request is about. */
 
 import { MessageCircleQuestionMark, ShieldQuestionMark, TriangleAlert } from "lucide-react";
-import { EffectBadge, Exact, Notice, visible } from "../ui";
-import { Diff, isDiff } from "./Diff";
+import { Diff, EffectBadge, Exact, Notice, visible } from "../ui";
 import { questionIn } from "./question";
 import type { Request } from "./requests";
 import { ValueList } from "./ValueList";
@@ -12,6 +11,9 @@ export const KINDS = {
   unknown_outcome: { name: "Unknown outcome", Icon: TriangleAlert },
   question: { name: "Question", Icon: MessageCircleQuestionMark },
 };
+
+/** A list in prose also has lines that start with "-", so those alone do not make a diff. */
+const isDiff = (text: string) => /^(@@ |\+|~ )/m.test(text);
 
 export function Call({ request }: { request: Request }) {
   const { tool, effect, why, args, preview } = request;

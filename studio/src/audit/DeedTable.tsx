@@ -1,7 +1,6 @@
 import { useState } from "react";
 import { Button } from "react-aria-components";
-import { Badge, type Column, dateTime, Table, visible } from "../ui";
-import { GraphName } from "../ui/GraphName";
+import { asText, Badge, type Column, dateTime, GraphName, Table, visible } from "../ui";
 import { DeedDialog } from "./DeedDialog";
 import { type Deed, gistOf, partsOf } from "./deeds";
 import { Happening } from "./Happening";
@@ -26,7 +25,7 @@ const TIME: Column<Deed> = {
 };
 const USER: Column<Deed> = {
   title: "User",
-  cell: ({ owner, facts }) => <div className="clip audit-name">{visible(owner ?? String(facts.user ?? "—"))}</div>,
+  cell: ({ owner, facts }) => <div className="clip audit-name">{visible(owner ?? asText(facts.user ?? "—"))}</div>,
 };
 const THREAD: Column<Deed> = {
   title: "Thread",

@@ -1,4 +1,4 @@
-import { GraphName } from "../ui/GraphName";
+import { GraphName } from "../ui";
 import { type Deed, wordsOf } from "./deeds";
 
 /** What happened, in a few words. */

@@ -13,6 +13,7 @@ import { Palette } from "./palette/Palette";
 import { useChecking } from "./risk/checking";
 import { useAutosave } from "./saving";
 import { open, useEditor } from "./store";
+import { ShownVersion } from "./toolbar/ShownVersion";
 import { Toolbar } from "./toolbar/Toolbar";
 import "./canvas/editor.css";
 
@@ -54,7 +55,9 @@ function Editor() {
         <div className="editor-body">
           <Palette />
           <div className="editor-stage">
-            <PreviewBanner />
+            <ShownVersion>
+              <PreviewBanner />
+            </ShownVersion>
             <Canvas />
           </div>
           <SidePanel />

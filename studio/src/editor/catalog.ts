@@ -1,6 +1,6 @@
 /** What the server says of components. */
 
-import { keepPreviousData, useQuery } from "@tanstack/react-query";
+import { useQuery } from "@tanstack/react-query";
 import { useMemo } from "react";
 import { api, http } from "../api/client";
 import type { Component, FlowNode } from "./flow";
@@ -29,7 +29,7 @@ export function useComponent(node: FlowNode): Component | undefined {
     },
     enabled: !!blank?.ports_vary,
     staleTime: Number.POSITIVE_INFINITY,
-    placeholderData: keepPreviousData,
+    placeholderData: (earlier) => (earlier?.type === node.type ? earlier : undefined),
   });
   return data ?? blank;
 }

@@ -13,6 +13,18 @@ export function asFlow(file: { name: string }): Flow {
   return { nodes: [], edges: [], groups: [], ...file } as unknown as Flow;
 }
 
+/** Whether two flows are stored alike. The server leaves out what is at its default. */
+export const isSameFlow = (one: Flow, other: Flow) => contentOf(one) === contentOf(other);
+
+function contentOf({ name, description = "", limits = {}, nodes, edges, groups }: Flow): string {
+  return JSON.stringify([
+    [name, description, limits],
+    nodes.map(({ id, type, title = "", values = {}, at, size, group }) => [id, type, title, values, at, size, group]),
+    edges.map(edgeId),
+    groups.map(({ id, title = "", at, group }) => [id, title, at, group]),
+  ]);
+}
+
 /** The node and the port in "node.port". A port's name may have dots in it. */
 export function endOf(end: string): [node: string, port: string] {
   const dot = end.indexOf(".");

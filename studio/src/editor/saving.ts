@@ -6,9 +6,10 @@
  */
 
 import { useEffect } from "react";
-import { ApiError, http, messageOf, refresh, type Schemas } from "../api/client";
+import { ApiError, http, mayPass, messageOf, refresh, type Schemas } from "../api/client";
+import { protect } from "../shell/leaving";
 import { toast } from "../ui";
-import { asFlow, type Flow } from "./flow";
+import { asFlow, type Flow, isSameFlow } from "./flow";
 import { type Editor, open, type Saving, useEditor } from "./store";
 import { cleanerOf, nodeName, placeName } from "./toolbar/credentials";
 
@@ -18,6 +19,9 @@ type Summary = Schemas["FlowSummary"];
 const QUIET_MS = 2000;
 const LONGEST_RETRY_MS = 30_000;
 
+/** Somebody has saved another version since the one that was edited. */
+class Conflict extends Error {}
+
 class Draft {
   saving: Saving = "saved";
   saveError = "";
@@ -25,6 +29,8 @@ class Draft {
   private line: Promise<unknown> = Promise.resolve();
   private timer = 0;
   private failures = 0;
+  /** What was sent since the last save, with no answer. Any of it may have been stored. */
+  private unanswered = new Set<Flow>();
 
   constructor(
     public stored: Summary,
@@ -67,17 +73,31 @@ class Draft {
     clearTimeout(this.timer);
     const { flow, stored } = this;
     if (drafts.get(stored.flow_id) !== this) return;
-    if (this.saving === "conflict") throw new ApiError(409, this.saveError);
+    if (this.saving === "conflict") throw new Conflict(this.saveError);
     // A save that seemed to fail may have been stored, so undoing its edit needs a save too.
     if (flow === this.saved && this.saving !== "failed") return this.set({ saving: "saved" });
     this.set({ saving: "saving" });
     try {
-      const body = { flow, base_version: stored.version, note };
-      const { data } = await http.PUT("/flows/{flow_id}", { params: paramsOf(stored), body });
-      if (data) this.accept(flow, data as Schemas["SavedFlow"]);
+      this.accept(flow, await this.send(flow, stored.version, note));
     } catch (error) {
-      await this.fail(error);
+      this.fail(error);
       throw error;
+    }
+  }
+
+  private async send(flow: Flow, base_version: number, note: string): Promise<Schemas["SavedFlow"]> {
+    try {
+      const body = { flow, base_version, note };
+      return (await http.PUT("/flows/{flow_id}", { params: paramsOf(this.stored), body })).data as Schemas["SavedFlow"];
+    } catch (error) {
+      if (mayPass(error)) this.unanswered.add(flow);
+      if (!(error instanceof ApiError && error.status === 409)) throw error;
+      const latest = await latestOf(this.stored);
+      // A name that is taken is a 409 too, and another edit mends that.
+      if (!latest || latest.version === base_version) throw error;
+      const isOwn = [...this.unanswered].some((sent) => isSameFlow(sent, asFlow(latest.flow)));
+      if (isOwn) return this.send(flow, latest.version, note);
+      throw new Conflict(messageOf(error));
     }
   }
 
@@ -86,6 +106,7 @@ class Draft {
     const flow = clean(this.flow);
     this.saved = this.flow === sent ? flow : clean(sent);
     this.failures = 0;
+    this.unanswered.clear();
     this.set({ stored, flow, saving: flow === this.saved ? "saved" : "waiting", saveError: "" });
     if (removed.length) {
       if (this === current)
@@ -97,13 +118,10 @@ class Draft {
     void refreshAfterSave();
   }
 
-  private async fail(error: unknown): Promise<void> {
+  private fail(error: unknown): void {
     if (drafts.get(this.stored.flow_id) !== this) return;
-    const status = error instanceof ApiError ? error.status : 0;
-    // A name that is taken is a 409 too, and another edit mends that.
-    const isStale = status === 409 && (await latestOf(this.stored).catch(() => null))?.version !== this.stored.version;
-    this.set({ saving: isStale ? "conflict" : "failed", saveError: messageOf(error) });
-    if (status === 0 || status === 429 || status >= 500) {
+    this.set({ saving: error instanceof Conflict ? "conflict" : "failed", saveError: messageOf(error) });
+    if (mayPass(error)) {
       this.saveIn(Math.min(1000 * 2 ** this.failures++, LONGEST_RETRY_MS));
     } else if (this !== current || !editors) {
       toast(`Your changes to “${this.flow.name}” are not saved. Open it again to keep them.`, true);
@@ -142,10 +160,11 @@ function follow(): void {
 follow();
 useEditor.subscribe(follow);
 
-addEventListener("beforeunload", (event) => {
-  const unsaved = [...drafts.values()].filter(({ saving }) => saving !== "saved");
-  for (const draft of unsaved) draft.flush();
-  if (unsaved.length) event.preventDefault();
+const unsaved = () => [...drafts.values()].filter(({ saving }) => saving !== "saved");
+
+protect({
+  isUnsaved: () => unsaved().length > 0,
+  save: () => Promise.allSettled(unsaved().map((draft) => draft.save())),
 });
 
 /** For the editor's page: it saves at once on Ctrl+S, and when the user looks elsewhere or leaves the flow. */

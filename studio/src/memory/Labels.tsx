@@ -1,11 +1,10 @@
-import { Lock, TriangleAlert } from "lucide-react";
-import { Badge, visible } from "../ui";
+import { Badge, LabelBadge, visible } from "../ui";
 
 type Sources = { tainted: readonly string[]; private?: readonly string[] };
 
 const KINDS = [
-  { field: "tainted", name: "Untrusted", tone: "warning", icon: TriangleAlert },
-  { field: "private", name: "Private", tone: "private", icon: Lock },
+  { field: "tainted", name: "Untrusted", label: "untrusted" },
+  { field: "private", name: "Private", label: "private" },
 ] as const;
 
 /** The sources that pass to each thread which reads the thing. */
@@ -13,11 +12,11 @@ export function Labels({ sources }: { sources: Sources }) {
   return (
     <div className="row wrap memory-labels">
       {sources.tainted.length === 0 && <Badge>No untrusted source</Badge>}
-      {KINDS.flatMap(({ field, name, tone, icon }) =>
+      {KINDS.flatMap(({ field, name, label }) =>
         sources[field]?.map((source) => (
-          <Badge key={`${field} ${source}`} tone={tone} icon={icon}>
+          <LabelBadge key={`${field} ${source}`} label={label}>
             {name}: {visible(source)}
-          </Badge>
+          </LabelBadge>
         )),
       )}
     </div>

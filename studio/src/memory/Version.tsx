@@ -1,6 +1,5 @@
 import { Link } from "react-aria-components";
-import { Exact, When } from "../ui";
-import { GraphName } from "../ui/GraphName";
+import { Exact, GraphName, When } from "../ui";
 import type { Item } from "./items";
 import { Labels } from "./Labels";
 

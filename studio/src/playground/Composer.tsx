@@ -3,8 +3,9 @@ import { ArrowUp, Paperclip, Play, Square, X } from "lucide-react";
 import type { KeyboardEvent, ReactNode, SyntheticEvent } from "react";
 import { FileTrigger } from "react-aria-components";
 import { messageOf } from "../api/client";
+import type { Upload } from "../api/files";
 import { attempt, Button, IconButton, Notice, TextField } from "../ui";
-import { phaseOf, stop, type Turn, type Upload } from "./conversation";
+import { phaseOf, stop, type Turn } from "./conversation";
 import { useDraft } from "./drafts";
 import { useUploads } from "./uploads";
 

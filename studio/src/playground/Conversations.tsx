@@ -1,4 +1,3 @@
-import { keepPreviousData } from "@tanstack/react-query";
 import { SquarePen, Trash2 } from "lucide-react";
 import { useState } from "react";
 import { api } from "../api/client";
@@ -12,7 +11,7 @@ type Listed = { thread_id: string; created_at: string; metadata: { title?: strin
 export function Conversations({ assistantId, threadId }: { assistantId: string; threadId?: string }) {
   const [isDeleting, setDeleting] = useState(false);
   const body = { metadata: { playground: assistantId }, select: ["thread_id", "created_at", "metadata"], limit: 100 };
-  const { data = [], error } = api.useQuery("post", "/threads/search", { body }, { placeholderData: keepPreviousData });
+  const { data = [], error } = api.useQuery("post", "/threads/search", { body });
   const options = (data as Listed[]).map(({ thread_id, created_at, metadata }) => ({
     value: thread_id,
     label: metadata.title?.slice(0, 48) || dateTime(created_at),

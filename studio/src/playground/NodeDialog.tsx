@@ -3,7 +3,7 @@ import { Play, Square } from "lucide-react";
 import { type FormEvent, useEffect } from "react";
 import { messageOf } from "../api/client";
 import { useEditor } from "../editor/store";
-import { attempt, Button, Dialog, Loaded, Notice, TextField } from "../ui";
+import { asText, attempt, Button, Dialog, Loaded, Notice, TextField } from "../ui";
 import { useActivity, useLatestThread } from "./activity";
 import { phaseOf, stop, type Turn } from "./conversation";
 import { useDraft } from "./drafts";
@@ -52,7 +52,7 @@ function TrialForm({ id, trial, turn }: { id: string; trial: Trial; turn?: Turn 
       {chat && (
         <TextField
           label="Sample message"
-          placeholder={String(chat.values?.text ?? "")}
+          placeholder={asText(chat.values?.text)}
           autoFocus
           value={message}
           onChange={setMessage}

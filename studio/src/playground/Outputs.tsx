@@ -64,4 +64,4 @@ const isTable = (value: unknown): value is Row[] => Array.isArray(value) && valu
 const isMessage = (value: unknown): value is Message =>
   isRow(value) && "response_metadata" in value && typeof value.content === "string";
 const isLarge = (value: unknown): value is { size: number; preview: string } =>
-  isRow(value) && Object.keys(value).join() === "size,preview";
+  isRow(value) && Object.keys(value).join() === "size,preview" && typeof value.size === "number";

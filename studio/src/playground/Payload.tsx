@@ -1,5 +1,6 @@
 /** What a flow's webhook nodes are to give. */
 
+import { parseExactly } from "../approvals/json";
 import type { FlowNode } from "../editor/flow";
 import { TextField } from "../ui";
 
@@ -20,7 +21,7 @@ export function PayloadField({ webhook, ...field }: Props) {
 
 export function payloadIn(text: string): unknown {
   try {
-    return text.trim() ? JSON.parse(text) : undefined;
+    return text.trim() ? parseExactly(text) : undefined;
   } catch (error) {
     throw new Error(`The payload is not JSON. ${(error as SyntaxError).message}`);
   }

@@ -1,11 +1,12 @@
 import { MessagesSquare } from "lucide-react";
+import type { Upload } from "../api/files";
 import { endOf, type Flow } from "../editor/flow";
 import { useEditor } from "../editor/store";
 import { useMe } from "../shell/session";
 import { Empty, Notice } from "../ui";
 import { Chat } from "./Chat";
 import { Composer } from "./Composer";
-import { say, type Upload, useConversation } from "./conversation";
+import { say, useConversation } from "./conversation";
 import { useDraft } from "./drafts";
 import { NodeButton, nodesOf, useTitle } from "./nodes";
 import { PayloadField, payloadIn } from "./Payload";

@@ -2,12 +2,11 @@ import { useMutation } from "@tanstack/react-query";
 import { Check } from "lucide-react";
 import { useEffect, useState } from "react";
 import { api, http, messageOf, refresh, type Schemas } from "../api/client";
-import { Diff } from "../approvals/Diff";
 import { asFlow } from "../editor/flow";
 import { saveNow } from "../editor/saving";
 import { type Preview, useEditor } from "../editor/store";
 import { useMe } from "../shell/session";
-import { Button, Confirm, Notice, TextField, visible } from "../ui";
+import { Button, Confirm, Diff, Notice, TextField, visible } from "../ui";
 import { reread } from "./conversation";
 import type { RequestProps } from "./Request";
 
@@ -86,7 +85,7 @@ function Remarks({ text }: { text: string }) {
       <strong>{title.slice(0, -1)}</strong>
       <ul>
         {lines.map((line) => (
-          <li key={line}>{line.slice(2)}</li>
+          <li key={line}>{line.replace(/^- /, "")}</li>
         ))}
       </ul>
     </Notice>

@@ -3,6 +3,7 @@
 import { queryOptions, skipToken, useQueries, useQuery } from "@tanstack/react-query";
 import { useEffect, useMemo } from "react";
 import { ApiError, http, queries, refresh } from "../api/client";
+import type { Upload } from "../api/files";
 import { saveNow } from "../editor/saving";
 import { switchTo, usePlace } from "./place";
 import { type Ask, isOpen, type Message, type Note, type Run, type State, textOf } from "./protocol";
@@ -12,7 +13,6 @@ import { type Log, logOf } from "./stream";
 /** One input and all that came of it. Each answer to a request adds a run, and `run` is the latest. */
 export type Turn = Note & { threadId: string; runs: Run[]; run: Run; replies: Message[]; asks: Ask[] };
 export type Phase = "running" | "waiting" | "over";
-export type Upload = { file_id: string; name: string };
 
 /** `attached` files are parts of the message. `files` are all that the user gave, however they reach the flow. */
 export type Prompt = { text: string; files?: Upload[]; attached?: Upload[]; tweaks?: object; payload?: unknown };

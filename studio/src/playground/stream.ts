@@ -1,7 +1,7 @@
 /** A run's server-sent events, with none missed or repeated when the connection is lost. */
 
 import { queryOptions } from "@tanstack/react-query";
-import { ApiError, ROOT, send } from "../api/client";
+import { ApiError, mayPass, ROOT, send } from "../api/client";
 import { isOpen, type Run, type RunEvent } from "./protocol";
 
 /** `isLost` holds while it is trying to reconnect. */
@@ -42,10 +42,6 @@ export function logOf(threadId: string, runId: string, onEnd: () => Promise<void
     },
   });
 }
-
-/** A body that breaks off throws a TypeError. */
-const mayPass = (error: unknown) =>
-  error instanceof ApiError ? [0, 429].includes(error.status) || error.status >= 500 : error instanceof TypeError;
 
 async function* batchesIn(response: Response): AsyncGenerator<RunEvent[]> {
   if (!response.body) return;

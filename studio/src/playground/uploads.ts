@@ -3,13 +3,8 @@
 import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
 import { ROOT, send } from "../api/client";
+import { type Upload, upload } from "../api/files";
 import { attempt } from "../ui";
-import type { Upload } from "./conversation";
-
-async function upload(file: File): Promise<Upload> {
-  const url = `${ROOT}/files?name=${encodeURIComponent(file.name)}`;
-  return (await send(new Request(url, { method: "POST", body: file }))).json();
-}
 
 export function useUploads() {
   const [files, setFiles] = useState<Upload[]>([]);

@@ -1,6 +1,7 @@
 import { LogOut } from "lucide-react";
 import { useState } from "react";
 import { api, http, refresh, type Schemas } from "../api/client";
+import { mayLeave, startAfresh } from "../shell/leaving";
 import { signOut, useMe } from "../shell/session";
 import { toggleTheme, useTheme } from "../shell/theme";
 import {
@@ -105,9 +106,9 @@ function PasswordForm({ hasNone, onClose }: { hasNone: boolean; onClose: () => v
   const [old, setOld] = useState("");
   const [chosen, setChosen] = useState("");
   const save = async () => {
+    if (!(await mayLeave())) return;
     await http.PUT("/auth/password", { body: { old, new: chosen } });
-    sessionStorage.clear();
-    location.reload();
+    startAfresh();
   };
   return (
     <Confirm title="Set a password" verb="Save password" onConfirm={save} onClose={onClose}>

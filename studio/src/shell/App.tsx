@@ -35,11 +35,11 @@ export function App() {
 }
 
 function Pages() {
-  const [path, navigate] = useHashLocation();
+  const [, navigate] = useHashLocation();
   return (
     <RouterProvider navigate={(to) => navigate(to)} useHref={(to) => (to.startsWith("/") ? `#${to}` : to)}>
       <Frame>
-        <Boundary key={path.split("/")[1]}>
+        <Boundary>
           <Suspense fallback={<Loading what="the page" />}>
             <Switch>
               {PAGES.map(([pattern, Screen]) => (

@@ -1,16 +1,15 @@
-import { Component, type ReactNode } from "react";
-import { Failure } from "../ui";
+import type { ReactNode } from "react";
+import { useHashLocation } from "wouter/use-hash-location";
+import { Failure, Fallible } from "../ui";
+
+const failed = (error: unknown) => <Failure error={error} onRetry={() => location.reload()} />;
 
 /** Keeps the navigation working when one page fails, as after an upgrade that has removed its files. */
-export class Boundary extends Component<{ children: ReactNode }, { error?: unknown }> {
-  state: { error?: unknown } = {};
-
-  static getDerivedStateFromError(error: unknown) {
-    return { error };
-  }
-
-  render() {
-    const { error } = this.state;
-    return error ? <Failure error={error} onRetry={() => location.reload()} /> : this.props.children;
-  }
+export function Boundary({ children }: { children: ReactNode }) {
+  const [path] = useHashLocation();
+  return (
+    <Fallible subject={path} fallback={failed}>
+      {children}
+    </Fallible>
+  );
 }

@@ -10,11 +10,8 @@ export function SignIn() {
   const offersSso = api.useQuery("get", "/auth/ways").data?.sso;
   const signIn = useMutation({
     mutationFn: () => http.POST("/auth/login", { body: { ...given, tenant: given.tenant || "default" } }),
-    onSuccess: () => {
-      // Another user may have been signed in on this page before.
-      queries.removeQueries({ predicate: ({ queryKey }) => queryKey[0] !== ME[0] });
-      return queries.invalidateQueries({ queryKey: ME });
-    },
+    onSuccess: () => queries.invalidateQueries({ queryKey: ME }),
+    gcTime: 0, // The cache would keep this function, and with it the password.
   });
   const field = (name: keyof typeof given) => ({
     value: given[name],

@@ -2,14 +2,25 @@
 
 import { useQuery } from "@tanstack/react-query";
 import { ApiError, http, ME, type Schemas, setCsrfToken } from "../api/client";
+import { mayLeave, startAfresh } from "./leaving";
 
 export type Me = Schemas["Me"];
+
+/** Whose things the page holds. Another can sign in once their login has ended, or in another tab. */
+let holder: string | undefined;
 
 async function whoAmI(): Promise<Me | null> {
   try {
     const { data } = await http.GET("/auth/me");
-    setCsrfToken(data?.csrf_token ?? "");
-    return data ?? null;
+    if (!data) return null;
+    const who = JSON.stringify([data.tenant, data.user]);
+    holder ??= who;
+    if (who !== holder) {
+      startAfresh();
+      return null;
+    }
+    setCsrfToken(data.csrf_token ?? "");
+    return data;
   } catch (error) {
     if (error instanceof ApiError && error.status === 401) return null;
     throw error;
@@ -17,7 +28,7 @@ async function whoAmI(): Promise<Me | null> {
 }
 
 export function useSession() {
-  return useQuery({ queryKey: ME, queryFn: whoAmI, staleTime: 60_000 });
+  return useQuery({ queryKey: ME, queryFn: whoAmI, staleTime: 60_000, refetchOnWindowFocus: "always" });
 }
 
 /** The signed-in user, for anything inside the shell. `can` only decides what to show; the server decides the rest. */
@@ -26,10 +37,9 @@ export function useMe(): Me & { can: (permission: string) => boolean } {
   return { ...me, can: (permission) => me.permissions.includes(permission) };
 }
 
-/** Reloading leaves nothing of the user's in the page's memory. */
 export async function signOut(): Promise<void> {
+  if (!(await mayLeave())) return;
   await http.POST("/auth/logout");
-  sessionStorage.clear();
   location.hash = "";
-  location.reload();
+  startAfresh();
 }

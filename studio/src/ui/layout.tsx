@@ -1,7 +1,5 @@
-import type { LucideIcon } from "lucide-react";
 import type { ReactNode } from "react";
 import * as Aria from "react-aria-components";
-import type { Tone } from "./states";
 
 type PageProps = { title: string; about?: ReactNode; actions?: ReactNode; children: ReactNode };
 
@@ -84,25 +82,4 @@ export function Table<T>({ label, columns, rows, keyOf }: TableProps<T>) {
       </tbody>
     </table>
   );
-}
-
-export function Badge({ tone, icon: Icon, children }: { tone?: Tone; icon?: LucideIcon; children: ReactNode }) {
-  return (
-    <span className={`badge ${tone ?? ""}`}>
-      {Icon && <Icon aria-hidden size={12} />}
-      {children}
-    </span>
-  );
-}
-
-const EFFECTS: Record<string, Tone | undefined> = {
-  read: undefined,
-  fetch: "accent",
-  write: "warning",
-  send: "warning",
-};
-
-/** What a tool does to the world. An undeclared effect looks like the gravest. */
-export function EffectBadge({ effect }: { effect: string }) {
-  return <Badge tone={Object.hasOwn(EFFECTS, effect) ? EFFECTS[effect] : "danger"}>{effect}</Badge>;
 }

@@ -12,6 +12,11 @@ export function visible(text: string): string {
   return text.replace(HIDDEN, (char) => `\\u{${char.codePointAt(0)?.toString(16)}}`);
 }
 
+/** Any JSON value as text, and none as "". `String` would throw on an object that has the key "toString". */
+export function asText(value: unknown): string {
+  return typeof value === "string" ? value : value === undefined || value === null ? "" : JSON.stringify(value);
+}
+
 /** Text as it is, and anything else as JSON, whole and with nothing hidden. With `copy`, that is its button's label. */
 export function Exact({ value, copy }: { value: unknown; copy?: string }) {
   const text = typeof value === "string" ? value : (JSON.stringify(value, null, 2) ?? "");

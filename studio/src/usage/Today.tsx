@@ -1,8 +1,7 @@
 import { Label, Meter } from "react-aria-components";
 import type { Schemas } from "../api/client";
+import { Track } from "../ui";
 import { COST, lastDays, type Measure, TOKENS, total } from "./days";
-
-const NEARLY = 0.8;
 
 export function Today({ usage }: { usage: Schemas["UserUsage"] }) {
   const today = total(lastDays(usage.days, 1));
@@ -23,20 +22,12 @@ export function Today({ usage }: { usage: Schemas["UserUsage"] }) {
 function Cap({ measure: { title, write }, used, cap }: { measure: Measure; used: number; cap: number }) {
   const share = used >= cap ? 1 : used / cap;
   return (
-    <Meter
-      className="card usage-cap"
-      value={share}
-      maxValue={1}
-      valueLabel={`${write(used)} of ${write(cap)}`}
-      data-level={share === 1 ? "reached" : share >= NEARLY ? "near" : undefined}
-    >
+    <Meter className="card usage-cap" value={share} maxValue={1} valueLabel={`${write(used)} of ${write(cap)}`}>
       <Label className="muted">{title} today</Label>
       <p>
         <span className="usage-figure">{write(used)}</span> <span className="muted">of {write(cap)}</span>
       </p>
-      <div className="usage-track">
-        <div style={{ width: `${share * 100}%` }} />
-      </div>
+      <Track share={share} />
       <p className="muted small">
         {share === 1 ? "The cap is reached, so no run starts until midnight UTC." : `${write(cap - used)} left`}
       </p>

@@ -21,6 +21,7 @@ export type FieldProps = {
 /** Edits one setting or input of a node. The field's title is its accessible name; whoever uses it shows that title. */
 export const Field = memo(function Field({ node, field, inline = false, describedBy }: FieldProps) {
   const place = `${node.id}.${field.name}`;
+  const flowId = useEditor(({ stored }) => stored.flow_id);
   const isDisabled = !useEditor(isEditable);
   const feeds = useEditor(
     useShallow(({ flow, preview }) =>
@@ -30,6 +31,8 @@ export const Field = memo(function Field({ node, field, inline = false, describe
   const value = own(node.values, field.name) ?? field.default ?? null;
 
   const onChange = (typed: unknown, lost: string[] = []) => {
+    // An upload can end after another flow has been opened, which may have a node of the same id.
+    if (useEditor.getState().stored.flow_id !== flowId) return;
     // An empty text would count as filled in, and an agent could then not choose that argument.
     const kept = typed === "" && !field.default ? undefined : typed;
     change(

@@ -3,19 +3,15 @@
 import { useMutation } from "@tanstack/react-query";
 import { FileText, Upload, X } from "lucide-react";
 import { useLayoutEffect, useRef } from "react";
-import { api, messageOf, ROOT, refresh, send } from "../../api/client";
+import { api, messageOf, refresh } from "../../api/client";
+import { upload } from "../../api/files";
 import { useMe } from "../../shell/session";
-import { IconButton, visible } from "../../ui";
-import { type Control, textOf } from "./control";
+import { asText, IconButton, visible } from "../../ui";
+import type { Control } from "./control";
 import { Picker } from "./Picker";
 import { SHARED } from "./sources";
 
 const size = new Intl.NumberFormat("en", { notation: "compact", style: "unit", unit: "byte", unitDisplay: "narrow" });
-
-async function upload(file: File): Promise<{ file_id: string }> {
-  const url = `${ROOT}/files?name=${encodeURIComponent(file.name)}`;
-  return (await send(new Request(url, { method: "POST", body: file }))).json();
-}
 
 export function Files(control: Control) {
   const { field, isDisabled, onChange } = control;
@@ -24,7 +20,7 @@ export function Files(control: Control) {
   const files = api.useQuery("get", "/files", { params: { query: { limit: 1000 } } }, SHARED);
   const ids = [
     ...new Set(
-      textOf(control.value)
+      asText(control.value)
         .split("\n")
         .map((id) => id.trim())
         .filter(Boolean),

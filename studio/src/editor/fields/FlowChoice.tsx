@@ -1,8 +1,8 @@
 import { Workflow } from "lucide-react";
 import { api } from "../../api/client";
-import { visible } from "../../ui";
+import { asText, visible } from "../../ui";
 import { useEditor } from "../store";
-import { type Control, textOf } from "./control";
+import type { Control } from "./control";
 import { Picker } from "./Picker";
 import { SHARED } from "./sources";
 
@@ -11,7 +11,7 @@ export function FlowChoice(control: Control) {
   const project_id = useEditor(({ stored }) => stored.project_id);
   const self = useEditor(({ stored }) => stored.flow_id);
   const flows = api.useQuery("get", "/flows", { params: { query: { project_id, limit: 1000 } } }, SHARED);
-  const named = textOf(control.value);
+  const named = asText(control.value);
   const chosen = flows.data?.find((flow) => [flow.flow_id, flow.endpoint_name, flow.name].includes(named));
   return (
     <Picker

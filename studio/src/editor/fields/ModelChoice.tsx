@@ -1,7 +1,7 @@
 import { Pencil } from "lucide-react";
 import type { Schemas } from "../../api/client";
-import { visible } from "../../ui";
-import { type Control, textOf } from "./control";
+import { asText, visible } from "../../ui";
+import type { Control } from "./control";
 import { Picker } from "./Picker";
 import { useProviders } from "./sources";
 
@@ -19,7 +19,7 @@ function suggestionsIn({ providers, local }: Schemas["Providers"]) {
 
 export function ModelChoice(control: Control) {
   const providers = useProviders();
-  const chosen = textOf(control.value);
+  const chosen = asText(control.value);
   const usual = providers.data ? `Default (${providers.data.default.model ?? "none yet"})` : "Default";
   const suggested = providers.data ? suggestionsIn(providers.data) : [];
   const option = (name: string) => ({ isChosen: name === chosen, onAction: () => control.onChange(name) });

@@ -1,8 +1,8 @@
 /** The editors of short values. */
 
 import { type ComponentProps, useId } from "react";
-import { number, Switch } from "../../ui";
-import { type Control, type Shape, shapeOf, textOf, useDraft } from "./control";
+import { asText, number, Switch } from "../../ui";
+import { type Control, type Shape, shapeOf, useDraft } from "./control";
 import { Picker } from "./Picker";
 import { DraftError } from "./Writing";
 
@@ -33,7 +33,7 @@ function Box({ control, error, onChange, ...props }: BoxProps) {
 }
 
 export function Line(control: Control) {
-  return <Box control={control} value={textOf(control.value)} onChange={control.onChange} />;
+  return <Box control={control} value={asText(control.value)} onChange={control.onChange} />;
 }
 
 const ESCAPES: Record<string, string> = { "\\n": "\n", "\\t": "\t", "\\r": "\r", "\\\\": "\\" };
@@ -42,7 +42,7 @@ const ESCAPES: Record<string, string> = { "\\n": "\n", "\\t": "\t", "\\r": "\r",
 export function Separator(control: Control) {
   const [text, , setText] = useDraft(
     control,
-    () => textOf(control.value).replace(/[\n\t\r\\]/g, (char) => JSON.stringify(char).slice(1, -1)),
+    () => asText(control.value).replace(/[\n\t\r\\]/g, (char) => JSON.stringify(char).slice(1, -1)),
     (typed) => typed.replace(/\\./g, (pair) => ESCAPES[pair] ?? pair),
   );
   const hint = "\\n is a new line, \\t a tab";
@@ -53,7 +53,7 @@ export function Amount(control: Control) {
   const { field, value } = control;
   const [text, error, setText] = useDraft(
     control,
-    () => textOf(value),
+    () => asText(value),
     (typed) => numberIn(typed, shapeOf(field)),
   );
   const hint = `Default${field.default === null ? "" : `: ${field.default}`}`;
@@ -92,10 +92,10 @@ export function Choice(control: Control) {
   return (
     <Picker
       control={control}
-      shown={textOf(value) || "Choose…"}
+      shown={asText(value) || "Choose…"}
       isEmpty={value === null}
       options={choices.map((each) => ({
-        label: textOf(each),
+        label: asText(each),
         isChosen: each === value,
         onAction: () => onChange(each),
       }))}

@@ -3,7 +3,7 @@
 import { Select, TextField } from "../../ui";
 import { useCatalog } from "../catalog";
 import { type Control, isObject, isText, type NodeControl, type Shape, shapeOf } from "./control";
-import { Folded, Rows } from "./Rows";
+import { Folded, type RowProps, Rows } from "./Rows";
 import { Tick, toggled } from "./Tick";
 import { lostInputs } from "./templates";
 
@@ -23,6 +23,18 @@ type CellProps = {
 
 function Cell({ control, ...props }: CellProps) {
   return <TextField hideLabel isReadOnly={control.isDisabled} autoComplete="off" {...props} />;
+}
+
+function NameCell({ control, row, label, edit }: { control: Control } & RowProps<{ name: string }>) {
+  return (
+    <Cell
+      control={control}
+      label={`${label} name`}
+      placeholder="Name"
+      value={row.name}
+      onChange={(name) => edit({ name })}
+    />
+  );
 }
 
 const NOUNS: Record<string, string> = { approvers: "Approver", choices: "Choice", only: "Tool" };
@@ -68,13 +80,7 @@ export function Pairs(control: Control) {
     <Rows {...{ control, noun }} blank={{ name: "", value: "" }} show={() => pairsOf(control.value)} parse={mappingOf}>
       {({ row, label, edit }) => (
         <>
-          <Cell
-            control={control}
-            label={`${label} name`}
-            placeholder="Name"
-            value={row.name}
-            onChange={(name) => edit({ name })}
-          />
+          <NameCell {...{ control, row, label, edit }} />
           <Cell
             control={control}
             label={`${label} value`}
@@ -105,13 +111,7 @@ export function Ports(control: NodeControl) {
     >
       {({ row, label, edit }) => (
         <>
-          <Cell
-            control={control}
-            label={`${label} name`}
-            placeholder="Name"
-            value={row.name}
-            onChange={(name) => edit({ name })}
-          />
+          <NameCell {...{ control, row, label, edit }} />
           <Select
             hideLabel
             label={`${label} kind`}
@@ -164,13 +164,7 @@ export function Columns(control: Control) {
     >
       {({ row, label, edit }) => (
         <fieldset className="fields-column" aria-label={label}>
-          <Cell
-            control={control}
-            label={`${label} name`}
-            placeholder="Name"
-            value={row.name}
-            onChange={(name) => edit({ name })}
-          />
+          <NameCell {...{ control, row, label, edit }} />
           <Select
             hideLabel
             label={`${label} type`}

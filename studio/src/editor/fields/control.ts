@@ -50,7 +50,6 @@ export const isObject = (value: unknown): value is Record<string, unknown> =>
   typeof value === "object" && value !== null && !Array.isArray(value);
 
 export const isText = (value: unknown) => typeof value === "string";
-export const textOf = (value: unknown) => String(value ?? "");
 
 /** A record's own entry. An id or a name can be "constructor". */
 export const own = <T>(record: Record<string, T> | undefined, key: string) =>

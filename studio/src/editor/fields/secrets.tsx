@@ -4,9 +4,9 @@ import { KeyRound, Plus, X } from "lucide-react";
 import { useState } from "react";
 import { storeSecret } from "../../settings/vault";
 import { useMe } from "../../shell/session";
-import { Confirm, Notice, TextField, visible } from "../../ui";
+import { asText, Confirm, Notice, TextField, visible } from "../../ui";
 import type { FlowNode } from "../flow";
-import { type NodeControl, textOf } from "./control";
+import type { NodeControl } from "./control";
 import { Picker } from "./Picker";
 import { useSecrets } from "./sources";
 
@@ -15,11 +15,11 @@ const NAME = /^[A-Za-z0-9_.-]{1,64}$/;
 /** What a node's secret must have been stored for. It is `needs` that says why that is not known yet. */
 export function scopeOf({ type, values }: FlowNode): { tool?: string; needs?: string } {
   if (type === "web_search") {
-    const provider = textOf(values?.provider ?? "default");
+    const provider = asText(values?.provider ?? "default");
     return provider === "default" ? { needs: "Choose the provider first." } : { tool: provider };
   }
   if (type !== "api_request") return {};
-  const url = URL.parse(textOf(values?.url));
+  const url = URL.parse(asText(values?.url));
   if (url?.protocol === "https:") return { tool: url.host };
   return url?.protocol === "http:" ? { tool: url.origin } : { needs: "Type the whole URL in first." };
 }
@@ -29,7 +29,7 @@ export function SecretChoice(control: NodeControl) {
   const secrets = useSecrets();
   const canStore = useMe().can("secrets");
   const [newName, setNewName] = useState<string>();
-  const chosen = textOf(control.value);
+  const chosen = asText(control.value);
   const scope = scopeOf(node);
   const usable = (secrets.data ?? []).filter(({ tool }) =>
     scope.needs ? tool : scope.tool ? tool === scope.tool : !tool || tool === node.id,

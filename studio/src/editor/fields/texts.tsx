@@ -1,22 +1,23 @@
 /** The editors of long values: prose, templates, code and JSON. */
 
+import { asText } from "../../ui";
 import { useCatalog } from "../catalog";
-import { type Control, isObject, type NodeControl, shapeOf, textOf, useDraft } from "./control";
+import { type Control, isObject, type NodeControl, shapeOf, useDraft } from "./control";
 import { lostInputs, namesIn } from "./templates";
 import { Writing } from "./Writing";
 
 export function Prose(control: Control) {
-  return <Writing control={control} language="text" text={textOf(control.value)} onChange={control.onChange} />;
+  return <Writing control={control} language="text" text={asText(control.value)} onChange={control.onChange} />;
 }
 
 export function Code(control: NodeControl) {
   const language = control.node.type === "sql" ? "sql" : "python";
-  return <Writing control={control} language={language} text={textOf(control.value)} onChange={control.onChange} />;
+  return <Writing control={control} language={language} text={asText(control.value)} onChange={control.onChange} />;
 }
 
 export function Template(control: NodeControl) {
   const blank = useCatalog().get(control.node.type);
-  const text = textOf(control.value);
+  const text = asText(control.value);
   const names = namesIn(text);
   const noun = blank?.ports_vary ? "an input" : "a column";
   return (

@@ -2,11 +2,23 @@
 
 import { Copy, ShieldCheck } from "lucide-react";
 import { type ReactNode, useId } from "react";
-import { attempt, Badge, Button, copyText, EffectBadge, Exact, IconButton, TextField, visible } from "../../ui";
+import {
+  asText,
+  attempt,
+  Badge,
+  Button,
+  copyText,
+  EffectBadge,
+  Exact,
+  IconButton,
+  LabelBadge,
+  TextField,
+  visible,
+} from "../../ui";
 import { checkOf } from "../canvas/scene";
 import { isEditable } from "../canvas/state";
 import { useComponent } from "../catalog";
-import { type FieldSpec, own, textOf } from "../fields/control";
+import { type FieldSpec, own } from "../fields/control";
 import { Field } from "../fields/Field";
 import { withCode } from "../fields/withCode";
 import { type Component, type FlowNode, withNode } from "../flow";
@@ -96,8 +108,8 @@ function Head({ node, component }: { node: FlowNode; component?: Component }) {
       {risk && (risk.effect || risk.untrusted || risk.private) && (
         <div className="row wrap">
           {risk.effect && <EffectBadge effect={risk.effect} />}
-          {risk.untrusted && <Badge tone="warning">untrusted</Badge>}
-          {risk.private && <Badge tone="private">private</Badge>}
+          {risk.untrusted && <LabelBadge label="untrusted" />}
+          {risk.private && <LabelBadge label="private" />}
           <Button small variant="quiet" icon={ShieldCheck} onPress={() => inspect(node.id, "risk")}>
             See its risks
           </Button>
@@ -136,7 +148,7 @@ function Original({ node }: { node: FlowNode }) {
   };
   return Object.entries(parts).map(
     ([title, name]) =>
-      !!textOf(node.values?.[name]) && (
+      !!asText(node.values?.[name]) && (
         <div key={name} className="field">
           <span className="label">{title}</span>
           <Exact value={node.values?.[name]} copy={name === "source" ? "Copy its source" : undefined} />

@@ -3,7 +3,7 @@
 import { Hand, Play, Stamp } from "lucide-react";
 import { Fragment, type ReactNode } from "react";
 import * as Aria from "react-aria-components";
-import { Badge, Tip, visible } from "../../ui";
+import { Badge, LabelBadge, Tip, visible } from "../../ui";
 import { NodeName } from "../fields/NodeName";
 import { type Action, byGuard, type Guard, nodesOf, type Path, partsOf, sharedWhy } from "./findings";
 import { usePointing } from "./pointing";
@@ -69,8 +69,8 @@ function Source({ path }: { path: Path }) {
             {path.needs_attachment && "An attachment at "}
             <NodeName id={path.source} />
           </span>
-          {path.untrusted && <Badge tone="warning">untrusted</Badge>}
-          {path.private && <Badge tone="private">private</Badge>}
+          {path.untrusted && <LabelBadge label="untrusted" />}
+          {path.private && <LabelBadge label="private" />}
         </span>
         <span className="risk-route muted small">
           {path.route.length === 0 && "if read earlier"}

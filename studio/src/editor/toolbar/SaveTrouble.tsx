@@ -5,8 +5,8 @@ import { createCopy } from "../../home/library";
 import { attempt, Button, Dialog, Loaded, Notice, When } from "../../ui";
 import { discard, saveNow, saveOver, takeTheirs } from "../saving";
 import { useEditor } from "../store";
-import { Diff } from "./Diff";
 import { useVersions } from "./history";
+import { VersionDiff } from "./VersionDiff";
 
 async function saveAsCopy(): Promise<void> {
   const { flow, stored } = useEditor.getState();
@@ -85,7 +85,7 @@ function ConflictDialog({ onClose }: { onClose: () => void }) {
                 stay in the history. A copy keeps both.
               </p>
               <h3>What they changed</h3>
-              <Diff flowId={flow_id} version={theirs.version} since={base} />
+              <VersionDiff flowId={flow_id} version={theirs.version} since={base} />
             </>
           )
         }

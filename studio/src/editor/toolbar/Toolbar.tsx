@@ -10,7 +10,6 @@ import { FlowName } from "./FlowName";
 import { PanelButtons } from "./PanelButtons";
 import { SaveState } from "./SaveState";
 import { SaveTrouble } from "./SaveTrouble";
-import { ShownVersion } from "./ShownVersion";
 import "./toolbar.css";
 
 /** The bar above the canvas. On a phone it has two rows. */
@@ -41,7 +40,6 @@ export function Toolbar() {
         <FlowMenu />
       </div>
       <SaveTrouble />
-      <ShownVersion />
       <ImportDialog />
     </header>
   );

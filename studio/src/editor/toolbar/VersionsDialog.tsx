@@ -5,8 +5,8 @@ import { ListBox, ListBoxItem } from "react-aria-components";
 import { messageOf } from "../../api/client";
 import { Badge, Button, Dialog, Loaded, Notice, When } from "../../ui";
 import { useEditor } from "../store";
-import { Diff } from "./Diff";
 import { restoreVersion, showVersion, useVersions } from "./history";
+import { VersionDiff } from "./VersionDiff";
 
 export function VersionsDialog({ onClose }: { onClose: () => void }) {
   const { flow_id, version: current } = useEditor((state) => state.stored);
@@ -63,7 +63,7 @@ export function VersionsDialog({ onClose }: { onClose: () => void }) {
               <section className="stack" aria-label="What changed" tabIndex={0}>
                 <h3>What changed in version {chosen}</h3>
                 {before || chosen === 1 ? (
-                  <Diff flowId={flow_id} version={chosen} since={before} />
+                  <VersionDiff flowId={flow_id} version={chosen} since={before} />
                 ) : (
                   <p className="muted">The versions before it are no longer kept. Show it on the canvas instead.</p>
                 )}

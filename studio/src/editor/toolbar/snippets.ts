@@ -1,6 +1,7 @@
 /** Programs that call a flow. Whatever comes from the flow is quoted, since another user may have written it. */
 
 import { ROOT, type Schemas } from "../../api/client";
+import { asText } from "../../ui";
 import type { Flow } from "../flow";
 
 /** A body has only strings and objects, so its JSON is Python and JavaScript too. */
@@ -10,7 +11,7 @@ type Call = { url: string; body: Body; hasAnswer: boolean };
 /** The text inputs that a caller can set, with what is typed into each. */
 export function tweaksOf({ nodes, edges }: Flow): Body {
   const free = nodes.filter(({ id, type }) => type === "text_input" && !edges.some(({ to }) => to === `${id}.text`));
-  return Object.fromEntries(free.map(({ id, values }) => [id, { text: String(values?.text ?? "") }]));
+  return Object.fromEntries(free.map(({ id, values }) => [id, { text: asText(values?.text) }]));
 }
 
 export function callOf(stored: Schemas["FlowSummary"], flow: Flow, withTweaks: boolean): Call {
@@ -34,13 +35,14 @@ function json(value: string | Body, indent = 0, margin = ""): string {
     .replaceAll("\n", `\n${margin}`);
 }
 
-const shell = (text: string) => `'${text.replaceAll("'", "'\\''")}'`;
+/** Shells differ in how they escape a quote, so JSON and addresses each spell it in their own way. */
+const shell = (text: string, quote: string) => `'${text.replaceAll("'", quote)}'`;
 
 export const SNIPPETS: Record<string, (call: Call) => string> = {
-  curl: ({ url, body }) => `curl ${shell(url)} \\
+  curl: ({ url, body }) => `curl ${shell(url, "%27")} \\
   -H "X-Api-Key: $LOCKGATE_API_KEY" \\
   -H 'Content-Type: application/json' \\
-  -d ${shell(json(body))}`,
+  -d ${shell(json(body), "\\u0027")}`,
 
   Python: ({ url, body, hasAnswer }) => `import os
 

@@ -1,12 +1,12 @@
 import type { ReactNode } from "react";
 import { api, type Schemas } from "../../api/client";
-import { Badge, counted, Loaded, type Tone, visible } from "../../ui";
+import { asText, Badge, counted, Diff, Loaded, type Tone, visible } from "../../ui";
 import { edgeId } from "../flow";
 
 type Props = { flowId: string; version: number; since?: number };
 
 /** What changed in a version `since` another, by default the one before it. */
-export function Diff({ flowId, version, since }: Props) {
+export function VersionDiff({ flowId, version, since }: Props) {
   const params = { path: { flow_id: flowId, version }, query: { since } };
   const query = api.useQuery("get", "/flows/{flow_id}/versions/{version}/diff", { params }, { staleTime: "static" });
   return (
@@ -79,19 +79,16 @@ function Entry({ verb, tone, subject, children }: EntryProps) {
 
 function linesOf(sign: string, value: unknown): string[] {
   if (value === null) return [];
-  const text = typeof value === "string" ? value : JSON.stringify(value);
-  return text.split("\n").map((line) => `${sign} ${line}`);
+  return asText(value)
+    .split("\n")
+    .map((line) => `${sign} ${line}`);
 }
 
 function Lines({ field, lines }: { field: string; lines: string[] }) {
   return (
-    <div className="toolbar-lines">
+    <div>
       <p className="muted small">{visible(field)}</p>
-      {lines.map((line, index) => (
-        <pre key={index} data-sign={line[0]}>
-          {visible(line)}
-        </pre>
-      ))}
+      <Diff text={lines.join("\n")} />
     </div>
   );
 }
