@@ -61,8 +61,10 @@ def test_approving_editing_and_rejecting_on_a_phone(studio):
     press(page, "Reject the call")
     assert "rejected: not today" in last_words(person, rejected)
 
+    page.clock.install()
     show(page, elsewhere)
     person.http.post(f"/approvals/{elsewhere['id']}", json={"type": "reject"}).raise_for_status()
+    page.clock.fast_forward("00:03")  # To the card's next poll.
     expect(card.get_by_role("status")).to_contain_text("answered elsewhere")
     expect(card.get_by_role("button")).to_have_count(0)
     page.get_by_role("link", name="All requests").click()
