@@ -13,7 +13,9 @@ export function RequestLink({ request, isOpen, isShown }: { request: Request; is
   const outcome = reply || !isOpen ? outcomeOf(request, reply) : undefined;
   const { name, Icon } = KINDS[request.kind];
   const isQuestion = request.kind === "question";
-  const texts = Object.values(request.args).filter((value) => typeof value === "string" && value);
+  const given = Object.values(request.args).filter((value) => typeof value === "string" && value);
+  // A digest stands for content that only the preview tells of.
+  const texts = request.preview && given.some((text) => String(text).startsWith("sha256:")) ? [request.preview] : given;
   return (
     <Link
       href={`/approvals/${request.id}`}

@@ -71,6 +71,7 @@ export function Composer({ latest, placeholder, takesFiles, isOptional, onSend, 
         <TextField
           label="Message"
           hideLabel
+          autoFocus={matchMedia("(pointer: fine)").matches}
           rows={2}
           placeholder={placeholder}
           value={text}

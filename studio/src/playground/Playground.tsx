@@ -1,9 +1,14 @@
 import { MessagesSquare } from "lucide-react";
+import type { Schemas } from "../api/client";
 import type { Upload } from "../api/files";
+import { useCatalog } from "../editor/catalog";
+import { withCode } from "../editor/fields/withCode";
 import { endOf, type Flow } from "../editor/flow";
+import { Fix } from "../editor/inspector/Fix";
+import { keyOf } from "../editor/inspector/Problem";
 import { useEditor } from "../editor/store";
 import { useMe } from "../shell/session";
-import { Empty, Notice } from "../ui";
+import { Empty, Notice, visible } from "../ui";
 import { Chat } from "./Chat";
 import { Composer } from "./Composer";
 import { say, useConversation } from "./conversation";
@@ -73,11 +78,25 @@ function Errors({ fileNode }: { fileNode?: string }) {
   return (
     <section className="playground-errors" aria-label="To fix before it can run">
       <h3>To fix before it can run</h3>
-      {errors.map(({ node, field, message }) => (
-        <Notice key={`${node} ${field} ${message}`} tone="warning" action={node && <NodeButton id={node} />}>
-          {message}
+      {errors.map((problem) => (
+        <Notice key={keyOf(problem)} tone="warning" action={<Remedies problem={problem} />}>
+          {withCode(visible(problem.message))}
         </Notice>
       ))}
     </section>
+  );
+}
+
+function Remedies({ problem }: { problem: Schemas["FlowProblem"] }) {
+  const node = useEditor(({ flow }) => flow.nodes.find(({ id }) => id === problem.node));
+  const component = useCatalog().get(node?.type ?? "");
+  if (!node) return null;
+  // Only the inspector knows the ports that a node's settings add, and so which of its values are left over.
+  const isMissingSecret = problem.message.includes("`lockgate secrets set ");
+  return (
+    <>
+      {component && isMissingSecret && <Fix problem={problem} node={node} component={component} />}
+      <NodeButton id={node.id} />
+    </>
   );
 }

@@ -1,8 +1,8 @@
 import { useQuery } from "@tanstack/react-query";
 import { http, messageOf } from "../api/client";
-import { Diff } from "../approvals/Diff";
 import { isObject, parseExactly } from "../approvals/json";
 import { counted, Exact, visible } from "../ui";
+import { Diff } from "../ui/Diff";
 import { readable } from "./messages";
 import { contentOf, type Preview, type Step, type Thread } from "./steps";
 

@@ -1,5 +1,5 @@
 import { Label, Meter } from "react-aria-components";
-import { counted, dollars, duration, number } from "../ui";
+import { counted, dollars, duration, number, Track } from "../ui";
 import type { Run } from "./steps";
 
 const BUDGETS = [
@@ -26,9 +26,7 @@ export function Spend({ run: { usage, limits } }: { run: Run }) {
                 <>
                   <Label>{label}</Label>
                   <span className="muted">{text}</span>
-                  <div className={percentage >= 80 ? "nearly" : undefined}>
-                    {used > 0 && <div style={{ width: `${percentage}%` }} />}
-                  </div>
+                  <Track share={percentage / 100} />
                 </>
               )}
             </Meter>

@@ -43,7 +43,7 @@ MAY = {
     "admin": {"read", "run", "approve", "secrets", "edit", "audit", "admin", "metrics"},
     "a-role-of-the-applications": set(),
 }
-READS_BY_POST = re.compile(r"/(search|count|history|versions|namespaces|describe|state/checkpoint)$")
+READS_BY_POST = re.compile(r"/(search|count|history|versions|namespaces|describe|layout|state/checkpoint)$")
 
 
 class Belongings(NamedTuple):

@@ -9,7 +9,7 @@ from support.flows import flow_of
 from support.fronts import on_both_databases
 from support.serving import says
 from support.sites import USER
-from support.studios import exact, greeter, mailing, ok, save, start, store, work
+from support.studios import exact, greeter, mailing, ok, save, start, store, upload, work
 
 SECRET = "Zq8-v1x7-Lm3p-Rt5w"
 FAILING = """
@@ -201,3 +201,12 @@ def test_errors_count_towards_the_size_of_a_reply(studios, tmp_path, monkeypatch
     old, new = (len(run["reason"]) for run in steps_of(studio.editor)["runs"])
 
     assert (old, new > 300) == (200, True)
+
+
+def test_a_thread_that_began_with_an_attachment_is_listed_by_its_words(studios):
+    studio = studios()
+    http = studio.editor
+    file = {"type": "file", "file_id": upload(http, b"notes").rpartition("/")[2]}
+    start(http, f"flow:{store(http, greeter())}", says([{"type": "text", "text": "Read this"}, file]))
+    work(studio.site)
+    assert [thread["opening"] for thread in ok(http.get("/threads"))] == ["Read this"]

@@ -161,8 +161,16 @@ def _openings(visit: Visit, thread: ServedThread) -> Iterator[str]:
 
 def _said_in(input: Any) -> list[str]:
     with suppress(LockgateError, LookupError, TypeError, ValueError):  # A graph's input can be anything.
-        return [message.content for message in to_messages(input["messages"]) if message.role == "user"]
+        messages = to_messages(list(map(_text_alone, input["messages"])))
+        return [message.content for message in messages if message.role == "user"]
     return []
+
+
+def _text_alone(message: Any) -> Any:
+    """Attachments are not decoded here, so a message that has some could not be read with them."""
+    if isinstance(message, dict) and isinstance(parts := message.get("content"), list):
+        return message | {"content": [part for part in parts if isinstance(part, dict) and part.get("type") == "text"]}
+    return message
 
 
 def _of_flow(flow: Flow) -> Object:

@@ -122,11 +122,13 @@ function Head({ node, component }: { node: FlowNode; component?: Component }) {
 /** `children` are its problems. */
 function Entry({ node, field, children }: { node: FlowNode; field: FieldSpec; children: ReactNode }) {
   const id = useId();
+  const isTool = useEditor(({ flow }) => flow.edges.some(({ from }) => from === `${node.id}.tool`));
+  const need = isTool && "kind" in field ? "the agent chooses it, if empty" : "required";
   return (
     <div className="field">
       <div className="row">
         <span className="label clip">{field.title}</span>
-        {field.required && <span className="muted small">required</span>}
+        {field.required && <span className="muted small">{need}</span>}
         {field.destination && <Badge>destination</Badge>}
       </div>
       <Field node={node} field={field} describedBy={id} />
