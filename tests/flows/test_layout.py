@@ -44,6 +44,12 @@ def test_new_nodes_go_beside_their_neighbours_and_no_other_moves():
     assert places(laid_out(flow, afresh=True))["a"] == (0, 0)
 
 
+def test_a_new_node_goes_up_if_that_is_nearer():
+    flow = linked("a.o > b.i; tool.o > b.tools")
+    flow = flow.but(nodes=[n.but(at={"a": (0, 100), "b": (360, 0)}.get(n.id)) for n in flow.nodes])
+    assert places(laid_out(flow))["tool"] == (0, -140)
+
+
 @pytest.mark.parametrize("seed", range(30))
 def test_no_two_nodes_overlap_whatever_the_edges_and_sizes(seed):
     dice, ids = random.Random(seed), [f"n{n}" for n in range(14)]

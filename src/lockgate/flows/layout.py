@@ -33,6 +33,9 @@ class _Box(NamedTuple):
         x, y, width, height = (min(max(each, -_FARTHEST), _FARTHEST) for each in (x, y, *(node.size or SIZE)))
         return cls(x, y, x + width + GAP[0], y + height + GAP[1])
 
+    def flipped(self) -> _Box:
+        return _Box(self.left, -self.bottom, self.right, -self.top)
+
 
 def laid_out(flow: Flow, *, afresh: bool = False) -> Flow:
     """The flow with a position for each node that has none, or `afresh` for all. No other node moves."""
@@ -50,7 +53,8 @@ def laid_out(flow: Flow, *, afresh: bool = False) -> Flow:
             x = max((box.right for box in before), default=usual)
             wanted.append((_level(before or after), x, id))
         for y, x, id in sorted(wanted, key=lambda each: each[0]):
-            boxes[id] = _clear_of(obstacles, nodes[id], x, top if y == _LAST else y)
+            box = _Box.of(nodes[id], x, top if y == _LAST else y)
+            boxes[id] = _nearest(obstacles, box) if fixed else _below(obstacles, box)
             insort(obstacles, boxes[id], key=_TOP)
     _heading([node for id, node in nodes.items() if id not in boxes], boxes)
     return flow.but(nodes=[n if n.id in fixed else n.but(at=tuple(map(round, boxes[n.id][:2]))) for n in flow.nodes])
@@ -90,9 +94,16 @@ def _layers(ids: list[str], sources: Links, targets: Links) -> list[list[str]]:
     return layers
 
 
-def _clear_of(obstacles: Iterable[_Box], node: Node, x: float, y: float) -> _Box:
-    """The node's box, moved down past those that are in its way, which come from the top down."""
-    left, top, right, bottom = _Box.of(node, x, y)
+def _nearest(obstacles: list[_Box], box: _Box) -> _Box:
+    """The box, moved down or up past those that are in its way, whichever is less far."""
+    column = (other.flipped() for other in obstacles if box.left < other.right and other.left < box.right)
+    above = _below(sorted(column, key=_TOP), box.flipped()).flipped()
+    return min(_below(obstacles, box), above, key=lambda moved: abs(moved.top - box.top))
+
+
+def _below(obstacles: Iterable[_Box], box: _Box) -> _Box:
+    """The box, moved down past those that are in its way, which come from the top down."""
+    left, top, right, bottom = box
     for other in obstacles:
         if top < other.bottom and other.top < bottom and left < other.right and other.left < right:
             top, bottom = other.bottom, other.bottom + bottom - top

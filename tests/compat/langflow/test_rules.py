@@ -70,6 +70,12 @@ def test_an_agents_built_in_tools_become_nodes():
     assert report.edges_in == report.edges_kept == 2
 
 
+def test_added_tools_stand_to_the_left_of_their_agent_where_there_is_room():
+    agent = node("Agent-1", add_calculator_tool=True, add_current_date_tool=True, at=(400, 0))
+    flow, _ = imported(ASK, agent, node("ChatOutput-1", at=(800, 0)))
+    assert {flow.node(f"Agent-1-{tool}").at for tool in ("calculator", "clock")} == {(40, 240), (40, -240)}
+
+
 def test_the_date_is_filled_into_an_agents_system_prompt():
     flow, _ = imported(ASK, node("Agent-1", system_prompt="It is {current_date}. Keep {this}.{optional_user_context}"))
     output = compiled(flow, lambda messages: messages[0].content).run("Go").output

@@ -29,8 +29,6 @@ _ARGUMENTS = {("web_search", "query"), ("calculator", "expression"), ("python", 
 """What an agent chooses in the tools that came before tool mode."""
 USUAL_HISTORY = {"order": "Ascending", "template": "{sender_name}: {text}"}
 
-_GAP = 130
-
 
 class Unmappable(Exception):
     """Why a node has to be a placeholder, as a sentence."""
@@ -156,11 +154,9 @@ class Draft:
         return chosen
 
     def add(self, type: str, word: str, values: Mapping[str, Any] | None = None) -> str:
-        """Add a node beneath this one, and give its id."""
-        at, height = self.original.at, (self.original.size or (0, 300))[1]
-        at = at and (at[0], at[1] + height + _GAP * len(self.helpers) + 40)
+        """Add a node, and give its id. It gets a position once its edges are known."""
         id = self.ids.claim(f"{self.id}-{word}")
-        self.helpers.append(Node(id=id, type=type, values=dict(values or {}), at=at, group=self.original.group))
+        self.helpers.append(Node(id=id, type=type, values=dict(values or {}), group=self.original.group))
         return id
 
     def join(self, start: str, end: str) -> None:

@@ -15,6 +15,7 @@ from lockgate.compat.langflow.report import Entry, Report, Unconverted
 from lockgate.flows.catalog import Catalog, installed
 from lockgate.flows.errors import InvalidFlow
 from lockgate.flows.format import MAX_EDGES, MAX_NODES, Flow, Node
+from lockgate.flows.layout import laid_out
 from lockgate.flows.leaks import without_secrets
 from lockgate.flows.reading import check_json
 from lockgate.flows.values import Kind
@@ -70,7 +71,7 @@ def import_flow(data: Any, name: str = "The export") -> Imported:
         ],
         secrets=sorted({secret for draft in drafts.values() for secret in draft.secrets}),
     )
-    return Imported(flow, report)
+    return Imported(laid_out(flow), report)
 
 
 def import_flows(data: Any, name: str = "The export") -> list[Imported]:
