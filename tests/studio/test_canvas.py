@@ -140,6 +140,34 @@ def test_a_flow_is_edited_by_keys_and_the_clipboard(studio):
     expect(page.get_by_role("dialog", name="Keyboard shortcuts")).to_contain_text("Duplicate")
 
 
+def test_a_wide_flow_grows_to_the_right_and_the_view_finds_a_node_that_waits(studio):
+    person = studio.person()
+    path = stored(person)
+    page = studio.open(person, path)
+    palette, overview = page.get_by_role("complementary", name="Components"), page.locator(".canvas-overview")
+    for title in ["Chat input", "Agent", "Chat output"]:
+        palette.get_by_text(title, exact=True).click()
+    (x, y), *others = (each["at"] for each in saved(page, person, path, lambda flow: flow["nodes"][2:])["nodes"])
+    assert others == [[x + 360, y], [x + 720, y]]
+    expect(overview).to_have_count(0)
+
+    person.http.put("/secrets/OPENAI_API_KEY", json={"value": "a key for the test"}).raise_for_status()
+    nodes = [
+        {"id": "ask", "type": "chat_input", "at": [0, 0]},
+        {"id": "review", "type": "human_input", "at": [2000, 0], "values": {"question": "Go on?"}},
+        {"id": "agent", "type": "agent", "at": [2400, 0], "values": {"model": "openai:gpt-5.4-mini"}},
+    ]
+    page.goto(f"/#{stored(person, nodes, [('ask.message', 'review.subject'), ('review.answer', 'agent.input')])}")
+    expect(node(page, "agent")).to_contain_text("gpt-5.4-mini · agent")
+    expect(overview).to_be_visible()
+    expect(node(page, "review")).not_to_be_in_viewport()
+    page.get_by_role("button", name="Playground", exact=True).click()
+    page.get_by_placeholder("Write to your flow").fill("Hello")
+    page.get_by_role("button", name="Send").click()
+    expect(node(page, "review")).to_be_in_viewport(ratio=0.99)
+    look(page, "canvas-waiting")
+
+
 def test_a_broken_flow_is_drawn_whole_and_a_viewer_cannot_change_it(studio):
     owner, viewer = studio.person(), studio.person()
     held = {"original": "Astra DB", "inputs": {'say "hi"': "text"}}

@@ -14,6 +14,7 @@ import { GroupFrame } from "./GroupFrame";
 import { Link, openEdge } from "./Link";
 import { usePlacing } from "./layout";
 import { Note } from "./Note";
+import { Overview } from "./Overview";
 import { SelectionToolbar } from "./SelectionToolbar";
 import { ShortcutsDialog } from "./ShortcutsDialog";
 import { sceneOf } from "./scene";
@@ -71,6 +72,7 @@ const OVERLAYS = (
     <SelectionToolbar />
     <ConnectBar />
     <Controls />
+    <Overview />
   </>
 );
 

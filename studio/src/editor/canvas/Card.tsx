@@ -6,7 +6,7 @@ import { useEditor } from "../store";
 import { InlineFields } from "./InlineFields";
 import { iconOf } from "./icons";
 import { ActivityMark, DifferenceMark, Problems, RiskMarks, useMarks } from "./marks";
-import { Ports, usePorts } from "./Ports";
+import { Ports, type ShownPorts, usePorts } from "./Ports";
 import { MISSING, sceneOf } from "./scene";
 import { useCanvas } from "./state";
 import { useIsTool } from "./wiring";
@@ -23,6 +23,7 @@ const Face = memo(function Face({ node }: { node: FlowNode }) {
   const isTool = useIsTool(node.id) && !!component?.is_tool;
   const ports = usePorts(node.id, component, { isTool, isDescribed });
   const Icon = iconOf(component);
+  const subtitle = [typedModel(node, ports), node.id, isTool && "tool"].filter(Boolean).join(" · ");
   const isStandIn = !component || node.type === "placeholder";
   return (
     <div className={`canvas-card ${isStandIn ? "stand-in" : ""}`} {...useMarks(node.id)}>
@@ -32,7 +33,9 @@ const Face = memo(function Face({ node }: { node: FlowNode }) {
         </span>
         <div className="grow">
           <div className="canvas-card-title clip">{titleOf(node, component)}</div>
-          <div className="canvas-card-id clip">{isTool ? `${node.id} · tool` : node.id}</div>
+          <div className="canvas-card-id clip" title={subtitle}>
+            {subtitle}
+          </div>
         </div>
         <RiskMarks id={node.id} />
       </div>
@@ -49,6 +52,12 @@ function titleOf({ title, type, values }: FlowNode, component: Component | undef
   if (type === MISSING) return "Missing node";
   const original = type === "placeholder" && typeof values?.original === "string" && values.original;
   return title || original || component?.title || type;
+}
+
+/** The name of the model that is typed into an agent, without its provider, unless an edge brings another. */
+function typedModel({ type, values }: FlowNode, { inputs }: ShownPorts): string | undefined {
+  const isUsed = type === "agent" && inputs.some(({ name, isConnected }) => name === "model" && !isConnected);
+  return isUsed && typeof values?.model === "string" ? values.model.replace(/^[^:]*:/, "") : undefined;
 }
 
 /** Tell the rest of the canvas of a node's ports, once the server has said which they are. Gives whether it has. */

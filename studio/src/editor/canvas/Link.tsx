@@ -1,4 +1,4 @@
-import { BaseEdge, EdgeLabelRenderer, type EdgeProps, getBezierPath } from "@xyflow/react";
+import { BaseEdge, EdgeLabelRenderer, type EdgeProps, getBezierPath, getSmoothStepPath } from "@xyflow/react";
 import { Trash2 } from "lucide-react";
 import { useShallow } from "zustand/react/shallow";
 import type { Schemas } from "../../api/client";
@@ -6,8 +6,9 @@ import { Badge, IconButton } from "../../ui";
 import { edgeId, endOf } from "../flow";
 import { type Editor, inspect, useEditor } from "../store";
 import { removeEdge } from "./commands";
+import { laneBetween } from "./geometry";
 import { checkOf, currentScene, isDimmed, sceneOf } from "./scene";
-import { isEditable, oncePer, select, useCanvas } from "./state";
+import { isEditable, oncePer, select, useCanvas, useDrawing } from "./state";
 import { faultOf } from "./wiring";
 
 const risksIn = oncePer((check: Schemas["FlowCheck"]) => new Map(check.risk.edges.map((edge) => [edgeId(edge), edge])));
@@ -25,9 +26,18 @@ export function openEdge(id: string): void {
   useCanvas.setState({ edge: id });
 }
 
+/** A curve, unless the edge leads backward. Then it goes around the nodes between its ends. */
+function usePath(ends: Omit<EdgeProps, "id" | "source" | "target">) {
+  const { sourceX, sourceY, targetX, targetY } = ends;
+  const lane = useDrawing((drawing) =>
+    targetX < sourceX ? laneBetween(targetX, sourceX, Math.min(sourceY, targetY), drawing) : undefined,
+  );
+  return lane === undefined ? getBezierPath(ends) : getSmoothStepPath({ ...ends, centerY: lane, borderRadius: 14 });
+}
+
 /** An edge, drawn for what it carries. */
 export function Link({ id, source, target, ...ends }: EdgeProps) {
-  const [path, x, y] = getBezierPath(ends);
+  const [path, x, y] = usePath(ends);
   const marks = useEditor(
     useShallow((editor) => ({
       "data-untrusted": riskOf(editor, id)?.untrusted || undefined,

@@ -14,7 +14,7 @@ import {
   withoutNodes,
   withPositions,
 } from "./edits";
-import { CARD, centredIn, freePlace, GAP, pairOf, rectOf, roomFor } from "./geometry";
+import { CARD, centredIn, freePlace, GAP, nextPlace, pairOf, rectOf, roomFor } from "./geometry";
 import { currentScene } from "./scene";
 import { isConversing, select, useCanvas } from "./state";
 import type { View } from "./view";
@@ -42,7 +42,8 @@ function placeFor({ from, droppedAt }: Wire): XYPosition {
 export function addNode(component: Component, where: XYPosition | Rect): void {
   const { wire } = useCanvas.getState();
   const port = wire && bestPort(component, wire.from);
-  const at = "width" in where ? (port ? placeFor(wire) : freePlace(centredIn(where, CARD))) : where;
+  const placeIn = (area: Rect) => (component.type === "note" ? freePlace(centredIn(area, CARD)) : nextPlace(area));
+  const at = "width" in where ? (port ? placeFor(wire) : placeIn(where)) : where;
   const id = claimId(component.type.split(".").at(-1) ?? "", nodeIds(currentScene().flow));
   const node: FlowNode = { id, type: component.type, at: pairOf(at) };
   change((flow) => {

@@ -57,6 +57,27 @@ export function centredIn(area: Rect, { width, height }: Dimensions): Rect {
   return { x: area.x + (area.width - width) / 2, y: area.y + (area.height - height) / 2, width, height };
 }
 
+const meets = (a: Rect, b: Rect) =>
+  a.x < b.x + b.width && b.x < a.x + a.width && a.y < b.y + b.height && b.y < a.y + a.height;
+
+/** Where a new step goes: to the right of the last one in `area`, so that an edge from that one leads forward. */
+export function nextPlace(area: Rect): XYPosition {
+  const steps = currentScene().flow.nodes.filter(({ type }) => type !== "note");
+  const last = steps.map((node) => rectOf(node)).findLast((rect) => meets(rect, area));
+  const first = { ...centredIn(area, CARD), x: area.x + GAP };
+  return freePlace(last ? { ...CARD, x: last.x + last.width + 2 * GAP, y: last.y } : first);
+}
+
+/** The height at which an edge can run back from `right` to `left`: the first from `y` down that no node is in. */
+export function laneBetween(left: number, right: number, y: number, drawing: Drawing): number {
+  const clearance = GAP / 2;
+  return [...currentScene().nodes.values()]
+    .map((node) => rectOf(node, drawing))
+    .filter(({ x, width }) => x < right + clearance && x + width > left - clearance)
+    .sort((a, b) => a.y - b.y)
+    .reduce((lane, rect) => (lane > rect.y - clearance ? Math.max(lane, rect.y + rect.height + clearance) : lane), y);
+}
+
 /** The nearest place to `wanted` that no node is in: beside one of them, if not there. */
 export function freePlace(wanted: Rect): XYPosition {
   const taken = [...currentScene().nodes.values()].filter((node) => isPlaced(node)).map((node) => rectOf(node));

@@ -10,6 +10,7 @@ import { isConversing, useCanvas, useDrawing } from "./state";
 
 /** A flow that would be smaller than this to fit is shown from its start instead. */
 const READABLE_ZOOM = 0.9;
+/** Above and below, it leaves room for the controls. */
 const MARGIN = { x: 28, y: 64 };
 
 export type View = {
@@ -36,10 +37,14 @@ function opening(width: number, height: number): Viewport {
   const fitting = Math.min(1, (width - 2 * MARGIN.x) / whole.width, (height - 2 * MARGIN.y) / whole.height);
   const zoom = Math.max(READABLE_ZOOM, fitting);
   const x = Math.max(MARGIN.x, (width - whole.width * zoom) / 2) - whole.x * zoom;
-  const y = Math.max(MARGIN.y / 2, (height - whole.height * zoom) / 2) - whole.y * zoom;
-  // Notes give way to the nodes that do the work.
+  const y = Math.max(MARGIN.y, (height - whole.height * zoom) / 2) - whole.y * zoom;
   const steps = nodes.filter(({ type }) => type !== "note");
-  return showing(steps.length ? boundsOf(steps.map((node) => rectOf(node))) : whole, { x, y, zoom }, width, height);
+  const leftmost = steps.toSorted((a, b) => rectOf(a).x - rectOf(b).x)[0];
+  const start = steps.find(({ type }) => type === "chat_input") ?? leftmost;
+  if (!start) return { x, y, zoom };
+  // A note above the steps is read first, but one beside them gives way. Above all, the start is in sight.
+  const onSteps = showing(boundsOf(steps.map((node) => rectOf(node))), { x, y, zoom }, width, height);
+  return showing(rectOf(start), onSteps.x === x ? { x, y, zoom } : onSteps, width, height);
 }
 
 function showing(rect: Rect, { x, y, zoom }: Viewport, width: number, height: number): Viewport {
@@ -109,6 +114,14 @@ export function useFollowing(): void {
   useEffect(() => {
     if (size && selected && !useCanvas.getState().isGesturing) view.reveal([selected]);
   }, [view, size, selected]);
+
+  const stopped = useEditor(
+    ({ activity }) =>
+      Object.entries(activity).findLast(([, { status }]) => status === "waiting" || status === "failed")?.[0],
+  );
+  useEffect(() => {
+    if (size && stopped && !useCanvas.getState().isGesturing) view.reveal([stopped]);
+  }, [view, size, stopped]);
 
   const { differences } = scene;
   useEffect(() => {
