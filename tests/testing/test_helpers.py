@@ -57,6 +57,12 @@ def test_the_clock_moves_only_when_told():
     assert clock() == 100 + 1 + 60 + 3600 + 86400
 
 
+def test_the_clock_starts_on_a_whole_second(monkeypatch):
+    with monkeypatch.context() as patched:
+        patched.setattr("time.time", lambda: 1798679706.3052459)  # As microseconds, this rounds up.
+        assert Clock()() == 1798679706
+
+
 def test_the_fixtures_journal_is_the_default_and_is_dated_by_its_clock(lockgate_journal, lockgate_clock):
     lockgate_clock.now = 1_000_000
     run = Agent(ScriptedModel(["Hi."])).run("Go")

@@ -10,7 +10,8 @@ class Clock:
     """For `Journal(clock=)`. It dates records and expires approvals; timeouts and leases use real time."""
 
     def __init__(self, now: float | None = None) -> None:
-        self.now = time.time() if now is None else now
+        # A whole second, which a record holds exactly. A rounded date could fall just after the moment advanced to.
+        self.now = float(int(time.time())) if now is None else now
 
     def __call__(self) -> float:
         return self.now
