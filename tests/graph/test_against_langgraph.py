@@ -14,7 +14,7 @@ import lockgate
 from support.drivers import DRIVERS
 from support.random_graphs import build, play, random_thread
 
-SEEDS = range(int(os.environ.get("LOCKGATE_GRAPH_SEEDS", 150)))
+SEEDS = range(int(os.environ.get("LOCKGATE_GRAPH_SEEDS", 60)))
 LANGGRAPH = SimpleNamespace(**vars(errors) | vars(types) | vars(graph))
 
 

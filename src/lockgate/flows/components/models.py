@@ -208,7 +208,9 @@ class History(Component):
 
 def _from_user(message: Message) -> Message:
     if not message.content.strip() and not message.attachments:
-        raise ToolError("Its input is empty, so there is nothing to ask. Send a message, or the file that the flow reads.")
+        raise ToolError(
+            "Its input is empty, so there is nothing to ask. Send a message, or the file that the flow reads."
+        )
     return Message("user", message.content, attachments=message.attachments)
 
 
