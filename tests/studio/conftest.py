@@ -12,8 +12,9 @@ def pytest_itemcollected(item):
     item.add_marker(pytest.mark.browser)
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def browser():
+    """Playwright keeps an event loop running in this thread, so it must be gone before other modules' tests."""
     with chromium() as browser:
         yield browser
 
