@@ -69,7 +69,6 @@ def test_the_result_of_an_action_waits_for_a_server_that_crashed(world, postgres
         time.sleep(seconds)
 
     is_down = []
-    monkeypatch.setattr(postgres_connection, "_OUTAGE_SECONDS", 200)  # Recovery takes as long as the disk does.
     monkeypatch.setattr(postgres_connection, "time", SimpleNamespace(**vars(time) | {"sleep": sleep}))
     world.hook = once_at("after the effect note", lambda: is_down.append(postgres_server.stop("immediate")))
     try:
