@@ -22,7 +22,8 @@ pytestmark = pytest.mark.postgres
 
 @pytest.fixture(params=["direct", "pgbouncer"])
 def url(request, postgres_server, postgres):
-    with postgres_server.pooler(postgres) if request.param == "pgbouncer" else nullcontext(postgres) as url:
+    # PgBouncer holds a query that arrives just as the server goes, and some tests restart it only once one has failed.
+    with postgres_server.pooler(postgres, wait=2) if request.param == "pgbouncer" else nullcontext(postgres) as url:
         yield url
 
 

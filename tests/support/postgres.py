@@ -27,6 +27,7 @@ pool_mode = transaction
 default_pool_size = {size}
 server_round_robin = 1
 server_login_retry = 0.1
+query_wait_timeout = {wait}
 """
 
 
@@ -69,13 +70,14 @@ class Server:
             pass
 
     @contextmanager
-    def pooler(self, url, size=3):
+    def pooler(self, url, size=3, wait=120):
         """Gives `url` by way of a PgBouncer in transaction mode, which has `size` connections to the server."""
         program = shutil.which("pgbouncer") or shutil.which("pgbouncer", path="/usr/sbin")
         assert program, "This test needs PgBouncer. Install it, and put it on the PATH."
         port = 6432 + next(self._numbers)  # It only names the socket.
         (self.folder / "users").write_text(f'"app" "{PASSWORD}"\n')
-        (settings := self.folder / f"{port}.ini").write_text(_POOLER.format(folder=self.folder, port=port, size=size))
+        settings = self.folder / f"{port}.ini"
+        settings.write_text(_POOLER.format(folder=self.folder, port=port, size=size, wait=wait))
         with (
             (log := self.folder / f"{port}.log").open("w") as out,
             subprocess.Popen([program, settings], stdout=out, stderr=out, **_unprivileged()) as process,
