@@ -162,10 +162,11 @@ def test_one_locked_thread_does_not_keep_the_others_from_being_renewed(stored, p
         wait_for(lambda: query(postgres, renewed) == [("a",), ("b",)])
 
 
-def test_a_frozen_process_holds_a_lock_once_and_not_once_for_each_of_its_threads(stored, postgres):
+def test_a_frozen_process_holds_a_lock_once_and_not_once_for_each_of_its_threads(stored, postgres, monkeypatch):
+    monkeypatch.setattr(postgres_connection, "_IDLE_SECONDS", PATIENCE)  # This one holds it while the child starts.
     with ExitStack() as stack:
         with stored.annex.transaction("a"):
-            child = stack.enter_context(Child(queue_up, postgres, "a", 6, 0.3, 3))
+            child = stack.enter_context(Child(queue_up, postgres, "a", 6, 0.3, 1))
             wait_for_waiters(postgres, 6)
             child.signal(signal.SIGSTOP)
         assert enter(stored.annex, "a")
