@@ -71,3 +71,19 @@ def test_nothing_can_be_written_after_the_thread_is_let_go(take):
         pass
     with pytest.raises(JournalError, match="has ended"):
         write(log, "late")
+
+
+def test_a_late_poll_does_not_reopen_a_closed_journal(journal, take, monkeypatch):
+    database, poller = journal._database, threading.current_thread()
+    reserved = database.reserved
+
+    def late():
+        if threading.current_thread() is poller:
+            log.close()
+            journal.close()
+        return reserved()
+
+    with take() as log:
+        monkeypatch.setattr(database, "reserved", late)
+        leases._keeper._poll()
+        assert database._connection is None

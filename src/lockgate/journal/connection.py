@@ -9,7 +9,7 @@ import time
 import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -44,9 +44,12 @@ class BaseConnection(ABC):
         """Keeps out this process's other threads that have it, or are in a transaction about everything."""
         return self._lock
 
-    def reserved(self) -> AbstractContextManager[None]:
-        """Within it, this thread does not queue for a connection behind others, nor wait for a server that is down."""
-        return nullcontext()
+    def reserved(self) -> AbstractContextManager[object]:
+        """Within it, this thread does not queue for a connection behind others, nor wait for a server that is down.
+
+        A database with one connection is not closed meanwhile.
+        """
+        return self.lock
 
     @abstractmethod
     def close(self) -> None:

@@ -141,10 +141,17 @@ class _Keeper:
         for lease in list(self.leases.values()):
             held.setdefault(lease.database, []).append(lease)
         for database, leases in held.items():
+            stopped: list[Lease] = []
             with database.reserved():
-                for tend in (_renew, _pass_on_stops):
+                # If they were all dropped meanwhile, the journal may be closed, and a query would open it again.
+                if any(lease.row.holder in self.leases for lease in leases):
                     with suppress(JournalError):  # A run learns of a broken journal from its own next write.
-                        tend(database, leases)
+                        _renew(database, leases)
+                    with suppress(JournalError):
+                        stopped = _stopped(database, leases)
+            for lease in stopped:
+                with suppress(JournalError):
+                    lease.on_stop()
 
 
 def _renew(database: Database, leases: list[Lease]) -> None:
@@ -156,11 +163,9 @@ def _renew(database: Database, leases: list[Lease]) -> None:
                 lease.row = lease.row._replace(expires=expires)
 
 
-def _pass_on_stops(database: Database, leases: list[Lease]) -> None:
+def _stopped(database: Database, leases: list[Lease]) -> list[Lease]:
     unread = database.unread_subjects()
-    for lease in leases:
-        if (lease.row.id, stop_subject(lease.row)) in unread:
-            lease.on_stop()
+    return [lease for lease in leases if (lease.row.id, stop_subject(lease.row)) in unread]
 
 
 _keeper = _Keeper()
