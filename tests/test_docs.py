@@ -1,17 +1,35 @@
-"""The examples in the README and the manual run. A page's `python` blocks are one program; `py` marks a fragment."""
+"""The examples in the README and the manual run.
+
+A page is followed from top to bottom in an empty folder, which has a link to `examples`, as the user `kim`.
+
+- Its `python` blocks are one program.
+- A block that opens as ```python title="app.py" is saved under that name, in any language, and is not run by itself.
+- Each command of an `sh` block must succeed. Exported variables last.
+- In a `console` block, commands follow `$ `. Each must print the lines under it, in order, though it may print more,
+  and may then exit with 1. `…` matches any text, and a time any time. An id of 12 or more hex digits matches any id,
+  and stands for it in later commands.
+- A `bash` block is not run, since it needs what CI lacks, such as Docker or a provider, or is CI's own work.
+- A block inside an HTML comment runs too. That is for what a reader would have already, such as documents.
+- `<!-- needs: sandbox -->` gives the page that pytest marker.
+
+`lockgate serve` and `worker` go to the background, and 127.0.0.1:2024 then stands for the server. `pip install` is only
+checked. `...` is a secret. `db.internal` is a new Postgres, whose database `shop` belongs to the role `owner`.
+`https://witness.example.com` and `http://localhost:4318` take whatever is posted. An `openai:` model says "OK.", after
+the replies in any block titled `replies.json`: a list of texts, and of calls as in `{"tool": {"argument": 1}}`.
+"""
 
 import ast
 import re
-import sys
+from contextlib import ExitStack
 from pathlib import Path
-from types import ModuleType
 
 import pytest
+
+from support.readers import Reader, blocks_of
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 SECURITY = ROOT / "docs" / "security.md"
-BLOCK = re.compile(r"^```python\n(.*?)^```$", re.DOTALL | re.MULTILINE)
 FENCE = re.compile(r"^```.*?^```$", re.DOTALL | re.MULTILINE)
 LINK = re.compile(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)")
 NAMED_TEST = re.compile(r"`(tests/[^`:]+)::([^`]+)`")
@@ -37,18 +55,24 @@ def functions_in(file):
     return {node.name for node in ast.parse(file.read_text()).body if isinstance(node, FUNCTIONS)}
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=page_id)
+def with_needs(page):
+    """The page, marked with the services that its examples need."""
+    text = page.read_text()
+    needs = re.findall(r"<!-- needs: (\w+) -->", text)
+    if any("db.internal" in block.text for block in blocks_of(page) if block.language in ("sh", "console")):
+        needs.append("postgres")
+    return pytest.param(page, id=page_id(page), marks=[getattr(pytest.mark, need) for need in needs])
+
+
+@pytest.mark.parametrize("page", [with_needs(page) for page in PAGES if blocks_of(page)])
 def test_a_pages_examples_run(page, tmp_path, monkeypatch, request):
-    module, text = ModuleType(f"example_{page.stem}"), page.read_text()
-    if "AGENTS_URL" in text:
+    if "AGENTS_URL" in page.read_text():
         shared = request.getfixturevalue("shared")
         monkeypatch.setenv("AGENTS_URL", shared.server.url)
         monkeypatch.setenv("AGENTS_KEY", shared.person(scopes="all").key)
-    monkeypatch.setitem(sys.modules, module.__name__, module)
     monkeypatch.chdir(tmp_path)
-    for block in BLOCK.finditer(text):
-        lines_above = "\n" * text.count("\n", 0, block.start(1))
-        exec(compile(lines_above + block[1], page, "exec"), vars(module))
+    with ExitStack() as stack:
+        Reader(page, tmp_path, stack).follow()
 
 
 @pytest.mark.parametrize("page", [*PAGES, ROOT / "SECURITY.md", *sorted(ROOT.glob("examples/**/*.md"))], ids=page_id)

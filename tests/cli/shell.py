@@ -74,10 +74,10 @@ class Shell:
         outbox = self.folder / "outbox.txt"
         return outbox.read_text(encoding="utf-8").splitlines() if outbox.exists() else []
 
-    def __call__(self, line, stdin=b""):
-        """Run a command line with no terminal."""
+    def __call__(self, line, stdin=b"", is_merged=False):
+        """Run a command line with no terminal. If `is_merged`, `out` has both streams, as a screen would."""
         with tempfile.TemporaryDirectory() as folder:
-            streams = [Path(folder, name) for name in ("in", "out", "err")]
+            streams = [Path(folder, name) for name in ("in", "out", "out" if is_merged else "err")]
             streams[0].write_bytes(stdin)
             with Child(_run, self.folder, shlex.split(line.removeprefix("lockgate ")), streams) as child:
                 code = child.receive()
@@ -128,7 +128,7 @@ class Terminal:
 def _run(parent, folder, args, streams):
     os.chdir(folder)
     sys.argv = ["lockgate", *args]
-    for descriptor, (name, mode) in enumerate([("stdin", "r"), ("stdout", "w"), ("stderr", "w")]):
+    for descriptor, (name, mode) in enumerate([("stdin", "r"), ("stdout", "a"), ("stderr", "a")]):
         with open(streams[descriptor], mode) as file:
             os.dup2(file.fileno(), descriptor)
         setattr(sys, name, os.fdopen(descriptor, mode, encoding="utf-8", closefd=False))
