@@ -41,6 +41,8 @@ from lockgate.core.errors import (
 from lockgate.core.limits import Limits, Usage
 from lockgate.core.messages import Message, ToolCall
 from lockgate.core.model import AsyncModel, Model, ModelReply, ModelRequest, ToolSpec
+from lockgate.core.redaction.data import redact_data
+from lockgate.core.redaction.known import redact
 from lockgate.core.requests import Answer, Approve, Edit, Happened, Reject, Request, Retry
 from lockgate.core.store import BaseStore, Item, SearchItem
 from lockgate.core.users import User
@@ -49,7 +51,8 @@ from lockgate.gate.dry_runs import SkippedCall
 from lockgate.gate.grants import Grant
 from lockgate.gate.labels import Untrusted
 from lockgate.gate.parameters import Context, To
-from lockgate.gate.policy import Policy, PolicyError
+from lockgate.gate.policy import Policy, PolicyError, Ruling
+from lockgate.gate.previews import Approval, Preview, approval
 from lockgate.gate.questions import interrupt
 from lockgate.gate.quotas import Quota
 from lockgate.gate.secrets.injection import Secret
@@ -96,6 +99,7 @@ __all__ = [
     "Agent",
     "Answer",
     "Anything",
+    "Approval",
     "ApprovalNeeded",
     "Approve",
     "AsyncClient",
@@ -160,6 +164,7 @@ __all__ = [
     "Policy",
     "PolicyError",
     "PregelTask",
+    "Preview",
     "Quota",
     "Reasoning",
     "RedisStore",
@@ -170,6 +175,7 @@ __all__ = [
     "Request",
     "Retry",
     "RetryPolicy",
+    "Ruling",
     "Run",
     "RunControl",
     "RunStopped",
@@ -210,6 +216,7 @@ __all__ = [
     "Witness",
     "WrongKey",
     "add_messages",
+    "approval",
     "ask_in_console",
     "entrypoint",
     "get_config",
@@ -219,6 +226,8 @@ __all__ = [
     "human",
     "interrupt",
     "memory_tools",
+    "redact",
+    "redact_data",
     "register_type",
     "task",
     "tool",

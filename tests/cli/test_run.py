@@ -131,6 +131,15 @@ def test_a_piped_chat_ends_at_a_pause_so_that_no_line_answers_it(sh):
     assert (len(sh("approvals list --json").json), sh.sent) == (1, [])
 
 
+def test_a_piped_chat_goes_on_while_a_request_waits_for_staff(sh):
+    sh.app("""
+staffed = tool(lambda: None, name="refund", effect="irreversible", approvers="role:support")
+desk = Agent(ScriptedModel([call("refund"), "Our staff have it."]), tools=[staffed])
+""")
+    assert sh("chat app.py:desk", b"Refund\nAny news?\n").out == "Our staff have it.\n"
+    assert len(sh("approvals list --role support --json").json) == 1
+
+
 def test_a_chat_with_no_target_talks_to_the_model(sh, server):
     server.queue("Hello to you.")
     assert sh("chat --model openai:any", b"Hello\n") == (0, "Hello to you.\n", "")

@@ -111,7 +111,7 @@ def _from_pipe(session: Session) -> Exit:
     for message in filter(str.strip, reading.piped_lines()):
         if (code := session.send(message)) is not Exit.OK:
             return code
-        if (run := session.latest()) and run.status == "paused":
+        if (run := session.latest()) and any(request.answerable_by(session.owner) for request in run.pending):
             session.screen.err.line("The chat ends here, unread lines and all: a new message would reject the request.")
             break
         if session.screen.out.fault:

@@ -8,9 +8,9 @@ from enum import IntEnum
 
 from lockgate.cli.screen import Screen
 from lockgate.core.errors import LockgateError
+from lockgate.core.redaction.known import redact
 from lockgate.core.text import visible
-from lockgate.core.tracebacks import locate as locate
-from lockgate.gate.secrets import redact
+from lockgate.core.tracebacks import locate
 
 DEBUG_OFFER = "Set LOCKGATE_DEBUG=1 for the traceback."
 

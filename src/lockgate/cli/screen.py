@@ -20,8 +20,9 @@ from rich.text import Text
 
 from lockgate.cli.documents import fields_of, to_json
 from lockgate.core.errors import LockgateError
+from lockgate.core.redaction.data import redact_data
+from lockgate.core.redaction.known import redact
 from lockgate.core.text import visible
-from lockgate.gate.secrets import redact, redact_data
 
 T = TypeVar("T")
 
