@@ -136,7 +136,9 @@ def answer(flow, model, folder, page):
         if node.type in ("knowledge_ingest", "knowledge_search"):
             fill(node.values.get("base", "documents"), journal)
     host = Host(model=model, files=Folder(folder))
-    run = compile_flow(as_its_user_would(flow, page), host, journal=journal, approver=lambda _: Approve()).run(QUESTION)
+    run = compile_flow(as_its_user_would(flow, page), host=host, journal=journal, approver=lambda _: Approve()).run(
+        QUESTION
+    )
     if run.status != "done" or model.failed or not (run.output or "").strip():
         raise LockgateError(model.failed[0] if model.failed else f"It is {run.status}, with no answer. {run.reason}")
     return run.output
@@ -175,7 +177,7 @@ def main():
         folder, page = set_up(Path(home))
         for name, raw in starters(wheel):
             data = read_json(raw, name)
-            flow, report = import_flow(data, name)
+            flow, report = import_flow(data, name=name)
             model, edges = Diligent(flow, page), len(data["data"]["edges"])
             try:
                 said, outcome = answer(flow, model, folder, page), "answered"

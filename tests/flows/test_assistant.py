@@ -8,7 +8,7 @@ from lockgate import Anything, Approve, Edit, Grant, Policy, Reject, ToolError
 from lockgate.flows import Flow, Host, check, compile_flow
 from lockgate.flows.assistant import Draft, FlowFile, Outdated, assistant
 from lockgate.flows.assistant.guide import EXAMPLE
-from lockgate.flows.catalog import installed
+from lockgate.flows.catalog import Catalog
 from lockgate.flows.layout import laid_out
 from lockgate.flows.standing import StandingGrants
 from lockgate.testing import ScriptedModel, call
@@ -52,7 +52,7 @@ def path(tmp_path):
 
 
 def helper(path, *script, host=None, **options):
-    return assistant(ScriptedModel([*script, "Done."]), FlowFile(path), host or host_of(), **options)
+    return assistant(ScriptedModel([*script, "Done."]), FlowFile(path), host=host or host_of(), **options)
 
 
 def approved(agent, run, answer=None, **options):
@@ -83,14 +83,14 @@ def test_it_builds_the_example_of_its_instructions_which_then_runs(tmp_path, int
     assert "+ node page (url)" in run.pending[0].preview
     assert json.loads(results(approved(agent, run))[1])["still_to_do"] == "Nothing."
     flow, site = Flow.load(path), internet.site("example.com", {"/": "<p>Otters hold hands.</p>"})
-    assert check(flow, host_of()) == []
+    assert check(flow, host=host_of()) == []
     assert flow.node("address").at < flow.node("page").at < flow.node("task").at < flow.node("reply").at
-    assert "Otters hold hands." in compile_flow(flow, host_of()).run(f"{site.url}/").output
+    assert "Otters hold hands." in compile_flow(flow, host=host_of()).run(f"{site.url}/").output
 
 
 def test_its_instructions_name_each_component_and_look_up_gives_the_rest(path):
     agent = helper(path, call("look_up", types=["split_text", "custom"]), call("look_up", types=["agnet"]))
-    assert all(f"\n{type}" in agent.instructions for type in installed() if type != "placeholder")
+    assert all(f"\n{type}" in agent.instructions for type in Catalog.installed() if type != "placeholder")
     found, unknown = results(agent.run("Help"))
     assert '- setting size The most characters in a chunk. {"minimum":10,"type":"integer"} Default: 1000' in found
     assert "subset of Python" in found
@@ -241,7 +241,7 @@ def test_an_edit_that_was_saved_before_a_crash_is_not_made_twice(path):
             raise KeyboardInterrupt
 
     script = edit(add("about", "note"))
-    crashing = assistant(ScriptedModel([script]), Crashing(path), host_of())
+    crashing = assistant(ScriptedModel([script]), Crashing(path), host=host_of())
     run = crashing.run("Add a note")
     with pytest.raises(KeyboardInterrupt):
         approved(crashing, run)
@@ -320,7 +320,7 @@ class Shelf:
 
 def test_one_agent_serves_many_users_and_an_approval_holds_for_one_flow():
     shelf, host = Shelf(u1="ab", u2="c"), host_of()
-    agent = assistant(ScriptedModel([TERSE, edit(put("bot", history=1)), "Done."]), shelf, lambda ctx: host)
+    agent = assistant(ScriptedModel([TERSE, edit(put("bot", history=1)), "Done."]), shelf, host=lambda ctx: host)
     assert "no such flow" in results(agent.run("Change it", user="u2", context="a"))[0]
     astray = approved(agent, agent.run("Change it", user="u1", context="a"), user="u1", context="b")
     assert "changed meanwhile" in results(astray)[0]

@@ -68,4 +68,4 @@ def test_a_package_that_is_not_listed_is_never_imported(install):
 def test_a_package_that_cannot_be_used_says_why(install, package, said):
     install(**package)
     with pytest.raises(UsageError, match=said):
-        catalog.installed()
+        catalog.Catalog.installed()

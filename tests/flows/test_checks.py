@@ -78,7 +78,7 @@ WRONG = {
 @pytest.mark.parametrize(("flow", "node", "said"), WRONG.values(), ids=WRONG)
 def test_a_problem_names_the_node_and_the_fix_and_stops_a_run(journal, flow, node, said):
     journal.vault.set("db", "sqlite:///shop.db")
-    [problem] = check(flow, host_of())
+    [problem] = check(flow, host=host_of())
     assert (problem.node, problem.is_warning) == (node, False)
     assert said in problem.message
     with pytest.raises(InvalidFlow) as refusal:
@@ -106,9 +106,9 @@ def test_a_loose_node_is_a_warning_and_comes_last():
 
 def test_models_and_secrets_are_checked_for_the_user_who_runs_it(journal):
     flow = flow_of("d.tool > a.tools", d=WRITER, a=ASKED)
-    assert [(problem.node, problem.field) for problem in check(flow, Host())] == [("d", None), ("a", "model")]
+    assert [(problem.node, problem.field) for problem in check(flow, host=Host())] == [("d", None), ("a", "model")]
     journal.vault.set("db", "sqlite:///shop.db", user="ann")
-    assert check(flow, host_of(), user="ann") == []
+    assert check(flow, host=host_of(), user="ann") == []
     with pytest.raises(InvalidFlow, match="lockgate secrets set db") as refusal:
         compiled(flow).run(user="bob")
     assert len(refusal.value.problems) == 1
@@ -133,7 +133,7 @@ def test_a_diamond_of_agents_within_the_limit_runs():
 
 def test_sub_flows_are_counted_together_before_any_is_checked():
     flow = flow_of(**{f"s{n}": ("sub_flow", {"flow": "a"}) for n in range(500)})
-    [problem] = check(flow, library({"a": flow_of(n="nothing")}))
+    [problem] = check(flow, host=library({"a": flow_of(n="nothing")}))
     assert (problem.node, "more than 100 uses" in problem.message) == ("s100", True)
 
 
@@ -144,7 +144,7 @@ def test_a_refusal_lists_only_the_first_problems():
 
 
 def warnings_of(flow):
-    return [str(problem) for problem in check(flow, host_of()) if problem.is_warning]
+    return [str(problem) for problem in check(flow, host=host_of()) if problem.is_warning]
 
 
 def test_a_node_that_needs_both_branches_is_warned_of():
@@ -167,4 +167,4 @@ def test_a_typed_address_that_is_not_public_is_warned_of():
 
 def test_each_wrong_name_on_a_node_is_reported():
     flow = flow_of("q.message > m.input", q="chat_input", m=("model", {"temprature": 1, "system_prompt": "Hi"}))
-    assert [problem.field for problem in check(flow, host_of())] == ["temprature", "system_prompt"]
+    assert [problem.field for problem in check(flow, host=host_of())] == ["temprature", "system_prompt"]

@@ -6,7 +6,7 @@ from typing import Annotated
 import pytest
 
 from lockgate.flows import Component, Form, InvalidFlow, SecretName
-from lockgate.flows.catalog import Catalog, installed
+from lockgate.flows.catalog import Catalog
 from lockgate.flows.describing import describe, describe_node
 from lockgate.flows.ports import Port, Ports
 
@@ -18,14 +18,14 @@ def named(fields):
 
 
 def test_every_component_is_described_in_json_with_a_summary():
-    described = describe(installed())
+    described = describe(Catalog.installed())
     assert json.loads(json.dumps(described)) == described
-    assert sorted(each["type"] for each in described) == sorted(installed())
+    assert sorted(each["type"] for each in described) == sorted(Catalog.installed())
     assert all(each["summary"] and each["title"] for each in described)
 
 
 def test_a_setting_has_what_a_form_needs():
-    settings = named(describe_node("split_text", {}, installed())["settings"])
+    settings = named(describe_node("split_text", {}, Catalog.installed())["settings"])
     assert settings["size"] == {
         "name": "size",
         "title": "Size",
@@ -55,7 +55,7 @@ def test_a_setting_has_what_a_form_needs():
     ],
 )
 def test_widgets_follow_from_types(type, name, widget):
-    described = describe_node(type, {}, installed())
+    described = describe_node(type, {}, Catalog.installed())
     assert named(described["settings"] + described["inputs"])[name]["widget"] == widget
 
 
@@ -68,12 +68,12 @@ def test_an_action_shows_its_effect_and_its_guarded_destination():
 
 
 def test_a_node_has_the_ports_that_its_values_add():
-    described = describe_node("prompt", {"template": "{a} {b}"}, installed())
+    described = describe_node("prompt", {"template": "{a} {b}"}, Catalog.installed())
     assert ([*named(described["inputs"])], described["ports_vary"], described["problem"]) == (["a", "b"], True, None)
 
 
 def test_values_that_do_not_fit_still_give_a_form_and_name_the_field():
-    described = describe_node("split_text", {"size": 1}, installed())
+    described = describe_node("split_text", {"size": 1}, Catalog.installed())
     assert (described["problem"]["field"], len(described["settings"])) == ("size", 4)
 
 
@@ -98,10 +98,10 @@ def test_a_component_whose_ports_need_a_required_setting_is_described_without_th
 
 
 def test_a_card_is_whole_before_any_setting_is_filled_in():
-    cards = {each["type"]: each for each in describe(installed())}
+    cards = {each["type"]: each for each in describe(Catalog.installed())}
     assert ([*named(cards["custom"]["outputs"])], cards["sql"]["effects"]) == (["tool"], ["read"])
 
 
 def test_an_unknown_type_gets_a_suggestion():
     with pytest.raises(InvalidFlow, match=r"no component 'promt'.*prompt"):
-        describe_node("promt", {}, installed())
+        describe_node("promt", {}, Catalog.installed())

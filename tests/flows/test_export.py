@@ -37,7 +37,7 @@ def loaded(source, host, monkeypatch):
 
 def both(flow, monkeypatch, script=echo):
     host = host_of(script, *PARTS)
-    return compile_flow(flow, host), loaded(to_python(flow, host), host, monkeypatch).flow
+    return compile_flow(flow, host=host), loaded(to_python(flow, host=host), host, monkeypatch).flow
 
 
 def outcome(app, message, **options):
@@ -159,7 +159,7 @@ def test_branches_and_loops_are_statements():
         note=("note", {"text": "Set the address first."}),
         **CHAT | {"each": "loop", "sum": "model"},
     )
-    source = to_python(flow, host_of(echo, Mail))
+    source = to_python(flow, host=host_of(echo, Mail))
     assert '# Set the address first.\n\nWRITER_INSTRUCTIONS = """\\\nBe "brief".\nSign as Kim."""\n' in source
     assert 'writer = Agent("writer", history=10)\n' in source
     assert source[source.index("def flow") : source.index("\n\n\nif __name__")].splitlines()[1:] == [
@@ -201,7 +201,7 @@ NASTY = [
     *("# coding: utf-7", "+AAo-", "# /// script\n", "# ///", "/// script", "# ruff: noqa", "noqa", "\\N{", " ", "\t"),
     *("{x}", "é", "ﬁ", "語" * 50, "word " * 20, "\nraise SystemExit\n", "class", "__debug__", "self"),
 ]
-WORDS = ["flow", "program", "main", "sys", "Prompt", "prompt", "Loop", "if", "None", "print", "l", "9", "a-b", "a_b"]
+WORDS = ["flow", "program", "runpy", "sys", "Prompt", "prompt", "Loop", "if", "None", "print", "l", "9", "a-b", "a_b"]
 PORTS = ["class", "__debug__", "self", "ﬁ", "a b", "a-b", "é", "None", "step", "inputs"]
 
 
@@ -254,7 +254,7 @@ def test_exports_pass_ruff(tmp_path, pytestconfig):
     flows = [random_flow(seed, loops=seed % 2 == 0) for seed in range(40)]
     flows += [*templates().values(), nasty_flow(WORDS[:6], "\n".join(NASTY), "x", "class")]
     for number, flow in enumerate(flows):
-        (tmp_path / f"flow_{number}.py").write_text(to_python(flow, host), encoding="utf-8")
+        (tmp_path / f"flow_{number}.py").write_text(to_python(flow, host=host), encoding="utf-8")
     command = [sys.executable, "-m", "ruff", "check", "--no-cache", "--config", "pyproject.toml"]
     checked = subprocess.run([*command, tmp_path], capture_output=True, text=True, cwd=pytestconfig.rootpath)
     assert checked.returncode == 0, checked.stdout
@@ -282,7 +282,7 @@ def test_a_flow_with_errors_is_refused():
     with pytest.raises(InvalidFlow, match="cycle"):
         to_python(flow_of("a.text > b.input; b.text > a.input", a="model", b="model"))
     with pytest.raises(InvalidFlow, match="'mail' cannot be imported"):
-        to_python(flow_of(mail=("mail", {"to": "a", "body": "b"})), host_of(echo, mailer()[0]))
+        to_python(flow_of(mail=("mail", {"to": "a", "body": "b"})), host=host_of(echo, mailer()[0]))
 
 
 def test_limits_are_kept(monkeypatch):
@@ -300,7 +300,7 @@ def test_files_and_sub_flows_are_found_beside_the_module(tmp_path):
     flow = flow_of("read.files > sub.input; sub.text > out.input", **nodes)
     flow.save(tmp_path / "outer.json")
     module = {"__file__": str(tmp_path / "outer.py"), "__name__": "outer"}
-    exec(to_python(flow, host_for(tmp_path / "outer.json")), module)
+    exec(to_python(flow, host=host_for(tmp_path / "outer.json")), module)
     assert module["flow"].run().output == open_flow(tmp_path / "outer.json").run().output == "[The sky is green.]"
 
 

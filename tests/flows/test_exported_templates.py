@@ -18,6 +18,6 @@ globals().update({name: test for name, test in vars(test_templates).items() if n
 def exported(monkeypatch):
     def compile_flow(flow, host, **options):
         monkeypatch.setattr(program, "flow", partial(program.flow, **options))
-        return loaded(to_python(flow, host), host, monkeypatch).flow
+        return loaded(to_python(flow, host=host), host, monkeypatch).flow
 
     monkeypatch.setattr(test_templates, "compile_flow", compile_flow)

@@ -56,6 +56,9 @@ def test_a_ports_name_is_all_that_follows_the_first_dot():
         (data(edges=[{"from": "q", "to": "p.x"}]), "'from' of edge 1: Write a node's id and one of its outputs"),
         (data(edges=[{"from": "q.a"}]), "'to' of edge 1: "),
         (data(edges=[{"from": "q.a", "to": "p.x", "self": 1}]), "'self' of edge 1 is not a field"),
+        (data(edges=[{"start": "q.a", "end": "p.x"}]), "'from' of edge 1: "),
+        (data(limits={"cost": True}), "limits.cost: Write a number"),
+        (data(nodes=[{"id": "a", "type": "x", "at": ["1", 2]}]), "'at' of node 'a': Write a number"),
         (data(limits={"steps": []}), "limits.steps"),
         (data(groups=[{"id": "g", "group": "h"}, {"id": "h", "group": "g"}]), "The group 'g' is inside itself"),
         (data(nodes=[{}] * (MAX_NODES + 1)), "5,001 nodes, over the limit"),
@@ -64,11 +67,12 @@ def test_a_ports_name_is_all_that_follows_the_first_dot():
 )
 def test_a_refusal_names_the_file_and_the_fault(given, words):
     with pytest.raises(InvalidFlow, match=rf"^f\.json .*{words}"):
-        Flow.from_data(given, "f.json")
+        Flow.from_data(given, name="f.json")
 
 
 def test_a_changed_copy_is_checked():
     assert FLOW.but(name="Other").nodes == FLOW.nodes
+    assert FLOW.edges[0].but(end="p.y") == Edge("q.message", "p.y")
     with pytest.raises(ValueError, match="2 nodes have the id"):
         FLOW.but(nodes=FLOW.nodes * 2)
 

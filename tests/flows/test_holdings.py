@@ -54,9 +54,9 @@ def looping(node, output="text"):
 def test_a_sub_flow_shares_the_memory_and_gives_it_back(monkeypatch):
     monkeypatch.setattr(holdings, "MOST_IN_MEMORY", 150_000)
     host, sub = library({"inner": flow_of(big=LARGE)}), ("sub_flow", {"flow": "inner"})
-    assert compile_flow(looping(sub), host).run().status == "done"
+    assert compile_flow(looping(sub), host=host).run().status == "done"
     with pytest.raises(NodeFailed, match=r"s: big: .* 150,000 characters"):
-        compile_flow(flow_of("big.text > s.input", big=LARGE, s=sub), host).run()
+        compile_flow(flow_of("big.text > s.input", big=LARGE, s=sub), host=host).run()
 
 
 @pytest.mark.parametrize(

@@ -88,11 +88,11 @@ def test_a_flow_with_a_password_and_a_database_url_is_exported_with_references_o
 def test_a_key_that_is_pasted_for_a_name_stops_a_run_and_is_not_repeated(pasted):
     node = ("api_request", {"url": "https://api.example.com", "key": pasted})
     flow = flow_of("api.text > out.input", api=node, out="text_output")
-    [problem] = check(flow, host_of())
+    [problem] = check(flow, host=host_of())
     assert (problem.node, problem.field, problem.is_warning) == ("api", "key", False)
     assert "lockgate secrets set api_key" in problem.message
     with pytest.raises(InvalidFlow, match="seems to hold the secret itself") as refusal:
-        compile_flow(flow, host_of())
+        compile_flow(flow, host=host_of())
     assert pasted not in problem.message + str(refusal.value)
 
 

@@ -54,7 +54,7 @@ def reporting(query="order {id}", body="{record}"):
 )
 def test_a_tweak_of_what_a_source_reads_asks_though_the_flow_was_compiled_with_the_grant(journal, tweaks, status):
     grants = granted(journal, reporting(), host := host_with(), may_disclose=["crm"])
-    assert compile_flow(reporting(), host, grants=grants).run(tweaks=tweaks).status == status
+    assert compile_flow(reporting(), host=host, grants=grants).run(tweaks=tweaks).status == status
 
 
 def test_an_edit_of_what_a_source_reads_ends_it_and_one_of_the_wording_does_not(journal):
@@ -75,7 +75,7 @@ def test_a_change_within_a_sub_flow_that_it_may_disclose_ends_it(journal):
 
     flow = flow_of("s.text > mail.body", s=("sub_flow", {"flow": "inner"}), mail=MAIL)
     host = host_with(flows := {"inner": inner("orders")})
-    assert compile_flow(flow, host, grants=granted(journal, flow, host, may_disclose=["s"])).run().status == "done"
+    assert compile_flow(flow, host=host, grants=granted(journal, flow, host, may_disclose=["s"])).run().status == "done"
     flows["inner"] = inner("payroll")
     assert not held(journal, flow, host)
 
@@ -100,7 +100,7 @@ def test_another_flow_cannot_pass_its_data_off_under_a_name_that_may_be_disclose
     grants = granted(journal, inner, host_with(), may_disclose=["crm"])
     source = {name: ("lookup", {"query": "payroll"})} if name else {"t": "text_input"}
     outer = flow_of(f"{name or 't'}.text > s.input", s=("sub_flow", {"flow": "inner"}), **source)
-    assert compile_flow(outer, host_with({"inner": inner}, grants={"inner": grants})).run().status == status
+    assert compile_flow(outer, host=host_with({"inner": inner}, grants={"inner": grants})).run().status == status
 
 
 @pytest.mark.parametrize(
@@ -108,7 +108,7 @@ def test_another_flow_cannot_pass_its_data_off_under_a_name_that_may_be_disclose
 )
 def test_an_editor_cannot_disclose_the_memories_of_whoever_runs_the_flow(journal, user, is_shared, status):
     flow, host = flow_of("m.text > mail.body", m="memory", mail=MAIL), host_with(is_shared=is_shared)
-    app = compile_flow(flow, host, grants=granted(journal, flow, host, may_disclose=["m"]))
+    app = compile_flow(flow, host=host, grants=granted(journal, flow, host, may_disclose=["m"]))
     assert app.run(user=user).status == status
 
 
@@ -122,7 +122,7 @@ class Pay(Action):
 def test_nor_act_with_their_own_secrets(journal):
     flow, host = flow_of(pay="pay"), host_of((), Pay, is_shared=True)
     journal.vault.set("bank", "the-companys-key", tool="pay", tenant_wide=True)
-    app = compile_flow(flow, host, grants=granted(journal, flow, host, "pay"))
+    app = compile_flow(flow, host=host, grants=granted(journal, flow, host, "pay"))
     assert app.run(user="bob").status == "done"
     journal.vault.set("bank", "a-key-of-bobs-own", tool="pay", user="bob")
     assert app.run(user="bob").status == "paused"

@@ -96,12 +96,12 @@ def test_a_flow_that_passes_the_check_runs_each_node_once_for_each_pass():
         kinds, edges = random_flow(random.Random(seed))
         written = ";".join(f"{'.'.join(start)} > {'.'.join(end)}" for end, start in edges.items())
         flow = flow_of(written, **{id: (kind, VALUES[kind]) for id, kind in kinds.items()})
-        if errors := [problem for problem in check(flow, host) if not problem.is_warning]:
+        if errors := [problem for problem in check(flow, host=host) if not problem.is_warning]:
             assert all(problem.node in kinds for problem in errors), seed
             seen["refused"] += 1
             continue
         runs.clear()
-        assert compile_flow(flow, host).run().status == "done", seed
+        assert compile_flow(flow, host=host).run().status == "done", seed
         assert Counter(runs) == Counter(Naive(kinds, edges).runs()), (seed, written)
         seen["looped" if ".item" in written else "ran"] += 1
     assert min(seen[outcome] for outcome in ("refused", "looped", "ran")) >= 20, seen

@@ -29,7 +29,7 @@ def test_a_paused_run_goes_on_only_in_the_flow_that_it_began_with():
 def test_nor_in_a_sub_flow_that_was_swapped():
     mail, sent = mailer()
     host = library(flows := {"inner": MAILING}, echo, mail)
-    app = compile_flow(flow_of(s=("sub_flow", {"flow": "inner", "input": "Hi"})), host)
+    app = compile_flow(flow_of(s=("sub_flow", {"flow": "inner", "input": "Hi"})), host=host)
     [request] = app.run(thread="t").pending
     flows["inner"] = MAILING.but(edges=MAILING.edges[:1])
     with pytest.raises(NodeFailed, match="has changed since this run began"):
@@ -57,7 +57,7 @@ def test_pauses_in_an_agents_agent_in_a_sub_flow_in_a_loop_repeat_nothing(drive)
         s=("sub_flow", {"flow": "inner"}),
     )
     host = library({"inner": inner}, script, mail)
-    run = drive(compile_flow(outer, host)).run(thread="t")
+    run = drive(compile_flow(outer, host=host)).run(thread="t")
     for _ in range(2):
-        run = drive(compile_flow(outer, host)).resume("t", {run.pending[0].id: Approve()})
+        run = drive(compile_flow(outer, host=host)).resume("t", {run.pending[0].id: Approve()})
     assert (run.status, sent, len(asked)) == ("done", [("a", "task 1"), ("a", "task 2")], 8)

@@ -53,8 +53,8 @@ def path_of(risk, source, action):
 @pytest.mark.parametrize("granted", GRANTS)
 def test_a_verdict_is_what_a_real_run_does(source, effect, granted):
     flow = flow_of("src.text > act.body", src=source, act=(effect, {"to": TEAM}))
-    guard = path_of(analyse(flow, HOST, GRANTS[granted]), "src", "act").guard
-    run = compile_flow(flow, HOST, grants=GRANTS[granted]).run()
+    guard = path_of(analyse(flow, host=HOST, grants=GRANTS[granted]), "src", "act").guard
+    run = compile_flow(flow, host=HOST, grants=GRANTS[granted]).run()
     assert run.status == ("paused" if guard.verdict == "asks" else "done")
     assert all(request.why in guard.text for request in run.pending)
 
@@ -64,14 +64,14 @@ def test_an_agents_tools_feed_each_other(source, verdict):
     edges = "q.message > a.input; src.tool > a.tools; act.tool > a.tools"
     flow, grants = flow_of(edges, q="chat_input", a="agent", src=source, act="send"), GRANTS["pinned"]
     host = host_of([call("src"), call("act", to=TEAM, body="Hi."), "Done."], *PARTS)
-    path = path_of(analyse(flow, host, grants), "src", "act")
+    path = path_of(analyse(flow, host=host, grants=grants), "src", "act")
     assert (path.route, path.guard.verdict) == (("src", "a", "act"), verdict)
-    assert compile_flow(flow, host, grants=grants).run("Go").status == ("paused" if verdict == "asks" else "done")
+    assert compile_flow(flow, host=host, grants=grants).run("Go").status == ("paused" if verdict == "asks" else "done")
 
 
 def test_a_source_counts_with_no_edge_and_in_a_later_turn():
     flow = flow_of("act.text > src.query", act=("write", {"to": "a", "body": "b"}), src="page")
-    risk, app = analyse(flow, HOST), compile_flow(flow, HOST)
+    risk, app = analyse(flow, host=HOST), compile_flow(flow, host=HOST)
     assert (risk.actions[0].when_clean.verdict, app.run(thread="t").status) == ("runs", "done")
     assert (risk.actions[0].at_worst.verdict, app.run(thread="t").status) == ("asks", "paused")
     assert str(risk).splitlines() == [
@@ -84,7 +84,7 @@ def test_a_source_counts_with_no_edge_and_in_a_later_turn():
 
 def test_an_attachment_is_a_source_but_colours_no_edge():
     flow = flow_of("q.message > act.body", q="chat_input", act=("write", {"to": "a"}))
-    risk, app = analyse(flow, HOST), compile_flow(flow, HOST)
+    risk, app = analyse(flow, host=HOST), compile_flow(flow, host=HOST)
     path = path_of(risk, "q", "act")
     assert (path.needs_attachment, path.guard.verdict, *risk.edges.values()) == (True, "asks", (False, False))
     attached = Message("user", "See", attachments=[Attachment(b"x", "notes.txt")])
@@ -96,7 +96,7 @@ def test_nodes_and_edges_say_what_they_bring_and_carry():
     flow = flow_of(
         f"{edges}; m.model > a.model", q="chat_input", m="model", web="page", db="crm", a="agent", act="send"
     )
-    data = json.loads(json.dumps(analyse(flow, HOST).to_data()))
+    data = json.loads(json.dumps(analyse(flow, host=HOST).to_data()))
     assert {id: tuple(node.values()) for id, node in data["nodes"].items() if any(node.values())} == {
         "web": ("read", True, False),
         "db": ("read", False, True),
@@ -114,19 +114,19 @@ def test_nodes_and_edges_say_what_they_bring_and_carry():
 def test_an_agent_reads_what_earlier_turns_showed(history, route):
     edges = "q.message > a.input; a.text > act.body; src.text > out.input"
     flow = flow_of(edges, a=("agent", {"history": history}), act="send", src="page", **CHAT)
-    risk = analyse(flow, HOST)
+    risk = analyse(flow, host=HOST)
     assert (path_of(risk, "src", "act").route, risk.edges[Edge("a.text", "act.body")].untrusted) == (route, bool(route))
 
 
 def test_a_route_is_a_shortest_one_and_goes_round_loops():
     edges = "l.item > act.body; act.text > src.query; src.text > p.text; p.text > l.result; src.text > l.result"
     flow = flow_of(edges, l="loop", act="send", src="page", p="text_input")
-    assert path_of(analyse(flow, HOST), "src", "act").route == ("src", "l", "act")
+    assert path_of(analyse(flow, host=HOST), "src", "act").route == ("src", "l", "act")
 
 
 def test_what_a_program_calls_is_included():
     flow = flow_of("src.text > py.input; act.tool > py.tools", src="page", py=("python", {"code": "1"}), act="send")
-    assert path_of(analyse(flow, HOST), "src", "act").route == ("src", "py", "act")
+    assert path_of(analyse(flow, host=HOST), "src", "act").route == ("src", "py", "act")
 
 
 @pytest.mark.parametrize(("inner_grants", "verdict"), [([], "asks"), (GRANTS["pinned"], "granted")])
@@ -134,17 +134,17 @@ def test_a_sub_flow_is_followed_under_its_own_grants(inner_grants, verdict):
     inner = flow_of("q.message > act.body; act.text > out.input", act=("send", {"to": TEAM}), **CHAT)
     host = library({"inner": inner}, echo, *PARTS, grants={"inner": inner_grants})
     flow = flow_of("src.text > s.input", src="page", s=("sub_flow", {"flow": "inner"}))
-    risk = analyse(flow, host, GRANTS["pinned"])
+    risk = analyse(flow, host=host, grants=GRANTS["pinned"])
     path = path_of(risk, "src", "s/act")
     assert (path.route, path.guard.verdict, risk.nodes["s"].effect) == (("src", "s/q", "s/act"), verdict, "send")
-    run = compile_flow(flow, host, grants=GRANTS["pinned"]).run()
+    run = compile_flow(flow, host=host, grants=GRANTS["pinned"]).run()
     assert run.status == ("paused" if verdict == "asks" else "done")
 
 
 def test_sub_flows_without_end_are_named_and_not_followed():
     wide = {name: flow_of(**{f"s{n}": ("sub_flow", {"flow": name + "x"}) for n in range(50)}) for name in ("a", "ax")}
     flow = flow_of(**{name: ("sub_flow", {"flow": name}) for name in ("me", "a", "lost")})
-    unknown = analyse(flow, library({"me": flow, **wide})).unknown
+    unknown = analyse(flow, host=library({"me": flow, **wide})).unknown
     assert (unknown["lost"], unknown["me/me"]) == ("There is no flow 'lost'.", "It runs a flow that it is inside.")
     assert "too many" in unknown["a/s49/s49" if "a/s49/s49" in unknown else "a/s49"]
 
@@ -174,7 +174,7 @@ def test_only_the_tools_that_a_node_would_use_are_listed():
 def test_a_flow_with_errors_is_analysed_as_far_as_it_can_be():
     edges = "old.out > p.text; p.text > old.in; p.text > act.body; ghost.text > act.to; odd.x > act.body"
     flow = flow_of(edges, old="placeholder", p="text_input", act="send", odd="nothing", db="sql")
-    risk = analyse(flow, HOST)
+    risk = analyse(flow, host=HOST)
     assert (list(risk.unknown), risk.nodes["old"]) == (["old", "odd", "db"], ("unknown", True, True))
     assert path_of(risk, "old", "act").route == ("old", "p", "act")
     assert (len(risk.edges), str(analyse(flow_of()))) == (5, "No node acts or fetches, so nothing needs a guard.")
@@ -184,7 +184,7 @@ def test_a_large_flow_has_a_bounded_listing_with_the_unasked_first():
     kinds = ["page", "send"] * 120 + ["text_input"] * 1_000 + ["write"]
     inputs = {"page": "query", "text_input": "text"}
     edges = ";".join(f"n{n}.text > n{n + 1}.{inputs.get(kind, 'body')}" for n, kind in enumerate(kinds[1:]))
-    risk = analyse(flow_of(edges, **{f"n{n}": kind for n, kind in enumerate(kinds)}), HOST)
+    risk = analyse(flow_of(edges, **{f"n{n}": kind for n, kind in enumerate(kinds)}), host=HOST)
     assert len(risk.paths) <= MOST_PATHS
     assert (len(risk.actions), len(risk.paths) + risk.left_out) == (121, 121 * 120)
     assert (risk.paths[0].source, risk.paths[0].action, len(risk.paths[0].route)) == ("n238", "n1240", MOST_STEPS + 1)

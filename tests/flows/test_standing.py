@@ -52,7 +52,7 @@ class Desk:
         return self.grants.saved("key", flow, host=self.host, tenant="default", by="bob")
 
     def run(self, flow, *prompt, key="key", **options):
-        app = compile_flow(flow, self.host, grants=self.current(flow, key))
+        app = compile_flow(flow, host=self.host, grants=self.current(flow, key))
         return app.run(*prompt, payload={"order": 7}, **options)
 
 
@@ -239,6 +239,6 @@ def test_only_one_of_a_nodes_approvers_can_give_it(desk, internet):
 def test_nor_does_it_pass_over_the_approvers_that_a_policy_names(desk, roles, status):
     desk.give(alerting(), by=User("ann", roles), may_disclose=["hook"])
     policy = Policy('@approvers("role:legal") permit (principal, action, resource);')
-    run = compile_flow(alerting(), desk.host, policy=policy).run(grants=desk.current(alerting()))
+    run = compile_flow(alerting(), host=desk.host, policy=policy).run(grants=desk.current(alerting()))
     assert run.status == status
     assert all("it was not given by role:legal" in request.why for request in run.pending)

@@ -43,7 +43,7 @@ def test_nor_is_one_in_a_tweak_an_answer_or_a_sub_flows_message():
         get="get",
         got="get",
     )
-    app = compile_flow(flow, library({"inner": inner}, echo, Get))
+    app = compile_flow(flow, host=library({"inner": inner}, echo, Get))
     [question] = app.run(thread="t", tweaks={"t": {"text": URL}}).pending
     run = app.resume("t", {question.id: Answer(URL)})
     assert [request.tool for request in run.pending] == ["got"]

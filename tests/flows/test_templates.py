@@ -32,7 +32,7 @@ def start(tmp_path, journal):
             text = text.replace(f"https://{site.host.partition(':')[0]}", site.url)
         flow, host, standing = Flow.from_json(text), host_of(script, files=Folder(tmp_path)), StandingGrants(journal)
         given = [standing.give(name, flow, node, host=host, by=None, may_disclose=sources) for node, *sources in grants]
-        return compile_flow(flow, host, grants=[grant for each in given for grant in each.grants])
+        return compile_flow(flow, host=host, grants=[grant for each in given for grant in each.grants])
 
     return start
 
@@ -96,7 +96,7 @@ def test_a_template_lacks_only_the_secrets_that_its_note_names(name):
     flow = TEMPLATES[name]
     note = flow.node("about").values["text"]
     assert ("## Set up" in note, "## What asks" in note, without_secrets(flow)[1]) == (True, True, [])
-    for problem in check(flow, host_of()):
+    for problem in check(flow, host=host_of()):
         assert re.search(r"lockgate secrets set \w+ --tool \S+", problem.message)[0] in note
     at = {node.id: node.at for node in flow.nodes}
     assert all(at[edge.source][0] < at[edge.target][0] for edge in flow.edges if edge.input != "result")

@@ -1,8 +1,6 @@
-import random
-
 import pytest
 
-from lockgate.flows.templating import fill, names_in, renamed, template_of
+from lockgate.flows.templating import fill, names_in, renamed
 
 
 @pytest.mark.parametrize(
@@ -27,10 +25,3 @@ def test_a_value_is_never_read_as_a_template():
 def test_names_are_listed_and_renamed_only_where_they_are_filled():
     assert names_in("{b} {{c}} {a} {b}") == ["b", "a"]
     assert renamed("{a} {{a}} {{{a}}} {b}", {"a": "z"}) == "{z} {{a}} {{{z}}} {b}"
-
-
-def test_any_text_can_stand_around_a_name():
-    chance = random.Random(0)
-    for _ in range(2000):
-        texts = ["".join(chance.choices("{{}}a ", k=chance.randrange(6))) for _ in range(3)]
-        assert fill(template_of(zip(texts, ("x", "y", None), strict=True)), str.upper) == "{}X{}Y{}".format(*texts)

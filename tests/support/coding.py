@@ -3,7 +3,7 @@
 import pytest
 
 from lockgate.flows import InvalidFlow, check
-from lockgate.flows.host import Found
+from lockgate.flows.host import FoundFlow
 from lockgate.toolbox.code import workers
 
 from support.flows import echo, flow_of, host_of
@@ -29,7 +29,7 @@ def relaying(*calls):
 
 
 def errors_of(flow, host=None):
-    return [str(problem) for problem in check(flow, host or host_of()) if not problem.is_warning]
+    return [str(problem) for problem in check(flow, host=host or host_of()) if not problem.is_warning]
 
 
 def library(flows, script=echo, *components, grants=None, **more):
@@ -38,7 +38,7 @@ def library(flows, script=echo, *components, grants=None, **more):
     def find(ref):
         if ref not in flows:
             raise InvalidFlow(f"There is no flow {ref!r}.")
-        return Found(ref, flows[ref], host, (grants or {}).get(ref, ()))
+        return FoundFlow(ref, flows[ref], host, (grants or {}).get(ref, ()))
 
     host = host_of(script, *components, flows=find, **more)
     return host

@@ -8,7 +8,7 @@ from support.flows import echo, flow_of, host_of
 
 
 def in_folder(root, flow, script=echo, *components, **options):
-    return compile_flow(flow, host_of(script, *components, files=Folder(root)), **options)
+    return compile_flow(flow, host=host_of(script, *components, files=Folder(root)), **options)
 
 
 def with_tool(node, edges="", **more):

@@ -2,7 +2,7 @@
 
 from lockgate import To
 from lockgate.flows import Action, Edge, Flow, Host, Node, compile_flow
-from lockgate.flows.catalog import installed
+from lockgate.flows.catalog import Catalog
 from lockgate.testing import ScriptedModel
 
 
@@ -22,11 +22,11 @@ def echo(messages):
 
 
 def host_of(script=echo, *components, **more):
-    return Host(model=ScriptedModel(script), catalog=installed().plus(*components), **more)
+    return Host(model=ScriptedModel(script), catalog=Catalog.installed().plus(*components), **more)
 
 
 def compiled(flow, script=echo, *components, **options):
-    return compile_flow(flow, host_of(script, *components), **options)
+    return compile_flow(flow, host=host_of(script, *components), **options)
 
 
 def mailer():

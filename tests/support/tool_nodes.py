@@ -24,17 +24,17 @@ def calling(flow, *calls, **host):
         done = sum(message.role == "tool" for message in messages)
         return calls[done] if done < len(calls) else messages[-1].content
 
-    return compile_flow(flow, host_of(script, **host))
+    return compile_flow(flow, host=host_of(script, **host))
 
 
 def offered(flow):
     """The arguments that the agent's model may choose, by tool."""
-    tools = compile_flow(flow, host_of()).wiring.given_tools("a")
+    tools = compile_flow(flow, host=host_of()).wiring.given_tools("a")
     return {tool.name: tool.spec.parameters.get("properties", {}) for tool in tools}
 
 
 def problems(flow, user=None, **host):
-    return "\n".join(map(str, check(flow, host_of(**host), user=user)))
+    return "\n".join(map(str, check(flow, host=host_of(**host), user=user)))
 
 
 def approved(app, run):

@@ -13,7 +13,7 @@ from lockgate.cli.options import Options
 from lockgate.flows import CompiledFlow, Component, FlowRun, Host
 from lockgate.flows.components import Agent, LanguageModel, Loop
 from lockgate.flows.folder import Folder
-from lockgate.flows.host import Found
+from lockgate.flows.host import FoundFlow
 from lockgate.flows.local import open_flow
 from lockgate.flows.node_tools import Preset
 from lockgate.flows.program import Program
@@ -106,7 +106,7 @@ def _entrance(flow: CompiledFlow) -> Entrance:
 
 
 def _with_model(host: Host, model: str) -> Host:
-    def flows(ref: str) -> Found:
+    def flows(ref: str) -> FoundFlow:
         found = host.flows(ref)
         return found._replace(host=_with_model(found.host, model))
 

@@ -61,7 +61,7 @@ def assist(screen: Screen, /, file: str, request: str | None, thread: str | None
             model = _Missing()
         # A thread refuses an agent of another name, and so another file.
         name = f"flow_assistant_{journal.derive_id(key_for(file))[:8]}"
-        agent = assistant(model, drafts, host, name=name, journal=journal)
+        agent = assistant(model, drafts, host=host, name=name, journal=journal)
         thread = thread or (new_id() if request else _latest(agent, user, file, undo))
         hints = _Hints(journal.url, file=file, flags=("--model", options.model) if options.model else ())
         session = Session(screen, agent, thread, user, user, options, hints)

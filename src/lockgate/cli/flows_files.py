@@ -14,7 +14,7 @@ from lockgate.cli.screen import Screen, on_one_line
 from lockgate.core.errors import UsageError, did_you_mean
 from lockgate.core.files import output_file
 from lockgate.core.text import visible
-from lockgate.flows import Flow, Host
+from lockgate.flows import Catalog, Flow, Host
 from lockgate.flows.export import to_python
 from lockgate.flows.export.syntax import Names
 from lockgate.flows.format import VERSION_KEY
@@ -47,15 +47,16 @@ def _writing(about: str, *, required: bool = False) -> Callable[[F], F]:
 @click.pass_obj
 def import_(screen: Screen, /, file: str, out: Path, force: bool, **given: Any) -> None:
     """Convert a Langflow export, or take in someone's flow. No code in it runs, and its keys are taken out."""
-    from lockgate.compat.langflow import import_flow, import_flows, is_collection
+    from lockgate.compat.langflow import import_flow, import_flows
+    from lockgate.compat.langflow.export import is_collection
 
     options, data = Options(**given), read_file(file)
     if isinstance(data, dict) and VERSION_KEY in data:
-        files = {out: _adopted(Flow.from_data(data, file))}
+        files = {out: _adopted(Flow.from_data(data, name=file))}
     elif not is_collection(data):
-        files = {out: import_flow(data, file)}
+        files = {out: import_flow(data, name=file)}
     else:
-        files = _in_folder(out, import_flows(data, file))
+        files = _in_folder(out, import_flows(data, name=file))
     _write(screen, {path: each.flow.to_json() for path, each in files.items()}, force, options)
     reports = [{"file": str(path), **each.report.to_data()} for path, each in files.items()]
     if options.as_json:
@@ -77,7 +78,7 @@ def export(screen: Screen, /, file: str, kind: str | None, out: Path | None, for
     options, (flow, leaks) = Options(**given), without_secrets(Flow.load(file))
     kind = kind or ("json" if out and out.suffix.lower() == ".json" else "python")
     with Journal("memory://") as nothing:  # An export carries no grants, so it looks up none.
-        text = flow.to_json() if kind == "json" else to_python(flow, host_for(file, journal=nothing))
+        text = flow.to_json() if kind == "json" else to_python(flow, host=host_for(file, journal=nothing))
     if out:
         _write(screen, {out: text}, force, options)
     for leak in leaks:
@@ -141,10 +142,9 @@ def _holds(path: Path, data: bytes) -> bool:
 
 def _adopted(given: Flow) -> Imported:
     """A flow in Lockgate's own format, without its keys, and a report like that of any import."""
-    from lockgate.compat.langflow import Imported
-    from lockgate.compat.langflow.report import Entry, Report, Unconverted
+    from lockgate.compat.langflow import Entry, Imported, Report, Unconverted
 
-    (flow, leaks), catalog = without_secrets(given), Host().catalog
+    (flow, leaks), catalog = without_secrets(given), Catalog.installed()
     changes: dict[str | None, list[str]] = {}
     for leak in leaks:
         changes.setdefault(leak.node, []).append(f"A credential was taken out of its {leak.field or 'title'}.")

@@ -11,7 +11,7 @@ import click
 from lockgate.cli.failures import Exit
 from lockgate.cli.options import IDENTITY, Options, option, shared
 from lockgate.cli.screen import Channel, Screen, count, on_one_line
-from lockgate.flows import Flow, Host, Problem, checks
+from lockgate.flows import Catalog, Flow, Problem, checks
 from lockgate.flows.describing import describe, describe_node
 from lockgate.flows.leaks import without_secrets
 from lockgate.flows.local import host_for, key_for
@@ -34,11 +34,12 @@ def check(screen: Screen, /, file: str, **given: Any) -> Exit:
     with options.open_for_listing(None) as journal:
         user = options.who(journal)
         host = host_for(file, model=options.model, journal=journal, tenant=user.tenant)
-        clean, leaks = without_secrets(flow)
-        # A message may quote a value, so they are those of the flow without its credentials.
-        problems = [*leaks, *checks.check(clean, host, journal=journal, user=user)]
+        problems = checks.check(flow, host=host, journal=journal, user=user)
+        clean, _ = without_secrets(flow)  # A message may quote a value.
         standing = StandingGrants(journal).list(key_for(file), flow, host=host, tenant=user.tenant)
-        risk = analyse(flow, host, [grant for each in standing if each.is_current for grant in each.grants])
+        risk = analyse(
+            clean, host=host, grants=[grant for each in standing if each.is_current for grant in each.grants]
+        )
     errors = sum(not problem.is_warning for problem in problems)
     if options.as_json:
         grants = [each.to_data() for each in standing]
@@ -99,7 +100,7 @@ def revoke(screen: Screen, /, file: str, node: str, **given: Any) -> None:
 @click.pass_obj
 def components(screen: Screen, /, type: str | None, as_json: bool) -> None:
     """List the components, or show the settings and ports of one."""
-    catalog = Host().catalog
+    catalog = Catalog.installed()
     if type is None:
         all = describe(catalog)
         rows = ((each["type"], each["category"], each["summary"]) for each in all)

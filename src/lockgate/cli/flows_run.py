@@ -21,7 +21,7 @@ from lockgate.cli.target import is_flow_file
 from lockgate.core.attachments import Attachment
 from lockgate.core.errors import UsageError
 from lockgate.core.messages import Message
-from lockgate.flows import CompiledFlow, Flow, Host, InvalidFlow
+from lockgate.flows import Catalog, CompiledFlow, Flow, InvalidFlow
 from lockgate.flows.components import ChatInput, Webhook
 from lockgate.flows.reading import MAX_BYTES, read_file, read_json
 from lockgate.flows.wiring import Misfit, configure
@@ -90,7 +90,7 @@ def _tweaks(flow: Flow | None, settings: Sequence[str]) -> dict[str, dict[str, A
 def _value(flow: Flow, id: str, field: str, text: str) -> Any:
     """The text itself if the field takes that, and else the JSON that it spells."""
     node = flow.node(id)
-    if (cls := Host().catalog.get(node.type)) is not None:
+    if (cls := Catalog.installed().get(node.type)) is not None:
         try:
             configure(cls, id, node.values | {field: text})
         except Misfit:

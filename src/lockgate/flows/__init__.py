@@ -10,18 +10,20 @@ if TYPE_CHECKING:
     from lockgate.flows.catalog import Catalog
     from lockgate.flows.checks import check
     from lockgate.flows.component import Action, Code, Component, LongText, SecretName
+    from lockgate.flows.components.custom import Trial, try_custom
     from lockgate.flows.errors import InvalidFlow, NodeFailed, Problem
     from lockgate.flows.export import to_python
     from lockgate.flows.folder import Folder
     from lockgate.flows.format import Edge, Flow, Group, Node
-    from lockgate.flows.host import Host
+    from lockgate.flows.host import FileStore, FoundFlow, Host
     from lockgate.flows.leaks import without_secrets
-    from lockgate.flows.local import open_flow
+    from lockgate.flows.local import host_for, open_flow
     from lockgate.flows.ports import Form, Tools
-    from lockgate.flows.risk import analyse
+    from lockgate.flows.risk.analysis import ActionRisk, EdgeRisk, NodeRisk, Risk, RiskPath, analyse
+    from lockgate.flows.risk.guards import Guard
     from lockgate.flows.runner import CompiledFlow, compile_flow
     from lockgate.flows.stage import FlowRun
-    from lockgate.flows.standing import StandingGrants
+    from lockgate.flows.standing import StandingGrant, StandingGrants
     from lockgate.flows.step import Step
     from lockgate.flows.values import Data, File, Files, Table
 else:
@@ -29,18 +31,20 @@ else:
         "catalog": ["Catalog"],
         "checks": ["check"],
         "component": ["Action", "Code", "Component", "LongText", "SecretName"],
+        "components.custom": ["Trial", "try_custom"],
         "errors": ["InvalidFlow", "NodeFailed", "Problem"],
         "export": ["to_python"],
         "folder": ["Folder"],
         "format": ["Edge", "Flow", "Group", "Node"],
-        "host": ["Host"],
+        "host": ["FileStore", "FoundFlow", "Host"],
         "leaks": ["without_secrets"],
-        "local": ["open_flow"],
+        "local": ["host_for", "open_flow"],
         "ports": ["Form", "Tools"],
-        "risk": ["analyse"],
+        "risk.analysis": ["ActionRisk", "EdgeRisk", "NodeRisk", "Risk", "RiskPath", "analyse"],
+        "risk.guards": ["Guard"],
         "runner": ["CompiledFlow", "compile_flow"],
         "stage": ["FlowRun"],
-        "standing": ["StandingGrants"],
+        "standing": ["StandingGrant", "StandingGrants"],
         "step": ["Step"],
         "values": ["Data", "File", "Files", "Table"],
     }
@@ -53,34 +57,46 @@ else:
 
 __all__ = [
     "Action",
+    "ActionRisk",
     "Catalog",
     "Code",
     "CompiledFlow",
     "Component",
     "Data",
     "Edge",
+    "EdgeRisk",
     "File",
+    "FileStore",
     "Files",
     "Flow",
     "FlowRun",
     "Folder",
     "Form",
+    "FoundFlow",
     "Group",
+    "Guard",
     "Host",
     "InvalidFlow",
     "LongText",
     "Node",
     "NodeFailed",
+    "NodeRisk",
     "Problem",
+    "Risk",
+    "RiskPath",
     "SecretName",
+    "StandingGrant",
     "StandingGrants",
     "Step",
     "Table",
     "Tools",
+    "Trial",
     "analyse",
     "check",
     "compile_flow",
+    "host_for",
     "open_flow",
     "to_python",
+    "try_custom",
     "without_secrets",
 ]

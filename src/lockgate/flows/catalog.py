@@ -16,7 +16,7 @@ ENTRY_POINTS = "lockgate.components"
 
 
 class Catalog(Mapping[str, type[Component]]):
-    """Components by their `type`."""
+    """The components that a flow may use, by their `type`. Give one to a `Host`."""
 
     def __init__(self, components: Iterable[type[Component]]) -> None:
         self._by_type: dict[str, type[Component]] = {}
@@ -37,14 +37,14 @@ class Catalog(Mapping[str, type[Component]]):
     def __len__(self) -> int:
         return len(self._by_type)
 
+    @staticmethod
+    def installed() -> Catalog:
+        """Lockgate's own components, and those of the packages that the settings list. No other is imported."""
+        return _catalog(settings.current().flows.components)
+
     def plus(self, *components: type[Component]) -> Catalog:
         """These components and some more."""
         return Catalog([*self.values(), *components])
-
-
-def installed() -> Catalog:
-    """The catalog that the settings call for. A package that they do not list is never imported."""
-    return _catalog(settings.current().flows.components)
 
 
 @lru_cache(maxsize=4)

@@ -30,7 +30,7 @@ def check(
 ) -> list[Problem]:
     """All that would keep `user` from running a flow, and what looks like a mistake. Errors come first."""
     host, journal = host or Host(), journal_for(journal)
-    flow, problems = without_secrets(flow, host.catalog)
+    flow, problems = without_secrets(flow, catalog=host.catalog)
     wiring = Wiring(flow, host)
     # A value with a credential in it is wrong for that reason, and for no other that taking it out gave it.
     leaking = {(problem.node, problem.field) for problem in problems}
@@ -46,7 +46,7 @@ def check_shape(wiring: Wiring) -> tuple[Block, list[Problem]]:
 
     Of one with credentials in it, only those are told, since another message could repeat one.
     """
-    leaks = without_secrets(wiring.flow, wiring.host.catalog)[1]
+    leaks = without_secrets(wiring.flow, catalog=wiring.host.catalog)[1]
     return (Block(), leaks) if leaks else _check_clean(wiring)
 
 

@@ -24,7 +24,9 @@ if TYPE_CHECKING:
     from lockgate.models.embedder import Embedder
 
 LongText: TypeAlias = Annotated[str, Form(widget="text")]
+"""Text for which an editor offers several lines."""
 Code: TypeAlias = Annotated[str, Form(widget="code")]
+"""Source code, which no tweak can change."""
 Description: TypeAlias = Annotated[str, Form("What an agent is told of it as a tool.", advanced=True)]
 Approvers: TypeAlias = Annotated[list[str], Form("Who approves for the user: role:NAME or user:ID.", advanced=True)]
 SecretName: TypeAlias = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_.-]{0,64}$"), Form(widget="secret")]
@@ -44,17 +46,31 @@ class Component(BaseModel):
     type: ClassVar[str]
     """What flow files call it."""
     category: ClassVar[str] = "other"
+    """Its heading in the studio's palette."""
     output: ClassVar[str | None] = None
     """The name of its only output. The default is that of its kind."""
     is_tool: ClassVar[bool] = False
     """Whether it can be an agent's tool."""
     stands_alone: ClassVar[bool] = False
-    """Whether it has a use with no edge at all."""
+    """Whether it has a use with no edge at all.
+
+    :meta private:
+    """
     source_labels: ClassVar[Labels] = CLEAN
-    """For the analysis of risk: what it can label a thread with, other than by a tool."""
+    """For the analysis of risk: what it can label a thread with, other than by a tool.
+
+    :meta private:
+    """
     recalls: ClassVar[bool] = False
-    """Whether what it reads brings back the labels that it was stored with, however trusted its tools are."""
+    """Whether what it reads brings back the labels that it was stored with, however trusted its tools are.
+
+    :meta private:
+    """
     writes_chat: ClassVar[bool] = False
+    """Whether it adds to the conversation.
+
+    :meta private:
+    """
     run: ClassVar[Callable[..., Any]]
 
     _id: str = PrivateAttr()
@@ -76,22 +92,32 @@ class Component(BaseModel):
 
     @classmethod
     def summary(cls) -> str:
-        """The first paragraph of its docstring."""
+        """The first paragraph of its docstring.
+
+        :meta private:
+        """
         return " ".join(inspect.cleandoc(cls.__doc__ or "").partition("\n\n")[0].split())
 
     @classmethod
     def signature(cls) -> Signature:
-        """What its `run` declares."""
+        """What its `run` declares.
+
+        :meta private:
+        """
         return _signature(cls)
 
     @cached_property
     def ports(self) -> Ports:
-        """Its node's inputs and outputs."""
+        """Its node's inputs and outputs.
+
+        :meta private:
+        """
         declared, more = self.signature().ports, self.more_ports()
         outputs = {**declared.outputs, **more.outputs}
-        for name, kind in (("model", "model"), ("embeddings", "embeddings")):
-            if getattr(self.__class__, f"as_{name}") is not getattr(Component, f"as_{name}"):
-                outputs[name] = Port(name, kind)  # type: ignore[arg-type]
+        if self.__class__.as_model is not Component.as_model:
+            outputs["model"] = Port("model", "model")
+        if self.__class__.as_embeddings is not Component.as_embeddings:
+            outputs["embeddings"] = Port("embeddings", "embeddings")
         if self.is_tool:
             outputs["tool"] = Port("tool", "tools")
         return Ports({**declared.inputs, **more.inputs}, outputs)
@@ -103,24 +129,36 @@ class Component(BaseModel):
 
     @property
     def is_repeatable(self) -> bool:
-        """Whether running it again costs only time, so that a large output need not be stored."""
+        """Whether running it again costs only time, so that a large output need not be stored.
+
+        :meta private:
+        """
         return not self.signature().is_async
 
     @property
     def is_personal(self) -> bool:
-        """Whether it reads what the running user keeps, beside what their own secrets reach."""
+        """Whether it reads what the running user keeps, which no editor's standing grant may then disclose."""
         return False
 
     def reads_chat(self, as_tool: bool) -> bool:
-        """Whether it sees the conversation's earlier messages."""
+        """Whether it sees the conversation's earlier messages.
+
+        :meta private:
+        """
         return False
 
     def more_ports(self) -> Ports:
-        """The ports that its settings add. `run` takes such inputs by `**name`, and returns such outputs in a dict."""
+        """The ports that its settings add. `run` takes such inputs by `**name`, and returns such outputs in a dict.
+
+        :meta private:
+        """
         return Ports({}, {})
 
     def hosted(self, host: Host) -> Component:
-        """The component as it is in these surroundings, if its tools depend on them."""
+        """The component as it is in these surroundings, if its tools depend on them.
+
+        :meta private:
+        """
         return self
 
     def make_tools(self) -> Iterable[Tool[..., Any]]:
@@ -128,14 +166,23 @@ class Component(BaseModel):
         return ()
 
     def fault(self) -> str | None:
-        """Why no flow can run that has this node in it, if that is so."""
+        """Why no flow can run that has this node in it, if that is so.
+
+        :meta private:
+        """
         return None
 
     def review(self, review: Review) -> None:
-        """Report what would stop a user's run, beyond wrong types and missing inputs, models and secrets."""
+        """Report what would stop a user's run, beyond wrong types and missing inputs, models and secrets.
+
+        :meta private:
+        """
 
     def outline(self, tools: Tools) -> Plan | None:
-        """The graph that it runs with these tools, if it runs one."""
+        """The graph that it runs with these tools, if it runs one.
+
+        :meta private:
+        """
         return None
 
     def given(self, /, **inputs: Any) -> Offer:
@@ -143,21 +190,33 @@ class Component(BaseModel):
         return Offer(self, inputs)
 
     def as_model(self, step: Step, /, **inputs: Any) -> Model:
-        """The model that it offers. A component that has this has the output `model`."""
+        """The model that it offers. A component that has this has the output `model`.
+
+        :meta private:
+        """
         raise UsageError(f"The node {self.id!r} is a {self.type}, and offers no model.")
 
     def as_embeddings(self, step: Step, /, **inputs: Any) -> Embedder:
-        """The embedder that it offers. A component that has this has the output `embeddings`."""
+        """The embedder that it offers. A component that has this has the output `embeddings`.
+
+        :meta private:
+        """
         raise UsageError(f"The node {self.id!r} is a {self.type}, and offers no embeddings.")
 
     def as_tools(self, /, **inputs: Any) -> Tools:
-        """What an agent gets. Its model chooses each input that is not among these."""
+        """What an agent gets. Its model chooses each input that is not among these.
+
+        :meta private:
+        """
         from lockgate.flows.node_tools import through_run, with_presets
 
         return [with_presets(tool, inputs) for tool in self.tools] or [through_run(self, inputs)]
 
     def start(self, step: Step, inputs: Mapping[str, Any]) -> Any | Awaitable[Any]:
-        """Call `run` with inputs of the right kinds."""
+        """Call `run` with inputs of the right kinds.
+
+        :meta private:
+        """
         return self.run(step, **inputs) if self.signature().takes_step else self.run(**inputs)
 
 

@@ -20,6 +20,7 @@ from lockgate.flows.values import Data, File, Files, Kind, Table
 from lockgate.memory.readers import Document, FileTooLarge, ReadLimits, Section, UnreadableFile, read_document
 from lockgate.memory.readers.characters import decode
 from lockgate.memory.readers.reading import Reading
+from lockgate.toolbox.caps import MAX_CHARS
 
 if TYPE_CHECKING:
     from lockgate.flows.step import Step
@@ -72,6 +73,19 @@ def contents(files: Files, kind: Kind, step: Step) -> Any:
     text = values.joined((part.text for part in parts if isinstance(part, Document)), "\n\n")
     images = tuple(part for part in parts if isinstance(part, Attachment))
     return Message("user", text, attachments=images) if kind == "message" else text
+
+
+def converted(value: Any, kind: Kind, step: Step) -> Any:
+    """Any value as one of this kind, files too."""
+    is_read = values.is_files(value) and kind not in ("files", "any")
+    return contents(value, kind, step) if is_read else values.convert(value, kind)
+
+
+def part_of(text: str, part: int) -> str:
+    """As much of a long text as a model gets at once. The parts are numbered from 1."""
+    if part > (parts := -(-len(text) // MAX_CHARS)):
+        raise ToolError(f"There is no part {part}. The last is {parts}.")
+    return text[(part - 1) * MAX_CHARS : part * MAX_CHARS] + (f"\n[Part {part} of {parts}.]" if parts > 1 else "")
 
 
 def rows(files: Files, step: Step) -> Table:
@@ -127,10 +141,7 @@ def _attachment(ref: str, step: Step) -> Attachment:
 
 def _rows(file: File, step: Step) -> Iterator[tuple[Data, Section]]:
     if _is_json(file):
-        data = _json(file, step)
-        if isinstance(data, dict) and [*map(type, data.values())] == [list]:
-            (data,) = data.values()
-        for number, row in enumerate(values.as_table(data), 1):
+        for number, row in enumerate(values.as_table(values.unwrapped(_json(file, step))), 1):
             yield row, Section(values.as_cell(row), f"item {number}")
     elif (sections := document(file, step).sections)[0].cells is None:
         yield from ((_passage(file, section), section) for section in sections)

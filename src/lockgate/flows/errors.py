@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
-from lockgate.core.errors import ToolError, UsageError
+from lockgate.core.errors import ToolError, UsageError, did_you_mean
 
-_MOST_SHOWN = 20
+_MOST_SHOWN, _MOST_COMPARED = 20, 5_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,7 +27,7 @@ class Problem:
 class InvalidFlow(UsageError):
     """A file is not a flow, or a flow cannot run as it is. If checks say so, they are in `problems`."""
 
-    def __init__(self, message: str, problems: Sequence[Problem] = ()) -> None:
+    def __init__(self, message: str, *, problems: Sequence[Problem] = ()) -> None:
         super().__init__(message)
         self.problems = tuple(problems)
 
@@ -35,9 +36,19 @@ class NodeFailed(ToolError):
     """A node could not do its work. The text starts with its id."""
 
 
+def listing(names: Collection[str]) -> str:
+    """The first of some names, for a message."""
+    return (", ".join(islice(names, _MOST_SHOWN)) or "none") + ", …" * (len(names) > _MOST_SHOWN)
+
+
+def hint(name: str, known: Collection[str]) -> str:
+    """A sentence, with a leading space, that offers the nearest known name, or else lists them."""
+    return did_you_mean(name[:100], islice(known, _MOST_COMPARED)) or f" It has {listing(known)}."
+
+
 def refuse(name: str, problems: Sequence[Problem]) -> None:
     """Raise unless the problems of the flow `name` are all warnings."""
     if errors := [problem for problem in problems if not problem.is_warning]:
         lines = [f"- {problem}" for problem in errors[:_MOST_SHOWN]]
         lines += [f"- and {len(errors) - _MOST_SHOWN:,} more"] * (len(errors) > _MOST_SHOWN)
-        raise InvalidFlow("\n".join([f"The flow {name!r} cannot run:", *lines]), errors)
+        raise InvalidFlow("\n".join([f"The flow {name!r} cannot run:", *lines]), problems=errors)

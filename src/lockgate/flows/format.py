@@ -9,11 +9,11 @@ from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Annotated, Any, Final, Self
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, StringConstraints, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, StrictFloat, StrictInt, StringConstraints, ValidationError
 
 from lockgate.core.errors import did_you_mean
 from lockgate.core.files import output_file
-from lockgate.flows.errors import InvalidFlow
+from lockgate.flows.errors import InvalidFlow, hint
 from lockgate.flows.reading import check_json, read_file, read_json
 
 VERSION: Final = 1
@@ -33,15 +33,17 @@ _ADVICE = {
 Id = Annotated[str, StringConstraints(pattern=f"^{ID}$")]
 End = Annotated[str, StringConstraints(pattern=rf"^{ID}\.[^\x00-\x1f]{{1,100}}$")]
 Line = Annotated[str, StringConstraints(max_length=200)]
-Pair = tuple[int | float, int | float]
+Number = StrictInt | StrictFloat
+Pair = tuple[Number, Number]
 
 
 class _Part(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, validate_by_name=True)
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     def but(self, **changes: Any) -> Self:
         """A copy with these fields changed, checked."""
-        return self.model_validate(dict(self) | changes)
+        aliases = {name: field.alias for name, field in type(self).model_fields.items() if field.alias}
+        return self.model_validate({aliases.get(name, name): value for name, value in (vars(self) | changes).items()})
 
 
 class Node(_Part):
@@ -103,7 +105,7 @@ class Flow(_Part):
 
     name: Annotated[str, StringConstraints(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]+$")]
     description: str = ""
-    limits: dict[str, int | float] = Field(default_factory=dict)
+    limits: dict[str, Number] = Field(default_factory=dict)
     nodes: tuple[Node, ...] = Field((), max_length=MAX_NODES)
     edges: tuple[Edge, ...] = Field((), max_length=MAX_EDGES)
     groups: tuple[Group, ...] = Field((), max_length=MAX_NODES)
@@ -121,12 +123,12 @@ class Flow(_Part):
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Flow:
         """Open a file. Nothing in it runs."""
-        return cls.from_data(read_file(path), os.fspath(path))
+        return cls.from_data(read_file(path), name=os.fspath(path))
 
     @classmethod
-    def from_json(cls, text: str | bytes, name: str = "The flow") -> Flow:
+    def from_json(cls, text: str | bytes, *, name: str = "The flow") -> Flow:
         """Read a file's text or bytes. `name` stands for it in errors."""
-        return cls.from_data(read_json(text, name), name)
+        return cls.from_data(read_json(text, name), name=name)
 
     @classmethod
     def from_data(cls, data: Any, name: str = "The flow") -> Flow:
@@ -159,8 +161,7 @@ class Flow(_Part):
         for node in self.nodes:
             if node.id == id:
                 return node
-        ids = [node.id for node in self.nodes]
-        known = did_you_mean(id, ids) or f" It has {', '.join(ids[:20]) or 'none'}."
+        known = hint(id, [node.id for node in self.nodes])
         raise InvalidFlow(f"The flow {self.name!r} has no node {id[:100]!r}.{known}")
 
 
@@ -193,6 +194,8 @@ def _first_fault(error: ValidationError, data: Any) -> str:
     if fault["type"] == "extra_forbidden":
         known = [field.alias or key for key, field in owner.model_fields.items()]
         return f"{where} is not a field. The fields are {', '.join(known)}.{did_you_mean(path[-1], known)}"
+    if fault["type"] in ("int_type", "float_type"):
+        return f"{where.removesuffix('.int')}: Write a number, with no quotes."
     advice = _ADVICE.get(str(path[-1])) if fault["type"] == "string_pattern_mismatch" else None
     return f"{where}: {advice or fault['msg']}."
 

@@ -11,7 +11,7 @@ from lockgate.core.errors import ToolError
 from lockgate.core.model import Model
 from lockgate.core.text import show_value
 from lockgate.core.users import User
-from lockgate.flows.catalog import Catalog, installed
+from lockgate.flows.catalog import Catalog
 from lockgate.flows.errors import InvalidFlow
 from lockgate.flows.values import File
 from lockgate.gate.grants import Grant
@@ -57,8 +57,8 @@ class _NoFiles:
     find = read = save = remove = _refuse
 
 
-class Found(NamedTuple):
-    """A flow that another names. `key` tells it from all others, and `grants` are its standing ones."""
+class FoundFlow(NamedTuple):
+    """A sub-flow, as `Host.flows` gives it. `key` tells it from all others, and `grants` are its standing ones."""
 
     key: str
     flow: Flow
@@ -66,13 +66,16 @@ class Found(NamedTuple):
     grants: Sequence[Grant] = ()
 
 
-def _no_flows(ref: str) -> Found:
+Found = FoundFlow
+
+
+def _no_flows(ref: str) -> FoundFlow:
     raise InvalidFlow(f"There is nowhere to look for the flow {ref!r}. Open this one from its file.")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Host:
-    """A flow's surroundings.
+    """A flow's surroundings: its default model, its files, its sub-flows and the components that it may use.
 
     Args:
         model: Serves the nodes that name none. The default is the operator's, else a provider's whose key is set.
@@ -84,6 +87,6 @@ class Host:
 
     model: Model | str | None = None
     files: FileStore = field(default_factory=_NoFiles)
-    flows: Callable[[str], Found] = _no_flows
-    catalog: Catalog = field(default_factory=installed)
+    flows: Callable[[str], FoundFlow] = _no_flows
+    catalog: Catalog = field(default_factory=Catalog.installed)
     is_shared: bool = False

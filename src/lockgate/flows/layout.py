@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from bisect import insort
+from bisect import bisect_left, insort
 from collections import defaultdict, deque
 from collections.abc import Collection, Iterable, Mapping
-from operator import attrgetter
 from typing import NamedTuple
 
-from lockgate.flows.components.logic import Loop
+from lockgate.flows.components.logic import returns_in
 from lockgate.flows.format import Flow, Node
 
 SIZE = (280, 200)
@@ -16,9 +15,9 @@ SIZE = (280, 200)
 GAP = (80, 40)
 _LAST = float("inf")
 _FARTHEST = 10_000_000
-_TOP = attrgetter("top")
 
 Links = Mapping[str, list[str]]
+Stretch = tuple[float, float]
 
 
 class _Box(NamedTuple):
@@ -31,10 +30,31 @@ class _Box(NamedTuple):
     def of(cls, node: Node, x: float, y: float) -> _Box:
         """A node's place, with the gap that it keeps to its right and below it."""
         x, y, width, height = (min(max(each, -_FARTHEST), _FARTHEST) for each in (x, y, *(node.size or SIZE)))
-        return cls(x, y, x + width + GAP[0], y + height + GAP[1])
+        return cls(x, y, x + max(width, 0) + GAP[0], y + max(height, 0) + GAP[1])
 
-    def flipped(self) -> _Box:
-        return _Box(self.left, -self.bottom, self.right, -self.top)
+
+class _Canvas:
+    """The boxes that are placed. It keeps the stretches that are taken in one column, where the next often goes."""
+
+    def __init__(self, boxes: Iterable[_Box]) -> None:
+        self._boxes = sorted(boxes)
+        self._widest = max((box.right - box.left for box in self._boxes), default=0)
+        self._column: Stretch | None = None
+        self._taken: list[Stretch] = []
+
+    def place(self, box: _Box, may_rise: bool) -> _Box:
+        """Add a box, moved down past those that are in its way, or up if it may and that is less far."""
+        left, top, right, bottom = box
+        if self._column != (left, right):
+            near = self._boxes[bisect_left(self._boxes, (left - self._widest,)) : bisect_left(self._boxes, (right,))]
+            self._column, self._taken = (left, right), _joined((b.top, b.bottom) for b in near if left < b.right)
+        shift = _first_free(self._taken, top, bottom) - top
+        if may_rise:
+            rise = _first_free([(-end, -start) for start, end in reversed(self._taken)], -bottom, -top) + bottom
+            shift = min(shift, -rise, key=abs)
+        insort(self._boxes, box := _Box(left, top + shift, right, bottom + shift))
+        self._widest, self._taken = max(self._widest, right - left), _joined([*self._taken, (box.top, box.bottom)])
+        return box
 
 
 def laid_out(flow: Flow, *, afresh: bool = False) -> Flow:
@@ -42,8 +62,8 @@ def laid_out(flow: Flow, *, afresh: bool = False) -> Flow:
     nodes = {node.id: node for node in flow.nodes}
     fixed = {} if afresh else {id: _Box.of(node, *node.at) for id, node in nodes.items() if node.at}
     sources, targets = _links(flow)
-    boxes, obstacles = dict(fixed), sorted(fixed.values(), key=_TOP)
-    left, top = _corner(obstacles)
+    boxes, canvas = dict(fixed), _Canvas(fixed.values())
+    left, top = _corner(fixed.values())
     for depth, layer in enumerate(_layers([id for id in nodes if sources[id] or targets[id]], sources, targets)):
         wanted = []
         for id in (id for id in layer if id not in fixed):
@@ -53,9 +73,7 @@ def laid_out(flow: Flow, *, afresh: bool = False) -> Flow:
             x = max((box.right for box in before), default=usual)
             wanted.append((_level(before or after), x, id))
         for y, x, id in sorted(wanted, key=lambda each: each[0]):
-            box = _Box.of(nodes[id], x, top if y == _LAST else y)
-            boxes[id] = _nearest(obstacles, box) if fixed else _below(obstacles, box)
-            insort(obstacles, boxes[id], key=_TOP)
+            boxes[id] = canvas.place(_Box.of(nodes[id], x, top if y == _LAST else y), may_rise=bool(fixed))
     _heading([node for id, node in nodes.items() if id not in boxes], boxes)
     return flow.but(nodes=[n if n.id in fixed else n.but(at=tuple(map(round, boxes[n.id][:2]))) for n in flow.nodes])
 
@@ -66,7 +84,7 @@ def _level(neighbours: list[_Box]) -> float:
 
 def _links(flow: Flow) -> tuple[Links, Links]:
     """Each node's sources and targets, but for the edge that closes a loop."""
-    ids, returns = {n.id for n in flow.nodes}, {f"{n.id}.{Loop.RETURN}" for n in flow.nodes if n.type == Loop.type}
+    ids, returns = {n.id for n in flow.nodes}, returns_in(flow)
     sources: Links = defaultdict(list)
     targets: Links = defaultdict(list)
     for source, target in dict.fromkeys((e.source, e.target) for e in flow.edges if e.end not in returns):
@@ -94,20 +112,23 @@ def _layers(ids: list[str], sources: Links, targets: Links) -> list[list[str]]:
     return layers
 
 
-def _nearest(obstacles: list[_Box], box: _Box) -> _Box:
-    """The box, moved down or up past those that are in its way, whichever is less far."""
-    column = (other.flipped() for other in obstacles if box.left < other.right and other.left < box.right)
-    above = _below(sorted(column, key=_TOP), box.flipped()).flipped()
-    return min(_below(obstacles, box), above, key=lambda moved: abs(moved.top - box.top))
+def _first_free(taken: Iterable[Stretch], top: float, bottom: float) -> float:
+    """Where a stretch starts once it has moved down past those that are in its way, which come from the top down."""
+    for start, end in taken:
+        if top < end and start < bottom:
+            top, bottom = end, end + bottom - top
+    return top
 
 
-def _below(obstacles: Iterable[_Box], box: _Box) -> _Box:
-    """The box, moved down past those that are in its way, which come from the top down."""
-    left, top, right, bottom = box
-    for other in obstacles:
-        if top < other.bottom and other.top < bottom and left < other.right and other.left < right:
-            top, bottom = other.bottom, other.bottom + bottom - top
-    return _Box(left, top, right, bottom)
+def _joined(stretches: Iterable[Stretch]) -> list[Stretch]:
+    """In order, and as one where no box would fit between two."""
+    joined: list[Stretch] = []
+    for start, end in sorted(stretches):
+        if joined and start - joined[-1][1] < GAP[1]:
+            joined[-1] = joined[-1][0], max(joined[-1][1], end)
+        else:
+            joined.append((start, end))
+    return joined
 
 
 def _corner(boxes: Collection[_Box]) -> tuple[float, float]:

@@ -12,7 +12,7 @@ from typing import Any, get_args
 
 from lockgate.core.redaction.patterns import Span, find_keys, has_long_run
 from lockgate.core.redaction.redactor import marker, marker_in, replaced
-from lockgate.flows.catalog import Catalog, installed
+from lockgate.flows.catalog import Catalog
 from lockgate.flows.errors import Problem
 from lockgate.flows.format import Flow, Node
 from lockgate.flows.ports import form_in
@@ -50,7 +50,7 @@ _GENERATED = re.compile(r"(?=(?:[A-Za-z]*+\d++){3})[A-Za-z0-9]{20}|[0-9a-f]{8}(?
 
 def without_secrets(flow: Flow, catalog: Catalog | None = None) -> tuple[Flow, list[Problem]]:
     """A flow with no credential in it, and an error for each place that had one."""
-    catalog = installed() if catalog is None else catalog
+    catalog = Catalog.installed() if catalog is None else catalog
     problems: list[Problem] = []
     nodes = [_cleaned_node(node, catalog, problems) for node in flow.nodes]
     groups = [group.model_copy(update={"title": _line(group.title)}) for group in flow.groups]

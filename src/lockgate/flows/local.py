@@ -11,7 +11,7 @@ from lockgate.core.model import Model
 from lockgate.flows.errors import InvalidFlow
 from lockgate.flows.folder import Folder
 from lockgate.flows.format import Flow
-from lockgate.flows.host import Found, Host
+from lockgate.flows.host import FoundFlow, Host
 from lockgate.flows.runner import CompiledFlow, CompileOptions, compile_flow
 from lockgate.flows.stage import Tweaks
 from lockgate.flows.standing import StandingGrants
@@ -39,7 +39,7 @@ def open_flow(
     flow, journal = Flow.load(path), journal_for(options.get("journal"))
     host = host_for(path, model=model, journal=journal, tenant=tenant)
     options["grants"] = [*options.get("grants", ()), *_standing(key_for(path), flow, journal, tenant, tweaks)]
-    return compile_flow(flow, host, **options)
+    return compile_flow(flow, host=host, **options)
 
 
 def host_for(
@@ -62,12 +62,12 @@ def key_for(path: str | os.PathLike[str]) -> str:
     return os.path.realpath(path)
 
 
-def _found(folder: Path, ref: str) -> Found:
+def _found(folder: Path, ref: str) -> FoundFlow:
     """A sub-flow, with no grants."""
     name = ref.replace("\\", "/") + ("" if ref.lower().endswith(".json") else ".json")
     if "\0" in name or not (path := Path(key_for(folder / name))).is_relative_to(folder):
         raise InvalidFlow(f"{ref[:100]!r} is outside the flow's folder. Move it there, and name it from there.")
-    return Found(str(path), Flow.load(path), _without_grants(path))
+    return FoundFlow(str(path), Flow.load(path), _without_grants(path))
 
 
 def _without_grants(path: Path) -> Host:
@@ -75,12 +75,14 @@ def _without_grants(path: Path) -> Host:
     return Host(flows=partial(_found, path.parent))
 
 
-def _sub_flow(folder: Path, model: Model | str | None, journal: Journal | None, tenant: str | None, ref: str) -> Found:
+def _sub_flow(
+    folder: Path, model: Model | str | None, journal: Journal | None, tenant: str | None, ref: str
+) -> FoundFlow:
     key, flow, *_ = _found(folder, ref)
     if (scope := current.get()) is not None:
         journal, tenant = journal or scope.run.journal, scope.run.user.tenant if tenant is None else tenant
     host = host_for(key, model=model, journal=journal, tenant=tenant)
-    return Found(key, flow, host, _standing(key, flow, journal_for(journal), tenant))
+    return FoundFlow(key, flow, host, _standing(key, flow, journal_for(journal), tenant))
 
 
 def _standing(key: str, flow: Flow, journal: Journal, tenant: str | None, tweaks: Tweaks | None = None) -> list[Grant]:

@@ -76,8 +76,8 @@ def find_model(name: str, host: Host, journal: Journal, user: User, **options: A
         return chosen
     prefix, rest = _split(chosen, PROVIDERS)
     if prefix == "hf" and name:
-        check_local(rest, DEFAULT_CHAT_MODEL)
-    key = key_for(prefix, journal, user)
+        _check_local(rest, DEFAULT_CHAT_MODEL)
+    key = _key_for(prefix, journal, user)
     given = tuple((option, value) for option, value in options.items() if value is not None)
     return _model(prefix, rest, key, () if prefix == "hf" else given)
 
@@ -110,11 +110,11 @@ def find_embedder(name: str, journal: Journal, user: User) -> Embedder:
     """The embedder that `name` stands for, or if that is empty the local default. Nothing is loaded yet."""
     prefix, rest = _split(name or f"hf:{DEFAULT_EMBEDDER}", EMBEDDERS)
     if prefix == "hf":
-        check_local(rest, DEFAULT_EMBEDDER)
-    return _embedder(prefix, rest, key_for(prefix, journal, user))
+        _check_local(rest, DEFAULT_EMBEDDER)
+    return _embedder(prefix, rest, _key_for(prefix, journal, user))
 
 
-def check_local(name: str, default: str) -> None:
+def _check_local(name: str, default: str) -> None:
     """A flow must not have the machine download and load whatever it likes."""
     flows = settings.current().flows
     if name not in (default, *flows.local_models) and f"hf:{name}" != flows.model:
@@ -123,7 +123,7 @@ def check_local(name: str, default: str) -> None:
         )
 
 
-def key_for(prefix: str, journal: Journal, user: User) -> Callable[[], Any] | None:
+def _key_for(prefix: str, journal: Journal, user: User) -> Callable[[], Any] | None:
     """A function that gives the provider's key for each call, or None if its adapter can do without."""
     provider = PROVIDERS[prefix]
     if provider.key is None:

@@ -11,15 +11,9 @@ from lockgate.flows.components.logic import Loop
 from lockgate.flows.excerpts import reached
 from lockgate.flows.reading import check_json
 from lockgate.flows.tweaks import guarded_edges
-from lockgate.flows.wiring import Wiring
+from lockgate.flows.wiring import TYPED, Wiring
 
-_TYPED: dict[str, tuple[Any, str]] = {
-    "text": (str, "text"),
-    "message": (str, "text"),
-    "data": (dict, "a JSON object"),
-    "table": (list, "a list of JSON objects"),
-    "any": (str | dict | list, "text, a JSON object or a list of those"),
-}
+_TYPED = TYPED | {"any": (str | dict | list, "text, a JSON object or a list of those")}
 
 
 def override(wiring: Wiring, id: str, outputs: Mapping[str, Any]) -> dict[str, Any]:

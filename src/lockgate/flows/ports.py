@@ -19,6 +19,7 @@ from lockgate.journal.catalog import is_named_tuple
 from lockgate.models.embedder import Embedder
 
 Tools: TypeAlias = Sequence[Tool[..., Any]]
+"""The annotation of an input that takes the tools of other nodes."""
 Widget: TypeAlias = Literal["line", "text", "template", "code", "secret", "markdown", "file", "flow", "json"]
 
 _DESTINATION = typing.get_args(To[str])[1]

@@ -26,6 +26,8 @@ from lockgate.graph.plan import NativeNode, Plan
 from lockgate.graph.types import START
 from lockgate.isolation.drivers import SYNC, Driver, finish
 
+__all__ = ["flow", "merged", "rows"]
+
 
 def flow(*, host: Host | None = None, **options: Unpack[CompileOptions]) -> Callable[[Callable[[], Any]], CompiledFlow]:
     """Make a flow of a function that takes no arguments. The options are those of `compile_flow`.

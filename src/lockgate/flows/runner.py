@@ -46,7 +46,7 @@ class FlowOptions(RunOptions, total=False):
 
 
 class CompileOptions(TypedDict, total=False):
-    """The keyword arguments of `compile_flow`. They are as for `Agent`, and `name` is what its threads record."""
+    """The keyword arguments of `compile_flow`."""
 
     name: str | None
     journal: Journal | None
@@ -59,7 +59,7 @@ class CompileOptions(TypedDict, total=False):
 
 
 class CompiledFlow(Runner[str]):
-    """A flow on the engine. `graph` is the same flow with a graph's methods, for history and time travel."""
+    """A flow that is ready to run, with an agent's methods. `open_flow` and `compile_flow` make one."""
 
     def __init__(
         self, graph: CompiledStateGraph[Any], limits: Limits, options: CompileOptions, wiring: Wiring | None = None
@@ -68,7 +68,7 @@ class CompiledFlow(Runner[str]):
         for name, kind in (("journal", Journal), ("store", BaseStore)):
             expect(name, options.get(name), kind)
         self.name = options.get("name") or "flow"
-        self.approver, self._journal, self.wiring = options.get("approver"), options.get("journal"), wiring
+        self.approver, self._journal, self._wiring = options.get("approver"), options.get("journal"), wiring
         self.limits = Limits(**cast(Any, limits.named() | (options.get("limits") or Limits()).named()))
         self._store = options.get("store")
         graph.plan = replace(graph.plan, name=self.name, store=self._store or JournalStore(self._journal))
@@ -79,6 +79,14 @@ class CompiledFlow(Runner[str]):
         return f"<flow {self.name}>"
 
     @property
+    def wiring(self) -> Wiring | None:
+        """Its nodes and edges, unless it is written in Python.
+
+        :meta private:
+        """
+        return self._wiring
+
+    @property
     def graph(self) -> CompiledStateGraph[Any]:
         """The flow as a graph on its journal. It takes `messages`, `payload` and `tweaks`."""
         graph = self._graph.copy()
@@ -86,7 +94,10 @@ class CompiledFlow(Runner[str]):
         return graph
 
     def on(self, journal: Journal, store: BaseStore) -> CompiledFlow:
-        """The same flow on another journal. Unless it was given a store, it gets this one."""
+        """The same flow on another journal. Unless it was given a store, it gets this one.
+
+        :meta private:
+        """
         moved = copy(self)
         moved._journal, moved._graph = journal, self._graph.copy()
         moved._plan = moved._graph.plan = replace(self._plan, store=self._store or store)
@@ -129,7 +140,10 @@ class CompiledFlow(Runner[str]):
         return flow_as_tool(self, name=name, description=description)
 
     def check_run(self, user: User, tweaks: Tweaks | None = None) -> None:
-        """Raise unless these tweaks are allowed, and the user has the models, secrets and files that the run needs."""
+        """Raise unless these tweaks are allowed, and the user has the models, secrets and files that the run needs.
+
+        :meta private:
+        """
         entrance = self._plan.nodes[self._plan.entry].body
         assert isinstance(entrance, Entrance)
         entrance.check_tweaks(tweaks or {})
@@ -155,7 +169,10 @@ class CompiledFlow(Runner[str]):
 
 
 def compile_flow(flow: Flow, host: Host | None = None, **options: Unpack[CompileOptions]) -> CompiledFlow:
-    """Make a flow ready to run, or raise `InvalidFlow` with each node that is wrong and its fix."""
+    """Make a flow ready to run, or raise `InvalidFlow` with each node that is wrong and its fix.
+
+    The options are as for `Agent`, and `name` is what its threads record.
+    """
     wiring = Wiring(flow, host or Host())
     order, problems = check_shape(wiring)
     refuse(flow.name, problems)

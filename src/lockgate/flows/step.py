@@ -25,7 +25,7 @@ from lockgate.core.model import Model
 from lockgate.core.users import User
 from lockgate.flows import values
 from lockgate.flows.component import Component, Offer
-from lockgate.flows.documents import contents
+from lockgate.flows.documents import converted
 from lockgate.flows.errors import NodeFailed
 from lockgate.flows.models import find_model
 from lockgate.flows.node_tools import tools_in
@@ -59,19 +59,34 @@ class Step:
     """What a component's `run` gets. After a pause or a crash `run` starts again, and its calls of this replay."""
 
     node: str
+    """The id of its node."""
     scope: Scope
+    """Its place in the run.
+
+    :meta private:
+    """
     driver: Driver
+    """How it waits.
+
+    :meta private:
+    """
     is_tool: bool = False
     """Whether an agent has called the node."""
 
     @property
     def stage(self) -> Stage:
-        """The flow, as it stands in this run."""
+        """The flow, as it stands in this run.
+
+        :meta private:
+        """
         return stage_of(self.scope)
 
     @property
     def host(self) -> Host:
-        """The flow's surroundings."""
+        """The flow's surroundings.
+
+        :meta private:
+        """
         if self.scope.place.ns == APART:  # An undoing, or a call that waited for staff, is outside any inner flow.
             plan, caller = task_of(self.scope).frame.plan, self.scope.account.actor.name.partition(":")[2]
             for agent, tool, host in _hosts_of_tools(plan, plan.name, None):
@@ -86,7 +101,10 @@ class Step:
 
     @property
     def journal(self) -> Journal:
-        """Where the run is recorded."""
+        """Where the run is recorded.
+
+        :meta private:
+        """
         return self.scope.run.journal or journal_for(None)
 
     async def call(self, tool: Tool[..., Any], /, **arguments: Any) -> Any:
@@ -129,7 +147,10 @@ class Step:
         return result
 
     async def as_json(self, value: Any) -> Any:
-        """What an input of any kind carries, as JSON values: a message as its text, and files as their table."""
+        """What an input of any kind carries, as JSON values: a message as its text, and files as their table.
+
+        :meta private:
+        """
         if values.is_files(value):
             return await _as_kind(value, Port("input", "table"), self)
         return value.content if isinstance(value, Message) else value
@@ -139,7 +160,10 @@ class Step:
         return find_model(name, self.host, self.journal, self.user, **options)
 
     def tuned(self, model: Model | str, **options: Any) -> Model:
-        """A model with such settings as `temperature`. One that the application gave as an object stays as it is."""
+        """A model with such settings as `temperature`. One that the application gave as an object stays as it is.
+
+        :meta private:
+        """
         if isinstance(model, str):
             return self.model(model, **options)
         is_changed = model is not self.host.model and any(value is not None for value in options.values())
@@ -203,12 +227,10 @@ def _is_small(value: Any) -> bool:
 async def _as_kind(value: Any, port: Port, step: Step) -> Any:
     if port.kind in values.OFFERED:
         return _use(value, port, step)
-    if values.is_files(value) and port.kind not in ("files", "any"):
-        return await step.compute(contents, value, port.kind, step)
     if port.kind == "files" and not values.is_files(value):
         raise ToolError(f"Its input {port.name!r} takes files. Connect a file node to it.")
-    if isinstance(value, list | dict) and not _is_small(value):
-        return await step.compute(values.convert, value, port.kind)
+    if values.is_files(value) or (isinstance(value, list | dict) and not _is_small(value)):
+        return await step.compute(converted, value, port.kind, step)
     return values.convert(value, port.kind)
 
 

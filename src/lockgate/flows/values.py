@@ -28,7 +28,9 @@ T = TypeVar("T")
 
 Kind: TypeAlias = Literal["text", "message", "data", "table", "files", "any", "model", "embeddings", "tools"]
 Data: TypeAlias = dict[str, Any]
+"""The annotation of a port that carries a JSON object."""
 Table: TypeAlias = list[dict[str, Any]]
+"""The annotation of a port that carries a list of JSON objects."""
 
 OFFERED: Final = frozenset(("model", "embeddings", "tools"))
 MAX_CHARS = 200_000_000
@@ -42,6 +44,8 @@ _FITS: dict[str, tuple[str, ...]] = {
     "files": ("text", "message", "table"),
 }
 _FENCED = re.compile(r"```[\w-]*\r?\n(.*)```", re.DOTALL)
+_RULE = re.compile(r"\|?(?:\s*+:?-++:?\s*+\|)++\s*+:?-*+:?")
+_BAR = re.compile(r"(?<!\\)\|")
 _JSON = json.JSONEncoder(ensure_ascii=False, indent=2, default=str)
 _BETWEEN_LOOKS = 256
 
@@ -50,7 +54,7 @@ _BETWEEN_LOOKS = 256
 class File:
     """A file that a run has been let read. It travels as this reference, and never as its bytes.
 
-    `options` are for `read_document`, and `notes` say what that guessed or left out.
+    `options` say how it is read, and `notes` what was guessed or left out in reading it.
     """
 
     ref: str
@@ -62,6 +66,7 @@ class File:
 
 
 Files: TypeAlias = list[File]
+"""The annotation of a port that carries files."""
 
 
 def fits(given: Kind, wanted: Kind) -> bool:
@@ -169,6 +174,21 @@ def as_table(value: Any) -> Table:
     if isinstance(value, list):
         return value if all(isinstance(row, dict) for row in value) else [as_data(item) for item in value]
     return [as_data(value)]
+
+
+def unwrapped(value: Any) -> Any:
+    """The list in data that has nothing else, as in `{"rows": […]}`. Any other value is itself."""
+    is_wrapper = isinstance(value, dict) and [*map(type, value.values())] == [list]
+    return next(iter(value.values())) if is_wrapper else value
+
+
+def parse_markdown(text: str) -> list[list[str]]:
+    """The cells of a Markdown table, the header first. Empty if the text is not one."""
+    head, *lines = (line.strip() for line in text.strip().split("\n"))
+    if not (lines and _RULE.fullmatch(lines[0])):
+        return []
+    rows = (_BAR.split(line.removeprefix("|")) for line in (head, *lines[1:]))
+    return [[cell.strip().replace("\\|", "|") for cell in (row if row[-1] else row[:-1])] for row in rows]
 
 
 def parse_json(text: str) -> Any:

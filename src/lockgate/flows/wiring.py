@@ -15,22 +15,23 @@ from pydantic import ValidationError
 from lockgate.core.errors import LockgateError, did_you_mean
 from lockgate.flows import values
 from lockgate.flows.component import Component, Offer
-from lockgate.flows.errors import Problem
+from lockgate.flows.errors import Problem, listing
 from lockgate.flows.format import Edge, Flow, Node
 from lockgate.flows.host import Host
 from lockgate.flows.node_tools import tools_in
 from lockgate.flows.ports import Port, Tools
 
-_TYPED: dict[str, tuple[Any, str]] = {
+TYPED: dict[str, tuple[Any, str]] = {
     "text": (str, "text"),
     "message": (str, "text"),
     "model": (str, "a name such as 'openai:gpt-5.4-mini'"),
     "data": (dict, "a JSON object"),
     "table": (list, "a list of JSON objects"),
-    "any": (object, ""),
+    "any": (object, "any value"),
 }
+"""For each kind that can be typed in: its type, and the words for that."""
 
-_MOST_HINTS, _MOST_LISTED, _MOST_MISFITS = 100, 20, 5
+_MOST_HINTS, _MOST_MISFITS = 100, 5
 
 
 class Misfit(LockgateError):
@@ -187,7 +188,7 @@ class Wiring:
 
     def _port(self, edge: Edge, node: str, name: str, ports: Mapping[str, Port], side: str) -> Port | None:
         if name not in ports:
-            fix = f"{self._hint(name, ports) or _listed(ports)} Move the edge, or remove it."
+            fix = f"{self._hint(name, ports) or f' It has {listing(ports)}.'} Move the edge, or remove it."
             self._error(node, f"The edge {edge} needs its {side} {name!r}, which it lacks.{fix}", name)
         return ports.get(name)
 
@@ -197,7 +198,7 @@ class Wiring:
         for name, port in part.component.ports.inputs.items():
             is_open = part.is_offered and port.kind not in values.OFFERED
             if port.is_required and not is_open and name not in part.typed and f"{id}.{name}" not in fed:
-                fix = "Connect it, or type one in." if port.kind in _TYPED else "Connect it."
+                fix = "Connect it, or type one in." if port.kind in TYPED else "Connect it."
                 self._error(id, f"Its input {name!r} has no value. {fix}", name)
 
     def _hint(self, name: str, known: Collection[str]) -> str:
@@ -235,13 +236,13 @@ def _is_typed(name: str, value: Any, ports: Mapping[str, Port], settings: Collec
     """Whether an input is filled in. Raises if it cannot take this value."""
     if name not in ports:
         known = [*settings, *ports]
-        fix = _nearest(name, known) or f"{_listed(known)} Remove the value."
+        fix = _nearest(name, known) or f" It has {listing(known)}. Remove the value."
         raise Misfit(name, f"It has no setting or input {name[:100]!r}.{fix}")
     if value is None or (value == "" and ports[name].kind != "text"):
         return False
-    if ports[name].kind not in _TYPED:
+    if ports[name].kind not in TYPED:
         raise Misfit(name, f"Its input {name!r} cannot be typed in. Connect it.")
-    kind, said = _TYPED[ports[name].kind]
+    kind, said = TYPED[ports[name].kind]
     if not isinstance(value, kind):
         raise Misfit(name, f"Its input {name!r} takes {said}. Correct it.")
     return True
@@ -249,7 +250,3 @@ def _is_typed(name: str, value: Any, ports: Mapping[str, Port], settings: Collec
 
 def _nearest(name: str, known: Collection[str]) -> str:
     return did_you_mean(name[:100], islice(known, _MOST_HINTS))
-
-
-def _listed(known: Collection[str]) -> str:
-    return f" It has {', '.join(islice(known, _MOST_LISTED)) or 'none'}{', …' * (len(known) > _MOST_LISTED)}."

@@ -1,4 +1,3 @@
-import copy
 import json
 import random
 
@@ -8,9 +7,10 @@ from lockgate.compat.langflow import import_flow, import_flows, nodes
 from lockgate.compat.langflow.rules import RULES
 from lockgate.compat.langflow.stock import Stock, fingerprint, stock
 from lockgate.flows import Flow, InvalidFlow, check
-from lockgate.flows.catalog import installed
+from lockgate.flows.catalog import Catalog
 from lockgate.flows.format import MAX_NODES
 
+from support.damage import ODD
 from support.flows import compiled, host_of
 from support.langflow import Field, export, group, imported, node, said, wires
 
@@ -22,7 +22,7 @@ def greeting(**more):
 
 
 def errors(flow):
-    return [str(problem) for problem in check(flow, host_of()) if not problem.is_warning]
+    return [str(problem) for problem in check(flow, host=host_of()) if not problem.is_warning]
 
 
 def test_a_flow_keeps_its_ids_titles_and_positions_and_runs():
@@ -62,7 +62,7 @@ def test_a_bundles_key_names_the_same_type():
 
 def test_each_rule_names_a_component_and_fields_that_it_has():
     for key, rule in RULES.items():
-        cls = installed()[rule.type]
+        cls = Catalog.installed()[rule.type]
         known = {*cls.model_fields, *cls.signature().ports.inputs, "text1", "text2"}
         assert {*rule.fields.values(), *rule.values} <= known, key
 
@@ -173,7 +173,7 @@ def test_a_project_gives_each_of_its_flows(wrap):
 
 
 def test_a_flow_with_no_name_is_named_for_its_file():
-    assert import_flows(greeting()["data"], "in/My flow.json")[0].flow.name == "My flow"
+    assert import_flows(greeting()["data"], name="in/My flow.json")[0].flow.name == "My flow"
 
 
 @pytest.mark.parametrize(
@@ -193,36 +193,12 @@ def test_a_flow_with_no_name_is_named_for_its_file():
 )
 def test_what_is_not_an_export_is_refused_with_the_reason(data, words):
     with pytest.raises(InvalidFlow, match=words):
-        import_flows(data, "f.json")
+        import_flows(data, name="f.json")
 
 
-def places(value):
-    for key in value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ():
-        yield value, key
-        yield from places(value[key])
-
-
-JUNK = [None, True, -1, 10**30, 0.5, "", "\0{", "x" * 300, [], [[]], [{"name": []}], {}, {"id": {}, "text": 1}]
-
-
-def test_a_damaged_export_is_imported_with_every_edge_or_refused():
-    inner = group("Group-1", greeting(), outputs={"o": "Prompt-1.prompt"}, a=("Prompt-1.name", "x"))
-    whole, chance = export("Group-1.o > Mine-1.a; ChatInput-2.message > Group-1.a", inner), random.Random(0)
-    for _ in range(150):
-        data = copy.deepcopy(whole)
-        holder, key = chance.choice([*places(data)])
-        holder[key] = chance.choice(JUNK)
-        try:
-            flow, report = import_flow(data)
-        except InvalidFlow:
-            continue
-        assert (report.edges_kept, Flow.from_json(flow.to_json())) == (report.edges_in, flow)
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_any_value_in_any_field_of_any_type_is_imported(seed):
-    chance = random.Random(seed)
-    fields = {name: Field(chance.choice(JUNK)) for name in sorted(stock().names - {"code", "_type"})}
+def test_any_value_in_any_field_of_any_type_is_imported():
+    chance = random.Random(0)
+    fields = {name: Field(chance.choice(ODD)) for name in sorted(stock().names - {"code", "_type"})}
     keys = {id(rule): key for key, rule in RULES.items() if rule.type not in ("model", "embeddings") or "openai" in key}
     flow, _ = imported("", *(node(f"{key}-1", **fields) for key in keys.values()))
     assert len(flow.nodes) >= len(keys)

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from lockgate import Answer, Approve
@@ -60,6 +62,21 @@ def test_a_models_address_and_an_unknown_provider_are_reported():
     assert "called a server at 10.0.0.9" in said(report, "OpenAIModel-1")
     assert "'temperature' is not valid" in said(report, "OpenAIModel-1")
     assert "no provider for Cohere" in said(report, "CohereModel-1")
+
+
+@pytest.mark.parametrize(
+    ("provider", "fields", "words"),
+    [
+        ("Ollama", {"ollama_base_url": "http://gpu.test:11434"}, "at gpu.test.* in OLLAMA_HOST"),
+        ("OpenAI", {"openai_api_base": Field("MY_URL", load_from_db=True)}, "that MY_URL names.* in OPENAI_BASE_URL"),
+        ("Groq", {"base_url": "https://api.groq.com", "groq_api_base": "https://own.test"}, "at own.test.* groq's"),
+        ("OpenAI", {"ollama_base_url": "http://gpu.test:11434"}, None),
+    ],
+)
+def test_no_models_address_is_dropped_unsaid(provider, fields, words):
+    report = imported("", node("LanguageModel-1", provider=provider, model_name="m", **fields)).report
+    changes = said(report, "LanguageModel-1")
+    assert re.search(f"It called a server {words}", changes) if words else "server" not in changes
 
 
 def test_an_agents_built_in_tools_become_nodes():
@@ -179,7 +196,7 @@ def test_a_vector_store_is_filled_before_it_is_searched(filled):
 
 def test_a_search_does_not_wait_for_what_follows_from_it():
     edges = "ChatInput-1.message > FAISS-1.search_query; FAISS-1.search_results > FAISS-2.ingest_data"
-    assert not [p for p in check(imported(edges).flow, host_of()) if "cycle" in p.message]
+    assert not [p for p in check(imported(edges).flow, host=host_of()) if "cycle" in p.message]
 
 
 @pytest.mark.parametrize(

@@ -145,7 +145,7 @@ def test_an_undeclared_effect_within_a_sub_flow_is_an_error_too():
     flow = running(values("return s(text)", effects=["read"]), "s.tool > c.tools", s=("sub_flow", {"flow": "inner"}))
     assert "It can call mail, whose effect 'send'" in errors_of(flow, host)[0]
     with pytest.raises(NodeFailed, match="It can call mail, whose effect 'send'"):
-        compile_flow(flow, host).graph.invoke({"messages": ["hi"]}, {"configurable": {"thread_id": "t"}})
+        compile_flow(flow, host=host).graph.invoke({"messages": ["hi"]}, {"configurable": {"thread_id": "t"}})
 
 
 def test_as_a_tool_the_model_gives_the_inputs_that_the_flow_does_not(drive):

@@ -41,12 +41,12 @@ def test_a_schedule_gives_the_time_in_its_zone():
     ],
 )
 def test_a_wrong_schedule_is_found_before_a_server_takes_it(values, words):
-    assert words in str(check(shown("schedule", "time", **values), host_of(is_shared=True))[0])
+    assert words in str(check(shown("schedule", "time", **values), host=host_of(is_shared=True))[0])
 
 
 def test_a_note_is_no_part_of_a_run_and_a_placeholder_stops_one():
     flow = shown("text_input", "text", text="Hi")
     note, held = flow_of(note="note", old=("placeholder", {"original": "Mailer", "source": "1 / 0"})).nodes
-    assert check(flow.but(nodes=[*flow.nodes, note]), host_of()) == []
+    assert check(flow.but(nodes=[*flow.nodes, note]), host=host_of()) == []
     with pytest.raises(InvalidFlow, match=r"old: It is a placeholder for Mailer\. Replace it"):
         compiled(flow.but(nodes=[*flow.nodes, held]))

@@ -72,7 +72,7 @@ def test_a_file_that_cannot_be_read_fails_at_its_own_node(tmp_path, data, said):
     ],
 )
 def test_a_check_names_what_is_wrong(tmp_path, flow, field, said):
-    [problem] = check(flow, host_of(files=Folder(tmp_path)))
+    [problem] = check(flow, host=host_of(files=Folder(tmp_path)))
     assert (problem.field, said in problem.message) == (field, True)
 
 
@@ -164,7 +164,7 @@ def test_two_file_nodes_can_feed_one_input(tmp_path):
 
 
 def test_an_agent_reads_a_long_file_in_parts_and_only_the_one_that_is_typed_in(tmp_path, drive, monkeypatch):
-    monkeypatch.setattr(files, "MAX_CHARS", 20)
+    monkeypatch.setattr("lockgate.flows.documents.MAX_CHARS", 20)
     (tmp_path / "a.txt").write_text("12345 and the rest")
     (tmp_path / "b.txt").write_text("Other")
     script = calling(call("it", path="b.txt", part=2))

@@ -70,7 +70,7 @@ def test_a_check_finds_code_that_cannot_run(code, said):
 
 
 def test_a_check_runs_nothing_and_lets_an_unknown_escape_by():
-    assert check(running("import re\nre.compile('\\d')\nwhile True: pass"), host_of()) == []
+    assert check(running("import re\nre.compile('\\d')\nwhile True: pass"), host=host_of()) == []
 
 
 def test_a_tweak_cannot_change_its_code():
@@ -80,7 +80,7 @@ def test_a_tweak_cannot_change_its_code():
 
 def test_code_from_another_node_draws_a_warning_if_it_has_tools():
     flow = flow_of("q.message > p.code; c.tool > p.tools; p.text > out.input", p="python", c="calculator", **CHAT)
-    [problem] = check(flow, host_of())
+    [problem] = check(flow, host=host_of())
     assert (problem.node, problem.field, problem.is_warning) == ("p", "code", True)
 
 
@@ -127,5 +127,5 @@ def test_files_come_as_a_table_whether_or_not_it_is_a_tool(tmp_path):
     nodes = {"t": ("python", {"code": "input[0]['text']"}), "f": ("file", {"path": "notes.txt"})}
     host = host_of(relaying(call("t")), files=Folder(tmp_path))
     flow = flow_of("f.files > t.input; t.text > o.input", o="text_output", **nodes)
-    assert compile_flow(flow, host).run().output == "Buy milk."
-    assert "Buy milk." in compile_flow(with_agent("f.files > t.input", **nodes), host).run("hi").output
+    assert compile_flow(flow, host=host).run().output == "Buy milk."
+    assert "Buy milk." in compile_flow(with_agent("f.files > t.input", **nodes), host=host).run("hi").output

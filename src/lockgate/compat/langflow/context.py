@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 
 from lockgate.compat.langflow.draft import Draft
 from lockgate.compat.langflow.export import LOOP_BACK, Link
+from lockgate.flows.excerpts import reached
 from lockgate.flows.templating import names_in, renamed
 
 _KEEP_COLUMNS = ("batch_run", "if_else", "loop", "split_text")
@@ -14,7 +15,9 @@ _MOST_SAID = 20
 
 def rename_columns(drafts: Mapping[str, Draft], links: Iterable[Link]) -> None:
     """Have the nodes that read a search's or a page's columns call them by our names."""
-    readers = _readers(link for link in links if link.field != LOOP_BACK)
+    readers: dict[str, list[str]] = {}
+    for link in (link for link in links if link.field != LOOP_BACK):
+        readers.setdefault(link.source, []).append(link.target)
     todo = [(id, id, draft.rule.columns) for id, draft in drafts.items() if draft.rule.columns]
     seen = {id for id, _, _ in todo}
     while todo:
@@ -43,22 +46,10 @@ def _read_as(draft: Draft, origin: str, columns: Mapping[str, str]) -> None:
 
 def fill_before_searching(drafts: Mapping[str, Draft], links: Iterable[Link]) -> None:
     """Langflow's users run a store's filling half by hand. Here both halves run, so the search has to wait."""
-    readers = _readers(links)
-    todo = [id for id, draft in drafts.items() if draft.type in ("knowledge_search", "loop", "if_else")]
-    later = set(todo)
-    while todo:
-        found = {*readers.get(todo.pop(), ())} - later
-        later |= found
-        todo += found
+    starts = (id for id, draft in drafts.items() if draft.type in ("knowledge_search", "loop", "if_else"))
+    later = reached(starts, ((link.source, link.target) for link in links))
     fillers = {d.values.get("base"): d for d in drafts.values() if d.type == "knowledge_ingest" and d.id not in later}
     for draft in drafts.values():
         if draft.type == "knowledge_search" and (filler := fillers.get(draft.values.get("base"))):
             draft.join(f"{filler.id}.text", f"{draft.id}.after")
             draft.say(f"It waits for {filler.id}, which fills the same base.")
-
-
-def _readers(links: Iterable[Link]) -> dict[str, list[str]]:
-    readers: dict[str, list[str]] = {}
-    for link in links:
-        readers.setdefault(link.source, []).append(link.target)
-    return readers

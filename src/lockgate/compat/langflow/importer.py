@@ -12,7 +12,7 @@ from lockgate.compat.langflow.edges import Router
 from lockgate.compat.langflow.export import Export, is_collection, line_of, object_of
 from lockgate.compat.langflow.nodes import drafted
 from lockgate.compat.langflow.report import Entry, Report, Unconverted
-from lockgate.flows.catalog import Catalog, installed
+from lockgate.flows.catalog import Catalog
 from lockgate.flows.errors import InvalidFlow
 from lockgate.flows.format import MAX_EDGES, MAX_NODES, Flow, Node
 from lockgate.flows.layout import laid_out
@@ -30,13 +30,13 @@ class Imported(NamedTuple):
     report: Report
 
 
-def import_flow(data: Any, name: str = "The export") -> Imported:
+def import_flow(data: Any, *, name: str = "The export") -> Imported:
     """Convert the JSON of one exported flow or component. `name` stands for its file in errors."""
     check_json(data, name)
     export = Export(data, name)
     if typed := list(keys.keys_in(export.saved)):
         export = Export(keys.without(data, typed), name)
-    catalog = installed()
+    catalog = Catalog.installed()
     drafts = _drafts(export, catalog)
     router = Router(drafts, catalog)
     routes = [router.edges_for(link) for link in export.links]
@@ -77,12 +77,12 @@ def import_flow(data: Any, name: str = "The export") -> Imported:
 def import_flows(data: Any, name: str = "The export") -> list[Imported]:
     """Convert each flow of an exported project, or the one flow of any other export."""
     if not is_collection(data):
-        return [import_flow(data, name)]
+        return [import_flow(data, name=name)]
     flows = data if isinstance(data, list) else data["flows"]
     if not isinstance(flows, list) or not 0 < len(flows) <= MAX_FLOWS:
         raise InvalidFlow(f"{name} does not hold a list of 1 to {MAX_FLOWS:,} flows. Export them from Langflow again.")
     labels = (line_of(object_of(flow).get("name")) or f"flow {at}" for at, flow in enumerate(flows, 1))
-    return [import_flow(flow, f"{label} in {name}") for flow, label in zip(flows, labels, strict=True)]
+    return [import_flow(flow, name=f"{label} in {name}") for flow, label in zip(flows, labels, strict=True)]
 
 
 def _drafts(export: Export, catalog: Catalog) -> dict[str, Draft]:

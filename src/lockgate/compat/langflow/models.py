@@ -21,8 +21,20 @@ _PREFIXES = {
 }
 _EMBEDDING = ("openai", "azure", "gemini", "ollama")
 _KEYS = ("api_key", "openai_api_key", "anthropic_api_key", "google_api_key", "groq_api_key", "mistral_api_key")
-_ADDRESSES = ("openai_api_base", "base_url", "api_base", "anthropic_api_url", "azure_endpoint", "groq_api_base")
-_USUAL = re.compile(r"https://(api\.(openai|anthropic|groq|deepseek)\.com|api\.x\.ai)(/v1)?/?|http://localhost:11434/?")
+_ADDRESSES = (
+    *("base_url", "api_base", "openai_api_base", "groq_api_base", "mistral_api_base"),
+    *("anthropic_api_url", "azure_endpoint"),
+)
+_ADDRESS_VARIABLES = {
+    "openai": "OPENAI_BASE_URL",
+    "anthropic": "ANTHROPIC_BASE_URL",
+    "azure": "AZURE_OPENAI_ENDPOINT",
+    "gemini": "GOOGLE_GEMINI_BASE_URL",
+    "ollama": "OLLAMA_HOST",
+}
+_USUAL = re.compile(
+    r"https://api\.((openai|anthropic|groq|deepseek)\.com|(x|mistral)\.ai)(/v1)?/?|http://localhost:11434/?"
+)
 _COLUMN_TYPES = {"int": "integer", "float": "number", "bool": "boolean", "boolean": "boolean", "dict": "object"}
 
 
@@ -103,11 +115,7 @@ def choose(draft: Draft, vendor: str = "", among: tuple[str, ...] = tuple(PROVID
     draft.values["model"] = f"{prefix}:{name.removeprefix('models/')}"
     if key := PROVIDERS[prefix].key:
         draft.secret(key, *_KEYS, is_fixed=True)
-    if (address := draft.text(*_ADDRESSES)) and not _USUAL.fullmatch(address):
-        draft.say(
-            f"It called a server at {_host(address)}, and now calls the one that the operator has set for {prefix}, "
-            "or else that provider's own. A flow cannot name a model's address."
-        )
+    _report_addresses(draft, prefix)
 
 
 def columns(schema: Any) -> list[dict[str, Any]]:
@@ -144,6 +152,18 @@ def _fill_instructions(draft: Draft) -> None:
     name = text_of(draft.values.get("model")).partition(":")[2] or "the default model"
     if text:
         draft.values["instructions"] = text.replace("{model_name}", name).replace("{optional_user_context}", "")
+
+
+def _report_addresses(draft: Draft, prefix: str) -> None:
+    """A flow cannot name a server, so prompts that stayed on a private one could now go to the provider."""
+    variable = _ADDRESS_VARIABLES.get(prefix)
+    for name in (*_ADDRESSES, *["ollama_base_url"] * (prefix == "ollama")):
+        draft.skip(name)
+        spec = draft.original.fields.get(name, {})
+        if (address := text_of(spec.get("value")).strip()) and not _USUAL.fullmatch(address):
+            where = f"that {held} names" if (held := keys.variable_in(spec)) else f"at {_host(address)}"
+            unless = f", unless the operator puts the old address in {variable}" if variable else ""
+            draft.say(f"It called a server {where}. Its prompts and its key now go to {prefix}'s usual one{unless}.")
 
 
 def _host(address: str) -> str:

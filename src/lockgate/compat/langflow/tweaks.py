@@ -13,8 +13,9 @@ from lockgate.compat.langflow.export import valid_id
 from lockgate.compat.langflow.rules import RULES
 from lockgate.compat.langflow.stock import stock
 from lockgate.compat.langflow.templates import if_name, rewritten
-from lockgate.core.errors import UsageError, did_you_mean
-from lockgate.flows.catalog import installed
+from lockgate.core.errors import UsageError
+from lockgate.flows.catalog import Catalog
+from lockgate.flows.errors import hint
 from lockgate.flows.format import Flow, Node
 from lockgate.flows.models import PROVIDERS
 from lockgate.flows.wiring import Misfit, configure
@@ -59,7 +60,7 @@ def translate_tweaks(flow: Flow, tweaks: Any) -> dict[str, dict[str, Any]]:
         _refuse_secret(key, key)
         takers = [id for id in nodes if key in names(id) and f"{id}.{names(id)[key]}" not in fed]
         if not takers and isinstance(value, Mapping):
-            known = did_you_mean(key, [*nodes, *by_title]) or f" It has {', '.join(list(nodes)[:20]) or 'none'}."
+            known = hint(key, [*nodes, *filter(None, by_title)])
             raise UsageError(f"A tweak names the node {key[:100]!r}, which the flow does not have.{known}")
         if not takers and not _is_inert(key, value):
             raise UsageError(f"No node of the flow has a field {key[:100]!r} that is free to be tweaked. Leave it out.")
@@ -75,8 +76,7 @@ def _translated(node: Node, given: Mapping[str, Any], fed: set[str]) -> dict[str
             _refuse_secret(theirs, f"{node.id}.{theirs}")
             if _is_inert(theirs, value):
                 continue
-            known = did_you_mean(theirs, names) or f" It has {', '.join(names) or 'none'}."
-            raise UsageError(f"The node {node.id} has no field {theirs[:100]!r} to tweak.{known}")
+            raise UsageError(f"The node {node.id} has no field {theirs[:100]!r} to tweak.{hint(theirs, names)}")
         ours = names[theirs]
         if value in ("", None, [], [""]) and (f"{node.id}.{ours}" in fed or not node.values.get(ours)):
             continue  # Langflow's snippets list the fields that are empty or connected too.
@@ -117,7 +117,7 @@ def _model(node: Node, given: Mapping[str, Any]) -> str:
 def _names(node: Node) -> dict[str, str]:
     """Our name for each name that a tweak of this node may use."""
     ours = [*node.values]
-    if (cls := installed().get(node.type)) is not None:
+    if (cls := Catalog.installed().get(node.type)) is not None:
         ours += cls.model_fields
         with suppress(Misfit):
             ours += configure(cls, node.id, node.values)[0].ports.inputs

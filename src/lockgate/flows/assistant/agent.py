@@ -10,7 +10,7 @@ from lockgate.core.model import Model
 from lockgate.flows.assistant.drafts import Drafts
 from lockgate.flows.assistant.guide import instructions
 from lockgate.flows.assistant.tools import Toolkit
-from lockgate.flows.catalog import installed
+from lockgate.flows.catalog import Catalog
 from lockgate.flows.host import Host
 from lockgate.gate.parameters import Context
 
@@ -37,5 +37,5 @@ def assistant(
     given = host or Host()
     toolkit = Toolkit(drafts, given if callable(given) else lambda ctx: given)
     tools = toolkit.tools(approvers if isinstance(approvers, str) else tuple(approvers))
-    catalog = installed() if callable(given) else given.catalog
+    catalog = Catalog.installed() if callable(given) else given.catalog
     return Agent(model, tools=tools, instructions=instructions(catalog), name=name, **options)

@@ -33,7 +33,9 @@ class Draft(NamedTuple):
 class Outdated(ToolError):
     """A flow is no longer at the version that a change was made for."""
 
-    def __init__(self, message: str = "The flow has changed meanwhile, so it was left alone. Read it again.") -> None:
+    def __init__(
+        self, message: str = "The flow has changed meanwhile, so it was left alone. Read it again.", /
+    ) -> None:
         super().__init__(message)
 
 
@@ -61,13 +63,16 @@ class FlowFile:
         self.path = Path(path).resolve()
 
     def load(self, ctx: Context[Any]) -> Draft:
+        """The flow in the file, or an empty one."""
         raw = self._read()
         return Draft(str(self.path), self._flow(raw), _version(raw))
 
     def save(self, ctx: Context[Any], flow: Flow, base: str) -> None:
+        """Write `flow`, if the file is still at the version `base`."""
         self._replace(ctx, flow.to_json().encode(), base)
 
     def restore(self, ctx: Context[Any], version: str, base: str) -> None:
+        """Bring an earlier version back, byte for byte, if the file is still at the version `base`."""
         raw = run_journal().rows(self._history, user=ctx.user).get(version) if version else None
         if version and raw is None:
             raise ToolError(f"That version of {self.path.name} is gone. Only the last {KEPT_VERSIONS} are kept.")
@@ -88,7 +93,7 @@ class FlowFile:
     def _flow(self, raw: bytes | None) -> Flow:
         if raw is None:
             return Flow.model_validate({"name": self.path.stem[:200]})
-        return Flow.from_json(raw, self.path.name)
+        return Flow.from_json(raw, name=self.path.name)
 
     def _replace(self, ctx: Context[Any], raw: bytes | None, base: str) -> None:
         journal = run_journal()

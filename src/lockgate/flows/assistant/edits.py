@@ -16,7 +16,7 @@ from lockgate.flows.errors import Problem
 from lockgate.flows.format import Flow
 from lockgate.flows.host import Host
 from lockgate.flows.leaks import without_secrets
-from lockgate.flows.risk import ActionRisk, Path, Risk, analyse
+from lockgate.flows.risk.analysis import ActionRisk, Risk, RiskPath, analyse
 from lockgate.flows.standing import StandingGrants
 from lockgate.flows.wiring import Wiring
 from lockgate.journal.journal import Journal
@@ -42,18 +42,18 @@ class Bench:
     def scanned(self, flow: Flow) -> tuple[Flow, list[Problem]]:
         """`without_secrets`, which reads all of a flow's text, done once for each."""
         if (scan := next((scan for each, scan in self._scans if each is flow), None)) is None:
-            self._scans.append((flow, scan := without_secrets(flow, self.host.catalog)))
+            self._scans.append((flow, scan := without_secrets(flow, catalog=self.host.catalog)))
         return scan
 
     def problems(self, flow: Flow) -> list[Problem]:
         """A check's message may quote a value, so these are of the flow without its credentials."""
         clean, leaks = self.scanned(flow)
-        return [*leaks, *check(clean, self.host, journal=self.journal, user=self.user)]
+        return [*leaks, *check(clean, host=self.host, journal=self.journal, user=self.user)]
 
     def risk(self, flow: Flow) -> Risk:
         """Under those of the draft's standing grants that would hold for `flow`."""
         grants = StandingGrants(self.journal).current(self.draft.key, flow, host=self.host, tenant=self.user.tenant)
-        return analyse(flow, self.host, grants)
+        return analyse(flow, host=self.host, grants=grants)
 
     def edited(self, operations: Sequence[Operation]) -> Flow:
         """The flow after an edit. Raises `ToolError` if that changes nothing, or adds an error or a credential."""
@@ -129,7 +129,7 @@ def _new_risks(old: Risk, new: Risk) -> Iterator[str]:
         yield f"{new.left_out:,} more paths were not compared."
 
 
-def _reach(paths: Sequence[Path]) -> str:
+def _reach(paths: Sequence[RiskPath]) -> str:
     kinds = {"untrusted text": [p for p in paths if p.untrusted], "private data": [p for p in paths if p.private]}
     said = [f"{kind} from {', '.join(path.source for path in each)}" for kind, each in kinds.items() if each]
     return f"It can get {' and '.join(said)}." if said else ""

@@ -76,7 +76,7 @@ class ReplaceText(_Operation):
         if not isinstance(text := node.values.get(self.field), str):
             raise ToolError(f"{self.id} has no text in {self.field[:100]!r}. Use set_values.")
         # Whether `old` is found would tell a model the credential, a character at a time.
-        _, leaks = without_secrets(flow.but(nodes=[node], edges=()), catalog)
+        _, leaks = without_secrets(flow.but(nodes=[node], edges=()), catalog=catalog)
         if any((leak.node, leak.field) == (self.id, self.field) for leak in leaks):
             raise ToolError(f"There is a credential in {self.id}.{self.field}. Write it anew with set_values.")
         if (count := text.count(self.old)) != 1:

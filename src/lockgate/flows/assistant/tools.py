@@ -16,6 +16,7 @@ from lockgate.flows.assistant.guide import manual
 from lockgate.flows.assistant.operations import Operation
 from lockgate.flows.components.custom import Custom, try_custom
 from lockgate.flows.describing import describe_node
+from lockgate.flows.documents import part_of
 from lockgate.flows.format import Flow
 from lockgate.flows.host import Host
 from lockgate.gate.parameters import Context
@@ -68,10 +69,7 @@ class Toolkit:
         nodes = [{k: v for k, v in node.items() if k not in ("at", "size", "group")} for node in data.get("nodes", ())]
         about = {name: data[name] for name in ("name", "description", "limits") if name in data}
         edges = [{"output": edge["from"], "input": edge["to"]} for edge in data.get("edges", ())]
-        text = json.dumps({**about, "nodes": nodes, "edges": edges}, ensure_ascii=False)
-        if part > (parts := -(-len(text) // MAX_CHARS)):
-            raise ToolError(f"There is no part {part}. The last is {parts}.")
-        return text[(part - 1) * MAX_CHARS : part * MAX_CHARS] + (f"\n[Part {part} of {parts}.]" if parts > 1 else "")
+        return part_of(json.dumps({**about, "nodes": nodes, "edges": edges}, ensure_ascii=False), part)
 
     def look_up(self, ctx: Context[Any], types: Annotated[list[str], Field(min_length=1, max_length=20)]) -> str:
         """Get the settings, inputs and outputs of components, with their help, schemas and defaults."""

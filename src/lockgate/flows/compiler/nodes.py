@@ -15,8 +15,8 @@ from lockgate.core.errors import ToolError, UsageError
 from lockgate.core.messages import Message
 from lockgate.flows import values
 from lockgate.flows.component import Offer
-from lockgate.flows.components.logic import Loop
-from lockgate.flows.documents import contents
+from lockgate.flows.components.logic import DONE, ITEM, RETURN, Loop
+from lockgate.flows.documents import converted
 from lockgate.flows.errors import NodeFailed
 from lockgate.flows.format import Edge
 from lockgate.flows.holdings import MOST_IN_MEMORY
@@ -180,13 +180,8 @@ class Turn:
 
     async def _merged(self, id: str, parts: list[Any], kind: values.Kind) -> Any:
         step = self.step(id)
-
-        def as_kind(value: Any) -> Any:
-            is_read = values.is_files(value) and kind not in ("files", "any")
-            return contents(value, kind, step) if is_read else values.convert(value, kind)
-
         with _blaming(id):
-            return await step.compute(lambda: values.merge([*map(as_kind, parts)], kind))
+            return await step.compute(lambda: values.merge([converted(part, kind, step) for part in parts], kind))
 
 
 class _FlowNode(NativeNode):
@@ -243,20 +238,20 @@ class LoopNode(_FlowNode):
             return Command(update={self._key: None}, goto=self.name)
         rows: values.Table = []
         if done:
-            results = [await turn.read(edge) for edge in part.sources.get(Loop.RETURN, ())]
+            results = [await turn.read(edge) for edge in part.sources.get(RETURN, ())]
             rows = Loop.rows([result for result in results if result is not None])
-        if not self._body and Loop.RETURN in part.sources:  # Its item comes straight back.
+        if not self._body and RETURN in part.sources:  # Its item comes straight back.
             rows = items
         await turn.count(self.name, [*rows, *items[done : done + 1]])
         if self._body and done < len(items):
-            update = {self._key: {Loop.ITEM: items[done]}, self._count: done + 1, self._results: rows}
+            update = {self._key: {ITEM: items[done]}, self._count: done + 1, self._results: rows}
             return Command(update=update, goto=self._body)
-        ending = {self._key: {Loop.DONE: [*turn.state[self._results], *rows]}}
+        ending = {self._key: {DONE: [*turn.state[self._results], *rows]}}
         return Command(update={**ending, self._count: 0, self._results: Overwrite([])}, goto=self.name)
 
     async def _items(self, turn: Turn, part: Part) -> values.Table | None:
         if self._count not in turn.stage.large:
-            if (given := await turn.inputs(part, but=Loop.RETURN)) is None:
+            if (given := await turn.inputs(part, but=RETURN)) is None:
                 return None
             turn.stage.large[self._count] = (await accept(part.component, given, turn.step(self.name)))["items"], 0
         items: values.Table = turn.stage.large[self._count][0]

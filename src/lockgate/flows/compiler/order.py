@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
 
 from lockgate.flows import values
-from lockgate.flows.components.logic import Loop
+from lockgate.flows.components.logic import ITEM, RETURN, Loop, returns_in
 from lockgate.flows.errors import Problem
 from lockgate.flows.format import MAX_EDGES, Edge
 from lockgate.flows.wiring import Wiring
@@ -39,7 +39,7 @@ class Block:
 def arrange(wiring: Wiring) -> tuple[Block, list[Problem]]:
     """A flow's order, or what keeps it from having one."""
     loops = [id for id, part in wiring.active.items() if isinstance(part.component, Loop)]
-    returns = {f"{id}.{Loop.RETURN}" for id in loops}
+    returns = returns_in(wiring.flow)
     try:
         order = _sorted(_by_target(edge for edge in wiring.flow.edges if edge.end not in returns), wiring.active)
         _check_unfolding(wiring, order)
@@ -116,7 +116,7 @@ def _homes(wiring: Wiring, feeds: Mapping[str, list[Edge]], loops: set[str]) -> 
     homes: dict[str, tuple[str, ...]] = {}
 
     def origin(edge: Edge) -> tuple[str, ...]:
-        return homes[edge.source] + ((edge.source,) if edge.source in loops and edge.output == Loop.ITEM else ())
+        return homes[edge.source] + ((edge.source,) if edge.source in loops and edge.output == ITEM else ())
 
     for id, edges in feeds.items():
         origins = [origin(edge) for edge in edges]
@@ -127,7 +127,7 @@ def _homes(wiring: Wiring, feeds: Mapping[str, list[Edge]], loops: set[str]) -> 
         if len(home) > MAX_NESTING:
             raise _Tangled(id, f"It is in more than {MAX_NESTING} loops. Use fewer.")
     for id in (id for id in homes if id in loops):
-        for edge in wiring.active[id].sources.get(Loop.RETURN, ()):
+        for edge in wiring.active[id].sources.get(RETURN, ()):
             if edge.source in homes and origin(edge) != (*homes[id], id):
                 raise _Tangled(id, f"Its result, {edge.start}, does not follow from its item. Connect one that does.")
     return homes
@@ -146,7 +146,7 @@ def _block(home: tuple[str, ...], feeds: Mapping[str, list[Edge]], homes: Mappin
         own = (*homes[id], id)[depth]
         if own != id:
             inner.setdefault(own, {})[id] = edges
-        for edge in (edge for edge in edges if edge.source == own != id and edge.output != Loop.ITEM):
+        for edge in (edge for edge in edges if edge.source == own != id and edge.output != ITEM):
             raise _Tangled(id, f"It is in the loop {own!r}, so it cannot wait for {edge.start}. Remove that edge.")
         sources = (member(edge.source) for edge in edges)
         after.setdefault(own, {}).update(dict.fromkeys(source for source in sources if source and source != own))

@@ -1,4 +1,4 @@
-"""The components that ship with Lockgate."""
+"""The components that ship with Lockgate, as classes: for flows that are written in Python."""
 
 from lockgate.flows.components.canvas import Note, Placeholder
 from lockgate.flows.components.custom import Custom

@@ -1,11 +1,4 @@
-"""A component that is written in the flow itself. Its code runs in the sandbox, and acts only through its tools.
-
-`try_custom` runs one on sample inputs, apart from any flow, run or tool:
-
-    code = "def run(text):\\n    return len(text.split())"
-    tried = try_custom({"code": code, "inputs": {"text": "text"}, "outputs": {"words": "any"}}, {"text": "a b"})
-    assert tried.outputs == {"words": 2}
-"""
+"""A component that is written in the flow itself. Its code runs in the sandbox, and acts only through its tools."""
 
 import keyword
 from collections.abc import Iterator, Mapping
@@ -108,7 +101,9 @@ class Custom(Component):
             raise ToolError(f"On line {run.lineno}, `run` must name each input. Take out '/', '*args' and '**kwargs'.")
         first_default = len(given.args) - len(given.defaults)
         plain = {each.arg: at >= first_default for at, each in enumerate(given.args)}
-        return plain | {each.arg: bool(default) for each, default in zip(given.kwonlyargs, given.kw_defaults)}  # noqa: B905
+        return plain | {
+            each.arg: bool(default) for each, default in zip(given.kwonlyargs, given.kw_defaults, strict=True)
+        }
 
     def _optional_inputs(self) -> set[str]:
         try:

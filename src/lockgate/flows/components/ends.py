@@ -1,6 +1,7 @@
 """Where a flow begins and ends."""
 
-from typing import Annotated, Any, Self
+from datetime import datetime
+from typing import Annotated, Self
 
 from pydantic import model_validator
 
@@ -9,7 +10,7 @@ from lockgate.core.labels import Labels
 from lockgate.core.messages import Message
 from lockgate.flows import values
 from lockgate.flows.component import Component
-from lockgate.flows.ports import Form
+from lockgate.flows.ports import Form, Tools
 from lockgate.flows.review import Review
 from lockgate.flows.step import Step
 from lockgate.flows.values import Data
@@ -66,14 +67,12 @@ class Schedule(Component):
             raise ValueError("Its schedule needs five fields, as in '0 9 * * MON-FRI'")
         return self
 
-    def make_tools(self) -> list[Any]:
+    def make_tools(self) -> Tools:
         return [clock(self.timezone, name=self.id)]
 
     def review(self, review: Review) -> None:
         if review.host.is_shared:
             with needs_extra("server", "A schedule"):
-                from datetime import datetime
-
                 from cronsim import CronSim, CronSimError
             try:
                 CronSim(self.cron, datetime.now())

@@ -23,7 +23,6 @@ MAX_CELLS = 1_000_000
 _FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r]")
 _NEGATIVE_NUMBER = re.compile(r"-[0-9]+([.,][0-9]+)?")
 _FENCE = re.compile(r"\A```[\w-]*\n|\n```\Z")
-_MARKDOWN_RULE = re.compile(r"\|?(\s*:?-+:?\s*\|)+(\s*:?-+:?\s*)?")
 _NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _MOST_IN_A_CELL, _MOST_COLUMNS, _MOST_EXACT = 32_767, 16_384, 10**15
 
@@ -55,8 +54,7 @@ def _grid(value: Any) -> list[list[Any]]:
         data = _parsed(value) if isinstance(value, str) else value
     if not isinstance(data, dict | list):
         return _grid_in(values.as_text(value))
-    if isinstance(data, dict) and [*map(type, data.values())] == [list]:
-        (data,) = data.values()
+    data = values.unwrapped(data)
     if isinstance(data, list) and all(isinstance(row, list) for row in data):
         return data
     rows = values.as_table(data)
@@ -68,10 +66,10 @@ def _grid(value: Any) -> list[list[Any]]:
 
 def _grid_in(text: str) -> list[list[Any]]:
     """The cells of CSV or of a Markdown table, as a model writes them."""
-    lines = io.StringIO(_FENCE.sub("", text.strip()), newline="").readlines()
-    if len(lines) > 1 and _MARKDOWN_RULE.fullmatch(lines[1].strip()):
-        rows = (re.split(r"(?<!\\)\|", line.strip().removeprefix("|").removesuffix("|")) for line in lines)
-        return [[cell.strip().replace("\\|", "|") for cell in row] for at, row in enumerate(rows) if at != 1]
+    text = _FENCE.sub("", text.strip())
+    if cells := values.parse_markdown(text):
+        return cells
+    lines = io.StringIO(text, newline="").readlines()
     try:
         return list(csv.reader(lines, delimiter=likeliest_delimiter(lines), strict=True))
     except csv.Error as error:

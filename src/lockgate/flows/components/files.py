@@ -22,7 +22,7 @@ from lockgate.gate.tools import Tool
 from lockgate.gate.traits import LOCAL, Views
 from lockgate.memory.readers import Document
 from lockgate.memory.readers.reading import Reading
-from lockgate.toolbox.caps import MAX_CHARS, clipped
+from lockgate.toolbox.caps import clipped
 
 MOST_FILES = 200
 MOST_SAVED = 10_000_000
@@ -98,9 +98,7 @@ class ReadFile(Component):
     def _show(self, path: str, part: int = 1) -> str:
         step = step_here(self.id)
         text = values.joined((_shown(file, step) for file in self._read(path)), "\n\n") or "There are no files."
-        if part > (parts := -(-len(text) // MAX_CHARS)):
-            raise ToolError(f"There is no part {part}. The last is {parts}.")
-        return text[(part - 1) * MAX_CHARS : part * MAX_CHARS] + (f"\n[Part {part} of {parts}.]" if parts > 1 else "")
+        return documents.part_of(text, part)
 
 
 class SaveFile(Component):

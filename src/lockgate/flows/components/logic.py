@@ -4,13 +4,15 @@ import operator
 import re
 from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal, InvalidOperation
-from typing import Annotated, Any, ClassVar, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic_core import SchemaError, SchemaValidator, core_schema
 
 from lockgate.core.errors import ToolError
 from lockgate.flows import values
 from lockgate.flows.component import Component, Description
+from lockgate.flows.errors import listing
+from lockgate.flows.format import Flow
 from lockgate.flows.ports import Form, Port, Ports
 from lockgate.flows.step import Step
 from lockgate.flows.values import Data, Table
@@ -27,6 +29,9 @@ _ON_NUMBERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": oper
 _REPEAT = re.compile(r"(?s)(?<=(.))\{([^{}]*)\}")
 _VERBOSE = re.compile(r"\(\?[a-wyzA-Z-]*+x")
 _MOST_STATES, _MOST_WORK = 500_000, 500_000_000
+
+ITEM, DONE, RETURN = "item", "done", "result"
+"""The ports of a loop."""
 
 
 class Branches(NamedTuple):
@@ -63,7 +68,7 @@ class IfElse(Component):
             return values.as_text(input)
         is_one_row = isinstance(input, list) and len(input) == 1
         if self.column not in (data := values.as_data(input[0] if is_one_row else input)):
-            raise ToolError(f"Its input has no {self.column!r}. Set `column` to one of: {', '.join(list(data)[:20])}.")
+            raise ToolError(f"Its input has no {self.column!r}. Set `column` to one of: {listing(data)}.")
         return values.as_cell(data[self.column])
 
     def _holds(self, text: str, compare: str) -> bool:
@@ -87,9 +92,6 @@ class Loop(Component):
     """Runs what follows from `item` once for each row, and collects what comes back to `result`."""
 
     type, category = "loop", "logic"
-    ITEM: ClassVar[str] = "item"
-    DONE: ClassVar[str] = "done"
-    RETURN: ClassVar[str] = "result"
 
     def run(self, items: Table, result: Annotated[Any, Form("What to keep of each pass.")] = None) -> Pass:
         raise ToolError("A loop node is run by its flow. In Python, write a `for` statement.")
@@ -98,6 +100,11 @@ class Loop(Component):
     def rows(results: Sequence[Any]) -> Table:
         """What one pass adds to `done`."""
         return [row for result in results if result is not None for row in values.as_table(result)]
+
+
+def returns_in(flow: Flow) -> set[str]:
+    """The inputs by which an edge closes a loop, and so makes no cycle."""
+    return {f"{node.id}.{RETURN}" for node in flow.nodes if node.type == Loop.type}
 
 
 class HumanInput(Component):

@@ -43,7 +43,10 @@ class McpTools(Component):
         return extension(self.server, tools=wanted, prefix=self.id, approvers=self.approvers)
 
     def as_tools(self, /, **inputs: Any) -> Tools:
-        """Each of `arguments` is fixed, in every tool that has one of that name."""
+        """Each of `arguments` is fixed, in every tool that has one of that name.
+
+        :meta private:
+        """
         return [with_presets(tool, inputs.get("arguments", {})) for tool in self.tools]
 
     def review(self, review: Review) -> None:

@@ -15,6 +15,7 @@ from lockgate.core.messages import Message
 from lockgate.core.model import Model
 from lockgate.flows import values
 from lockgate.flows.component import Component, Description, Offer
+from lockgate.flows.errors import listing
 from lockgate.flows.ports import Form, Tools
 from lockgate.flows.step import Step
 from lockgate.flows.values import Data, Table
@@ -173,7 +174,7 @@ class BatchRun(_Asking):
 
     async def run(self, step: Step, table: Table, model: Model, instructions: Instructions = "") -> Table:
         for row in (row for row in table if self.column and self.column not in row):
-            raise ToolError(f"A row has no {self.column!r}. Set `column` to one of: {', '.join(list(row)[:20])}.")
+            raise ToolError(f"A row has no {self.column!r}. Set `column` to one of: {listing(row)}.")
 
         async def answered(step: Step, row: Data) -> Data:
             question = Message("user", values.as_cell(row[self.column] if self.column else row))

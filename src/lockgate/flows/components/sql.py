@@ -75,7 +75,10 @@ class Sql(Component):
         return tools
 
     def as_tools(self, /, **inputs: Any) -> Tools:
-        """With a query that is fixed, the model gets that alone, and chooses only its values."""
+        """With a query that is fixed, the model gets that alone, and chooses only its values.
+
+        :meta private:
+        """
         if not (query := values.as_text(inputs.pop("query", None))).strip():
             return super().as_tools(**inputs)
         if not names_in(query):

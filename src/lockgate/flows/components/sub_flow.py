@@ -47,7 +47,7 @@ class SubFlow(Component):
             found = find(self.flow, review.host)
         except LockgateError as error:
             return review.error(str(error), "flow")
-        for problem in check(found.flow, found.host, journal=review.journal, user=review.user):
+        for problem in check(found.flow, host=found.host, journal=review.journal, user=review.user):
             (review.warn if problem.is_warning else review.error)(f"In {self.flow}: {problem}", "flow")
         try:
             tweaks_for(found.flow, review.values.get("values", {}))
@@ -60,7 +60,7 @@ class SubFlow(Component):
             return self._inner.plan if self._inner else None
         except InvalidFlow as error:
             problem = Problem(self.id, str(error), "flow")
-            raise InvalidFlow(str(problem), [problem]) from None
+            raise InvalidFlow(str(problem), problems=[problem]) from None
 
     async def run(
         self,

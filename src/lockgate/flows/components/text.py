@@ -14,6 +14,7 @@ from lockgate.core.messages import Message
 from lockgate.flows import values
 from lockgate.flows.component import Component
 from lockgate.flows.documents import contents, passages
+from lockgate.flows.errors import listing
 from lockgate.flows.ports import Form, Port, Ports
 from lockgate.flows.step import Step
 from lockgate.flows.templating import fill, names_in
@@ -21,8 +22,6 @@ from lockgate.flows.values import Data, Table
 
 _BREAKS = ("\n\n", "\n\r\n", "\n", ". ", " ")
 _JSON = re.compile(r"```json|(?:```\s++)?[{\[]")
-_RULE = re.compile(r"\|?(?: *+:?-++:? *+\|)++ *+:?-*+:?")
-_BAR = re.compile(r"(?<!\\)\|")
 
 
 class Prompt(Component):
@@ -57,7 +56,7 @@ class Parser(Component):
     def _write(self, row: Mapping[str, Any]) -> str:
         def cell(name: str) -> str:
             if name not in row and self.missing == "error":
-                known = did_you_mean(name, row) or f" The columns are {', '.join(list(row)[:20]) or 'none'}."
+                known = did_you_mean(name, row) or f" The columns are {listing(row)}."
                 raise ToolError(f"Its template uses {{{name}}}, which a row does not have.{known}")
             return values.as_cell(row.get(name))
 
@@ -80,9 +79,7 @@ class Convert(Component):
             return {self.to: contents(input, self.to, step)}
         if self.parse and self.to != "text" and isinstance(input, str | Message):
             input = _parsed(values.as_text(input), self.to)
-        if self.to == "table" and isinstance(input, dict) and [*map(type, input.values())] == [list]:
-            (input,) = input.values()
-        return {self.to: values.convert(input, self.to)}
+        return {self.to: values.convert(values.unwrapped(input) if self.to == "table" else input, self.to)}
 
 
 class SplitText(Component):
@@ -109,8 +106,7 @@ class SplitText(Component):
     def _chunks(self, rows: Table) -> Iterator[Data]:
         for row in rows:
             if self.column not in row and "text" not in row:
-                known = ", ".join(list(row)[:20]) or "none"
-                raise ToolError(f"A row has no column {self.column!r}. Set `column` to one of these: {known}.")
+                raise ToolError(f"A row has no column {self.column!r}. Set `column` to one of these: {listing(row)}.")
             rest = {name: value for name, value in row.items() if name not in (self.column, "text")}
             text = values.as_cell(row.get(self.column, row.get("text")))
             yield from ({"text": chunk, **rest} for chunk in self._cut(text))
@@ -143,10 +139,8 @@ def _parsed(text: str, to: str) -> Any:
 
 def _readings(text: str) -> Iterator[list[list[str]]]:
     """The cells that a text would have as a Markdown table, or as CSV with each usual delimiter."""
-    head, *lines = (line.strip() for line in text.strip().split("\n"))
-    if _RULE.fullmatch(lines[0]):
-        rows = (_BAR.split(line.removeprefix("|").removesuffix("|")) for line in (head, *lines[1:]))
-        yield [[cell.strip().replace("\\|", "|") for cell in row] for row in rows]
+    if cells := values.parse_markdown(text):
+        yield cells
     for delimiter in ",;\t":
         with suppress(csv.Error):
             yield [row for row in csv.reader(io.StringIO(text, newline=""), delimiter=delimiter) if row]

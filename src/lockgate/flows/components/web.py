@@ -64,7 +64,10 @@ class Url(Component):
         return [fetch(follow_links=self.follow_links, name=self.id)]
 
     def as_tools(self, /, **inputs: Any) -> Tools:
-        """With several URLs, the model chooses among them."""
+        """With several URLs, the model chooses among them.
+
+        :meta private:
+        """
         if not (text := values.as_text(inputs.get("url")).strip()):
             return self.tools
         try:

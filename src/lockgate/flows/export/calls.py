@@ -14,6 +14,7 @@ from lockgate.flows import values
 from lockgate.flows.compiler.order import Block
 from lockgate.flows.component import Action, Component
 from lockgate.flows.components import Convert, HumanInput, IfElse, Loop, Placeholder
+from lockgate.flows.components.logic import DONE, ITEM, RETURN
 from lockgate.flows.export.branches import MOST_NESTED, Statement, Suite, Test, Tests
 from lockgate.flows.export.syntax import INDENT, Brackets, Names, Source, around, call, quoted
 from lockgate.flows.format import Edge
@@ -99,10 +100,10 @@ class Calls:
 
     def _add_loop(self, id: str, body: Block | None, suite: Suite) -> None:
         inputs, tests = self._inputs(id, suite, only=["items"])
-        results = self._parts[id].sources.get(Loop.RETURN, ())
-        item, done = self._names.variable(id, Loop.ITEM), self._names.variable(id, Loop.DONE)
-        self._values |= {f"{id}.{Loop.ITEM}": _Value(item, tests), f"{id}.{Loop.DONE}": _Value(done, tests)}
-        if results or Loop.DONE in self._read.get(id, ()):
+        results = self._parts[id].sources.get(RETURN, ())
+        item, done = self._names.variable(id, ITEM), self._names.variable(id, DONE)
+        self._values |= {f"{id}.{ITEM}": _Value(item, tests), f"{id}.{DONE}": _Value(done, tests)}
+        if results or DONE in self._read.get(id, ()):
             suite.add(Statement(f"{done} = []", done), tests)
         if body is None and not results:
             return

@@ -38,7 +38,8 @@ _HOW_TO_RUN = 'Run it with `python FILE.py "message"`, or `lockgate run FILE.py:
 _LOOKALIKES = "# ruff: noqa: RUF001, RUF002, RUF003, RUF100"
 _MAIN = """\
 if __name__ == "__main__":
-    sys.exit(main(["flows", "run", f"{__file__}:flow", *sys.argv[1:]]))"""
+    sys.argv[1:1] = ["flows", "run", f"{__file__}:flow"]
+    runpy.run_module("lockgate", run_name="__main__")"""
 
 
 def to_python(flow: Flow, host: Host | None = None) -> str:
@@ -47,7 +48,7 @@ def to_python(flow: Flow, host: Host | None = None) -> str:
     A placeholder becomes a function that raises. Any other error in the flow's shape raises `InvalidFlow`.
     """
     host = host or Host()
-    wiring = Wiring(without_secrets(flow, host.catalog)[0], host)
+    wiring = Wiring(without_secrets(flow, catalog=host.catalog)[0], host)
     stubs = {id: part for id, part in wiring.parts.items() if isinstance(part.component, Placeholder)}
     wiring.active |= {id: part for id, part in stubs.items() if part.sources}
     order, problems = check_shape(wiring)
@@ -58,8 +59,8 @@ def to_python(flow: Flow, host: Host | None = None) -> str:
 
 class _Module:
     def __init__(self, wiring: Wiring) -> None:
-        self._wiring, self._names = wiring, Names("sys", "main", "program", "flow", "host_for", "Limits")
-        self._imports = {"lockgate.cli": ["main"], "lockgate.flows": ["program"], "lockgate.flows.local": ["host_for"]}
+        self._wiring, self._names = wiring, Names("runpy", "sys", "program", "flow", "host_for", "Limits")
+        self._imports = {"lockgate.flows": ["host_for", "program"]}
         self._classes: dict[type, str] = {}
         self._variables: dict[str, str] = {}
         self._typed: dict[str, dict[str, Source]] = {}
@@ -150,7 +151,7 @@ class _Module:
     def _import_lines(self) -> Iterator[str]:
         """The standard library's, Lockgate's and then other packages', each in the order of isort."""
         own = [module for module in self._imports if module.partition(".")[0] == "lockgate"]
-        yield from ("import sys", "", *self._from(own))
+        yield from ("import runpy", "import sys", "", *self._from(own))
         if others := self._imports.keys() - own:
             yield from ("", *self._from(others))
 

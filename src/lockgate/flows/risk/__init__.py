@@ -1,5 +1,5 @@
 """What a flow could do unasked, worked out without running it."""
 
-from lockgate.flows.risk.analysis import ActionRisk, Path, Risk, analyse
+from lockgate.flows.risk.analysis import analyse
 
-__all__ = ["ActionRisk", "Path", "Risk", "analyse"]
+__all__ = ["analyse"]

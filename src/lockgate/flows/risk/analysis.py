@@ -36,7 +36,7 @@ class NodeRisk(NamedTuple):
     private: bool
 
 
-class Carried(NamedTuple):
+class EdgeRisk(NamedTuple):
     """What an edge can carry, attachments apart."""
 
     untrusted: bool
@@ -53,7 +53,7 @@ class ActionRisk(NamedTuple):
     at_worst: Guard
 
 
-class Path(NamedTuple):
+class RiskPath(NamedTuple):
     """A source, an action, and its guard on a thread that has read that source and no other.
 
     `route` is a shortest way between them. It is empty if they share only the thread.
@@ -83,9 +83,9 @@ class Risk:
     """
 
     nodes: Mapping[str, NodeRisk]
-    edges: Mapping[Edge, Carried]
+    edges: Mapping[Edge, EdgeRisk]
     actions: Sequence[ActionRisk]
-    paths: Sequence[Path]
+    paths: Sequence[RiskPath]
     left_out: int
     unknown: Mapping[str, str]
 
@@ -161,16 +161,16 @@ class _Spread:
         self._feeders[_CHAT] = [id for id, part in outer.items() if part.component.writes_chat]
         self._reach = gathered(self._feeders, self._bits)
 
-    def carried(self, edge: Edge, kind: str) -> Carried:
+    def carried(self, edge: Edge, kind: str) -> EdgeRisk:
         bits = 0 if kind in ("model", "embeddings") else self._reach.get(edge.source, 0)
-        return Carried(bool(bits & self._untrusted), bool(bits & self._private))
+        return EdgeRisk(bool(bits & self._untrusted), bool(bits & self._private))
 
     def worst(self, call: Call) -> Guard:
         """A few labels of each kind decide as all of them would, and keep the words short."""
         undisclosed = (name for name in self._all.private if name not in call.may_disclose)
         return call.guard(Labels(self._all.tainted[:3], tuple(islice(undisclosed, 3)) or self._all.private[:1]))
 
-    def paths(self, action: Site, call: Call) -> Iterator[Path]:
+    def paths(self, action: Site, call: Call) -> Iterator[RiskPath]:
         """From every source, the nearest first."""
         toward: dict[str, str | None] = {action.id: None}
         entrances = list(nearest(self._callers, toward))
@@ -186,11 +186,11 @@ class _Spread:
             yield _path(self.sources[place], action, call, [])
 
 
-def _path(source: Site, action: Site, call: Call, steps: list[str]) -> Path:
+def _path(source: Site, action: Site, call: Call, steps: list[str]) -> RiskPath:
     labels = source.labels
     way = steps if len(steps) <= MOST_STEPS else [*steps[: MOST_STEPS // 2], "…", *steps[-MOST_STEPS // 2 :]]
     kinds = bool(labels.tainted), bool(labels.private)
-    return Path(source.id, action.id, call.tool.name, *kinds, tuple(way), call.guard(labels), labels == ATTACHED)
+    return RiskPath(source.id, action.id, call.tool.name, *kinds, tuple(way), call.guard(labels), labels == ATTACHED)
 
 
 def _of_nodes(sites: Mapping[str, Site]) -> dict[str, NodeRisk]:

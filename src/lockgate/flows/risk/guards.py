@@ -42,10 +42,8 @@ class Call:
         choices = (name for name in tool.parameters.destinations if name in part.typed and "enum" in known[name])
         self.fixed |= {name: known[name]["enum"] for name in choices}
         is_open = part.is_tool or any(name not in known and inputs[name].kind == "data" for name in part.sources)
-        self.tool, self.chosen = (
-            tool,
-            [name for name in known if name not in self.fixed and (is_open or name in needed)],
-        )
+        self.tool = tool
+        self.chosen = [name for name in known if name not in self.fixed and (is_open or name in needed)]
         own = [grant for grant in grants if grant.tool == tool.name]
         self.may_disclose = {source for grant in own for source in grant.may_disclose}
         self._grants = {_kept_to(grant, self.chosen): grant for grant in own}

@@ -11,7 +11,7 @@ from lockgate.core.labels import CLEAN, Labels
 from lockgate.flows.component import Component
 from lockgate.flows.components.canvas import Placeholder
 from lockgate.flows.format import Edge, Node
-from lockgate.flows.host import Found
+from lockgate.flows.host import FoundFlow
 from lockgate.flows.risk.guards import tools_of
 from lockgate.flows.subflows.finding import MOST_DEPTH, MOST_NODES, MOST_USES, SUB_FLOW
 from lockgate.flows.wiring import Part, Wiring
@@ -70,7 +70,7 @@ def kind_of(wiring: Wiring, edge: Edge) -> str:
 def survey(wiring: Wiring, grants: Sequence[Grant] = ()) -> dict[str, Site]:
     """A flow's nodes, and those of its sub-flows once for each use."""
     sites = _sites_of(wiring, grants)
-    known: dict[tuple[str, str], tuple[Found, Wiring]] = {}
+    known: dict[tuple[str, str], tuple[FoundFlow, Wiring]] = {}
     todo: list[tuple[Site, Wiring, tuple[str, ...]]] = [(site, wiring, ("",)) for site in _sub_flows(sites)]
     for uses, (outer, around, keys) in enumerate(todo):
         if uses >= MOST_USES or len(keys) > MOST_DEPTH or len(sites) > len(wiring.nodes) + MOST_NODES:

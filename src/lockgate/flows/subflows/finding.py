@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from lockgate.core.errors import LockgateError
 from lockgate.flows.errors import InvalidFlow, Problem
 from lockgate.flows.format import MAX_NODES, Flow
-from lockgate.flows.host import Found, Host
+from lockgate.flows.host import FoundFlow, Host
 
 SUB_FLOW = "sub_flow"
 MOST_DEPTH = 4
@@ -16,22 +16,22 @@ MOST_USES = 100
 MOST_NODES = 2 * MAX_NODES
 
 
-def sub_flows(flow: Flow, host: Host) -> list[Found]:
+def sub_flows(flow: Flow, host: Host) -> list[FoundFlow]:
     """Each flow that this one includes, however deeply, once. Raises `InvalidFlow`, with the node, as a check would.
 
     Their standing grants need not be given to the outer flow, and should not be: there they would also cover a node of
-    the same id. Each sub-flow runs under its own `Found.grants`.
+    the same id. Each sub-flow runs under its own `FoundFlow.grants`.
     """
     nest = _Nest()
     for node, ref in _named_in(flow):
         try:
             nest.add(ref, host, {})
         except InvalidFlow as error:
-            raise InvalidFlow(f"{node}: {error}", [Problem(node, str(error), "flow")]) from None
+            raise InvalidFlow(f"{node}: {error}", problems=[Problem(node, str(error), "flow")]) from None
     return list(nest.found.values())
 
 
-def find(ref: str, host: Host) -> Found:
+def find(ref: str, host: Host) -> FoundFlow:
     """The flow that a node names. Raises `InvalidFlow`, with the chain, if it or one within it cannot be included."""
     return _Nest().add(ref, host, {})
 
@@ -40,10 +40,10 @@ class _Nest:
     """Counts a flow each time that it is included, since each is checked and run."""
 
     def __init__(self) -> None:
-        self.found: dict[str, Found] = {}
+        self.found: dict[str, FoundFlow] = {}
         self._uses = self._nodes = 0
 
-    def add(self, ref: str, host: Host, above: dict[str, str]) -> Found:
+    def add(self, ref: str, host: Host, above: dict[str, str]) -> FoundFlow:
         """`above` has what the flows around this one are called, by their keys."""
         chain = " → ".join(name[:100] for name in (*above.values(), ref))
         try:

@@ -8,15 +8,15 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from lockgate.agent.delegation import AgentLimitReached, Delegation
-from lockgate.core.errors import ToolError, did_you_mean
+from lockgate.core.errors import ToolError
 from lockgate.core.messages import Message
 from lockgate.flows import values
 from lockgate.flows.checks import check_shape
 from lockgate.flows.compiler.graphs import build
 from lockgate.flows.compiler.limits import limits_of
-from lockgate.flows.errors import NodeFailed, refuse
+from lockgate.flows.errors import NodeFailed, hint, refuse
 from lockgate.flows.format import Flow, Node
-from lockgate.flows.host import Found
+from lockgate.flows.host import FoundFlow
 from lockgate.flows.node_tools import schema_of
 from lockgate.flows.ports import Form, Port
 from lockgate.flows.runner import CompiledFlow
@@ -46,7 +46,7 @@ class Inner:
     grants: Sequence[Grant] | None = None
 
     @classmethod
-    def of(cls, found: Found, name: str) -> Inner:
+    def of(cls, found: FoundFlow, name: str) -> Inner:
         """A sub-flow, known in the run by the `name` of its node. Raises `InvalidFlow`."""
         wiring = Wiring(found.flow, found.host)
         order, problems = check_shape(wiring)
@@ -121,8 +121,7 @@ def tweaks_for(flow: Flow | None, texts: Mapping[str, Any]) -> dict[str, dict[st
     nodes = _text_inputs(flow)
     ids = {node.title: node.id for node in nodes if node.title} | {node.id: node.id for node in nodes}
     for name in (name for name in texts if name not in ids):
-        known = did_you_mean(name, ids) or f" It has {', '.join(node.id for node in nodes[:20]) or 'none'}."
-        raise ToolError(f"Its sub-flow has no text input {name[:100]!r}.{known}")
+        raise ToolError(f"Its sub-flow has no text input {name[:100]!r}.{hint(name, ids)}")
     return {ids[name]: {"text": values.as_cell(value)} for name, value in texts.items()}
 
 

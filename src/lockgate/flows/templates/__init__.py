@@ -11,4 +11,4 @@ from lockgate.flows.format import Flow
 def templates() -> Mapping[str, Flow]:
     """The templates, by the name of their file."""
     files = sorted((file for file in resources.files(__name__).iterdir() if file.name.endswith(".json")), key=str)
-    return {file.name.removesuffix(".json"): Flow.from_json(file.read_bytes(), file.name) for file in files}
+    return {file.name.removesuffix(".json"): Flow.from_json(file.read_bytes(), name=file.name) for file in files}
