@@ -3,6 +3,7 @@
 import json
 import re
 import stat
+from datetime import timedelta
 
 import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
@@ -27,11 +28,12 @@ def spans_in(text):
     return {s["name"]: s | {a["key"]: next(iter(a["value"].values())) for a in s["attributes"]} for s in spans}
 
 
-def test_the_trail_shows_who_approved_and_what_belongs_to_no_thread(sh, sent):
+def test_the_trail_shows_who_approved_and_what_belongs_to_no_thread(sh, sent, monkeypatch):
     out = sh("audit show").out
     assert re.search(r"kim/t .* agent:mail +ran +send_mail\(.*\(approved by user:kim\)", out)
     assert re.search(r"^- .* lockgate +settings changed", out, re.MULTILINE)
-    assert {deed["thread"] for deed in sh("audit show t --json").json} == {"t"}
+    monkeypatch.setenv("LOGNAME", "olga")
+    assert {deed["thread"] for deed in sh("audit show kim/t --json").json} == {"t"}
     assert sh("audit show --user lee --json").json == []
 
 
@@ -101,7 +103,9 @@ def test_a_rollback_shows_against_a_kept_head_and_the_witness_until_it_is_accept
 def test_retention_is_applied_on_request(sh, monkeypatch, lockgate_clock):
     lockgate_clock.advance(days=-31)
     Agent(ScriptedModel(["Hi."])).run("Go", thread="old", user="kim")
-    assert "No retention is set" in sh("audit retain").error
+    Agent(ScriptedModel(["Hi."]), expire_after=timedelta(days=1)).run("Go", thread="brief", user="kim")
+    _, out, err = sh("audit retain")
+    assert (out, "No retention is set" in err) == ("Erased: 1 thread\n  kim/brief\nPruned: 0 threads\n", True)
     monkeypatch.setenv("LOCKGATE_RETENTION_ERASE_AFTER_DAYS", "30")
     assert sh("audit retain --dry-run").out == "To erase: 1 thread\n  kim/old\nTo prune: 0 threads\n"
     assert sh("audit retain --json").json == {"pruned": [], "erased": [["kim", "old"]], "damaged": []}

@@ -37,3 +37,9 @@ def test_the_printed_sql_grants_nothing_until_it_is_run(sh, journal, postgres, p
 
 def test_a_journal_in_a_file_has_no_roles(sh):
     assert "Only a journal in Postgres" in sh("journal grant agents").error
+
+
+def test_a_backup_is_a_journal(sh):
+    sh.pause()
+    assert sh("journal backup copy.db").out.startswith("Backed up 1 thread")
+    assert [thread["id"] for thread in sh("threads list --last 1 --journal copy.db --json").json] == ["t"]

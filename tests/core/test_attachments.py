@@ -35,7 +35,7 @@ def test_the_bytes_decide_the_type_not_the_name(tmp_path, data, media_type, text
     (tmp_path / "a.jpg").write_bytes(data)
     file = Attachment.from_path(tmp_path / "a.jpg")
     assert (file.data, file.name, file.media_type, file.text) == (data, "a.jpg", media_type, text)
-    assert Attachment.from_data_url(file.data_url, "a.jpg") == file
+    assert Attachment.from_data_url(file.data_url, name="a.jpg") == file
 
 
 def test_it_does_not_change_with_its_source_or_print_its_bytes():

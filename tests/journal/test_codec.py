@@ -1,122 +1,27 @@
 import sys
-from collections import Counter, OrderedDict, defaultdict, deque, namedtuple
-from dataclasses import dataclass, field, make_dataclass
-from datetime import UTC, datetime, timedelta, timezone
-from enum import Enum, Flag, IntEnum
-from pathlib import Path, PurePosixPath
-from typing import Any, Generic, NamedTuple, TypedDict, TypeVar
+from collections import Counter, defaultdict, namedtuple
+from dataclasses import dataclass, make_dataclass
+from datetime import datetime
+from enum import Enum
+from pathlib import PurePosixPath
+from typing import Any, TypedDict
 from zoneinfo import ZoneInfo
 
 import msgpack
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
-from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, RootModel, create_model, field_validator
+from pydantic import BaseModel, Field, PrivateAttr, create_model, field_validator
 
-from lockgate import START, CodecError, Message, StateGraph, ToolCall, UsageError, register_type
+from lockgate import START, Attachment, CodecError, Message, StateGraph, ToolCall, UsageError, register_type
 from lockgate.journal.codec import DISPLAY, PLAIN, Codec, pack
 
-T = TypeVar("T")
+from support.storable import CODEC, Basket, Box, Colour, Form, Late, Numbers, Pair, Strict, exactly, through
+
 CONFIG = {"configurable": {"thread_id": "t"}}
-
-
-class Colour(Enum):
-    RED = "red"
-
-
-class Level(IntEnum):
-    LOW = 1
-
-
-class Access(Flag):
-    READ = 1
-    WRITE = 2
-
-
-@dataclass(frozen=True)
-class Box(Generic[T]):
-    item: T
-
-
-class Pair(NamedTuple):
-    left: Any
-    right: Any = None
-
-
-class Form(BaseModel):
-    model_config = ConfigDict(extra="allow")
-    value: Any = None
-    _note: str = PrivateAttr("")
-
-
-class Numbers(RootModel[list[int]]):
-    pass
-
-
-@dataclass
-class Basket(list):
-    name: str = ""
-
-
-@dataclass
-class Late:
-    value: int = field(init=False)
-
-
-class Strict(BaseModel):
-    value: int
-
-
-CODEC = Codec([Colour, Level, Access, Box, Pair, Form, Numbers, Basket, Late, Strict])
-
-
-def through(value, writer=CODEC, reader=CODEC):
-    return reader.decode(writer.encode(value, "the field"), "the field")
 
 
 def carried(value, cls):
     """`value` as it is read by later code, in which its class has become `cls`."""
     return through(value, Codec([type(value)]), Codec([cls]))
-
-
-def exactly(value):
-    """Something that is equal only for values of the same types throughout, with sets in any order."""
-    match value:
-        case set() | frozenset():
-            parts = sorted(map(exactly, value), key=repr)
-        case dict():
-            parts = [*map(exactly, value.items()), getattr(value, "default_factory", None)]
-        case list() | tuple() | deque():
-            parts = [*map(exactly, value), getattr(value, "maxlen", None)]
-        case Box() | Form():
-            parts = exactly(vars(value))
-        case _:
-            parts = repr(value)
-    return type(value), parts
-
-
-zones = st.sampled_from([None, UTC, ZoneInfo("Europe/Paris"), timezone(timedelta(hours=-3), "BRT")])
-keys = st.one_of(
-    *[st.none(), st.booleans(), st.integers(), st.integers(min_value=2**64), st.floats(), st.binary()],
-    *[st.text(st.characters()), st.decimals(allow_nan=False), st.uuids(), st.fractions(), st.complex_numbers()],
-    *[st.dates(), st.datetimes(timezones=zones), st.times(timezones=zones), st.timedeltas()],
-    st.sampled_from([Colour.RED, Level.LOW, Access.READ | Access.WRITE, Access(0), Path("a/b"), range(1, 9, 2)]),
-)
-
-
-def containers(items):
-    lists, dicts = st.lists(items, max_size=3), st.dictionaries(keys | st.tuples(keys), items, max_size=3)
-    return st.one_of(
-        *[lists, lists.map(tuple), lists.map(lambda found: deque(found, 5)), st.sets(keys), st.frozensets(keys)],
-        *[dicts, dicts.map(OrderedDict), dicts.map(lambda found: defaultdict(list, found))],
-        *[st.builds(Box, items), st.builds(Pair, items, items), st.builds(Form, value=items)],
-    )
-
-
-@settings(derandomize=True, database=None, deadline=None, max_examples=300)
-@given(st.recursive(keys, containers, max_leaves=12))
-def test_a_value_comes_back_exactly(value):
-    assert exactly(through(value)) == exactly(value)
 
 
 @pytest.mark.parametrize(
@@ -144,8 +49,8 @@ def test_a_model_keeps_its_extras_its_private_attributes_and_what_was_set():
     assert (back.more, back._note, back.model_fields_set) == ((1,), "mine", {"more"})
 
 
-def nested(depth):
-    return Box(nested(depth - 1)) if depth else None
+def nested(depth, inner=None):
+    return Box(nested(depth - 1, inner)) if depth else inner
 
 
 def circular():
@@ -166,6 +71,7 @@ REFUSED = {
     "namesake": (make_dataclass("Box", [])(), "two classes are called Box"),
     "unset field": (Late(), "'value' of Late is not set"),
     "unset model field": (Strict.model_construct(), "'value' of Strict is not set"),
+    "message of the wrong parts": (Message("assistant", tool_calls=[{"name": "look"}]), "the type it declares"),
     "circular": (circular(), "contains itself"),
     "deep": (nested(250), "nested too deeply"),
 }
@@ -178,7 +84,8 @@ def test_what_would_not_come_back_the_same_is_refused_when_written(value, why):
 
 
 def test_the_deepest_value_that_can_be_written_can_be_read():
-    assert through(nested(64)) == nested(64)
+    deepest = nested(64, Message("user", attachments=[Attachment(b"Hi")]))
+    assert through(deepest) == deepest
 
 
 def graph_of(kind, journal):
@@ -232,7 +139,23 @@ def test_reading_runs_no_constructor_validator_or_setter():
     assert (plain.double, checked.n, ran) == (2, 2, [])
 
 
-@pytest.mark.parametrize("data", [b"\xc1", b"\x92\x01", pack(msgpack.ExtType(99, b"\x01"))])
+def extended(code, inner, times=1):
+    data = pack(inner)
+    for _ in range(times):
+        data = pack(msgpack.ExtType(code, data))
+    return data
+
+
+NO_VALUES = {
+    "no such marker": b"\xc1",
+    "cut off": b"\x92\x01",
+    "no such code": extended(99, 1),
+    "a UUID of text": extended(8, "x" * 16),
+    "deep enough to overflow the stack": extended(3, [], times=2000),
+}
+
+
+@pytest.mark.parametrize("data", NO_VALUES.values(), ids=NO_VALUES)
 def test_bytes_that_are_no_value_are_a_codec_error(data):
     with pytest.raises(CodecError, match="Cannot read the field"):
         PLAIN.decode(data, "the field")

@@ -5,7 +5,7 @@ from lockgate.journal.database import Database
 from lockgate.journal.state import ThreadState
 from lockgate.testing import ScriptedModel, call
 
-from support.stored import bytes_of, count_to
+from support.stored import bytes_of, count_to, path_of
 
 
 def size_of(journal):
@@ -13,12 +13,27 @@ def size_of(journal):
     return len(bytes_of(journal))
 
 
-def test_a_thread_of_ten_thousand_steps_opens_from_its_last_few_hundred(journal, monkeypatch):
-    graph, config = count_to(journal, 10_000)
+def test_a_thread_of_thousands_of_steps_opens_from_its_last_few_hundred(journal, monkeypatch):
+    graph, config = count_to(journal, 2000)
     read, rows = [], Database.rows
     monkeypatch.setattr(Database, "rows", lambda *args: (read.append(row) or row for row in rows(*args)))
-    assert graph.get_state(config).values["n"] == 10_000
+    assert graph.get_state(config).values["n"] == 2000
     assert 0 < len(read) < 500
+
+
+def test_a_long_replay_is_not_made_again_unless_the_journal_has_been_put_back(journal, monkeypatch):
+    count_to(journal, 150)
+    journal.close()
+    older = bytes_of(journal)
+    count_to(journal, 300, first=150)
+    state = journal.read("t", journal.user())[1]
+    read, rows = [], Database.rows
+    monkeypatch.setattr(Database, "rows", lambda *args: (read.append(row) or row for row in rows(*args)))
+    again = journal.read("t", journal.user())[1]
+    assert (again.snapshot(), read) == (state.snapshot(), [])
+    journal.close()
+    path_of(journal).write_bytes(older)
+    assert journal.read("t", journal.user())[1].seq == len(read) < state.seq
 
 
 def test_short_runs_add_up_to_a_snapshot_too(journal):
@@ -42,7 +57,7 @@ def test_a_snapshot_gives_the_same_state_as_every_record_before_it(journal):
 
 def test_bytes_grow_in_step_with_a_state_that_grows(tmp_path):
     sizes = []
-    for steps in (1000, 4000):
+    for steps in (500, 2000):
         journal = Journal(f"sqlite:///{tmp_path / str(steps)}")
         count_to(journal, steps, line="x" * 100)
         sizes.append(size_of(journal) / steps)

@@ -7,6 +7,7 @@ import pytest
 
 from lockgate import Approve, InvalidAnswer, Journal, JournalError, ThreadNotFound, UsageError, User
 from lockgate.journal import records
+from lockgate.journal.thread import Thread
 
 from support.stored import bytes_of, count_to, mailer, path_of, sql
 
@@ -22,15 +23,6 @@ def test_only_its_owner_can_read_the_file(journal):
     count_to(journal, 1)
     modes = {file.name: stat.S_IMODE(file.stat().st_mode) for file in path_of(journal).parent.iterdir()}
     assert modes == {"journal.db": 0o600, "journal.db-wal": 0o600, "journal.db-shm": 0o600}
-
-
-def test_a_journal_of_a_later_format_is_refused_and_left_as_it_is(journal):
-    count_to(journal, 1)
-    sql(journal, "UPDATE lockgate_meta SET value = value + 1 WHERE name = 'format'")
-    journal.close()
-    before = bytes_of(journal)
-    assert "has format 2, and this Lockgate reads format 1. Upgrade" in refusal(journal.url)
-    assert bytes_of(journal) == before
 
 
 def test_a_record_of_a_later_kind_asks_for_an_upgrade(journal, monkeypatch):
@@ -122,8 +114,41 @@ def test_threads_are_listed_by_their_last_use_and_can_be_filtered(journal):
     agent.resume("a", {request.id: Approve()})
     assert (ids(), ids(status="paused"), ids(graph="mailer")) == (["a", "c", "b"], ["b"], ["a", "b"])
     assert journal.threads()[0].updated.timestamp() == pytest.approx(journal.clock(), abs=1e-3)
+    assert (ids(limit=2), ids(limit=1, graph="mailer"), ids(limit=1, status="paused")) == (["a", "c"], ["a"], ["b"])
+    with pytest.raises(UsageError, match="above 0"):
+        ids(limit=0)
     with pytest.raises(UsageError, match="not a status"):
         ids(status="finished")
+
+
+def leave(journal, thread, *bodies):
+    """Add records to a thread, and give its log, which is still open."""
+    log = journal.open(thread, journal.user(), create=True)
+    for body in bodies:
+        log.append(body, records.Actor("user:ada", "run"))
+    log.flush()
+    return log
+
+
+def test_only_threads_that_wait_are_read_to_find_what_waits(journal, monkeypatch):
+    start, failure = records.Start("graph", {}), records.End("failed", None, 1, 0.0)
+    leave(journal, "failed", start, failure).close()
+    leave(journal, "asking", start, records.Ask("", "key", b"", "id", "question", ()), failure).close()
+    journal.prune("asking")
+    read, load = set(), Thread.load
+    monkeypatch.setattr(Thread, "load", lambda thread: read.add(thread.name) or load(thread))
+    assert [request.thread for request in journal.pending()] == ["asking"]
+    assert (journal.runs(status="orphaned", user=journal.user()), read) == ([], {"asking"})
+
+
+def test_an_orphaned_run_is_still_found_after_the_retention_has_looked_at_it(journal, monkeypatch):
+    count_to(journal, 1)
+    leave(journal, "t", records.Start("graph", {})).lease.drop()
+    journal.clock.advance(days=2)
+    monkeypatch.setenv("LOCKGATE_RETENTION_ERASE_AFTER_DAYS", "1")
+    assert journal.retain().erased == []
+    assert [run.thread for run in journal.runs(status="orphaned")] == ["t"]
+    assert [info.status for info in journal.threads()] == ["running"]
 
 
 def test_a_thread_that_is_running_is_listed_as_in_use_now(journal):

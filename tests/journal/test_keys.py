@@ -1,6 +1,7 @@
 import codecs
 import stat
 import sys
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -95,7 +96,12 @@ def test_a_lost_key_is_not_replaced(url, key_file):
     key_file.unlink()
     with pytest.raises(WrongKey, match=r"its key is missing.*restore .*master\.key"):
         Journal(url)
+    with pytest.raises(WrongKey, match=r"journal\.db is gone, and no new one is made.*Restore .*master\.key"):
+        Journal(url + "2")
     assert not key_file.exists()
+    Path(url.removeprefix("sqlite:///")).unlink()
+    make(url + "2")
+    assert opens(url + "2")
 
 
 def test_a_named_key_rules_out_the_stored_one(url):
@@ -147,6 +153,11 @@ def test_the_keychain_holds_the_key_unless_it_is_locked(url, tmp_path, monkeypat
     monkeypatch.setitem(sys.modules, "keyring", keyring)
     monkeypatch.delenv("LOCKGATE_HOME")
     monkeypatch.setattr(settings, "config_folder", lambda: tmp_path)
+    monkeypatch.setattr(settings, "state_folder", lambda: tmp_path)
     make(url)
     assert opens(url)
     assert (bool(items), (tmp_path / "master.key").exists()) == (not locked, locked)
+    monkeypatch.setitem(sys.modules, "keyring", None)
+    (tmp_path / "master.key").unlink(missing_ok=True)
+    with pytest.raises(WrongKey, match="install the extra `keychain`"):
+        Journal(url)

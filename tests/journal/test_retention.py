@@ -325,7 +325,7 @@ def test_erasing_says_so_if_a_reader_keeps_the_key_in_the_log_and_can_be_repeate
     with closing(sqlite3.connect(path_of(journal), isolation_level=None)) as reader:
         reader.execute("BEGIN")
         reader.execute("SELECT * FROM lockgate_keys").fetchall()
-        with pytest.raises(JournalError, match="erase the thread again"):
+        with pytest.raises(JournalError, match=r"is erased, but .* do this again"):
             journal.erase("t")
     journal.erase("t")
     assert key not in bytes_of(journal)

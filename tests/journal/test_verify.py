@@ -143,7 +143,9 @@ def test_cutting_off_the_end_is_found_though_the_head_is_moved_too(journal, rows
     assert_broken_at(journal, None)
 
 
-@pytest.mark.parametrize("change", ["status = 'paused'", "graph = 'other'", "updated = 0", "signature = x'00'"])
+@pytest.mark.parametrize(
+    "change", ["status = 'paused'", "graph = 'other'", "updated = 0", "waits = 1", "signature = x'00'"]
+)
 def test_a_changed_listing_is_found(journal, rows, change):
     sql(journal, f"UPDATE lockgate_threads SET {change} WHERE id = 1")
     assert_broken_at(journal, None)

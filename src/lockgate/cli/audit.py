@@ -16,7 +16,7 @@ from lockgate.cli.options import Options, shared
 from lockgate.cli.screen import Screen, count
 from lockgate.cli.trail import row
 from lockgate.core import settings
-from lockgate.core.errors import LockgateError, UsageError
+from lockgate.core.errors import LockgateError
 from lockgate.core.settings_file import decode
 from lockgate.gate.secrets import redact_data
 from lockgate.journal.trail import Deed
@@ -33,10 +33,14 @@ def audit() -> None:
 @shared("user", "tenant")
 @click.pass_obj
 def show(screen: Screen, /, thread: str | None, **given: Any) -> None:
-    """Show who asked, approved and did what: in THREAD, in one user's threads, or everywhere."""
+    """Show who asked, approved and did what: in THREAD, in one user's threads, or everywhere.
+
+    Another user's thread needs --user, or is written as it is listed: OWNER/THREAD.
+    """
     options = Options(**given)
     with options.open_journal() as journal:
-        found = journal.trail(thread, user=scope_of(options, journal, thread))
+        thread, user = scope_of(options, journal, thread)
+        found = journal.trail(thread, user=user)
         deeds = [Deed(**redact_data(fields_of(deed))) for deed in found]
     if options.as_json:
         return screen.out.json(deeds)
@@ -76,12 +80,11 @@ def accept(screen: Screen, /, reason: str, **given: Any) -> None:
 @shared("user")
 @click.pass_obj
 def retain(screen: Screen, /, dry_run: bool, **given: Any) -> Exit:
-    """Prune and erase everyone's threads that are past the ages in the settings."""
+    """Prune and erase everyone's threads that have expired, or are past the ages in the settings."""
     options, rules = Options(**given), settings.current()
     if not (rules.prune_after_days or rules.erase_after_days):
-        raise UsageError(
-            f"No retention is set. Put prune_after_days or erase_after_days under [retention] in {settings.file()}."
-        )
+        where = f"Put prune_after_days or erase_after_days under [retention] in {settings.file()}."
+        screen.err.line(f"No retention is set, so only expired threads are erased. {where}")
     with options.open_journal() as journal:
         done = journal.retain(by=options.who(journal), dry_run=dry_run)
     if options.as_json:

@@ -52,7 +52,7 @@ def export(
         raise click.UsageError("--endpoint sends spans, so it takes neither --output nor --format jsonl.")
     options = Options(**given)
     with options.open_journal() as journal, _writer(screen, output) as write:
-        user = scope_of(options, journal, thread)
+        thread, user = scope_of(options, journal, thread)
         if form != "otlp" and not endpoint:
             for deed in journal.trail(thread, user=user, models=True):
                 write(json.dumps(redact_data(to_json(deed))) + "\n")
@@ -68,9 +68,15 @@ def export(
         screen.err.line(f"Sent {count(sent, 'span')}.")
 
 
-def scope_of(options: Options, journal: Journal, thread: str | None) -> User | None:
-    """Whose trail a command is about, or None for everyone's."""
-    return None if thread is options.user is options.tenant is None else options.who(journal)
+def scope_of(options: Options, journal: Journal, thread: str | None) -> tuple[str | None, User | None]:
+    """The thread and the user that a command is about, with None for all. A thread may be given as OWNER/THREAD."""
+    if thread is options.user is options.tenant is None:
+        return None, None
+    user = options.who(journal)
+    owner, _, name = (thread or "").partition("/")
+    if thread and owner and name and options.user is None and not journal.annex.find(thread, user):
+        return name, User(owner, tenant=user.tenant)
+    return thread, user
 
 
 @contextmanager

@@ -73,7 +73,7 @@ def _key_source() -> str | None:
 
 def _key_file() -> Path | None:
     """The key's file, or where it may be made. None if the key is somewhere else."""
-    file = settings.config_folder() / "master.key"
+    file = keys.key_file()
     return file if _key_source() in (None, str(file)) else None
 
 

@@ -1,4 +1,4 @@
-"""`lockgate journal`: moves a journal to Postgres, and gives a role there the rights that agents need."""
+"""`lockgate journal`: backs up a journal, moves it to Postgres, and gives a role there the rights of agents."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from lockgate.cli.failures import Exit
 from lockgate.cli.options import Options, shared
 from lockgate.cli.screen import Screen, count
 from lockgate.core import settings
@@ -14,11 +15,33 @@ from lockgate.core.errors import UsageError
 from lockgate.core.extras import needs_extra
 from lockgate.journal import urls
 from lockgate.journal.journal import Journal, resolve_user
+from lockgate.journal.verify import Audit
 
 
 @click.group()
 def journal() -> None:
-    """Set up a journal in Postgres."""
+    """Back up a journal, or set one up in Postgres."""
+
+
+@journal.command()
+@click.argument("file", type=click.Path(path_type=Path))
+@shared()
+@click.pass_obj
+def backup(screen: Screen, /, file: Path, **given: Any) -> Exit:
+    """Copy a SQLite journal, even one in use, to the new file FILE, and check the copy.
+
+    Exits with 1 if the copy fails its check. It is kept all the same.
+    """
+    options = Options(**given)
+    with options.open_journal() as opened:
+        report = opened.backup(file)
+    if options.as_json:
+        screen.out.json({"file": str(file.absolute()), **_facts(report)})
+    else:
+        screen.out.line(f"Backed up {count(report.threads, 'thread')} and {count(report.records, 'record')} to {file}.")
+        _warn_of_problems(screen, report)
+        screen.out.line("It cannot be read without the master key. Keep a copy of that in another place.")
+    return Exit.OK if report.ok else Exit.ERROR
 
 
 @journal.command()
@@ -38,12 +61,10 @@ def copy(screen: Screen, /, source: str, target: str, damaged: bool, as_json: bo
     done = copy_journal(source, target, damaged=damaged)
     report, url = done.audit, urls.shown(target)
     if as_json:
-        facts = {"threads": report.threads, "records": report.records, "problems": report.problems}
-        return screen.out.json({"journal": url, "tables": done.tables, **facts})
+        return screen.out.json({"journal": url, "tables": done.tables, **_facts(report)})
     amounts = count(report.threads, "thread"), count(report.records, "record"), count(len(done.tables), "table")
     screen.out.line("Copied and verified {} and {}, in {}.".format(*amounts))
-    if report.problems:
-        screen.out.line(f"It has the original's {count(len(report.problems), 'problem')}: see `lockgate audit verify`.")
+    _warn_of_problems(screen, report)
     screen.out.line(f"Now set LOCKGATE_JOURNAL to {url}, and give every machine the same master key.")
     screen.out.line("Use the original no more: what is approved in both would run twice.")
     if isinstance(settings.current().witness, Path):
@@ -82,6 +103,15 @@ def grant(screen: Screen, /, role: str, no_erase: bool, server: bool, only_print
         return screen.out.json({"role": role, "may_erase": not no_erase})
     needs_owner = "Erasing, pruning" if no_erase else "Pruning"
     return screen.out.line(f"{role} can now run agents. {needs_owner}, key rotation and making tables need the owner.")
+
+
+def _facts(report: Audit) -> dict[str, Any]:
+    return {"threads": report.threads, "records": report.records, "problems": report.problems}
+
+
+def _warn_of_problems(screen: Screen, report: Audit) -> None:
+    if report.problems:
+        screen.out.line(f"It has the original's {count(len(report.problems), 'problem')}: see `lockgate audit verify`.")
 
 
 def _make_server_tables(opened: Journal) -> None:

@@ -12,7 +12,7 @@ from lockgate.cli.documents import to_json
 from lockgate.cli.hints import Hints
 from lockgate.cli.options import Options, shared
 from lockgate.cli.screen import Channel, Screen, count
-from lockgate.cli.trail import row, trail
+from lockgate.cli.trail import row
 from lockgate.core.limits import Usage
 from lockgate.core.messages import Message
 from lockgate.core.text import show_call, show_name, show_value
@@ -21,6 +21,7 @@ from lockgate.journal import inbox
 from lockgate.journal.codec import DISPLAY
 from lockgate.journal.journal import Journal
 from lockgate.journal.records import Actor
+from lockgate.journal.trail import trail
 
 _ROLE_STYLES = {"user": "bold green", "assistant": "bold cyan"}
 
@@ -31,17 +32,17 @@ def threads() -> None:
 
 
 @threads.command("list")
+@click.option("--last", type=click.IntRange(min=1), metavar="N", help="Show only the N most recent.")
 @shared("user", "tenant")
 @click.pass_obj
-def list_threads(screen: Screen, /, **given: Any) -> None:
+def list_threads(screen: Screen, /, last: int | None, **given: Any) -> None:
     """Show a user's threads, the most recent first."""
     options = Options(**given)
     with options.open_for_listing(screen) as journal:
         user = options.who(journal)
         orphans = _orphans(journal, user)
-        found = [
-            replace(info, status="orphaned") if info.id in orphans else info for info in journal.threads(user=user)
-        ]
+        listed = journal.threads(user=user, limit=last)
+        found = [replace(info, status="orphaned") if info.id in orphans else info for info in listed]
     if options.as_json:
         screen.out.json(found)
     elif found:

@@ -78,7 +78,7 @@ class Attachment:
             raise UsageError(f"Cannot attach {path[:200]!r}: {error.strerror}. Check the path.") from None
 
     @classmethod
-    def from_data_url(cls, url: str, name: str | None = None) -> Attachment:
+    def from_data_url(cls, url: str, *, name: str | None = None) -> Attachment:
         """Read a `data:...;base64,` URL."""
         if not isinstance(url, str) or url[:5].lower() != "data:":
             raise UsageError(_NO_LINKS)
@@ -109,12 +109,18 @@ class Attachment:
 
     @property
     def pdf_name(self) -> str:
-        """A name for a PDF, for the providers that need one and go by its suffix."""
+        """A name for a PDF, for the providers that need one and go by its suffix.
+
+        :meta private:
+        """
         name = self.name or "file"
         return name if name.lower().endswith(".pdf") else f"{name}.pdf"
 
     def as_text(self) -> str:
-        """A text file as a model is shown it, set apart from the words around it."""
+        """A text file as a model is shown it, set apart from the words around it.
+
+        :meta private:
+        """
         return f"<file{f' name={self.name!r}' if self.name else ''}>\n{self.text}\n</file>"
 
     def __repr__(self) -> str:
@@ -130,7 +136,7 @@ def from_part(part: Mapping[str, Any]) -> Attachment:
     if key is None and "file_id" not in fields:
         raise UsageError(f"A content part of type {part['type']!r} holds no data. Give it a data: URL.")
     if key is None or key.endswith("url") or fields[key][:5].lower() == "data:":
-        return Attachment.from_data_url(fields[key] if key else "", name)
+        return Attachment.from_data_url(fields[key] if key else "", name=name)
     is_text = fields.get("type") == "text"
     return Attachment(fields[key].encode(errors="replace") if is_text else _from_base64(fields[key], name), name)
 

@@ -17,5 +17,5 @@ def needs_extra(extra: str, what: str) -> Iterator[None]:
         if (error.name or "").partition(".")[0] == "lockgate":
             raise
         raise MissingExtra(
-            f"{what} needs the package {error.name}. Install it with: pip install 'lockgate[{extra}]'"
-        ) from None
+            f"{what} needs the packages of the extra `{extra}`. Install them with: pip install 'lockgate[{extra}]'"
+        ) from error

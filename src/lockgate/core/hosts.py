@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from ipaddress import IPv6Address
 from typing import NamedTuple
 
@@ -33,7 +33,7 @@ class NamedHost(NamedTuple):
 
 def named_hosts(entries: object) -> tuple[NamedHost, ...]:
     """A list such as `["wiki.corp", "*.lab.corp:8443"]`, checked."""
-    if isinstance(entries, str) or not isinstance(entries, Iterable):
+    if isinstance(entries, str | Mapping) or not isinstance(entries, Iterable):
         raise UsageError(f"Hosts are given as a list, as in ['wiki.corp.example'], not as {entries!r}.")
     return tuple(entry if isinstance(entry, NamedHost) else _parsed(entry) for entry in entries)
 

@@ -47,7 +47,10 @@ class Limits:
                 raise UsageError(f"Limits.{name} must be seconds above 0.")
 
     def named(self) -> dict[str, float]:
-        """The fields that were given, as plain numbers."""
+        """The fields that were given, as plain numbers.
+
+        :meta private:
+        """
         given = ((f.name, getattr(self, f.name)) for f in fields(self) if f.name in self.__dict__["_named"])
         return {name: float(value) if isinstance(value, Decimal) else value for name, value in given}
 

@@ -106,7 +106,10 @@ class Request:
         return not names.isdisjoint(self.approvers)
 
     def check(self, answer: object, by: User) -> None:
-        """Raise `InvalidAnswer` unless `answer` fits this request and `by` may give it."""
+        """Raise `InvalidAnswer` unless `answer` fits this request and `by` may give it.
+
+        :meta private:
+        """
         types, spelled = _FITTING[self.kind]
         if not isinstance(answer, types):
             raise InvalidAnswer(f"Request {self.id} ({self.kind}) takes {spelled}, not {answer!r}.")

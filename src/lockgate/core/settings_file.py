@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import codecs
-import math
 from collections.abc import Iterator, Mapping
 from dataclasses import fields
 from pathlib import Path
@@ -24,6 +23,7 @@ _KEYS = {
 _VARIABLES = {f"LOCKGATE_{table}_{key}".upper(): (table, key) for table, keys in _KEYS.items() for key in keys}
 PREFIXES = ("LOCKGATE_CEILING", "LOCKGATE_RETENTION", "LOCKGATE_WITNESS", "LOCKGATE_NETWORK", "LOCKGATE_FLOWS")
 TOKEN_VARIABLE = "LOCKGATE_WITNESS_TOKEN"
+_MOST_DAYS = 10**9
 
 # The mark of UTF-32 begins with that of UTF-16, so it is tried first.
 _MARKS = {
@@ -95,7 +95,7 @@ def _parse(path: Path, raw: bytes) -> dict[str, Any]:
 
     try:
         return tomllib.loads(decode(raw).replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ").rstrip("\x1a"))
-    except tomllib.TOMLDecodeError as error:
+    except (ValueError, RecursionError) as error:
         raise UsageError(
             f"{path} is not valid TOML: {error}. Write `key = value` under a [table], numbers as 1000 or 2.5, "
             "and text in straight quotes, such as 'C:\\folder'."
@@ -128,7 +128,7 @@ def _checked(table: str, key: str, value: Any, where: str, folder: Path) -> Any:
         number = _number(value)
         if table == "ceilings":
             Limits(**{key: number})
-        elif not 0 < number < math.inf:
+        elif not 0 < number < _MOST_DAYS:
             raise UsageError(f"{value!r} is not a number of days above 0. To keep threads for good, leave it out.")
         return number
     except (UsageError, RuntimeError) as error:  # `expanduser` raises the latter for an unknown user.

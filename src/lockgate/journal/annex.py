@@ -5,7 +5,6 @@ What such a table says of a thread is sealed under that thread's key, so erasing
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from itertools import chain
@@ -86,7 +85,7 @@ class Annex:
 
     def now(self) -> float:
         """The time by the database's clock, on which all machines agree."""
-        return time.time() + self._database.skew
+        return leases.now(self._database)
 
     def reserve(self, name: str, owner: User) -> Place:
         """A user's thread, which is given a number and a key if it has yet to run."""

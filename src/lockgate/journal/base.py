@@ -7,10 +7,13 @@ import os
 import secrets
 import time
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing
+from pathlib import Path
 from typing import Any, Self
 
 from lockgate.core import settings
 from lockgate.core.errors import JournalError, Tampered, UsageError, WrongType
+from lockgate.core.files import whole_file
 from lockgate.core.users import User, checked_name
 from lockgate.journal import keys as keystore
 from lockgate.journal import rollbacks, urls
@@ -54,7 +57,10 @@ class JournalBase:
         self._under: tuple[settings.Settings, Witnessing] | None = None
         self._recorded: settings.Settings | None = None
         self.attached: dict[type, Any] = {}
-        """What the layers above keep for as long as this journal lasts, by its class."""
+        """What the layers above keep for as long as this journal lasts, by its class.
+
+        :meta private:
+        """
         database = self._database = _database_at(url, create)
         try:
             meta, is_stored = database.meta(), database.place is not None
@@ -64,6 +70,8 @@ class JournalBase:
                 meta, secrets.token_bytes(32) if not is_stored and keys is None else keys
             )
             if is_stored and meta is None:
+                if not database.is_networked:
+                    keystore.remember_use(self._master.key, database.where)
                 self._settle()
         except BaseException:
             self.close()
@@ -103,7 +111,10 @@ class JournalBase:
         self._note(event, f"user:{self.user(by).id}", facts)
 
     def notes(self, after: int = 0) -> Iterator[Record]:
-        """The journal's own log past record `after`, oldest first, checked and decrypted. Each body is a `Noted`."""
+        """The journal's own log past record `after`, oldest first, checked and decrypted. Each body is a `Noted`.
+
+        :meta private:
+        """
         return Notes(self._database, self._chain).since(after)
 
     def rows(self, collection: str, *, user: User | str | None = None, tenant_wide: bool = False) -> Rows:
@@ -112,12 +123,18 @@ class JournalBase:
         return Rows(self._database, self._master, self._chain, *self._rows_owner(user, tenant_wide), name)
 
     def collections(self, *, user: User | str | None = None, tenant_wide: bool = False) -> list[Rows]:
-        """All the collections of rows that a user, or a tenant, has. The oldest comes first."""
+        """All the collections of rows that a user, or a tenant, has. The oldest comes first.
+
+        :meta private:
+        """
         listed = self._database.collections(self._rows_owner(user, tenant_wide))
         return [rows for row in listed if (rows := reopen(self._database, self._master, self._chain, row))]
 
     def owners_of(self, collection: str) -> list[User]:
-        """The users who have a collection of this name."""
+        """The users who have a collection of this name.
+
+        :meta private:
+        """
         return [
             User(row.owner, tenant=row.tenant)
             for row in self._database.collections()
@@ -132,7 +149,7 @@ class JournalBase:
         """Check that no record was changed, moved or removed, and that all that was witnessed is still there."""
         database, witnessing = self._database, self._witnessing()
         kept = [] if head is None else rollbacks.read_heads(head, witnessing)
-        report = audit(database, self._master, self._chain)
+        report = _examine(database, self._master, self._chain)
         try:
             heads = witnessing.heads()
             found = [*rollbacks.find(database, witnessing, heads, "its witness"), *rollbacks.replaced(witnessing)]
@@ -150,6 +167,24 @@ class JournalBase:
             report.unwitnessed = sum(row.status in ("done", "paused", "stopped", "failed") for row in unseen.values())
             report.accepted = len({seen.slot for seen in heads if seen.era})
         return report
+
+    def backup(self, path: str | os.PathLike[str]) -> Audit:
+        """Copy a SQLite journal, even one in use, to a new file, and give the result of checking the copy.
+
+        The copy has all that the journal had at one moment. It has neither the master key nor the witness.
+        """
+        target = Path(path).expanduser().absolute()
+        if not isinstance(self._database, SqliteDatabase):
+            raise UsageError(f"The journal at {self.url} is in Postgres. Back it up with pg_dump.")
+        if taken := [file for file in (str(target), f"{target}-wal") if os.path.lexists(file)]:
+            raise UsageError(f"{taken[0]} is there already. Give the backup a new name.")
+        try:
+            with whole_file(target, private=True, durable=True) as draft:
+                self._database.copy_to(Path(draft.name))
+                with closing(SqliteDatabase(Path(draft.name))) as copy:
+                    return _examine(copy, self._master.of_copy(copy), self._chain)
+        except OSError as error:
+            raise JournalError(f"Cannot write {target}: {error.strerror}. Name another place for it.") from None
 
     def accept(self, *, by: User | str | None = None, reason: str = "") -> list[Problem]:
         """Accept that the journal is behind its witness, so that its threads can go on. Gives what was lost."""
@@ -177,11 +212,7 @@ class JournalBase:
             if new.fingerprint != old.fingerprint:
                 self._master.rewrap(new, self._chain)
                 self.note("key rotated", by, old=old.fingerprint.hex(), new=new.fingerprint.hex())
-        if not database.empty_log(wait=True):
-            raise JournalError(
-                f"The key is rotated, but keys wrapped with the old one stay in the log of {database.where} "
-                "while another program is reading that. Close the program, and rotate again."
-            )
+        database.scrub("The key is rotated")
         return new.source
 
     def _rows_owner(self, user: User | str | None, tenant_wide: object) -> tuple[str, str]:
@@ -277,6 +308,13 @@ def resolve_user(user: User | str | None) -> User:
         except (KeyError, OSError):  # Containers often run as a number with no name.
             return User(f"uid-{os.getuid()}")
     return user if isinstance(user, User) else User(user)
+
+
+def _examine(database: Database, master: Master, chain: Chain) -> Audit:
+    report = audit(database, master, chain)
+    if damage := database.damage():
+        report.problems.append(Problem(f"the file is damaged ({damage}). Restore it from a backup"))
+    return report
 
 
 def _database_at(url: str, create: bool) -> Database:

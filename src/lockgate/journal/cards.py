@@ -9,7 +9,7 @@ from lockgate.core.errors import Tampered
 from lockgate.core.users import User
 from lockgate.journal.codec import pack, unpack
 from lockgate.journal.database import Database
-from lockgate.journal.sealing import Chain, Cipher
+from lockgate.journal.sealing import Chain
 from lockgate.journal.witnessing import or_warn
 
 _SELECT = "SELECT scope, tenant, owner, body FROM lockgate_cards WHERE kind = ?"
@@ -30,7 +30,7 @@ class Cards:
 
     def __init__(self, database: Database, chain: Chain, kind: str) -> None:
         self._database, self._chain, self._kind = database, chain, kind
-        self._cipher = Cipher(chain.sign("cards", kind, 0) + chain.sign("cards", kind, 1))
+        self._cipher = chain.cipher("cards", kind)
 
     def get(self, id: str) -> Card | None:
         """The card with this id."""

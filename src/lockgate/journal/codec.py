@@ -22,13 +22,14 @@ import msgpack
 
 from lockgate.core import adapters
 from lockgate.core.attachments import Attachment
-from lockgate.core.errors import CodecError, describe
+from lockgate.core.errors import CodecError, JournalError, describe
 from lockgate.core.messages import Message, ToolCall
 from lockgate.journal import catalog, instances
 from lockgate.journal.instances import Unfit
 
 # MessagePack reads each level of tuples, sets and instances with 40 kB of the C stack, and does not count them.
 _MAX_NESTING = 64
+_IN_MESSAGE = 2  # A message and its attachments are not counted when they are written.
 _SMALL = 1 << 16
 
 # The buffer grows as needed. At its default size, 256 kB, getting it from the system costs more than the packing.
@@ -81,14 +82,20 @@ class Codec:
             raise CodecError(
                 f"Cannot store {where}: it contains itself, or is nested too deeply. Flatten it."
             ) from None
+        except (AttributeError, TypeError) as error:
+            raise CodecError(
+                f"Cannot store {where}: {describe(error)}. Give each field the type it declares."
+            ) from None
 
     def decode(self, data: bytes | bytearray, where: str) -> Any:
         """The value that `encode` was given."""
         try:
-            return self._unpack(data)
+            return self._unpack(data, self._restore)
         except Unfit as unfit:
             raise CodecError(f"Cannot read {where}: {unfit}") from None
-        except (ArithmeticError, LookupError, TypeError, ValueError) as error:
+        except JournalError:
+            raise
+        except Exception as error:  # Each type's constructor has its own way to refuse what it is given.
             raise CodecError(
                 f"Cannot read {where}: {describe(error)}. Use the versions of Lockgate and of your code that wrote it."
             ) from error
@@ -112,8 +119,9 @@ class Codec:
     def _new_packer(extend: Callable[[Any], Any]) -> Callable[[object], bytes]:
         return _packer(default=extend, strict_types=True).pack  # type: ignore[no-any-return]
 
-    def _unpack(self, data: bytes | bytearray) -> Any:
-        return msgpack.unpackb(data, ext_hook=self._restore, strict_map_key=False, unicode_errors="surrogatepass")
+    @staticmethod
+    def _unpack(data: bytes | bytearray, restore: Callable[[int, bytes], Any]) -> Any:
+        return msgpack.unpackb(data, ext_hook=restore, strict_map_key=False, unicode_errors="surrogatepass")
 
     def _extend(self, value: Any, depth: int = 0) -> Any:
         cls = type(value)
@@ -137,13 +145,18 @@ class Codec:
         return msgpack.ExtType(_INSTANCE, self._pack([name, *instances.flatten(value)], depth + 1))
 
     def _restore(self, code: int, data: bytes) -> Any:
-        flat = self._unpack(data)
+        return self._restore_at(1, code, data)
+
+    def _restore_at(self, depth: int, code: int, data: bytes) -> Any:
+        if depth > _MAX_NESTING + _IN_MESSAGE:
+            raise Unfit("it is nested too deeply to have been written by Lockgate.")
+        flat = self._unpack(data, partial(self._restore_at, depth + 1))
         if code != _INSTANCE:
             return _REBUILD[code](flat)
         name, *parts = flat
         try:
             if cls := self._lookup(name):
-                return instances.rebuild(cls, *parts)
+                return self._rebuild(cls, *parts)
         except Unfit:
             if not self._lenient:
                 raise
@@ -153,6 +166,8 @@ class Codec:
             f"it holds a {name}, and the code has no such type. "
             f"Bring the class back, and name it in an annotation or call register_type({name})."
         )
+
+    _rebuild = staticmethod(instances.rebuild)
 
     def _lookup(self, name: str) -> type | None:
         return self.classes.get(name) or catalog.registered.get(name)

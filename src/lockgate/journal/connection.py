@@ -23,8 +23,8 @@ _ADVICE = {
     "SQLITE_BUSY": "another program has kept it locked. Close that program and try again",
     "SQLITE_CANTOPEN": "it cannot be opened for writing. Fix its permissions, or set LOCKGATE_HOME",
     "SQLITE_READONLY": "it is read-only. Fix its permissions, or set LOCKGATE_HOME",
-    "SQLITE_NOTADB": "it is not a SQLite database. Check the path",
-    "SQLITE_CORRUPT": "the file is damaged. Restore it from a backup",
+    "SQLITE_NOTADB": "it is not a SQLite database, or its start is damaged. Check the path, or {mend}",
+    "SQLITE_CORRUPT": "the file is damaged. Keep a copy, and {mend}",
 }
 
 
@@ -85,12 +85,13 @@ class BaseConnection(ABC):
 class Connection(BaseConnection):
     """A connection to SQLite. With no `path` the database is in memory."""
 
-    noun = "journal"
+    noun, mend = "journal", "restore it from a backup"
 
     def __init__(self, path: Path | None) -> None:
         super().__init__(str(path) if path else "memory://")
         self.path = path
         self._connection: sqlite3.Connection | None = None
+        self._has_log = False
         self._closer: weakref.finalize[[], Connection] | None = None
         if path:
             close_before_forks(self)
@@ -107,6 +108,8 @@ class Connection(BaseConnection):
             if self._on_commit is not None:
                 yield
                 return
+            if not self._has_log:
+                self._use_log()
             if durable:
                 self._run("PRAGMA synchronous = FULL")
             waiting: list[Callable[[], None]] = []
@@ -144,14 +147,14 @@ class Connection(BaseConnection):
         with self._lock:
             try:
                 return (self._connection or self._connect()).execute(query, values)
-            except sqlite3.Error as error:
+            except (sqlite3.Error, UnicodeDecodeError) as error:
                 raise self._explain(error) from error
 
     def _all(self, query: str, values: Sequence[object] = ()) -> list[Any]:
         with self._lock:
             try:
                 return self._run(query, values).fetchall()
-            except sqlite3.Error as error:
+            except (sqlite3.Error, UnicodeDecodeError) as error:
                 raise self._explain(error) from error
 
     def _connect(self) -> sqlite3.Connection:
@@ -163,17 +166,43 @@ class Connection(BaseConnection):
         self._closer = weakref.finalize(self, connection.close)
         self._closer.atexit = self.path is not None
         connection.text_factory = lambda raw: raw.decode(errors="replace")
-        _use_wal(connection)
         connection.execute("PRAGMA synchronous = NORMAL")
         connection.execute("PRAGMA secure_delete = ON")
         connection.execute("PRAGMA fullfsync = ON")  # On macOS a plain fsync stops at the drive's cache.
-        self._connection = connection
+        self._connection, self._has_log = connection, False
         return connection
 
-    def _explain(self, error: sqlite3.Error) -> JournalError:
-        family = "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
-        advice = _ADVICE.get(family, f"{error}. Run `lockgate audit verify`, or restore it from a backup")
+    def _use_log(self) -> None:
+        """Switch to write-ahead logging. That changes the file, so it waits until the file is known to be ours."""
+        deadline = time.monotonic() + _BUSY_SECONDS
+        while not self._has_log:
+            try:
+                # Only a file that is still empty can be told to give freed pages back to the disk.
+                if self._all("PRAGMA page_count") == [(0,)]:
+                    self._run("PRAGMA auto_vacuum = FULL")
+                self._all("PRAGMA journal_mode = WAL")
+                self._has_log = True
+            except JournalError as error:  # SQLite does not wait for the lock that this needs.
+                if not is_busy(error) or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.01)
+
+    def _explain(self, error: Exception) -> JournalError:
+        advice = f"{error}. Run `lockgate audit verify`, or {self.mend}"
+        if known := _ADVICE.get(_family(error)):
+            advice = known.format(mend=self.mend)
         return JournalError(f"Cannot use the {self.noun} at {self.where}: {advice}.")
+
+
+def is_busy(error: JournalError) -> bool:
+    """Whether it failed only because another program had the file locked."""
+    return _family(error.__cause__) == "SQLITE_BUSY"
+
+
+def _family(error: BaseException | None) -> str:
+    if isinstance(error, UnicodeDecodeError):  # SQLite's message quotes a damaged schema.
+        return "SQLITE_CORRUPT"
+    return "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
 
 
 def _create_private(path: Path, noun: str) -> None:
@@ -186,22 +215,6 @@ def _create_private(path: Path, noun: str) -> None:
             f"Cannot create the {noun} at {path}: {error.strerror}. "
             f"Point LOCKGATE_HOME or the {noun}'s location at a writable folder."
         ) from None
-
-
-def _use_wal(connection: sqlite3.Connection) -> None:
-    """Switch to write-ahead logging. SQLite does not wait for the lock that this needs, so we do."""
-    deadline = time.monotonic() + _BUSY_SECONDS
-    while True:
-        try:
-            # Only a file that is still empty can be told to give freed pages back to the disk.
-            if connection.execute("PRAGMA page_count").fetchall() == [(0,)]:
-                connection.execute("PRAGMA auto_vacuum = FULL")
-            connection.execute("PRAGMA journal_mode = WAL")
-            return
-        except sqlite3.OperationalError as error:
-            if not error.sqlite_errorname.startswith("SQLITE_BUSY") or time.monotonic() > deadline:
-                raise
-            time.sleep(0.01)
 
 
 _open: weakref.WeakSet[BaseConnection] = weakref.WeakSet()

@@ -15,10 +15,10 @@ from typing import Any
 
 from lockgate.core.errors import JournalError, Tampered, ThreadBusy, UsageError
 from lockgate.journal import leases, urls
+from lockgate.journal.connection import is_busy
 from lockgate.journal.journal import Journal
 from lockgate.journal.keys import Keys
 from lockgate.journal.postgres import PostgresDatabase, quoted
-from lockgate.journal.rotation import Master
 from lockgate.journal.sqlite import SqliteDatabase
 from lockgate.journal.verify import Audit, audit
 from lockgate.journal.witness import Witness
@@ -64,7 +64,7 @@ def copy_journal(
             new.take_time()
             _require_empty(new)
             tables = _copy_tables(old, new)
-            found = audit(new, Master(new, keys, journal._master.key.fingerprint), journal._chain)
+            found = audit(new, journal._master.of_copy(new), journal._chain)
             if _outline(found) != _outline(expected):
                 raise _differs(new, "it does not give the same audit")
         return Copied(tables, report)
@@ -80,7 +80,7 @@ def _require_empty(new: PostgresDatabase) -> None:
 
 def _keep_others_out(old: SqliteDatabase) -> None:
     """Until `old` is closed. An idle server counts too: it would go on to write what the copy lacks."""
-    if held := next((row for row in old.threads(unfinished=True) if leases.is_held(old, row)), None):
+    if held := next((row for row in old.unfinished() if leases.is_held(old, row)), None):
         raise ThreadBusy(f"Thread {held.name!r} of {held.owner!r} is running. Let it end or stop it, then copy again.")
     old._run("PRAGMA busy_timeout = 0")
     old._run("PRAGMA locking_mode = EXCLUSIVE")
@@ -88,7 +88,7 @@ def _keep_others_out(old: SqliteDatabase) -> None:
         with old.transaction():
             pass
     except JournalError as error:
-        if getattr(error.__cause__, "sqlite_errorcode", 0) & 0xFF != sqlite3.SQLITE_BUSY:
+        if not is_busy(error):
             raise
         raise JournalError(
             f"Another program has the journal at {old.where} open, and what it writes would be left behind. "

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from lockgate.core.errors import JournalError, ThreadBusy
+from lockgate.core.errors import JournalError, Tampered, ThreadBusy, UsageError
 from lockgate.core.users import User
 from lockgate.journal import row_tables
 from lockgate.journal.sealing import Row
@@ -19,17 +19,19 @@ OWN_LOG = 0
 
 _PAGE = 500
 
-_UNFINISHED = "(status IS NOT 'done' OR holder IS NOT NULL) AND erased = 0"
+_UNFINISHED = "(waits = 1 OR holder IS NOT NULL) AND erased = 0"
 
 _SCHEMA = (
     "CREATE TABLE lockgate_meta (name TEXT PRIMARY KEY, value NOT NULL) WITHOUT ROWID",
     """CREATE TABLE lockgate_threads (
         id INTEGER PRIMARY KEY, tenant TEXT NOT NULL, owner TEXT NOT NULL, name TEXT NOT NULL,
         head INTEGER NOT NULL, graph TEXT, status TEXT, updated REAL NOT NULL, signature BLOB NOT NULL,
-        holder TEXT, fence INTEGER NOT NULL, expires REAL NOT NULL, erased INTEGER NOT NULL DEFAULT 0)""",
+        holder TEXT, fence INTEGER NOT NULL, expires REAL NOT NULL, erased INTEGER NOT NULL,
+        waits INTEGER NOT NULL)""",
     # `erased` is 0 or the thread's own id, so that a name has one live thread and any number of erased ones.
     "CREATE UNIQUE INDEX lockgate_named ON lockgate_threads (tenant, owner, name, erased)",
-    f"CREATE INDEX lockgate_unfinished ON lockgate_threads (tenant) WHERE {_UNFINISHED}",
+    f"CREATE INDEX lockgate_unfinished ON lockgate_threads (tenant, owner) WHERE {_UNFINISHED}",
+    "CREATE INDEX lockgate_recent ON lockgate_threads (tenant, owner, updated)",
     # SQLite may leave stale copies of a row that it moves. Rows that are only ever added at the end, and
     # overwritten at the same size, never move: so each key is in one place, and can be destroyed there.
     "CREATE TABLE lockgate_keys (thread INTEGER PRIMARY KEY, key BLOB NOT NULL)",
@@ -40,6 +42,7 @@ _SCHEMA = (
     """CREATE TABLE lockgate_notes (
         seq INTEGER PRIMARY KEY, event TEXT NOT NULL, actor TEXT NOT NULL, time INTEGER NOT NULL,
         body BLOB NOT NULL, link BLOB NOT NULL)""",
+    "CREATE INDEX lockgate_events ON lockgate_notes (event, seq)",
     """CREATE TABLE lockgate_inbox (
         thread INTEGER NOT NULL, subject TEXT NOT NULL, body BLOB, PRIMARY KEY (thread, subject)) WITHOUT ROWID""",
     # In these two, `scope` is a keyed hash of what an entry is filed under, and `body` is sealed.
@@ -64,7 +67,7 @@ _BETWEEN = "id BETWEEN (?1 << 32) + ?2 AND (?1 << 32) + ?3"
 """Selects the records of a thread, from one number to another."""
 _NOTES = "SELECT seq, 'noted', event, NULL, actor, time, body, link FROM lockgate_notes"
 _THREADS = """SELECT id, tenant, owner, name, (SELECT key FROM lockgate_keys WHERE thread = id),
-              head, graph, status, updated, signature, holder, fence, expires, erased FROM lockgate_threads"""
+              head, graph, status, updated, signature, holder, fence, expires, erased, waits FROM lockgate_threads"""
 
 
 def subject_of(owner: User, name: str) -> str:
@@ -81,7 +84,10 @@ def _append(count: int) -> str:
 
 
 class ThreadRow(NamedTuple):
-    """A thread's row: who owns it, its wrapped key, how its last writer left it, and its lease."""
+    """A thread's row: who owns it, its wrapped key, how its last writer left it, and its lease.
+
+    It `waits` if it was left running, paused, or with a request open.
+    """
 
     id: int
     tenant: str
@@ -97,6 +103,38 @@ class ThreadRow(NamedTuple):
     fence: int = 0
     expires: float = 0.0
     erased: int = 0
+    waits: int = 0
+
+    @property
+    def user(self) -> User:
+        """The owner."""
+        try:
+            return User(self.owner, tenant=self.tenant)
+        except UsageError:
+            raise Tampered(f"The owner of thread number {self.id} was changed. Restore a backup.") from None
+
+
+_NO_ROW = ThreadRow(0, "", "", "", b"", 0, None, None, 0.0, b"")
+_TEXT = (str, type(None))
+_TYPES: tuple[Any, ...] = (int, str, str, str, bytes, int, _TEXT, _TEXT, float, bytes, _TEXT, int, float, int, int)
+_LAST_TIME = 2.5e11  # In the year 9892. A `datetime` goes little further.
+
+
+def _thread_row(stored: Sequence[Any]) -> ThreadRow:
+    """A damaged file can hold anything in any column. Such a row loses its signature, and so fails as a forged one."""
+    row = ThreadRow._make(stored)
+    if not all(map(isinstance, row, _TYPES)):
+        sound = (value if isinstance(value, kind) else no for value, kind, no in zip(row, _TYPES, _NO_ROW, strict=True))
+        row = ThreadRow._make(sound)._replace(signature=b"")
+    if 0 <= row.updated < _LAST_TIME and 0 <= row.fence < 1 << 62:
+        return row
+    return row._replace(updated=0.0, fence=0, signature=b"")
+
+
+def _matching(**columns: str | None) -> tuple[str, list[str]]:
+    """The conditions that each column has its value, unless that is None, and the values."""
+    given = {column: value for column, value in columns.items() if value is not None}
+    return " ".join(f"AND {column} = ?" for column in given), list(given.values())
 
 
 def busy(row: ThreadRow) -> ThreadBusy:
@@ -117,6 +155,18 @@ class Database(row_tables.RowTables):
     @abstractmethod
     def _tables(self) -> set[str]:
         """The names of all tables, the application's too."""
+
+    def damage(self) -> str | None:
+        """What is wrong with the database's own structure, such as an index, if the backend can tell."""
+        return None
+
+    def scrub(self, done: str) -> None:
+        """Leave no copy of what was removed in the log, or say what prevents that. Call it outside a transaction."""
+        if not self.empty_log(wait=True):
+            raise JournalError(
+                f"{done}, but an old copy stays in the log of {self.where} while another program is reading that. "
+                "Close the program, and do this again."
+            )
 
     def _meta(self) -> dict[str, Any]:
         return {row[0]: row[-1] for row in self._all("SELECT * FROM lockgate_meta")}
@@ -139,41 +189,57 @@ class Database(row_tables.RowTables):
         for item in meta.items():
             self._run("INSERT INTO lockgate_meta VALUES (?, ?)", item)
 
+    def _threads(self, clauses: str, values: Sequence[object]) -> list[ThreadRow]:
+        return list(map(_thread_row, self._all(f"{_THREADS} {clauses}", values)))
+
     def thread(self, tenant: str, owner: str, name: str) -> ThreadRow | None:
         """One user's thread of this name, unless it was erased."""
-        query = f"{_THREADS} WHERE tenant = ? AND owner = ? AND name = ? AND erased = 0"
-        rows = self._all(query, (tenant, owner, name))
-        return ThreadRow(*rows[0]) if rows else None
+        rows = self._threads("WHERE tenant = ? AND owner = ? AND name = ? AND erased = 0", (tenant, owner, name))
+        return rows[0] if rows else None
 
     def numbered(self, id: int) -> ThreadRow | None:
         """The thread with this id."""
-        rows = self._all(f"{_THREADS} WHERE id = ?", (id,))
-        return ThreadRow(*rows[0]) if rows else None
+        rows = self._threads("WHERE id = ?", (id,))
+        return rows[0] if rows else None
 
-    def threads_of(self, tenant: str, owner: str, *, erased: bool = False) -> list[ThreadRow]:
-        """One user's live threads, or the erased ones, the most recent first."""
-        query = f"{_THREADS} WHERE tenant = ? AND owner = ? AND (erased != 0) = ? ORDER BY updated DESC, id DESC"
-        return [ThreadRow(*row) for row in self._all(query, (tenant, owner, erased))]
-
-    def threads_from(
-        self, first: int, most: int, wanted: dict[str, str], *, backwards: bool = False
+    def threads_of(
+        self, owner: User, *, status: str | None = None, graph: str | None = None, most: int | None = None
     ) -> list[ThreadRow]:
+        """One user's threads that were last left so, the most recent first. Erased ones only if `status` asks."""
+        matches, values = _matching(tenant=owner.tenant, owner=owner.id, status=status, graph=graph)
+        clauses = f"WHERE (erased != 0) = ? {matches} ORDER BY updated DESC, id DESC LIMIT ?"
+        return self._threads(clauses, (status == "erased", *values, min(most or _LAST_SEQ, _LAST_SEQ)))
+
+    def unfinished(self, tenant: str | None = None, owner: str | None = None) -> list[ThreadRow]:
+        """The threads that wait or have a writer, dead or alive: one user's, a tenant's or all. The oldest is first."""
+        matches, values = _matching(tenant=tenant, owner=owner)
+        rows = self._threads(f"INDEXED BY lockgate_unfinished WHERE {_UNFINISHED} {matches}", values)
+        return sorted(rows, key=lambda row: row.id)
+
+    def threads_from(self, first: int, most: int, *, backwards: bool = False, **wanted: str | None) -> list[ThreadRow]:
         """The threads from the number `first` on, or back, whose columns have the `wanted` values."""
         side, order = ("<=", "DESC") if backwards else (">=", "ASC")
-        matches = " ".join(f"AND {column} = ?" for column in wanted)
-        query = f"{_THREADS} WHERE id {side} ? {matches} ORDER BY id {order} LIMIT ?"
-        return [ThreadRow(*row) for row in self._all(query, (first, *wanted.values(), most))]
+        matches, values = _matching(**wanted)
+        return self._threads(f"WHERE id {side} ? {matches} ORDER BY id {order} LIMIT ?", (first, *values, most))
 
-    def threads(self, *, unfinished: bool = False) -> Iterator[ThreadRow]:
-        """Everyone's threads, the oldest first."""
-        if unfinished:
-            query = f"{_THREADS} INDEXED BY lockgate_unfinished WHERE {_UNFINISHED}"
-            yield from sorted(ThreadRow(*row) for row in self._all(query))
-            return
-        after = -(1 << 63)
-        while rows := self._all(f"{_THREADS} WHERE id > ? ORDER BY id LIMIT ?", (after, _PAGE)):
-            yield from (ThreadRow(*row) for row in rows)
-            after = rows[-1][0]
+    def threads(self, **wanted: str | None) -> Iterator[ThreadRow]:
+        """All threads whose columns have the `wanted` values, erased ones too, the oldest first."""
+        return self._paged(-(1 << 63), *_matching(**wanted))
+
+    def idle_since(self, time: float, after: int, *, unpruned: bool) -> Iterator[ThreadRow]:
+        """The live threads past a number that were last used before `time`, or only those with something to prune."""
+        last_kind = "SELECT kind FROM lockgate_records WHERE lockgate_records.id = (lockgate_threads.id << 32) + head"
+        matches = f"""AND erased = 0 AND updated < ? AND status != 'running'
+                      AND NOT (? AND coalesce(({last_kind}), '') = 'pruned')"""
+        return self._paged(after, matches, (time, unpruned))
+
+    def _paged(self, after: int, matches: str, values: Sequence[object]) -> Iterator[ThreadRow]:
+        # A damaged file can give rows out of order, and the same page would then come for ever.
+        while rows := self._threads(f"WHERE id > ? {matches} ORDER BY id LIMIT {_PAGE}", (after, *values)):
+            yield from rows
+            if len(rows) < _PAGE or rows[-1].id <= after:
+                return
+            after = rows[-1].id
 
     def next_thread_id(self) -> int:
         """The id for a new thread. Ids have no gaps, so that a missing thread shows."""
@@ -181,7 +247,7 @@ class Database(row_tables.RowTables):
 
     def add_thread(self, row: ThreadRow) -> None:
         """Store a new thread."""
-        self._run("INSERT INTO lockgate_threads VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row[:4] + row[5:])
+        self._run("INSERT INTO lockgate_threads VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row[:4] + row[5:])
         self._run("INSERT INTO lockgate_keys VALUES (?, ?)", (row.id, row.key))
 
     def wrapping(self, thread: int = OWN_LOG) -> tuple[bytes, bytes]:
@@ -198,13 +264,6 @@ class Database(row_tables.RowTables):
         """Overwrite one of the journal's own settings."""
         self._run("UPDATE lockgate_meta SET value = ? WHERE name = ?", (value, name))
 
-    def idle_since(self, time: float, *, unpruned: bool) -> list[ThreadRow]:
-        """The live threads that were last used before `time`, or only those of them with something to prune."""
-        last_kind = "SELECT kind FROM lockgate_records WHERE lockgate_records.id = (lockgate_threads.id << 32) + head"
-        query = f"""{_THREADS} WHERE erased = 0 AND updated < ? AND status != 'running'
-                    AND NOT (? AND coalesce(({last_kind}), '') = 'pruned') ORDER BY updated"""
-        return [ThreadRow(*row) for row in self._all(query, (time, unpruned))]
-
     def set_due(self, thread: int, due: float | None) -> None:
         """Note when to look whether a thread has expired, or with None that there is no need."""
         if due is None:
@@ -215,9 +274,8 @@ class Database(row_tables.RowTables):
 
     def due(self, now: float, most: int | None = None) -> list[ThreadRow]:
         """The live threads that may have expired."""
-        query = f"""{_THREADS} WHERE erased = 0
-                    AND id IN (SELECT thread FROM lockgate_expiries WHERE due <= ? ORDER BY due LIMIT ?)"""
-        return [ThreadRow(*row) for row in self._all(query, (float(now), most or _LAST_SEQ))]
+        soonest = "SELECT thread FROM lockgate_expiries WHERE due <= ? ORDER BY due LIMIT ?"
+        return self._threads(f"WHERE erased = 0 AND id IN ({soonest})", (float(now), most or _LAST_SEQ))
 
     def destroy_key(self, thread: int) -> None:
         """Overwrite a thread's key, drop its notes and free its name. Old pages last until `empty_log`."""
@@ -244,9 +302,9 @@ class Database(row_tables.RowTables):
     def release(self, row: ThreadRow) -> None:
         """End the row's lease and store how it leaves the thread, unless another writer has taken it."""
         self._run(
-            """UPDATE lockgate_threads SET holder = NULL, head = ?, graph = ?, status = ?, updated = ?, signature = ?
-               WHERE id = ? AND fence = ?""",
-            (row.head, row.graph, row.status, row.updated, row.signature, row.id, row.fence),
+            """UPDATE lockgate_threads SET holder = ?, expires = 0, head = ?, graph = ?, status = ?, waits = ?,
+               updated = ?, signature = ? WHERE id = ? AND fence = ?""",
+            (row.holder, row.head, row.graph, row.status, row.waits, row.updated, row.signature, row.id, row.fence),
         )
 
     def append(self, thread: ThreadRow, rows: Sequence[Row], *, durable: bool) -> bool:
@@ -311,6 +369,8 @@ class Database(row_tables.RowTables):
         after = after or -(1 << 63)
         while rows := self._all(f"{_NOTES} WHERE seq > ? ORDER BY seq LIMIT ?", (after, _PAGE)):
             yield from map(Row._make, rows)
+            if len(rows) < _PAGE:
+                return
             after = rows[-1][0]
 
     def last_note(self, event: str) -> Row | None:

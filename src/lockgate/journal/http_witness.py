@@ -14,8 +14,9 @@ if TYPE_CHECKING:
 
 
 class HttpWitness(Witness):
-    """Sends each head as JSON in a `POST` to `url`, and reads a JSON list of them from `GET url?journal=&slot=`.
+    """A witness on another machine, which exposes even a rewrite by someone who has the master key.
 
+    It sends each head as JSON in a `POST` to `url`, and reads a JSON list of them from `GET url?journal=&slot=`.
     `token` is sent as a bearer token. Left out, it is `LOCKGATE_WITNESS_TOKEN`.
     """
 

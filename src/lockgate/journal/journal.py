@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from lockgate.core import settings
 from lockgate.core.errors import InvalidAnswer, JournalError, Tampered, ThreadBusy, ThreadNotFound, UsageError
@@ -25,7 +25,6 @@ from lockgate.journal.export import export, export_rows
 from lockgate.journal.log import ThreadLog
 from lockgate.journal.records import Expiry, Record, Status
 from lockgate.journal.rotation import genesis
-from lockgate.journal.rows import scrub
 from lockgate.journal.shelf import Shelf
 from lockgate.journal.spans import Span, spans
 from lockgate.journal.state import ThreadState
@@ -35,13 +34,12 @@ from lockgate.journal.trail import Deed, Story, told
 from lockgate.journal.vault import Vault
 from lockgate.journal.witnessing import Watch, or_warn
 
-_STATUSES = ("running", "done", "paused", "stopped", "failed")
 _ERASED_AT_ONCE = 10
 
 
 @dataclass(frozen=True, slots=True)
 class ThreadInfo:
-    """A thread, with the status of its latest run, or `erased`."""
+    """A thread in a listing. Its `status` is that of its latest run, or `erased`."""
 
     id: str
     owner: User
@@ -52,7 +50,7 @@ class ThreadInfo:
 
 @dataclass(frozen=True, slots=True)
 class RunInfo:
-    """A run. An `orphaned` one is `running` with no live process behind it, and waits to be resumed."""
+    """A run in a listing. An `orphaned` one is `running` with no live process behind it, and waits to be resumed."""
 
     id: str
     thread: str
@@ -79,15 +77,24 @@ class Journal(TidyingJournal):
         user: User | str | None = None,
         status: Status | Literal["erased"] | None = None,
         graph: str | None = None,
+        limit: int | None = None,
     ) -> list[ThreadInfo]:
-        """One user's threads, the most recent first. Erased ones are listed only when `status` asks for them."""
+        """One user's threads, or the first `limit`, the most recently used first.
+
+        Erased ones are listed only when `status` asks for them.
+        """
         _check_status(status, "erased")
+        if limit is not None and (type(limit) is not int or limit < 1):
+            raise UsageError(f"limit must be a whole number above 0, not {limit!r}. Leave it out to list all.")
         owner = self.user(user)
         self._tidy_up()
-        rows = self._database.threads_of(owner.tenant, owner.id, erased=status == "erased")
-        found = filter(None, (self._describe(row, owner) for row in rows))
+        rows = self._database.unfinished(owner.tenant, owner.id)  # Their rows may lag behind their records.
+        if status not in ("running", "paused"):
+            rows += self._database.threads_of(owner, status=status, graph=graph, most=limit and limit + len(rows))
+        by_number = {row.id: row for row in rows}
+        found = filter(None, (self._describe(by_number[number], owner) for number in sorted(by_number, reverse=True)))
         wanted = [info for info in found if status in (None, info.status) and graph in (None, info.graph)]
-        return sorted(wanted, key=lambda info: info.updated, reverse=True)
+        return sorted(wanted, key=lambda info: info.updated, reverse=True)[:limit]
 
     def export(self, thread: str, *, user: User | str | None = None) -> dict[str, Any]:
         """All that is stored of a thread, decrypted, as data that `json.dumps` takes. It needs none of its classes."""
@@ -110,7 +117,7 @@ class Journal(TidyingJournal):
         else is erased.
         """
         owner, failures = self._named(user), []
-        for row in self._database.threads_of(owner.tenant, owner.id):
+        for row in self._database.threads_of(owner):
             try:
                 self._erase(row.name, owner, f"user:{self.user(by or owner).id}")
             except ThreadNotFound:
@@ -123,7 +130,7 @@ class Journal(TidyingJournal):
             self.shelf("secrets").put((owner.tenant, owner.id), None)
             self._database.drop_cards(owner.tenant, owner.id)
             self.note("user erased", by or owner, user=owner.id, tenant=owner.tenant, threads_left=len(failures))
-        scrub(self._database)
+        self._database.scrub(f"User {owner.id!r} is erased")
         if failures:
             raise failures[0]
 
@@ -135,21 +142,25 @@ class Journal(TidyingJournal):
             log.flush(durable=True)
 
     def records(self, thread: str, *, user: User | str | None = None) -> Iterator[Record]:
-        """A thread's records, oldest first, checked and decrypted. Those that pruning emptied are left out."""
+        """A thread's records, oldest first, checked and decrypted. Those that pruning emptied are left out.
+
+        :meta private:
+        """
         return self.read(thread, self.user(user))[0].records()
 
     def runs(
         self, *, status: Status | Literal["orphaned"] | None = None, user: User | str | None = None
     ) -> list[RunInfo]:
-        """The runs of one user or, for the operator, of all."""
+        """The runs of one user or, for the operator, of all.
+
+        Those that are `running`, `orphaned` or `paused` are found at once. For any others, every thread is read.
+        """
         _check_status(status, "orphaned")
         latest_only = status in ("running", "orphaned", "paused")
-        if user is None:
-            rows = [row for row in self._database.threads(unfinished=latest_only) if not row.erased]
-        else:
-            owner = self.user(user)
-            rows = self._database.threads_of(owner.tenant, owner.id)
-        runs = [run for row in rows for run in self._runs_in(row, latest_only)]
+        tenant, owner = self._scope(user)
+        database = self._database
+        rows = database.unfinished(tenant, owner) if latest_only else database.threads(tenant=tenant, owner=owner)
+        runs = [run for row in rows if not row.erased for run in self._runs_in(row, latest_only)]
         return [run for run in runs if status in (None, run.status) or (status == "orphaned" and run.orphaned)]
 
     def pending(self, *, by: User | str | None = None) -> list[Request]:
@@ -157,8 +168,7 @@ class Journal(TidyingJournal):
         user = self.user(by)
         return [
             request
-            for row in self._database.threads(unfinished=True)
-            if row.tenant == user.tenant
+            for row in self._database.unfinished(user.tenant)
             for request in self._pending_in(row, user)
             if request.answerable_by(user)
         ]
@@ -216,12 +226,18 @@ class Journal(TidyingJournal):
     def spans(
         self, thread: str | None = None, *, user: User | str | None = None, content: bool = False
     ) -> Iterator[Span]:
-        """The trail as OpenTelemetry spans, for `otel.send`. Only with `content` do they hold any text."""
+        """The trail as OpenTelemetry spans, for `otel.send`. Only with `content` do they hold any text.
+
+        :meta private:
+        """
         id = self.derive_id("spans")
         return (span for story in self._stories(thread, user, True) for span in spans(id, story, content=content))
 
     def read(self, name: str, user: User) -> tuple[Thread, ThreadState]:
-        """A thread and its present state, for reading. This and the methods below serve the engine."""
+        """A thread and its present state, for reading.
+
+        :meta private:
+        """
         thread = self._open(self._row(name, user))
         state = thread.load()
         if state.run is None:
@@ -230,7 +246,10 @@ class Journal(TidyingJournal):
         return thread, state
 
     def open(self, name: str, user: User, *, create: bool = False, log: ThreadLog | None = None) -> ThreadLog:
-        """Become a thread's one writer, or raise `ThreadBusy`. A `log` brings a new thread's first records."""
+        """Become a thread's one writer, or raise `ThreadBusy`. A `log` brings a new thread's first records.
+
+        :meta private:
+        """
         checked_name(name, "thread id")
         opened = self._take(name, user, create, log)
         if opened is None:
@@ -250,15 +269,21 @@ class Journal(TidyingJournal):
         name: str | None = None,
         backwards: bool = False,
     ) -> list[ThreadRow]:
-        """A tenant's threads, erased ones too, in the order of their numbers from `first`. For `trail_at`."""
+        """A tenant's threads, erased ones too, in the order of their numbers from `first`. For `trail_at`.
+
+        :meta private:
+        """
         given = {"tenant": tenant, "owner": owner, "name": name}
         wanted = {column: checked_name(text, "name to look for") for column, text in given.items() if text is not None}
-        return self._database.threads_from(first, most, wanted, backwards=backwards)
+        return self._database.threads_from(first, most, backwards=backwards, **wanted)
 
     def trail_at(self, number: int, *, models: bool = False) -> Iterator[Deed]:
-        """The trail of the thread with this number, which may be erased, or have yet to run."""
+        """The trail of the thread with this number, which may be erased, or have yet to run.
+
+        :meta private:
+        """
         if row := self._database.numbered(number):
-            story = told(self._records_of(row), row.name, User(row.owner, tenant=row.tenant), models=models)
+            story = told(self._records_of(row), row.name, row.user, models=models)
             yield from (deed for _, deed in story)
 
     @property
@@ -267,20 +292,32 @@ class Journal(TidyingJournal):
         return Vault(self)
 
     def shelf(self, name: ShelfName) -> Shelf:
-        """One of the sealed tables that belong to no thread."""
+        """One of the sealed tables that belong to no thread.
+
+        :meta private:
+        """
         return Shelf(self._database, self._chain, name)
 
     def cards(self, kind: str) -> Cards:
-        """The sealed cards of one kind."""
+        """The sealed cards of one kind.
+
+        :meta private:
+        """
         return Cards(self._database, self._chain, kind)
 
     @property
     def annex(self) -> Annex:
-        """Where a layer above keeps tables of its own."""
+        """Where a layer above keeps tables of its own.
+
+        :meta private:
+        """
         return Annex(self._database, self._open, self._add_thread)
 
     def derive_id(self, *facts: str) -> str:
-        """An id that is the same for the same facts, and does not give them away."""
+        """An id that is the same for the same facts, and does not give them away.
+
+        :meta private:
+        """
         return self._chain.sign("id", *facts)[:8].hex()
 
     def _take(self, name: str, user: User, create: bool, log: ThreadLog | None) -> ThreadLog | None:
@@ -296,7 +333,7 @@ class Journal(TidyingJournal):
                     raise not_found(name, user)
                 lease = leases.Lease(self._database, row or self._add_thread(name, user))
                 on_failure.callback(lease.drop)
-            on_failure.callback(self._database.release, lease.row)
+            on_failure.callback(lease.give_back)
             thread = self._open(lease.row)
             log = log or ThreadLog(self.clock, thread.load())
             witnessing.require(name, head, lease.row)
@@ -317,6 +354,11 @@ class Journal(TidyingJournal):
             raise UsageError("Name the user. This is never done to the default one by omission.")
         return self.user(user)
 
+    def _scope(self, user: User | str | None) -> tuple[str | None, str | None]:
+        """The tenant and id of one user, or for everyone neither."""
+        who = None if user is None else self.user(user)
+        return (who.tenant, who.id) if who else (None, None)
+
     def _tidy_up(self, most: int | None = None) -> None:
         with or_warn("Expired threads were not erased."):
             self._erase_expired(most=most)
@@ -326,12 +368,11 @@ class Journal(TidyingJournal):
             stored = self.read(name, self.user(user))[0]
             yield told(stored.records(), name, stored.owner, models=models)
             return
-        wanted = None if user is None else self.user(user)
-        if wanted is None:
+        tenant, owner = self._scope(user)
+        if user is None:
             yield told(self.notes(), None, None, models=models)
-        for row in self._database.threads():
-            if wanted is None or (wanted.tenant, wanted.id) == (row.tenant, row.owner):
-                yield told(self._records_of(row), row.name, User(row.owner, tenant=row.tenant), models=models)
+        for row in self._database.threads(tenant=tenant, owner=owner):
+            yield told(self._records_of(row), row.name, row.user, models=models)
 
     def _records_of(self, row: ThreadRow) -> Iterator[Record]:
         if row.erased:
@@ -395,5 +436,5 @@ def _shared_journal(url: str, *_key_settings: object) -> Journal:
 
 
 def _check_status(status: str | None, also: str) -> None:
-    if status not in (None, *_STATUSES, also):
-        raise UsageError(f"{status!r} is not a status. Use one of {', '.join(_STATUSES)} or {also}.")
+    if status not in (None, *get_args(Status), also):
+        raise UsageError(f"{status!r} is not a status. Use one of {', '.join(get_args(Status))} or {also}.")

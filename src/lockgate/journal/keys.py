@@ -22,6 +22,7 @@ _KEYCHAIN_ITEM = ("lockgate", "master-key")
 _KEYCHAIN = "the OS keychain"
 _NEW_KEY = "LOCKGATE_NEW_KEY"
 _GIVEN = "new_key="
+_USERS = "keyed-journals.txt"
 
 HOW_TO_MAKE = "Make one with: python -c 'import secrets; print(secrets.token_urlsafe(32))'"
 
@@ -38,8 +39,8 @@ def candidates(keys: Keys | None) -> Iterator[MasterKey]:
     else:
         if stored := _read_keychain():
             yield _master(stored, _KEYCHAIN)
-        if (saved := _read_file(_key_file())) is not None:
-            yield _master(saved, str(_key_file()))
+        if (saved := _read_file(key_file())) is not None:
+            yield _master(saved, str(key_file()))
 
 
 def for_new_journal(keys: Keys | None, *, may_make: bool = True) -> MasterKey:
@@ -50,13 +51,36 @@ def for_new_journal(keys: Keys | None, *, may_make: bool = True) -> MasterKey:
                 "A journal in Postgres needs a master key, the same on every machine, in LOCKGATE_KEY or keys=. "
                 f"Keep a copy, since nothing can be read without it. {HOW_TO_MAKE}"
             )
+        if journals := _users_of_key_file():
+            raise WrongKey(
+                f"The master key of the journal at {journals[0]} is gone, and no new one is made in its place. "
+                f"Restore {key_file()}, or set LOCKGATE_KEY. If the key is lost for good, move that journal away."
+            )
         secret = secrets.token_urlsafe(32)
         if not _write_keychain(secret):
-            _write_file(_key_file(), secret.encode())
+            _write_file(key_file(), secret.encode())
     # Read back, since another process may have stored its own key first.
     for key in candidates(keys):
         return key
     raise WrongKey("keys= is empty. Give a master key, or leave it out to use the stored one.")
+
+
+def remember_use(key: MasterKey, journal: str) -> None:
+    """Note that a new journal needs the key file, so that the file's loss can be told from a first use."""
+    if key.source == str(key_file()):
+        with suppress(OSError):  # The journal may be elsewhere because this folder cannot be written.
+            settings.state_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+            paths = dict.fromkeys([*_users_of_key_file(), journal])
+            with whole_file(settings.state_folder() / _USERS, private=True) as file:
+                file.write(b"".join(os.fsencode(path) + b"\n" for path in paths))
+
+
+def _users_of_key_file() -> list[str]:
+    try:
+        paths = map(os.fsdecode, (settings.state_folder() / _USERS).read_bytes().splitlines())
+        return [path for path in paths if os.path.isfile(path) and os.path.getsize(path)]
+    except OSError:
+        return []
 
 
 def for_journal(keys: Keys | None, fingerprint: bytes, where: str) -> MasterKey:
@@ -69,9 +93,11 @@ def for_journal(keys: Keys | None, fingerprint: bytes, where: str) -> MasterKey:
     if keys is None and not os.environ.get("LOCKGATE_KEY") and (kept := _kept(fingerprint)):
         return kept
     problem = f"the key in {' and '.join(dict.fromkeys(tried))} is not its key" if tried else "its key is missing"
+    may_be_in_keychain = keys is None and "LOCKGATE_KEY" not in tried and settings.home() is None
+    keychain = " If it is in the OS keychain, unlock that, and install the extra `keychain`." * may_be_in_keychain
     raise WrongKey(
         f"Cannot open the journal at {where}: {problem}. "
-        f"Set LOCKGATE_KEY to the key that it was made with or last rotated to, or restore {_key_file()}."
+        f"Set LOCKGATE_KEY to the key that it was made with or last rotated to, or restore {key_file()}.{keychain}"
     )
 
 
@@ -92,7 +118,7 @@ def successor(old: MasterKey, given: str | bytes | None, *, may_make: bool = Tru
         )
     if given is None and not may_make:
         raise WrongKey(f"Every machine needs the new key, so give it as {_GIVEN} or --new-key-file. {HOW_TO_MAKE}")
-    place = _KEYCHAIN if old.source == _KEYCHAIN else str(_key_file())
+    place = _KEYCHAIN if old.source == _KEYCHAIN else str(key_file())
     new = _master(secrets.token_urlsafe(32) if given is None else given, _GIVEN)
     new.source = place
     displaced = [key for key in candidates(None) if key.source == place]
@@ -102,7 +128,7 @@ def successor(old: MasterKey, given: str | bytes | None, *, may_make: bool = Tru
         for key in (*displaced, new):
             _write_file(_kept_file(key.fingerprint), key.secret)
         sync_folder(settings.config_folder())
-        _write_file(_key_file(), new.secret, replace=True)
+        _write_file(key_file(), new.secret, replace=True)
     return new
 
 
@@ -143,7 +169,8 @@ def _master(secret: object, source: str) -> MasterKey:
         raise WrongKey(f"The master key in {source} is a {type(secret).__name__}. Give the key itself, as text.")
     raw = _as_typed(secret)
     if len(raw) < _MIN_LENGTH:
-        raise WrongKey(f"The master key in {source} is shorter than {_MIN_LENGTH} characters. {HOW_TO_MAKE}")
+        fix = f"Restore {source} or, if no journal needs it, delete it." if source == str(key_file()) else HOW_TO_MAKE
+        raise WrongKey(f"The master key in {source} is shorter than {_MIN_LENGTH} characters. {fix}")
     return MasterKey(raw, source)
 
 
@@ -159,7 +186,8 @@ def _as_typed(secret: str | bytes) -> bytes:
     return secret
 
 
-def _key_file() -> Path:
+def key_file() -> Path:
+    """Where the master key is stored, if no keychain takes it."""
     return settings.config_folder() / "master.key"
 
 

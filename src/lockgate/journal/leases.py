@@ -7,6 +7,7 @@ writer that was frozen past its lease cannot add a record, and with no record it
 from __future__ import annotations
 
 import os
+import re
 import secrets
 import socket
 import threading
@@ -32,11 +33,15 @@ class Lease:
         if is_held(database, row):
             raise busy(row)
         holder = f"{process_name()} {secrets.token_hex(4)}"
-        self.database = database
-        self.row = row._replace(holder=holder, fence=row.fence + 1, expires=_now(database) + LEASE_SECONDS)
+        self.database, self._former = database, row.holder
+        self.row = row._replace(holder=holder, fence=row.fence + 1, expires=now(database) + LEASE_SECONDS)
         self.on_stop: Callable[[], None] = lambda: None
         database.take(self.row)
         _keeper.add(self)
+
+    def give_back(self) -> None:
+        """Leave the thread as it was found. A dead holder's name stays, since only that shows an orphaned run."""
+        self.database.release(self.row._replace(holder=self._former))
 
     def drop(self) -> None:
         """Stop renewing. This process counts the thread as free, even if the release cannot be written."""
@@ -56,7 +61,7 @@ def notify_stop(row: ThreadRow) -> None:
 
 def is_held(database: Database, row: ThreadRow) -> bool:
     """Whether the thread has a writer that may still be alive."""
-    if row.holder is None or row.expires < _now(database):
+    if row.holder is None or row.expires < now(database):
         return False
     process = row.holder.rpartition(" ")[0]
     return row.holder in _keeper.leases if process == process_name() else not is_dead(process)
@@ -69,12 +74,12 @@ def process_name(pid: int | None = None) -> str:
 
 def is_dead(process: str) -> bool:
     """Whether the process of this name is known to have ended. Of one on another machine, that is never known."""
-    machine, pid, birth = process.rsplit(" ", 2)
+    local = re.fullmatch(rf"{re.escape(_machine())} ([0-9]{{1,9}}) (\S+)", process)
     # Where the system hides when a process started, being alive has to do.
-    return machine == _machine() and _birth(int(pid)) not in (birth, "-")
+    return local is not None and _birth(int(local[1])) not in (local[2], "-")
 
 
-def _now(database: Database) -> float:
+def now(database: Database) -> float:
     """The time by the database's clock, on which all machines agree."""
     return time.time() + database.skew
 
@@ -155,7 +160,7 @@ class _Keeper:
 
 
 def _renew(database: Database, leases: list[Lease]) -> None:
-    expires = _now(database) + LEASE_SECONDS
+    expires = now(database) + LEASE_SECONDS
     if due := [lease for lease in leases if expires - lease.row.expires > LEASE_SECONDS / 3]:
         renewed = database.renew([lease.row for lease in due], expires)
         for lease in due:

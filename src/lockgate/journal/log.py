@@ -204,7 +204,8 @@ class ThreadLog:
                 with suppress(JournalError), thread.database.transaction(about=thread.subject):
                     thread.database.mark_read(thread.row.id, self._stop_subject)
                     if whole:
-                        thread.release(self.state.graph, self.state.status, self.clock())
+                        state = self.state
+                        thread.release(state.graph, state.status, self.clock(), is_asking=bool(state.waiting()))
                     else:
                         thread.release(thread.row.graph, "running" if thread.seq else None, self.clock())
             finally:

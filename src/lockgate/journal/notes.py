@@ -14,7 +14,7 @@ from lockgate.core.users import checked_name
 from lockgate.journal.codec import pack, unpack
 from lockgate.journal.database import OWN_LOG, Database
 from lockgate.journal.records import Actor, Noted, Record
-from lockgate.journal.sealing import Chain, Cipher, Row
+from lockgate.journal.sealing import Chain, Row
 
 
 class Notes:
@@ -22,7 +22,7 @@ class Notes:
 
     def __init__(self, database: Database, chain: Chain) -> None:
         self._database, self._chain = database, chain
-        self._cipher = Cipher(chain.sign("notes", 0) + chain.sign("notes", 1))
+        self._cipher = chain.cipher("notes")
 
     def append(self, event: str, actor: str, now: float, facts: Mapping[str, Any]) -> Row:
         """Add a record. Call it in a transaction."""
@@ -32,9 +32,6 @@ class Notes:
         row = Row(*header, body, self._chain.link(self._link_before(seq), pack(header), body))
         self._database.add_note(row)
         return row
-
-    def __iter__(self) -> Iterator[Record]:
-        return self.since(0)
 
     def since(self, after: int) -> Iterator[Record]:
         """The records after a number, each checked against the one before."""

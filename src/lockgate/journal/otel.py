@@ -9,9 +9,10 @@ from itertools import islice
 from typing import Any
 
 from lockgate.core.errors import LockgateError
+from lockgate.core.extras import needs_extra
 from lockgate.journal.spans import Span
 
-try:
+with needs_extra("otel", "Export to OpenTelemetry"):
     from google.protobuf import json_format  # type: ignore[import-untyped,unused-ignore]
     from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
     from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
@@ -20,10 +21,6 @@ try:
     from opentelemetry.sdk.trace.export import SpanExporter, SpanExportResult
     from opentelemetry.sdk.util.instrumentation import InstrumentationScope
     from opentelemetry.trace import SpanContext, SpanKind, Status, StatusCode, TraceFlags
-except ImportError as error:
-    raise LockgateError(
-        "Export to OpenTelemetry needs its SDK. Install it with: pip install 'lockgate[otel]'"
-    ) from error
 
 __all__ = ["JsonExporter", "OTLPSpanExporter", "send"]
 

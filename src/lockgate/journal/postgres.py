@@ -68,15 +68,15 @@ class PostgresDatabase(PostgresConnection, Database):
 
     def add_thread(self, row: ThreadRow) -> None:
         self._run(
-            f"""WITH keyed AS (INSERT INTO lockgate_keys VALUES ($1, $14))
-                INSERT INTO lockgate_threads VALUES ({_marks(1, 13)})""",
+            f"""WITH keyed AS (INSERT INTO lockgate_keys VALUES ($1, $15))
+                INSERT INTO lockgate_threads VALUES ({_marks(1, 14)})""",
             (*row[:4], *row[5:], row.key),
         )
 
     def renew(self, rows: Sequence[ThreadRow], expires: float) -> set[tuple[int, int]]:
         query = _RENEW.format(settings=own_settings())
         values = (expires, [row.id for row in rows], [row.fence for row in rows])
-        return set(self._repeating(lambda session: session.execute(query, values).fetchall()))
+        return set(self.repeating(lambda session: session.execute(query, values).fetchall()))
 
     def append(self, thread: ThreadRow, rows: Sequence[Row], *, durable: bool) -> bool:
         if len(rows) <= _ROWS_AT_ONCE:
@@ -99,7 +99,7 @@ class PostgresDatabase(PostgresConnection, Database):
                     raise
                 return [(True,)]
 
-        if (held := self._repeating(send, IN_DOUBT)) and not held[0][0]:
+        if (held := self.repeating(send, IN_DOUBT)) and not held[0][0]:
             raise JournalError(
                 f"The journal at {self.where} has lost record {before} of thread {thread.name!r}, as after "
                 "a failover to a replica that lagged. Run `lockgate audit verify`."
@@ -140,7 +140,7 @@ class PostgresDatabase(PostgresConnection, Database):
             return cursor.fetchall() if cursor.description else []
 
         with nullcontext() if only_reads(query) else self._transaction():
-            return self._repeating(send)
+            return self.repeating(send)
 
     def load(self, table: str, rows: Iterable[Sequence[Any]]) -> None:
         """Add rows in bulk."""
@@ -151,12 +151,12 @@ class PostgresDatabase(PostgresConnection, Database):
                     copy.write_row(row)
 
         with self._transaction():
-            self._repeating(send)
+            self.repeating(send)
 
     def scan(self, table: str, read: Callable[[Iterable[Sequence[Any]]], T]) -> T:
         """Give `read` a table's rows as they arrive."""
         query = f"SELECT * FROM {quoted(table)}"
-        return self._repeating(lambda session: read(session.cursor(binary=True).stream(query)))
+        return self.repeating(lambda session: read(session.cursor(binary=True).stream(query)))
 
     def _tables(self) -> set[str]:
         return {name for (name,) in self._all("SELECT tablename FROM pg_tables WHERE schemaname = current_schema()")}

@@ -27,12 +27,13 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeVar
 
-from lockgate.core.errors import JournalError, MissingExtra, UsageError
+from lockgate.core.errors import JournalError, UsageError
+from lockgate.core.extras import needs_extra
 from lockgate.journal import urls
 from lockgate.journal.connection import BaseConnection
 from lockgate.journal.postgres_dialect import only_reads, translated
 
-try:
+with needs_extra("postgres", "A journal in Postgres"):
     import psycopg
     from psycopg.conninfo import conninfo_to_dict
     from psycopg.errors import UniqueViolation as UniqueViolation
@@ -41,10 +42,6 @@ try:
 
     from lockgate.journal.postgres_pool import Pool
     from lockgate.journal.postgres_pool import Session as Session
-except ImportError as error:
-    raise MissingExtra(
-        "A journal in Postgres needs psycopg. Install it with: pip install 'lockgate[postgres]'"
-    ) from error
 
 T = TypeVar("T")
 
@@ -146,10 +143,6 @@ class PostgresConnection(BaseConnection):
         """Let the present transaction, and each statement in it, last as long as it needs."""
         self._run(f"SELECT {_set('idle_in_transaction_session_timeout', 0)}, {_set('statement_timeout', 0)}")
 
-    def repeating(self, send: Callable[[Session], T]) -> T:
-        """Lend a connection to what does no harm if it arrives twice, and leaves nothing in the session."""
-        return self._repeating(send)
-
     def after_commit(self, act: Callable[[], None]) -> None:
         assert self._mine.transaction is not None
         self._mine.transaction.on_commit.append(act)
@@ -191,7 +184,7 @@ class PostgresConnection(BaseConnection):
                 self._wait_in_turns(session, f"{begin}; {_locking(key, key != _JOURNAL)}", "ROLLBACK")
                 transaction.locks.add(key)
 
-        self._repeating(send)
+        self.repeating(send)
 
     def _also_lock(self, key: int) -> None:
         transaction = self._mine.transaction
@@ -199,7 +192,7 @@ class PostgresConnection(BaseConnection):
         key = _COMMON if key == _JOURNAL else key
         if transaction.locks.isdisjoint((key, _JOURNAL)):
             query = f"SAVEPOINT turn; {_locking(key, not transaction.locks)}; RELEASE turn"
-            self._repeating(lambda session: self._wait_in_turns(session, query, "ROLLBACK TO turn; RELEASE turn"))
+            self.repeating(lambda session: self._wait_in_turns(session, query, "ROLLBACK TO turn; RELEASE turn"))
             transaction.locks.add(key)
 
     def _lock_common(self) -> None:
@@ -235,15 +228,18 @@ class PostgresConnection(BaseConnection):
     def _run(self, query: str, values: Sequence[object] = ()) -> psycopg.Cursor[Any]:
         # Even one statement gets a transaction, so that a dead connection shows at BEGIN, which is safe to repeat.
         with self._transaction():
-            return self._repeating(lambda session: session.execute(translated(query), values or None))
+            return self.repeating(lambda session: session.execute(translated(query), values or None))
 
     def _all(self, query: str, values: Sequence[object] = ()) -> list[Any]:
         if not only_reads(query):
             return self._run(query, values).fetchall()
-        return self._repeating(lambda session: session.execute(translated(query), values or None).fetchall())
+        return self.repeating(lambda session: session.execute(translated(query), values or None).fetchall())
 
-    def _repeating(self, send: Callable[[Session], T], if_lost: str = _UNREACHABLE) -> T:
-        """Send what does no harm if it arrives twice. Outside a transaction, a short outage is sat out."""
+    def repeating(self, send: Callable[[Session], T], if_lost: str = _UNREACHABLE) -> T:
+        """Lend a connection to what does no harm if it arrives twice, and leaves nothing in the session.
+
+        Outside a transaction, a short outage is sat out.
+        """
         mine, pause, advice = self._mine, 0.0, _UNREACHABLE
         while True:
             session = None
@@ -310,7 +306,7 @@ class PostgresConnection(BaseConnection):
                 mine.has_lock = False
 
     def _set_clock(self) -> None:
-        self._repeating(lambda session: self._read_clock(session, f"SELECT {_NOW}"))
+        self.repeating(lambda session: self._read_clock(session, f"SELECT {_NOW}"))
 
     def _read_clock(self, session: Session, query: str) -> None:
         """Run statements, of which the last that gives a row ends it with the server's time."""

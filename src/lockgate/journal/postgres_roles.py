@@ -11,12 +11,13 @@ from lockgate.journal.journal import Journal
 from lockgate.journal.postgres import ERASE, PostgresDatabase, quoted
 
 _ORDINARY = "SELECT, INSERT, UPDATE, DELETE"
+_HEAD_AND_LEASE = "head, graph, status, waits, updated, signature, holder, fence, expires"
 _GUARDED = {
     "lockgate_meta": "SELECT",
     "lockgate_records": "SELECT, INSERT",
     "lockgate_notes": "SELECT, INSERT",
     "lockgate_keys": "SELECT, INSERT",
-    "lockgate_threads": "SELECT, INSERT, UPDATE (head, graph, status, updated, signature, holder, fence, expires)",
+    "lockgate_threads": f"SELECT, INSERT, UPDATE ({_HEAD_AND_LEASE})",
 }
 _OURS = "'^(lockgate|procrastinate)_'"
 _HERE = "(SELECT oid FROM pg_namespace WHERE nspname = current_schema())"

@@ -187,6 +187,8 @@ class Intent(NamedTuple):
     would_ask: str | None = None
     grant: str | None = None
     """The id of the grant that let it run unasked."""
+    rules: Sequence[str] = ()
+    """The rules of the policy that let it run unasked."""
 
 
 class Result(NamedTuple):

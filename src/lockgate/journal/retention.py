@@ -7,10 +7,9 @@ Both run inside one transaction that holds the thread's lease, and end by releas
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
-from typing import Any
 
 from lockgate.core.errors import Tampered, ThreadBusy, ThreadNotFound
 from lockgate.core.settings import Settings
@@ -18,7 +17,7 @@ from lockgate.core.users import User
 from lockgate.journal import inbox, scratch
 from lockgate.journal.database import Database, ThreadRow
 from lockgate.journal.records import Actor, Body, Erased, Pruned, Record
-from lockgate.journal.rotation import genesis
+from lockgate.journal.rotation import erasure_of
 from lockgate.journal.sealing import STATE_KINDS, Chain, Row
 from lockgate.journal.state import ThreadState
 from lockgate.journal.thread import Thread
@@ -30,45 +29,55 @@ Tidy = Callable[[str, User, Callable[[Thread, ThreadState], bool | None]], bool]
 
 @dataclass(slots=True)
 class Retained:
-    """The owner and id of each thread that was past its age. `damaged` ones fail their check, and were left."""
+    """What `Journal.retain` did, as the owner and id of each thread. `damaged` ones fail their check, and were left."""
 
     pruned: list[tuple[User, str]] = field(default_factory=list)
     erased: list[tuple[User, str]] = field(default_factory=list)
     damaged: list[tuple[User, str]] = field(default_factory=list)
 
 
-def sweep(
-    database: Database, tidy: Tidy, rules: Settings, now: float, actor: str, dry_run: bool, most: int | None
-) -> Retained:
-    """Erase, and then prune, up to `most` of the threads that have been idle for too long."""
-    done, seen = Retained(), set()
+class Sweep:
+    """One pass of the retention over all threads, which can be made a few at a time. It erases, and then prunes."""
 
-    def if_idle(thread: Thread, state: ThreadState, act: Callable[..., None], since: float, owed: list[Any]) -> bool:
-        # Asked of the checked state and under the lease, since the listing may be stale or forged.
-        if not _is_idle(thread, state, since, now):
-            return False
-        if not dry_run:
-            act(thread, state, now, actor)
-        owed.append((thread.owner, thread.name))
-        seen.add(thread.row.id)
-        return not dry_run
+    def __init__(self, database: Database, tidy: Tidy, rules: Settings) -> None:
+        self._database, self._tidy, self.rules = database, tidy, rules
+        self._reached = {erase: 0, prune: 0}
+        self.is_over = False
 
-    for act, days, owed in ((erase, rules.erase_after_days, done.erased), (prune, rules.prune_after_days, done.pruned)):
-        since = now - (days or 0) * _DAY
-        for row in database.idle_since(since, unpruned=act is prune) if days else ():
-            if len(done.erased) + len(done.pruned) == most:
-                break
-            if row.id in seen:
-                continue
-            owner = User(row.owner, tenant=row.tenant)
-            try:
-                tidy(row.name, owner, partial(if_idle, act=act, since=since, owed=owed))
-            except (ThreadBusy, ThreadNotFound):
-                continue
-            except Tampered:
-                seen.add(row.id)
-                done.damaged.append((owner, row.name))
-    return done
+    def go_on(self, now: float, actor: str, *, dry_run: bool = False, most: int | None = None) -> Retained:
+        """Tidy up to `most` more of the threads that have been idle for too long."""
+        done, seen = Retained(), set()
+
+        def if_idle(thread: Thread, state: ThreadState) -> bool:
+            # Asked of the checked state and under the lease, since the listing may be stale or forged.
+            if not _is_idle(thread, state, since, now):
+                return False
+            if not dry_run:
+                act(thread, state, now, actor)
+            owed.append((thread.owner, thread.name))
+            seen.add(thread.row.id)
+            return not dry_run
+
+        for act, days, owed in (  # noqa: B007
+            (erase, self.rules.erase_after_days, done.erased),
+            (prune, self.rules.prune_after_days, done.pruned),
+        ):
+            since = now - (days or 0) * _DAY
+            for row in self._database.idle_since(since, self._reached[act], unpruned=act is prune) if days else ():
+                if len(done.erased) + len(done.pruned) == most:
+                    return done
+                self._reached[act] = row.id
+                if row.id in seen:
+                    continue
+                try:
+                    self._tidy(row.name, row.user, if_idle)
+                except (ThreadBusy, ThreadNotFound):
+                    continue
+                except Tampered:
+                    seen.add(row.id)
+                    done.damaged.append((row.user, row.name))
+            self._reached[act] = sys.maxsize
+        return done
 
 
 def _is_idle(thread: Thread, state: ThreadState, since: float, now: float) -> bool:
@@ -82,9 +91,7 @@ def _is_idle(thread: Thread, state: ThreadState, since: float, now: float) -> bo
 
 def erasure(database: Database, chain: Chain, row: ThreadRow) -> Record:
     """The last record of an erased thread, from its header."""
-    last = next(database.rows(row.id, row.head), None)
-    before = genesis(chain, row) if row.head == 1 else database.link(row.id, row.head - 1)
-    if not (last and last.kind == "erased" and isinstance(before, bytes) and chain.follows(before, last)):
+    if (last := erasure_of(database, chain, row)) is None:
         raise Tampered(f"Thread {row.name!r} is marked as erased, and was not. Run `lockgate audit verify`.")
     return Record(last.seq, Actor(last.actor, last.run), last.time / 1e6, Erased())
 
@@ -102,7 +109,8 @@ def prune(thread: Thread, state: ThreadState, now: float, actor: str) -> None:
         _append(thread, state, Pruned(), now, actor)
         thread.database.rewrite(thread.row.id, first, shrink)
     # Tidying a thread is not using it, so it keeps its age.
-    thread.release(state.graph, state.status, max(thread.row.updated, state.run.last_active))
+    last_used = max(thread.row.updated, state.run.last_active)
+    thread.release(state.graph, state.status, last_used, is_asking=bool(state.waiting()))
 
 
 def erase(thread: Thread, state: ThreadState, now: float, actor: str) -> None:

@@ -28,7 +28,7 @@ def live_threads(database: Database, witnessing: Witnessing) -> dict[str, Thread
 
 def find(database: Database, witnessing: Witnessing, heads: Sequence[Head], source: str) -> Iterator[Rollback]:
     """One rollback for each slot that has any. Read `heads` first, so that a writer cannot get them ahead."""
-    threads, found = live_threads(database, witnessing), set()
+    threads, found = live_threads(database, witnessing) if heads else {}, set()
     for head in reversed(heads):
         live = threads.get(head.slot)
         if head.slot in found or not (fault := witnessing.fault(head, live)):
@@ -39,8 +39,8 @@ def find(database: Database, witnessing: Witnessing, heads: Sequence[Head], sour
             subject = "the journal's own log" if head.slot == OWN_SLOT else "a thread"
             yield Rollback(head, live, Problem(f"{subject} is behind {source}: {fault}", behind=True))
         else:
-            name, owner, tenant = map(str, (named.name, named.owner, named.tenant))
-            yield Rollback(head, live, Problem(f"it is behind {source}: {fault}", name, owner, tenant, behind=True))
+            what = f"it is behind {source}: {fault}"
+            yield Rollback(head, live, Problem(what, named.name, named.owner, named.tenant, behind=True))
 
 
 def replaced(witnessing: Witnessing) -> Iterator[Rollback]:

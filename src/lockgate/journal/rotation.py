@@ -6,7 +6,7 @@ from lockgate.core.errors import Tampered
 from lockgate.journal import keys as keystore
 from lockgate.journal.database import Database, ThreadRow
 from lockgate.journal.row_tables import CollectionRow
-from lockgate.journal.sealing import Chain, MasterKey
+from lockgate.journal.sealing import Chain, MasterKey, Row
 
 CHAIN_CONTEXT = b"chain"
 
@@ -18,6 +18,10 @@ class Master:
         self._database, self._keys = database, keys
         self._next: MasterKey | None = None
         self.key = keystore.for_journal(keys, fingerprint, database.where)
+
+    def of_copy(self, database: Database) -> Master:
+        """The master key of a copy of this journal."""
+        return Master(database, self.current().secret, database.wrapping()[0])
 
     def current(self) -> MasterKey:
         """The key to wrap with. It stays so until the end of the transaction that this is called in."""
@@ -56,6 +60,16 @@ class Master:
 def collection_context(chain: Chain, row: CollectionRow) -> bytes:
     """Binds a collection's key to its owner and name."""
     return chain.sign("collection key", row.id, row.tenant, row.owner, row.label)
+
+
+def erasure_of(database: Database, chain: Chain, row: ThreadRow) -> Row | None:
+    """A thread's last record, if that is sound and says that the thread was erased."""
+    seq = database.length(row.id)
+    last = next(database.rows(row.id, seq), None)
+    before = genesis(chain, row) if seq == 1 else database.link(row.id, seq - 1)
+    return (
+        last if last and last.kind == "erased" and isinstance(before, bytes) and chain.follows(before, last) else None
+    )
 
 
 def genesis(chain: Chain, row: ThreadRow) -> bytes:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from typing import Any, TypeVar
 
-from lockgate.core.errors import JournalError, Tampered, WrongType
+from lockgate.core.errors import Tampered, WrongType
 from lockgate.journal.database import Database
 from lockgate.journal.rotation import Master, collection_context
 from lockgate.journal.row_sealing import Manifest, Seal, new_stamp
@@ -23,9 +23,10 @@ _MOST_EMPTIED = 128
 
 
 class Rows:
-    """A collection. Keys are text, and values are of built-in types. Threads may share one.
+    """One owner's values by key, sealed in the journal. Keys are text, and values are of built-in types.
 
-    The first read checks the whole list of rows, and later ones only what has changed. So keep the object.
+    Get one from `Journal.rows`, and keep it: the first read checks the whole list of rows, and later ones only what
+    has changed. Threads may share it.
     """
 
     def __init__(self, database: Database, master: Master, chain: Chain, tenant: str, owner: str, name: str) -> None:
@@ -88,11 +89,17 @@ class Rows:
         return self._database.transaction(durable=durable)
 
     def steady(self) -> AbstractContextManager[object]:
-        """Keeps out this process's other threads, as `alone` does, but holds up no other process."""
+        """Keeps out this process's other threads, as `alone` does, but holds up no other process.
+
+        :meta private:
+        """
         return self._database.lock
 
     def seal(self, *, create: bool) -> Seal | None:
-        """The collection's key, for rows that are kept elsewhere. It is the same object for as long as the key is."""
+        """The collection's key, for rows that are kept elsewhere. It is the same object for as long as the key is.
+
+        :meta private:
+        """
         found = self._reading(lambda: self._manifest.seal if self._row else None)
         if found or not create:
             return found
@@ -103,7 +110,10 @@ class Rows:
 
     @property
     def number(self) -> int | None:
-        """The collection's id when it was last read, if it was there. No other ever has it."""
+        """The collection's id when it was last read, if it was there. No other ever has it.
+
+        :meta private:
+        """
         return self._row.id if self._row else None
 
     def drop(self) -> None:
@@ -114,8 +124,11 @@ class Rows:
         self.scrub()
 
     def scrub(self) -> None:
-        """Leave no copy of what was removed in SQLite's log. Call it outside `alone`."""
-        scrub(self._database)
+        """Leave no copy of what was removed in SQLite's log. Call it outside `alone`.
+
+        :meta private:
+        """
+        self._database.scrub("It is removed")
 
     def _reading(self, read: Callable[[], T]) -> T:
         with self._database.lock:
@@ -220,15 +233,6 @@ def reopen(database: Database, master: Master, chain: Chain, row: CollectionRow)
     if key is None or (head := Seal(key).open(now.head, _HEAD)) is None:
         raise _tampered("A", row.tenant, row.owner, "its owner, key or list of rows was changed")
     return Rows(database, master, chain, row.tenant, row.owner, head[0])
-
-
-def scrub(database: Database) -> None:
-    """Empty the database's log, or say what prevents that."""
-    if not database.empty_log(wait=True):
-        raise JournalError(
-            f"It is removed, but a sealed copy stays in the log of {database.where} while another program is "
-            "reading that. Close the program, and do this again."
-        )
 
 
 def _tampered(which: str, tenant: str, owner: str, problem: str) -> Tampered:

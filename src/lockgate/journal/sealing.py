@@ -107,6 +107,10 @@ class Chain:
             return False
         return hasher.digest() == row.link
 
+    def cipher(self, *purpose: str) -> Cipher:
+        """Encryption for what has no key of its own."""
+        return Cipher(self.sign(*purpose, 0) + self.sign(*purpose, 1))
+
     def sign(self, *facts: object) -> bytes:
         """A keyed hash of plain values. The first should say what they are."""
         hasher = self._signer.copy()

@@ -9,7 +9,7 @@ from typing import Any
 from lockgate.core.errors import Tampered
 from lockgate.journal.codec import pack, unpack
 from lockgate.journal.database import Database, ShelfName
-from lockgate.journal.sealing import Chain, Cipher
+from lockgate.journal.sealing import Chain
 
 Key = Sequence[str | None]
 
@@ -19,7 +19,7 @@ class Shelf:
 
     def __init__(self, database: Database, chain: Chain, name: ShelfName) -> None:
         self._database, self._chain, self._name = database, chain, name
-        self._cipher = Cipher(chain.sign("shelf", name, 0) + chain.sign("shelf", name, 1))
+        self._cipher = chain.cipher("shelf", name)
 
     def get(self, key: Key) -> Any:
         """The value under `key`, or None."""

@@ -11,9 +11,10 @@ from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from typing import Any, Literal, TypeAlias
 
+from lockgate.core.errors import JournalError
 from lockgate.core.labels import CLEAN, Labels
 from lockgate.core.limits import Usage
-from lockgate.journal import changes
+from lockgate.journal import changes, instances
 from lockgate.journal import records as r
 from lockgate.journal.codec import Codec
 
@@ -414,4 +415,15 @@ _FOLD: dict[type, Callable[[ThreadState, Any, r.Record], None]] = {
     r.Snapshot: lambda state, body, record: None,
     r.Pruned: lambda state, body, record: None,
 }
-_CODEC = Codec([ThreadState])
+
+
+class _SnapshotCodec(Codec):
+    @staticmethod
+    def _rebuild(cls: Any, stored: Any, *rest: Any) -> Any:
+        """A field that came later may hold a restriction, so it must not be left out as an application's would be."""
+        if not stored.keys() <= cls.__annotations__.keys():
+            raise JournalError("A thread's snapshot was written by a later Lockgate. Upgrade this one.")
+        return instances.rebuild(cls, stored, *rest)
+
+
+_CODEC = _SnapshotCodec([ThreadState])

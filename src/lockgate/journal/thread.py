@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from lockgate.core.errors import JournalError, Tampered, ThreadNotFound
-from lockgate.core.users import User
 from lockgate.journal.codec import packer, unpack
 from lockgate.journal.database import Database, ThreadRow, subject_of
 from lockgate.journal.records import BODIES, KINDS, Actor, Body, Record, Snapshot
@@ -15,16 +16,29 @@ from lockgate.journal.sealing import STATE_KINDS, Chain, Cipher, Row
 from lockgate.journal.state import ThreadState
 
 _ROW_OVERHEAD = 64
+_LONG_REPLAY, _MOST_BOOKMARKS = 100, 16
 _new_row = partial(tuple.__new__, Row)  # `Row._make`, at a third of the cost.
 
 
 def sign_head(chain: Chain, row: ThreadRow, link: bytes) -> bytes:
     """The signature on how the last writer left a thread. `link` is that of record number `row.head`."""
-    return chain.sign("head", link, row.head, row.graph, row.status, row.updated)
+    return chain.sign("head", link, row.head, row.graph, row.status, row.waits, row.updated)
 
 
 class _StateDropped(JournalError):
     """The state that was asked for is older than the thread's last pruning."""
+
+
+class _Bookmark(NamedTuple):
+    """A snapshot that is kept only in memory, sealed, where a long replay ended. The next load starts there."""
+
+    seq: int
+    link: bytes
+    sizes: tuple[int, int, int]
+    state: bytes
+
+
+_bookmarks: WeakKeyDictionary[Database, dict[bytes, _Bookmark]] = WeakKeyDictionary()
 
 
 class Thread:
@@ -35,7 +49,7 @@ class Thread:
 
     def __init__(self, database: Database, master: Master, chain: Chain, row: ThreadRow) -> None:
         self.database, self.row, self.chain = database, row, chain
-        self.name, self.owner = row.name, User(row.owner, tenant=row.tenant)
+        self.name, self.owner = row.name, row.user
         self.link = self.genesis = genesis(chain, row)
         key = master.unwrap(row, self.genesis)
         if key is None:
@@ -48,9 +62,9 @@ class Thread:
         """What a transaction on this thread is about."""
         return subject_of(self.owner, self.name)
 
-    def records(self) -> Iterator[Record]:
-        """Every record, oldest first, but for those whose bodies pruning dropped."""
-        return (record for record, _ in self._read(1, skip_pruned=True))
+    def records(self, *, after: int = 0) -> Iterator[Record]:
+        """The records past a number, oldest first, but for those whose bodies pruning dropped."""
+        return (record for record, _ in self._read(after + 1, skip_pruned=True))
 
     def replay(self, *, with_pruned: bool = False) -> Iterator[tuple[Record, ThreadState]]:
         """Each record, with the state after it. The state is one object, which changes as the replay goes on.
@@ -80,8 +94,8 @@ class Thread:
         """The number of the first record that pruning has left whole, along with all after it."""
         if (seq := self.database.last(self.row.id, "pruned")) is None:
             return 1
-        row = next(self.database.rows(self.row.id, seq))
-        if not self.chain.follows(self._link_before(seq), row) or self.cipher.open(row.body) is None:
+        row = next(self.database.rows(self.row.id, seq), None)
+        if not row or not self.chain.follows(self._link_before(seq), row) or self.cipher.open(row.body) is None:
             raise self._unreadable(seq)
         return seq - 1
 
@@ -93,8 +107,10 @@ class Thread:
             return self._load(until)
 
     def _load(self, until: int | None) -> ThreadState:
-        state = ThreadState()
-        for record, row in self._read(self.database.last(self.row.id, "snapshot", until) or 1):
+        state, first = ThreadState(), self.database.last(self.row.id, "snapshot", until) or 1
+        if until is None and (marked := self._at_bookmark(first)):
+            state, first = marked, marked.seq + 1
+        for record, row in self._read(first):
             if until is not None and record.seq > until:
                 break
             if isinstance(record.body, Snapshot):
@@ -105,7 +121,26 @@ class Thread:
         head = self.database.link(self.row.id, self.row.head) if self.row.head else self.genesis
         if head is None or sign_head(self.chain, self.row, head) != self.row.signature:
             raise self._tampered("it does not end as its last writer left it")
+        if until is None and state.seq - first >= _LONG_REPLAY:
+            self._set_bookmark(state)
         return state
+
+    def _at_bookmark(self, least: int) -> ThreadState | None:
+        mark = _bookmarks.get(self.database, {}).get(self.genesis)
+        if mark is None or mark.seq < least or self.database.link(self.row.id, mark.seq) != mark.link:
+            return None
+        if (plain := self.cipher.open(mark.state)) is None:
+            return None
+        self.seq, self.link, (self.snapshot_bytes, self.tail_bytes, self.tail_records), _ = mark
+        return ThreadState.restore(Snapshot(plain))
+
+    def _set_bookmark(self, state: ThreadState) -> None:
+        marks = _bookmarks.setdefault(self.database, {})
+        sizes = self.snapshot_bytes, self.tail_bytes, self.tail_records
+        marks.pop(self.genesis, None)
+        marks[self.genesis] = _Bookmark(self.seq, self.link, sizes, self.cipher.seal(state.snapshot().state))
+        for oldest in list(marks)[:-_MOST_BOOKMARKS]:
+            marks.pop(oldest, None)
 
     def after_run(self, run: str) -> ThreadState | None:
         """The thread's state as a run left it, or None if it has had no run of that id."""
@@ -130,9 +165,10 @@ class Thread:
             )
         self._passed(rows)
 
-    def release(self, graph: str | None, status: str | None, now: float) -> None:
+    def release(self, graph: str | None, status: str | None, now: float, *, is_asking: bool = False) -> None:
         """End the lease, and sign where the thread ends so that nothing can be cut off it unnoticed."""
-        row = self.row._replace(head=self.seq, graph=graph, status=status, updated=float(now))
+        waits = int(is_asking or status in ("running", "paused"))
+        row = self.row._replace(holder=None, head=self.seq, graph=graph, status=status, waits=waits, updated=float(now))
         self.database.release(row._replace(signature=sign_head(self.chain, row, self.link)))
 
     def _passed(self, rows: Sequence[Row]) -> None:

@@ -8,12 +8,12 @@ from contextlib import ExitStack, suppress
 from functools import partial
 
 from lockgate.core import settings
-from lockgate.core.errors import JournalError, Tampered, ThreadBusy, ThreadNotFound
+from lockgate.core.errors import Tampered, ThreadBusy, ThreadNotFound
 from lockgate.core.users import User, checked_name
 from lockgate.journal import expiry, leases, retention
 from lockgate.journal.base import SYSTEM, JournalBase
 from lockgate.journal.database import ThreadRow
-from lockgate.journal.retention import Retained
+from lockgate.journal.retention import Retained, Sweep
 from lockgate.journal.state import ThreadState
 from lockgate.journal.thread import Thread
 from lockgate.journal.witnessing import Watch, or_warn
@@ -26,7 +26,8 @@ _EXPIRY_SECONDS = 60
 class TidyingJournal(JournalBase):
     """Finds a thread, and drops its bytes when asked to or when its time is up."""
 
-    _next_sweep: tuple[settings.Settings | None, float] = (None, 0.0)
+    _sweeping: Sweep | None = None
+    _next_sweep = -math.inf
     _next_expiry = -math.inf
 
     def prune(self, thread: str, *, user: User | str | None = None) -> None:
@@ -41,18 +42,15 @@ class TidyingJournal(JournalBase):
         try:
             self._erase(thread, owner, f"user:{owner.id}")
         except ThreadNotFound:  # An earlier erasure may have been cut off before the log was emptied.
-            if not any(row.name == thread for row in self._database.threads_of(owner.tenant, owner.id, erased=True)):
+            if not any(self._database.threads(tenant=owner.tenant, owner=owner.id, name=thread)):
                 raise
-        if not self._database.empty_log(wait=True):
-            raise JournalError(
-                f"Thread {thread!r} is erased, but its key stays in the log of {self._database.where} "
-                "while another program is reading that. Close the program, and erase the thread again."
-            )
+        self._database.scrub(f"Thread {thread!r} is erased")
 
     def retain(self, *, by: User | str | None = None, dry_run: bool = False) -> Retained:
         """Prune and erase the threads that have expired or are past the operator's ages, or only list them."""
         expired = self._erase_expired(dry_run=dry_run)
-        done = self._sweep(f"user:{self.user(by).id}", dry_run=dry_run)
+        sweep = Sweep(self._database, self._tidy, settings.current())
+        done = self._sweep(sweep, f"user:{self.user(by).id}", dry_run=dry_run)
         pruned = [thread for thread in done.pruned if thread not in expired.erased]
         erased, damaged = expired.erased + done.erased, expired.damaged + done.damaged
         return Retained(pruned, list(dict.fromkeys(erased)), list(dict.fromkeys(damaged)))
@@ -79,36 +77,36 @@ class TidyingJournal(JournalBase):
             if state.run is None and needs_run:
                 raise not_found(name, user)
             if act(thread, state) is False:
-                self._database.release(lease.row)
+                lease.give_back()
                 return False
         with or_warn(f"The new end of thread {name!r} is not witnessed."):
             Watch(witnessing, slot, head.era if head else 0).tell(thread.row.id, thread.seq, thread.link)
         return True
 
-    def _sweep(self, actor: str, *, dry_run: bool = False, most: int | None = None) -> Retained:
+    def _sweep(self, sweep: Sweep, actor: str, *, dry_run: bool = False, most: int | None = None) -> Retained:
         self._settle()
-        done = retention.sweep(self._database, self._tidy, settings.current(), self.clock(), actor, dry_run, most)
+        done = sweep.go_on(self.clock(), actor, dry_run=dry_run, most=most)
         if (done.pruned or done.erased) and not dry_run:
             self._note("retention applied", actor, {"pruned": len(done.pruned), "erased": len(done.erased)})
             self._database.empty_log(wait=most is None)
         return done
 
-    def _sweep_if_due(self, now: settings.Settings) -> None:
+    def _sweep_if_due(self, rules: settings.Settings) -> None:
         """Apply the retention a little at a time as threads are opened, so that it needs no daemon."""
-        under, due = self._next_sweep
-        if under is now and self.clock() < due:
-            return
-        self._next_sweep = now, self.clock() + _SWEEP_SECONDS
-        with or_warn("The retention was not applied."):
-            done = self._sweep(SYSTEM, most=_SWEEP_THREADS)
-            if len(done.pruned) + len(done.erased) == _SWEEP_THREADS:
-                self._next_sweep = now, 0.0
+        if (sweep := self._sweeping) is None or sweep.rules is not rules or self.clock() >= self._next_sweep:
+            sweep = self._sweeping = Sweep(self._database, self._tidy, rules)
+            self._next_sweep = self.clock() + _SWEEP_SECONDS
+        if not sweep.is_over:
+            sweep.is_over = True  # Meanwhile no other run takes a turn, and after a failure none does for an hour.
+            with or_warn("The retention was not applied."):
+                done = self._sweep(sweep, SYSTEM, most=_SWEEP_THREADS)
+                sweep.is_over = len(done.pruned) + len(done.erased) < _SWEEP_THREADS
 
     def _erase_expired(self, *, dry_run: bool = False, most: int | None = None) -> Retained:
         self._next_expiry = later = self.clock() + _EXPIRY_SECONDS
         done, rows = Retained(), self._database.due(self.clock(), most)
         for row in rows:
-            owner = User(row.owner, tenant=row.tenant)
+            owner = row.user
             try:
                 if self._erase_if_expired(row.name, owner, dry_run=dry_run):
                     done.erased.append((owner, row.name))
@@ -161,5 +159,6 @@ class TidyingJournal(JournalBase):
 
 def not_found(name: str, user: User) -> ThreadNotFound:
     return ThreadNotFound(
-        f"User {user.id!r} has no thread {name!r}. Check the id and the user; `lockgate threads list` shows them."
+        f"User {user.id!r} has no thread {name!r}. Check the id and the user; "
+        "`lockgate threads list --user ID` shows a user's threads."
     )

@@ -51,7 +51,9 @@ _TOLD: dict[type, set[str]] = {
 
 @dataclass(frozen=True)
 class Deed:
-    """One line of a trail. `name` and `args` are those of a call, and `request` is the id of a request.
+    """One event in the audit trail.
+
+    `name` and `args` are those of a call, and `request` is the id of a request.
 
     `actor` wrote the record. `asked_by` started the run, `agents` leads from its agent down to the one that acted,
     and `approved_by` let the call run. A deed of the journal's own log has no `thread`.
@@ -82,6 +84,8 @@ class Deed:
     def detail(self) -> str:
         """What the event was about."""
         call = self.name and (show_name(self.name) if self.args is None else show_call(self.name, self.args))
+        if self.args is None and (self.note or "").startswith(f"{call} "):
+            call = None
         facts = (f"{show_name(name)}={show_value(value)}" for name, value in self.facts.items())
         return " ".join(filter(None, [self.request and f"[{self.request}]", call, self.note, *facts]))
 

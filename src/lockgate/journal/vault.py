@@ -39,7 +39,7 @@ class _Stored(NamedTuple):
 
 
 class Vault:
-    """A journal's secrets, sealed with its key.
+    """The secrets that tools are given, sealed in a journal. Get it from `Journal.vault`.
 
     `user` is the owner, by default the journal's user. With `tenant_wide`, a secret serves every user of that
     user's tenant; only an operator should be let to pass it. `by` is who makes a change, if not `user`.
@@ -87,7 +87,10 @@ class Vault:
         )
 
     def value_for(self, name: str, user: User, tool: str, *, exact: bool = False) -> str | None:
-        """What a call gets: the user's before the tenant's, and the tool's before any tool's, unless `exact`."""
+        """What a call gets: the user's before the tenant's, and the tool's before any tool's, unless `exact`.
+
+        :meta private:
+        """
         for owner in (user.id, None):
             values = {
                 secret.tool: secret.value for secret in _stored(self._shelf, user.tenant, owner) if secret.name == name

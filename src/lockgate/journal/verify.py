@@ -41,7 +41,7 @@ class Problem:
 
 @dataclass(slots=True)
 class Audit:
-    """What a check of the journal covered, and what it found.
+    """What a check of the journal covered, and what it found. It is true if it found nothing.
 
     `witness` says where that is. `unwitnessed` counts the threads that it should know and does not, as after its
     loss. `accepted` counts the chains that an operator let go on after a rollback.
@@ -68,7 +68,7 @@ def missing_threads(database: Database, chain: Chain) -> Iterator[tuple[int, int
     accepted: set[tuple[int, ...]] = set()
     expected = 1
     with suppress(Tampered):
-        for _, _, _, note in Notes(database, chain):
+        for _, _, _, note in Notes(database, chain).since(0):
             if isinstance(note, Noted) and note.event == ACCEPTED:
                 accepted.update(map(tuple, note.facts.get("gaps", ())))
     for row in database.threads():
@@ -81,7 +81,7 @@ def audit(database: Database, master: Master, chain: Chain) -> Audit:
     """Check all threads and rows, and the journal's own log. Safe while others write."""
     report = Audit(problems=[Problem(f"thread number {n} is missing") for n, _ in missing_threads(database, chain)])
     try:
-        for _ in Notes(database, chain):
+        for _ in Notes(database, chain).since(0):
             pass
     except Tampered as error:
         report.problems.append(Problem(str(error)))
@@ -93,7 +93,7 @@ def audit(database: Database, master: Master, chain: Chain) -> Audit:
         report.records += count
         if fault:
             seq, what = fault
-            report.problems.append(Problem(what, str(row.name), str(row.owner), str(row.tenant), seq))
+            report.problems.append(Problem(what, row.name, row.owner, row.tenant, seq))
     for thread, seq in database.strays():
         report.problems.append(Problem(f"record {seq} of thread number {thread} has no place in any thread"))
     for collection in database.collections():
@@ -126,7 +126,7 @@ def _check(
             unexplained = {seq: of for seq, of in unexplained.items() if of not in STATE_KINDS or seq == count - 1}
         if count == thread.head:
             head = link
-    if isinstance(thread.head, int) and count < thread.head:
+    if count < thread.head:
         return count, (count + 1, "it is missing")
     if bool(thread.erased) != (kind == "erased"):
         return count, (None, "its records disagree about whether it was erased")

@@ -5,19 +5,23 @@ from __future__ import annotations
 import dataclasses
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
 from lockgate.core import settings
+from lockgate.core.errors import JournalError
 from lockgate.journal.connection import Connection
+
+_FILE_FORMAT = 1
 
 
 @dataclass(frozen=True, slots=True)
 class Head:
-    """A signed statement that record `seq` of thread number `thread` has this `link`. It holds no name or content.
+    """What a witness keeps: a signed statement that record `seq` of thread number `thread` has this `link`.
 
+    It holds no name or content.
     `slot` stands for the thread's tenant, owner and id, or for the journal's own log. `era` goes up each time
     that an operator accepts a rollback of it. A `seq` of 0 claims nothing.
     """
@@ -42,17 +46,21 @@ class Head:
     @staticmethod
     def from_dict(fields: Any) -> Head:
         """The reverse of `as_dict`. Other keys are ignored, and anything else is a `ValueError`."""
-        values: list[Any] = []
-        for field in dataclasses.fields(Head):
-            value = fields.get(field.name) if isinstance(fields, dict) else None
-            if type(value).__name__ != field.type or (isinstance(value, int) and not 0 <= value < 1 << 31):
-                raise ValueError(f"a head has no valid {field.name!r}")
-            values.append(value)
-        return Head(*values)
+        return _checked([fields.get(name) if isinstance(fields, dict) else None for name in Head.__slots__])
+
+
+def _checked(values: Sequence[Any]) -> Head:
+    for name, kind, value in zip(Head.__slots__, (str, str, int, int, int, str, str), values, strict=True):
+        if type(value) is not kind or (isinstance(value, int) and not 0 <= value < 1 << 31):
+            raise ValueError(f"a head has no valid {name!r}")
+    return Head(*values)
 
 
 class Witness(ABC):
-    """Keeps heads. It is called from many threads, and raises when it cannot do as asked."""
+    """A place outside the journal that remembers how far each thread has come, so that a rollback shows.
+
+    Subclass it to keep heads in a store of your own. It is called from many threads, and raises when it fails.
+    """
 
     shares_power: ClassVar[bool] = False
     """Whether it is on the journal's machine. If not, the journal is synced before each head is sent."""
@@ -70,7 +78,7 @@ class Witness(ABC):
 
 
 class _File(Connection):
-    noun = "witness"
+    noun, mend = "witness", "move it away with its -wal file, to start one that knows of no earlier run"
     _identity: tuple[int, int] | None = None
 
     def query(self, query: str, values: Iterable[object], *, create: bool) -> list[Any]:
@@ -80,13 +88,30 @@ class _File(Connection):
                 self.close()
                 if identity is None and not create:
                     return []
+                self._prepare()
+                self._identity = self._identify()
+            return self._all(query, tuple(values))
+
+    def close(self) -> None:
+        with self._lock:
+            super().close()
+            self._identity = None
+
+    def _prepare(self) -> None:
+        [(version,)] = self._all("PRAGMA user_version")
+        if version not in (0, _FILE_FORMAT):
+            raise JournalError(
+                f"The witness at {self.where} has format {version}, and this Lockgate reads format {_FILE_FORMAT}. "
+                "Upgrade Lockgate. The witness was not changed."
+            )
+        if not version:
+            with self.transaction():
                 self._run(
                     """CREATE TABLE IF NOT EXISTS heads (
                        journal TEXT, slot TEXT, era INTEGER, thread INTEGER, seq INTEGER, link TEXT, signature TEXT,
                        PRIMARY KEY (journal, slot)) WITHOUT ROWID"""
                 )
-                self._identity = self._identify()
-            return self._all(query, tuple(values))
+                self._run(f"PRAGMA user_version = {_FILE_FORMAT}")
 
     def _identify(self) -> tuple[int, int] | None:
         try:
@@ -99,7 +124,7 @@ class _File(Connection):
 
 
 class FileWitness(Witness):
-    """Keeps the latest head of each slot in a SQLite file, which many journals and processes can share."""
+    """A witness that keeps the latest head of each slot in a SQLite file, which journals and processes can share."""
 
     shares_power = True
 
@@ -119,10 +144,10 @@ class FileWitness(Witness):
         )
 
     def heads(self, journal: str, slot: str | None = None) -> list[Head]:
-        query = "SELECT * FROM heads WHERE journal = ?"
-        if slot is None:
-            return [Head(*row) for row in self._file.query(query, [journal], create=False)]
-        return [Head(*row) for row in self._file.query(f"{query} AND slot = ?", [journal, slot], create=False)]
+        query, values = "SELECT * FROM heads WHERE journal = ?", [journal]
+        if slot is not None:
+            query, values = f"{query} AND slot = ?", [journal, slot]
+        return [_checked(row) for row in self._file.query(query, values, create=False)]
 
     def close(self) -> None:
         self._file.close()

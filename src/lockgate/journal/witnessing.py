@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from lockgate.core.errors import JournalError, LockgateWarning, Tampered, describe
 from lockgate.journal.database import OWN_LOG, Database, ThreadRow
-from lockgate.journal.rotation import genesis
+from lockgate.journal.rotation import erasure_of
 from lockgate.journal.sealing import Chain
 from lockgate.journal.witness import Head, Witness
 
@@ -99,11 +99,8 @@ class Witnessing:
         return f"at {place}" if place and self.witness and self.witness.shares_power else None
 
     def _was_erased(self, thread: int) -> bool:
-        seq = self._database.length(thread)
-        last, before = next(self._database.rows(thread, seq)), self._database.link(thread, seq - 1)
-        if seq == 1 and (row := self._database.numbered(thread)):  # It was erased before it ever ran.
-            before = genesis(self._chain, row)
-        return last.kind == "erased" and isinstance(before, bytes) and self._chain.follows(before, last)
+        row = self._database.numbered(thread)
+        return bool(row and erasure_of(self._database, self._chain, row))
 
     def _unreachable(self, error: Exception) -> JournalError:
         if isinstance(error, JournalError):
