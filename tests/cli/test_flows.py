@@ -10,6 +10,7 @@ from lockgate.cli.flow_target import Narrator
 from lockgate.flows import Flow
 from lockgate.flows.templates import templates
 
+from support.documents import make_docx, paragraph
 from support.flows import compiled, flow_of
 
 CHAT = {"q": "chat_input", "out": "chat_output"}
@@ -83,6 +84,12 @@ def test_a_file_outside_the_folder_is_read_also_after_a_pause(sh, put):
     put(flow_of(edges, read="file", out="text_output", **nodes), "flows/f.json")
     [request] = sh("flows run flows/f.json --file notes.txt --json").json["pending"]
     assert sh(request["commands"]["answer"].replace("TEXT", "Now."))[:2] == (0, "Buy milk. Now.\n")
+
+
+def test_a_word_file_is_attached_as_its_text(sh, put):
+    (sh.folder / "leave.docx").write_bytes(make_docx(paragraph("Staff have 28 days.")))
+    put(flow_of("q.message > read.message; read.files > out.input", read="file", **CHAT))
+    assert sh("flows run f.json Read --file leave.docx").out == "Staff have 28 days.\n"
 
 
 def test_a_standing_grant_holds_until_a_file_is_imported_over_it(sh, put):

@@ -3,7 +3,6 @@ from itertools import pairwise
 import pytest
 
 from lockgate.flows import Flow, Host, InvalidFlow, check, checks, compile_flow
-from lockgate.flows.format import MAX_NODES
 
 from support.coding import library
 from support.flows import compiled, flow_of, host_of
@@ -121,9 +120,9 @@ def test_before_a_run_a_model_is_looked_for_once_and_plain_nodes_not_at_all(jour
     assert (names, app.wiring.needy) == ([""], ["a", "b", "c"])
 
 
-def test_the_longest_chain_passes_and_closed_is_one_short_problem():
-    assert check(chain(MAX_NODES)) == []
-    [problem] = check(chain(MAX_NODES, f"n{MAX_NODES - 1}.text > n0.text"))
+def test_a_chain_past_pythons_recursion_limit_passes_and_closed_is_one_short_problem():
+    assert check(chain(1_100)) == []
+    [problem] = check(chain(1_100, "n1099.text > n0.text"))
     assert len(problem.message) < 200
 
 
@@ -163,6 +162,12 @@ def test_an_import_that_the_sandbox_lacks_is_warned_of():
 def test_a_typed_address_that_is_not_public_is_warned_of():
     [said] = warnings_of(flow_of("u.text > out.input", u=("url", {"url": "http://127.0.0.1:81/"}), out="chat_output"))
     assert "127.0.0.1 is not on the public internet. An operator" in said
+
+
+def test_a_file_node_warns_of_the_missing_extra(monkeypatch):
+    monkeypatch.setattr("lockgate.flows.components.files.find_spec", lambda name: None)
+    [said] = warnings_of(flow_of("q.message > f.message", q="chat_input", f="file"))
+    assert "lockgate[knowledge]" in said
 
 
 def test_each_wrong_name_on_a_node_is_reported():

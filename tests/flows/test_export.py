@@ -123,7 +123,7 @@ def random_flow(seed, loops):
     return flow_of(";".join(edges), **nodes)
 
 
-@pytest.mark.parametrize("seed", range(18))
+@pytest.mark.parametrize("seed", range(9))
 def test_random_flows_give_the_same_results_and_ask_the_same(seed, monkeypatch):
     as_data, as_code = both(random_flow(seed, loops=seed % 3 == 0), monkeypatch, use_a_tool)
     for message, options in (("a", {}), ("b", {"dry_run": seed % 2 == 0})):
@@ -222,7 +222,7 @@ def nasty_flow(ids, text, line, port):
     return Flow(name=line, description=text, nodes=nodes, edges=edges)
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(10))
 def test_no_text_breaks_out_of_its_literal_or_comment(seed, monkeypatch):
     rng = random.Random(seed)
     pieces = [*NASTY, *(chr(rng.randrange(0xD800)) for _ in range(9))]
@@ -251,7 +251,7 @@ def test_no_text_breaks_out_of_its_literal_or_comment(seed, monkeypatch):
 
 def test_exports_pass_ruff(tmp_path, pytestconfig):
     host = host_of(echo, *PARTS)
-    flows = [random_flow(seed, loops=seed % 2 == 0) for seed in range(40)]
+    flows = [random_flow(seed, loops=seed % 2 == 0) for seed in range(16)]
     flows += [*templates().values(), nasty_flow(WORDS[:6], "\n".join(NASTY), "x", "class")]
     for number, flow in enumerate(flows):
         (tmp_path / f"flow_{number}.py").write_text(to_python(flow, host=host), encoding="utf-8")

@@ -2,7 +2,6 @@
 
 import json
 from contextlib import suppress
-from itertools import combinations
 
 from hypothesis import given
 from hypothesis import strategies as st
@@ -10,7 +9,7 @@ from hypothesis import strategies as st
 from lockgate.flows import Catalog, Flow, InvalidFlow, analyse, check, compile_flow, to_python, without_secrets
 from lockgate.flows.describing import describe, describe_node
 from lockgate.flows.diffs import diff
-from lockgate.flows.layout import SIZE, laid_out
+from lockgate.flows.layout import laid_out
 from lockgate.flows.templates import templates
 
 from support.damage import JUNK, damage, one_of
@@ -103,16 +102,3 @@ def test_an_edited_template_is_read_as_written_and_can_be_checked_analysed_and_e
             compile(to_python(flow, host=host), "exported.py", "exec")
     else:
         compile(to_python(flow, host=host), "exported.py", "exec")
-
-
-PLACES = st.none() | st.tuples(st.integers(-900, 900), st.integers(-900, 900))
-
-
-@fuzzed(40)
-@given(st.lists(PLACES, min_size=8, max_size=8), st.lists(st.tuples(st.integers(0, 7), st.integers(0, 7)), max_size=14))
-def test_a_node_that_is_placed_covers_no_other(places, links):
-    nodes = [{"id": str(id), "type": "prompt", "at": at} for id, at in enumerate(places)]
-    flow = Flow(name="test", nodes=nodes, edges=[{"from": f"{a}.text", "to": f"{b}.x"} for a, b in links])
-    for (one, was), (other, other_was) in combinations(zip(laid_out(flow).nodes, places, strict=True), 2):
-        assert one.at == (was or one.at)
-        assert (was and other_was) or any(abs(a - b) >= room for a, b, room in zip(one.at, other.at, SIZE, strict=True))

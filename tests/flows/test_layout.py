@@ -3,12 +3,14 @@
 import itertools
 import random
 
-import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from lockgate.flows import Node
 from lockgate.flows.layout import SIZE, laid_out
 
 from support.flows import flow_of
+from support.properties import fuzzed
 
 
 def places(flow):
@@ -50,12 +52,13 @@ def test_a_new_node_goes_up_if_that_is_nearer():
     assert places(laid_out(flow))["tool"] == (0, -140)
 
 
-@pytest.mark.parametrize("seed", range(30))
+@fuzzed(30)
+@given(st.integers())
 def test_no_two_nodes_overlap_whatever_the_edges_and_sizes(seed):
     dice, ids = random.Random(seed), [f"n{n}" for n in range(14)]
     edges = ";".join(f"{dice.choice(ids)}.o > {dice.choice([*ids, 'gone'])}.i" for _ in range(16))
     nodes = [Node(id=id, type="prompt", size=dice.choice([None, None, (500, 330)])) for id in ids]
-    nodes[0] = nodes[0].but(at=dice.choice([None, (333, -70)]))
+    nodes[:3] = [node.but(at=dice.choice([None, (333 * n, 400 * n - 70)])) for n, node in enumerate(nodes[:3])]
     assert overlapping(laid_out(flow_of(edges).but(nodes=nodes))) == []
 
 

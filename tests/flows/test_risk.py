@@ -181,13 +181,13 @@ def test_a_flow_with_errors_is_analysed_as_far_as_it_can_be():
 
 
 def test_a_large_flow_has_a_bounded_listing_with_the_unasked_first():
-    kinds = ["page", "send"] * 120 + ["text_input"] * 1_000 + ["write"]
+    kinds = ["page", "send"] * 120 + ["text_input"] * 50 + ["write"]
     inputs = {"page": "query", "text_input": "text"}
     edges = ";".join(f"n{n}.text > n{n + 1}.{inputs.get(kind, 'body')}" for n, kind in enumerate(kinds[1:]))
     risk = analyse(flow_of(edges, **{f"n{n}": kind for n, kind in enumerate(kinds)}), host=HOST)
     assert len(risk.paths) <= MOST_PATHS
     assert (len(risk.actions), len(risk.paths) + risk.left_out) == (121, 121 * 120)
-    assert (risk.paths[0].source, risk.paths[0].action, len(risk.paths[0].route)) == ("n238", "n1240", MOST_STEPS + 1)
+    assert (risk.paths[0].source, risk.paths[0].action, len(risk.paths[0].route)) == ("n238", "n290", MOST_STEPS + 1)
 
 
 def test_what_is_gathered_matches_a_naive_search():

@@ -105,10 +105,10 @@ def test_a_template_lacks_only_the_secrets_that_its_note_names(name):
 def test_document_qa_asks_to_add_a_document_and_then_answers_from_it_in_any_conversation(start):
     app = start("document_qa", lambda messages: messages[-1].content)
     run = app.run(with_file("How much leave is there?", "handbook.txt", "Staff have 28 days of leave."))
-    assert (asked(run), "handbook.txt" in run.pending[0].preview) == (["add"], True)
+    assert (asked(run), "handbook.txt" in run.pending[0].preview) == (["add_documents"], True)
     assert "28 days of leave" in answered(app, run).output
     later = app.run("Days of leave?")
-    assert (later.status, "28 days" in later.output, "handbook.txt" in later.output) == ("done", True, True)
+    assert (later.status, "28 days" in later.output, "\n[handbook.txt" in later.output) == ("done", True, True)
     assert answered(app, app.run(with_file("", "hours.txt", "We open at nine."))).status == "done"
     assert "28 days" not in app.run("Days of leave?", user="another").output
 

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import click
@@ -18,11 +19,13 @@ from lockgate.cli.options import RESUMING, Options, shared
 from lockgate.cli.screen import Screen
 from lockgate.cli.session import open_session
 from lockgate.cli.target import is_flow_file
+from lockgate.core import attachments
 from lockgate.core.attachments import Attachment
 from lockgate.core.errors import UsageError
 from lockgate.core.messages import Message
 from lockgate.flows import Catalog, CompiledFlow, Flow, InvalidFlow
 from lockgate.flows.components import ChatInput, Webhook
+from lockgate.flows.documents import as_attachment
 from lockgate.flows.reading import MAX_BYTES, read_file, read_json
 from lockgate.flows.wiring import Misfit, configure
 
@@ -61,13 +64,13 @@ def run(
         tweaks.setdefault(node, {})["path"] = "\n".join(options.files)
         attached = ()
     options = replace(options, files=()) if attached else options
-    sent, attachments = _payload(payload), tuple(map(Attachment.from_path, attached))
+    sent, files = _payload(payload), tuple(map(_attachment, attached))
     with open_session(screen, target, thread, options, tweaks=tweaks) as session:
         if not isinstance(flow := session.agent, CompiledFlow):
             raise UsageError(f"{target} is an agent. Run it with `lockgate run`.")
         text = _message(flow, message, may_be_piped=payload is None)
-        _note_unused(screen, flow, options, bool(text or attachments), payload is not None, tweaks)
-        prompt = Message("user", text, attachments=attachments) if text or attachments else ()
+        _note_unused(screen, flow, options, bool(text or files), payload is not None, tweaks)
+        prompt = Message("user", text, attachments=files) if text or files else ()
         code = session.send(prompt, dry_run=dry_run, payload=sent, tweaks=tweaks)
         if code is Exit.OK and not dry_run and not flow.get(session.thread, user=session.owner).outputs:
             _note_silence(screen, flow)
@@ -112,6 +115,15 @@ def _file_node(flow: Flow) -> str | None:
             f"--set {free[0]}.path=NAME."
         )
     return free[0] if free else None
+
+
+def _attachment(path: str) -> Attachment:
+    try:
+        return Attachment.from_path(path)
+    except UsageError:
+        if not (file := Path(path).expanduser()).is_file() or file.stat().st_size > attachments.MAX_BYTES:
+            raise
+    return as_attachment(file.read_bytes(), file.name)
 
 
 def _payload(given: str | None) -> Any:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from copy import deepcopy
+from functools import cache
 from typing import Any
 
 from pydantic import TypeAdapter
@@ -78,7 +80,7 @@ def _effects(component: Component) -> list[str]:
 
 
 def _setting(component: Component, name: str, field: FieldInfo) -> dict[str, Any]:
-    schema, form = TypeAdapter(field.rebuild_annotation()).json_schema(), form_in(field.metadata)
+    schema, form = deepcopy(_schema(component.__class__, name)), form_in(field.metadata)
     return _field(component, name, form, field.description) | {
         "schema": schema,
         "widget": form.widget or _widget(schema),
@@ -86,6 +88,11 @@ def _setting(component: Component, name: str, field: FieldInfo) -> dict[str, Any
         "default": None if field.is_required() else to_jsonable_python(field.get_default(call_default_factory=True)),
         "destination": is_destination(field.metadata),
     }
+
+
+@cache
+def _schema(cls: type[Component], setting: str) -> dict[str, Any]:
+    return TypeAdapter(cls.model_fields[setting].rebuild_annotation()).json_schema()
 
 
 def _input(component: Component, port: Port) -> dict[str, Any]:

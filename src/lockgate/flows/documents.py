@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from lockgate.core import attachments
 from lockgate.core.attachments import Attachment
 from lockgate.core.errors import ToolError, UsageError
 from lockgate.core.messages import Message
@@ -40,6 +41,16 @@ def attached(attachment: Attachment) -> File:
     digest = hashlib.sha256(attachment.data).hexdigest()
     name = attachment.name or f"attachment-{digest[:8]}"
     return File(f"{_ATTACHED}{digest[:16]}:{' '.join(name.split())}", name, len(attachment.data), digest)
+
+
+def as_attachment(data: bytes, name: str) -> Attachment:
+    """A person's file for a message. One that no model takes, such as a Word file, goes as its text, in NAME.txt."""
+    try:
+        return Attachment(data, name)
+    except UsageError:
+        if not 0 < len(data) <= attachments.MAX_BYTES:
+            raise
+    return Attachment(read_document(data, name, limits=LIMITS).text.encode(), f"{name}.txt")
 
 
 def find(ref: str, step: Step) -> File:

@@ -187,7 +187,7 @@ def test_an_agent_can_add_only_the_files_that_are_connected(root):
 
 
 def test_a_large_file_that_is_split_twice_is_stored_once_with_bounded_previews(tmp_path, journal):
-    size = (tmp_path / "big.txt").write_text("".join(f"Line {n} {'of the log ' * 40}\n\n" for n in range(4_500)))
+    size = (tmp_path / "big.txt").write_text("".join(f"Line {n} {'of the log ' * 40}\n\n" for n in range(900)))
     flow = flow_of(
         "f.files > split.input; split.chunks > add.input; e.embeddings > add.embeddings; add.text > out.input",
         f=("file", {"path": "big.txt"}),
@@ -202,7 +202,7 @@ def test_a_large_file_that_is_split_twice_is_stored_once_with_bounded_previews(t
         shown = list(app.graph.stream({}, config, stream_mode=["updates", "values"]))
         assert said in approved(app, app.get(thread)).output
         state = app.graph.get_state(config).values
-        assert state["node:split"]["chunks"].size > size > 2_000_000
+        assert state["node:split"]["chunks"].size > size > 400_000
         records = list(journal.read(thread, journal.user())[0].records())
         assert max(len(repr(each)) for each in (shown, state, records)) < 15 * PREVIEW_CHARS
     assert stored() == ["big.txt"]

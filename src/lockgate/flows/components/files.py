@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from importlib.util import find_spec
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
@@ -75,6 +76,10 @@ class ReadFile(Component):
                 review.error("It has no file. Choose one, or connect a message that has attachments.", "path")
             elif review.has("path"):
                 review.warn("Its path is empty. Choose a file, or remove the value to let the agent choose.", "path")
+        if find_spec("lxml") is None:
+            review.warn(
+                "Most kinds of file need the extra `knowledge`. Install it with: pip install 'lockgate[knowledge]'"
+            )
         for ref in refs:
             try:
                 review.host.files.find(review.user, ref)

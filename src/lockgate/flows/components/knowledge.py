@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import asdict
 from functools import lru_cache, partial
@@ -10,7 +11,7 @@ from typing import Annotated, Any, NamedTuple
 from pydantic import Field
 
 from lockgate.core.errors import LockgateError, ToolError, UsageError
-from lockgate.core.text import show_value
+from lockgate.core.text import show_value, visible
 from lockgate.flows import documents, values
 from lockgate.flows.component import Component, Description, Offer
 from lockgate.flows.models import find_embedder
@@ -32,6 +33,7 @@ from lockgate.memory.knowledge.tools import HOW_TO_CITE, changing
 from lockgate.memory.readers import Document, Section
 from lockgate.models.embedder import Embedder
 
+_OPENING = re.compile(r"^\[cite-\w+\] (.*)$", re.MULTILINE)
 _KEYWORDS = "none"
 _MOST_OPEN, _CHUNK_TOKENS = 32, 256
 _QUERY_CHARS, _NAME_CHARS, _SAMPLE_CHARS, _MOST_NAMED = 4_000, 200, 1_000, 20
@@ -169,7 +171,7 @@ class KnowledgeSearch(_OnBase):
     ) -> Found:
         found: list[Passage] | None = await step.call(self._tool(embeddings), query=query[:_QUERY_CHARS])
         rows = [{"text": p.text, "source": p.name, "where": p.where, "score": p.score} for p in found or ()]
-        return Found(rows, show(found))
+        return Found(rows, _quoted(found))
 
     def make_tools(self) -> Tools:
         return [self._tool(None)]
@@ -182,8 +184,13 @@ class KnowledgeSearch(_OnBase):
             return finish(self._library(embeddings).search(None, SYNC, query[:_QUERY_CHARS], self.limit))
 
         about = self.description or f"Search the documents in {self.base}, by keywords or with a question."
-        views = Views(for_model=lambda query: show(search(query)))
+        views = Views(for_model=lambda query: _quoted(search(query)))
         return Tool(search, name=self.id, description=f"{about} {HOW_TO_CITE}", effect="read", views=views)
+
+
+def _quoted(passages: list[Passage] | None) -> str:
+    """Passages for a model. Nothing in a flow looks a marker up, so each is one that a person can read."""
+    return _OPENING.sub(lambda line: f"[{line[1].replace(' | ', ', ', 1)}]", show(passages))
 
 
 def _open(journal: Journal, base: str, tenant: str | None, embedder: Embedder | None) -> Library:
@@ -235,5 +242,5 @@ def _preview(base: str, named: Mapping[str, Document]) -> str:
         lines.append(f"- {show_value(name)}, {sum(len(section.text) for section in document.sections):,} characters")
     lines += [f"- and {len(named) - _MOST_NAMED:,} more"] * (len(named) > _MOST_NAMED)
     first = next(iter(named.values()))
-    sample = " ".join(section.text[:_SAMPLE_CHARS] for section in first.sections[:_MOST_NAMED])[:_SAMPLE_CHARS]
-    return "\n".join([*lines, f"The first begins: {show_value(sample)}"])
+    sample = "\n\n".join(section.text[:_SAMPLE_CHARS] for section in first.sections[:_MOST_NAMED])[:_SAMPLE_CHARS]
+    return "\n".join([*lines, "The first begins:", *(f"> {line}" for line in visible(sample).split("\n"))])
