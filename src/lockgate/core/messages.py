@@ -130,10 +130,10 @@ def to_message(value: object) -> Message:
         return Message(
             role,
             text,
-            tuple(map(_tool_call, value.get("tool_calls") or ())),
-            value.get("tool_call_id"),
-            value.get("name"),
-            value.get("id"),
+            _tool_calls(value.get("tool_calls") or ()),
+            _text_at(value, "tool_call_id"),
+            _text_at(value, "name"),
+            _text_at(value, "id"),
             attachments=attachments,
         )
     if convert := adapter("message", type(value)):
@@ -218,10 +218,26 @@ def _is_part(item: object) -> bool:
     return _is_attached(item) or (isinstance(item, dict) and item.get("type") in _TEXT_TYPES)
 
 
+def _text_at(fields: Mapping[str, Any], key: str) -> str | None:
+    if isinstance(text := fields.get(key), str | None):
+        return text
+    raise UsageError(f"The {key} in a message must be a string, not a {type(text).__name__}. Convert it with str().")
+
+
+def _tool_calls(calls: object) -> tuple[ToolCall, ...]:
+    if isinstance(calls, list | tuple):
+        return tuple(map(_tool_call, calls))
+    raise UsageError(f"A message's tool_calls must be a list, not a {type(calls).__name__}. Put each call in one.")
+
+
 def _tool_call(value: object) -> ToolCall:
     if isinstance(value, ToolCall):
         return value
-    if isinstance(value, Mapping) and isinstance(call := value.get("function", value), Mapping) and "name" in call:
-        args = call.get("arguments", call.get("args", {}))
-        return ToolCall(call["name"], args if isinstance(args, str) else json.dumps(args), value.get("id") or "")
-    raise UsageError("A tool call needs a name. Give {'id': ..., 'function': {'name': ..., 'arguments': ...}}.")
+    call = value.get("function", value) if isinstance(value, Mapping) else None
+    if not isinstance(value, Mapping) or not isinstance(call, Mapping) or (name := _text_at(call, "name")) is None:
+        raise UsageError("A tool call needs a name. Give {'id': ..., 'function': {'name': ..., 'arguments': ...}}.")
+    args, id = call.get("arguments", call.get("args", {})), _text_at(value, "id") or ""
+    try:
+        return ToolCall(name, args if isinstance(args, str) else json.dumps(args), id)
+    except (TypeError, ValueError, RecursionError) as error:
+        raise UsageError(f"The arguments of the call of {name!r} are not JSON ({error}). Give plain data.") from None
