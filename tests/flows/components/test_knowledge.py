@@ -116,7 +116,7 @@ def test_rows_replace_their_source_and_loose_texts_replace_nothing():
         compiled(adding(input)).run()
     assert [name.partition(" (")[0] for name in stored()] == ["fees", "fees", "https://example.com", "text", "text"]
     assert compiled(searching()).run("old").output == "No passage matches."
-    assert compiled(searching()).run("new").output.endswith("fees | page 2\n> New fee")
+    assert compiled(searching()).run("new").output.endswith("[fees, page 2]\n> New fee")
     assert compiled(searching()).run("tea").output.endswith("> item: Tea | price: 3")
     assert compiled(adding(" ")).run().output == "There was nothing to add."
 
