@@ -1,0 +1,50 @@
+"""Spares each run on a long thread the work of decoding, and encoding again, all the messages before it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from lockgate.core.messages import Message
+from lockgate.journal import changes
+from lockgate.journal.codec import Codec
+
+_LONG_BYTES = 16 << 10
+_MOST_CONVERSATIONS = 8
+
+
+class RecallingCodec(Codec):
+    """Gives what `plain` would. Of a long conversation that it has read lately, it works only on what is new.
+
+    A conversation is known again by its very bytes or messages, so no thread can be given any of another's.
+    """
+
+    def __init__(self, plain: Codec) -> None:
+        super().__init__()
+        self.classes = plain.classes
+        self._recalled: dict[bytes, list[Message]] = {}
+
+    def decode(self, data: bytes | bytearray, where: str) -> Any:
+        if len(data) < _LONG_BYTES:
+            return super().decode(data, where)
+        data = bytes(data)
+        for old, messages in self._recalled.copy().items():
+            if (rest := changes.added(changes.diff(old, data))) is not None:
+                new = super().decode(rest, where)
+                self._recalled.pop(old, None)
+                value = messages + new
+                break
+        else:
+            value = new = super().decode(data, where)
+        if type(new) is list and all(type(item) is Message for item in new):
+            self._recalled[data] = value.copy()
+            for oldest in list(self._recalled)[:-_MOST_CONVERSATIONS]:
+                self._recalled.pop(oldest, None)
+        return value
+
+    def encode(self, value: object, where: str) -> bytes:
+        if self._recalled and type(value) is list and value:
+            for old, messages in self._recalled.copy().items():
+                if value[0] is messages[0] and value[: len(messages)] == messages:
+                    rest = super().encode(value[len(messages) :], where)
+                    return bytes(changes.apply(old, changes.extension(rest)))
+        return super().encode(value, where)
