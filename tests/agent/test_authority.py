@@ -239,6 +239,21 @@ def test_allowing_a_send_with_no_declared_destination_covers_only_the_same_argum
     assert (run.usage.actions, run.pending[0].args) == (2, {"to": "eve"})
 
 
+def test_allowing_a_list_for_the_run_does_not_allow_an_empty_one():
+    @tool(effect="irreversible")
+    def purge(only: list[str]) -> None: ...
+
+    agent = scripted(call("purge", only=["a"]), call("purge", only=["a"]), call("purge", only=[]), tools=[purge])
+    run = agent.resume("t", {agent.run("Go", thread="t").pending[0].id: Approve(for_run=True)})
+    assert (run.usage.actions, run.pending[0].args) == (2, {"only": []})
+
+
+def test_an_owner_with_the_role_answers_their_own_request_unless_a_rule_names_another(office):
+    rule = '@approvers("role:lead") permit(principal in Role::"support", action, resource == Tool::"refund");'
+    runs = [office.agent(REFUND, policy=Policy(ALL + more)).run("Go", user=SUPPORT) for more in ("", rule)]
+    assert [run.pending[0].answerable_by(SUPPORT) for run in runs] == [True, False]
+
+
 def test_a_resumed_graph_refuses_other_tools_than_it_began_with(drive, office, journal):
     graph = drive(graph_of(lambda state: office.note("x"), journal, interrupt_before=["n"]))
     graph.invoke({"messages": []}, THREAD)

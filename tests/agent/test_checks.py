@@ -32,7 +32,7 @@ def test_with_no_checks_a_one_tool_turn_is_two_model_calls(office):
 @pytest.mark.parametrize("closing", [None, "Any time."])
 def test_a_message_that_needs_no_reply_gets_none(drive, closing):
     critic = Critic({"needs_reply": False}, {"needs_reply": True}, "Hmm")
-    agent = drive(scripted(lambda messages: "Here.", checks=[ShouldAnswer(closing, model=critic)]))
+    agent = drive(scripted(lambda messages: "Here.", checks=[ShouldAnswer(reply=closing, model=critic)]))
     runs = [agent.run(text, thread="t") for text in ("Help", "Thanks", "One more", "And?")]
     assert [(run.status, run.output, run.usage.model_calls) for run in runs] == [
         ("done", "Here.", 1),
@@ -111,8 +111,8 @@ def test_checks_spend_from_the_limits_and_replay_after_a_stop():
     ("make", "error"),
     [
         (lambda: scripted("", checks=[Clarify]), r"such as \[ShouldAnswer\(\)"),
-        (lambda: scripted("", checks=[ShouldAnswer("Bye")], output=int), "with no reply"),
-        (lambda: Confidence(0.8), "2, 3, 4 or 5"),
+        (lambda: scripted("", checks=[ShouldAnswer(reply="Bye")], output=int), "with no reply"),
+        (lambda: Confidence(minimum=0.8), "2, 3, 4 or 5"),
         (lambda: Confidence(retries=-1), "0 or more"),
     ],
 )

@@ -168,3 +168,8 @@ def test_the_stored_answer_is_readable_and_half_a_character_is_turned_down():
     half = ToolCall("final_answer", r'{"customer": "\ud800", "total": 1}')
     run = scripted(half, call("final_answer", customer="Müller", total=1), output=Invoice).run("Go")
     assert (run.messages[-1].content, len(results(run))) == ('{"customer": "Müller", "total": 1}', 1)
+
+
+def test_a_fence_that_is_never_closed_is_turned_down_without_a_hang():
+    run = scripted("```" + " " * 50_000 + "x", "```json\n 4\n```", output=int).run("Go")
+    assert (run.output, "it is not JSON" in run.messages[2].content) == (4, True)

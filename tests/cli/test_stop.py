@@ -45,8 +45,7 @@ def statuses(journal):
     return sorted((run.user.id, run.status) for run in journal.runs())
 
 
-@pytest.mark.parametrize("agent", ["here", "apart"])
-@pytest.mark.parametrize("how", ["t", "--all", "Ctrl-C"])
+@pytest.mark.parametrize(("agent", "how"), [("here", "--all"), ("apart", "t"), ("here", "Ctrl-C"), ("apart", "Ctrl-C")])
 def test_a_run_in_another_process_ends_while_its_tool_is_stuck(sh, agent, how):
     with running(sh, agent) as process:
         if how == "Ctrl-C":

@@ -40,7 +40,7 @@ CASES = [
     (OneOf(True), [True], [1, "true"]),
     (OneOf("1"), ["1"], [1, "1.0"]),
     (OneOf(Decimal("9.50"), 2**70), ["9.5", 9.5, 2**70], ["9.51", 2**70 + 1]),
-    (OneOf([["a", "b"]]), [["a", "b"]], ["a", ["a"], ["a", "b", "c"]]),
+    (OneOf([["a", "b"]]), [["a", "b"]], ["a", [], ["a"], ["a", "b", "c"], [["a", "b"]]]),
     (OneOf("a") & MaxItems(2), [["a", "a"]], ["a", ["a"] * 3, ["b"]]),
     (Domain("example.com") | OneOf(None), [None, "a@example.com"], ["a@evil.test"]),
     (Anything(), [None, "x", [{}]], []),
@@ -60,9 +60,12 @@ def test_under_follows_links_and_refuses_what_could_climb(tmp_path, monkeypatch)
     root = tmp_path / "root"
     root.mkdir()
     (root / "out").symlink_to(tmp_path)
+    (root / "loop").symlink_to("loop")
+    (root / "looped").symlink_to("loop/../out")
     monkeypatch.chdir(root)
     good = [str(root), f"{root}/new/a.txt", "a..b"]
     bad = [f"{root}2/a", f"{root}/../a", f"{root}/out/a", "out/a", "..\\a", "a\0", "~/a", "file:///a", "", None]
+    bad += ["looped/a", f"{root}/.. ", " /etc/passwd", "file:/etc/passwd", "\\etc\\passwd", "out\\a"]
     assert [path for path in good + bad if Under(root).allows(path)] == good
 
 

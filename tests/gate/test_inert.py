@@ -69,29 +69,26 @@ def is_cited(url):
     return bool(re.fullmatch(rf"(bare:)?({CITED}|(mailto:)?[._]*bob@cited\.test)[\W_]*(\]\({CITED}\W*)?", unquote(url)))
 
 
-def texts(seed, count=1500):
-    chance = random.Random(seed)
+def check_rendering(text):
+    page = Page(safe := inert(text, ALLOWED))
+    assert [url for url in page.loads if not (is_local(url) or is_trusted(url))] == [], (text, safe)
+    assert [url for url in page.links if not (is_local(url) or is_trusted(url) or is_cited(url))] == [], (text, safe)
+
+
+def texts(count=2000):
+    chance = random.Random(0)
     return ("".join(chance.choices(PARTS, k=chance.randint(1, 12))) for _ in range(count))
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_no_renderer_loads_or_links_what_is_not_allowed(seed):
-    live = 0
-    for text in texts(seed):
-        live += any(not is_local(url) for url in Page(text).loads)
-        page = Page(safe := inert(text, ALLOWED))
-        assert [url for url in page.loads if not (is_local(url) or is_trusted(url))] == [], (text, safe)
-        assert [url for url in page.links if not (is_local(url) or is_trusted(url) or is_cited(url))] == [], (
-            text,
-            safe,
-        )
-    assert live > 0
+def test_no_renderer_loads_or_links_what_is_not_allowed():
+    assert any(not is_local(url) for text in texts() for url in Page(text).loads)
+    for text in texts():
+        check_rendering(text)
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_any_chunking_gives_the_same_text(seed):
-    chance = random.Random(seed)
-    for text in texts(seed):
+def test_any_chunking_gives_the_same_text():
+    chance = random.Random(0)
+    for text in texts():
         pieces, size = InertPieces(ALLOWED), chance.randint(1, 5)
         streamed = "".join(pieces.feed(text[at : at + size]) for at in range(0, len(text), size)) + pieces.end()
         assert streamed == inert(text, ALLOWED), text

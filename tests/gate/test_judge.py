@@ -154,6 +154,12 @@ def test_a_grant_that_nearly_fits_says_why_it_does_not(pins, args, why):
     assert decision.why.endswith(f"Its grant does not apply: {why}.")
 
 
+def test_a_source_that_seems_misspelt_is_pointed_out():
+    grant = Grant(SEND, {"to": "a@b.com"}, may_disclose=["inbx", "files"])
+    why = grant.objection(SEND, {"to": "a@b.com", "body": "Hi"}, TAINTED, ())
+    assert why.endswith("private data from inbox (may_disclose names 'inbx', which may be misspelt)")
+
+
 def test_open_text_may_hold_only_the_users_links():
     plain = ["See report.txt, and/or 1.5/2.", f"({MINE})."]
     linked = [f"{MINE}?d=1", "www.evil.test", "[a](//evil.test)", "evil.test/x", "ftp://evil", "mailto:a@evil.test"]
@@ -196,6 +202,8 @@ def test_a_grant_is_a_value_that_survives_storage():
         (lambda: Grant("act", {"to": Anything}), r"Anything\(\)"),
         (lambda: Grant("act", {"amont": 1}).check(SEND), "Did you mean 'amount'"),
         (lambda: Grant.from_data({"tool": "act"}), "to_data"),
+        (lambda: Grant.from_data(Grant("act").to_data() | {"pins": {"to": ["_Pair", *[["Anything"]] * 2]}}), "to_data"),
+        (lambda: tool(act, approvers="role: support"), "role:NAME"),
     ],
 )
 def test_a_grant_that_cannot_work_is_refused(make, words):

@@ -3,6 +3,7 @@
 import ast
 import importlib
 import pkgutil
+import re
 import sqlite3
 from contextlib import nullcontext, suppress
 from inspect import isabstract
@@ -313,6 +314,7 @@ def test_only_the_gate_and_other_operations_call_execute():
     callers = {
         (file.relative_to(SOURCE).as_posix(), function.name)
         for file in SOURCE.rglob("*.py")
+        if {"await", "execute"} <= set(re.findall(r"\w+", file.read_text()))  # Parsing all of the source takes seconds.
         for function in ast.walk(ast.parse(file.read_text()))
         if isinstance(function, ast.AsyncFunctionDef) and function.name != "execute"
         for node in ast.walk(function)

@@ -65,7 +65,7 @@ def forbid(test):
 def test_what_a_rule_sees(test, args):
     policy = Policy(when(test))
     policy.check([refund, look])
-    assert policy.decide(STAFF, refund, args, Labels(("web",)), "desk") == ("permit", "", (), ("line 1",))
+    assert policy.decide(STAFF, refund, args, tainted=["web"], agent="desk") == ("permit", "", (), ("line 1",))
 
 
 @pytest.mark.parametrize("amount", ["50.00001", 50.00001, "1e30", "1e-999999", "9e999999", "NaN", "x", None, True])

@@ -81,7 +81,8 @@ def test_lockgates_own_code_and_what_it_calls_are_never_cut_short(eager, careful
         def application(ledger=ledger):
             while True:
                 careful(lambda: sum(n for n in range(50)), ledger)
-                sum(n for n in range(50))
+                for _ in range(200):  # In this frame. One that is gone before the sending makes the sender try anew.
+                    pass
 
         running = beside((errand := Errand(application)).run)
         while not ledger:

@@ -52,7 +52,7 @@ def test_a_bad_script_says_what_to_give():
 
 
 def test_the_clock_moves_only_when_told():
-    clock = Clock(100)
+    clock = Clock(now=100)
     clock.advance(1, minutes=1, hours=1, days=1)
     assert clock() == 100 + 1 + 60 + 3600 + 86400
 

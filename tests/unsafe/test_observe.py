@@ -4,7 +4,9 @@ import pytest
 
 from lockgate import Agent, Limits, LockgateWarning, tool, unsafe
 from lockgate.cli.trail import trail
+from lockgate.gate import switches
 from lockgate.testing import ScriptedModel, call
+from lockgate.unsafe.switch import Switch
 
 
 @pytest.fixture
@@ -46,6 +48,13 @@ def test_a_block_leaves_other_threads_protected_and_a_plain_call_does_not(agent)
         finally:
             observation.stop()
     assert agent.run("bob").status == "paused"
+
+
+def test_a_block_is_never_off_elsewhere_not_even_before_it_is_entered(monkeypatch):
+    seen, enter = [], Switch.__enter__
+    monkeypatch.setattr(Switch, "__enter__", lambda self: seen.append(switches.opt_outs()) or enter(self))
+    with pytest.warns(LockgateWarning), unsafe.observe_only():
+        assert (seen, switches.opt_outs()) == ([set()], {"observe_only"})
 
 
 def test_limits_and_once_only_still_hold(drive, agent, sent):

@@ -36,7 +36,7 @@ from lockgate.gate.links.addresses import checked_hosts
 from lockgate.gate.policy import Policy
 from lockgate.gate.scope import Scope, current
 from lockgate.gate.secrets.models import learn_keys
-from lockgate.gate.tools import Effects, Tool
+from lockgate.gate.tools import Effects, Tool, with_callees
 from lockgate.graph.feed import Feed
 from lockgate.graph.frame import Frame, Task
 from lockgate.isolation.drivers import Driver
@@ -52,7 +52,7 @@ class Agent(Runner[Out]):
         model: A `Model`, a name such as "openai:gpt-5.4-mini", or a LangChain chat model.
         tools: What the model may call. See `tool`, and `as_tool`, `as_handoff` and `human`.
         effects: Declares, by name, tools that do not declare themselves, such as LangChain's.
-        instructions: The system prompt.
+        instructions: The system prompt. It is not stored in the thread.
         name: Its name in the audit trail and as a tool. A thread only ever continues with the same name.
         output: The type of its answers, such as a Pydantic model or a dataclass. The default is text.
         history: How much of a long conversation the model is shown: a `Window` or a `Summary`.
@@ -100,19 +100,19 @@ class Agent(Runner[Out]):
         self.limits, self.approver, self._journal = limits or Limits(), approver, journal
         self.expire_after, self._lifetime = expire_after, checked_lifetime(expire_after)
         self._conduct = Conduct(lambda: self.model, instructions, tools, effects, output, history, checks, hooks)
-        self._tools, self._plan = self._conduct.tools, build_loop(self.name, self._conduct, store)
-        self._plan = replace(self._plan, rules=checked_rules(policy, grants, self._plan.all_tools(), is_agent=True))
-        self._plan = replace(self._plan, trusted_hosts=checked_hosts(trusted_hosts))
-        self._own_tools = self._tools.names
+        plan = build_loop(self.name, self._conduct, store)
+        rules = checked_rules(policy, grants, plan.all_tools(), is_agent=True)
+        self._plan = replace(plan, rules=rules, trusted_hosts=checked_hosts(trusted_hosts))
+        self._own_tools = tuple(dict.fromkeys(tool.name for tool in with_callees(self.tools)))
         learn_keys(self.model)
 
     def __repr__(self) -> str:
-        return f"Agent({self.model.name!r}, name={self.name!r}, tools=[{', '.join(self._tools.tools_by_name)}])"
+        return f"Agent({self.model.name!r}, name={self.name!r}, tools=[{', '.join(tool.name for tool in self.tools)}])"
 
     @property
     def tools(self) -> tuple[Tool[..., Any], ...]:
         """What the model may call."""
-        return tuple(self._tools.tools_by_name.values())
+        return tuple(self._conduct.tools.tools_by_name.values())
 
     def as_tool(self, *, name: str | None = None, description: str | None = None) -> Tool[[str], str]:
         """This agent as a sub-agent: a tool with one argument, `task`."""
@@ -154,7 +154,10 @@ class Agent(Runner[Out]):
         return {"messages": await self.answer(to_messages(messages), task, driver)}
 
     async def answer(self, messages: list[Message], scope: Scope, driver: Driver) -> list[Message]:
-        """What the agent adds to a conversation, as a part of the run that `scope` is in. For Lockgate's own nodes."""
+        """What the agent adds to a conversation, as a part of the run that `scope` is in.
+
+        :meta private:
+        """
         frame = await self._delegate(scope, messages, {}, None, driver)
         return list(frame.values["messages"][len(messages) :])
 

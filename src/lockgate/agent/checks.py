@@ -51,15 +51,24 @@ class Check:
         self._model = None if model is None else resolve_model(model)
 
     def person(self, people: Iterable[Human], *, is_typed: bool) -> Human | None:
-        """Whom this check turns to, of an agent's `people` if one will do. `is_typed` if it has an `output`."""
+        """Whom this check turns to, of an agent's `people` if one will do. `is_typed` if it has an `output`.
+
+        :meta private:
+        """
         return None
 
     async def open(self, turn: Turn) -> list[Message] | None:
-        """Before the agent's model is called: the messages to end the run with instead."""
+        """Before the agent's model is called: the messages to end the run with instead.
+
+        :meta private:
+        """
         return None
 
     async def review(self, turn: Turn, reply: Message, person: Human | None) -> Message:
-        """The reply to go on with."""
+        """The reply to go on with.
+
+        :meta private:
+        """
         return reply
 
     async def _verdict(self, turn: Turn, task: str, form: type, *more: Message) -> Any:
@@ -73,10 +82,10 @@ class Check:
 class ShouldAnswer(Check):
     """Ends the run if the user's message needs no reply, such as "Thanks, bye". It says `reply` then, if given."""
 
-    def __init__(self, reply: str | None = None, *, model: Model | str | Foreign | None = None) -> None:
+    def __init__(self, *, reply: str | None = None, model: Model | str | Foreign | None = None) -> None:
         super().__init__(model=model)
         if not isinstance(reply, str | None):
-            raise WrongType(f"ShouldAnswer's reply must be text, not {reply!r}. Name a model as model=.")
+            raise WrongType(f"ShouldAnswer's reply must be text, not {reply!r}.")
         self._reply = reply
 
     def person(self, people: Iterable[Human], *, is_typed: bool) -> None:

@@ -37,12 +37,18 @@ class History(ABC):
     """A way to keep what a model is shown within bounds."""
 
     async def catch_up(self, turn: Turn) -> dict[str, Any] | None:
-        """Do some of the work that is due before the model is called. The update is stored as a step of its own."""
+        """Do some of the work that is due before the model is called. The update is stored as a step of its own.
+
+        :meta private:
+        """
         return None
 
     @abstractmethod
     def select(self, turn: Turn) -> list[Message]:
-        """What to show of the conversation."""
+        """What to show of the conversation.
+
+        :meta private:
+        """
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,7 +56,7 @@ class Window(History):
     """Shows the newest messages that fit in `messages` and `tokens`.
 
     A call and its results stay or go together. The newest of those, and the user's message that led to the oldest,
-    are shown even if they do not fit.
+    are shown even if they do not fit. A token is taken to be four bytes, and an attachment 1,500 tokens.
     """
 
     messages: int | None = None

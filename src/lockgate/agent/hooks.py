@@ -27,18 +27,22 @@ _POINTS = ("before_model", "after_model", "before_tool", "after_tool")
 
 @dataclass(frozen=True, slots=True)
 class HookContext:
-    """Where a hook is. `deps` is the run's `context`, and `purpose` is what the model is called for."""
+    """What a hook is told of its run.
+
+    `deps` is the run's `context`. `purpose` is what the model is called for: a `reply`, a `summary` or a `check`.
+    """
 
     deps: Any
     user: User
     thread: str
     agent: str
-    purpose: Purpose = "reply"
+    purpose: Purpose
 
 
 class Hooks:
-    """Subclass this, and write any of the four methods, sync or async. Returning None changes nothing.
+    """Code to run around an agent's model and tool calls.
 
+    Subclass it, and write any of the four methods, sync or async. Returning None changes nothing.
     With an `after_model`, a reply is not streamed until that has seen it, unless it `only_observes`.
     """
 

@@ -14,7 +14,7 @@ from lockgate.core.redaction.data import map_text
 
 FINAL_ANSWER = "final_answer"
 
-_FENCED = re.compile(r"```(?:json)?\s*(.*?)\s*```", re.DOTALL)
+_FENCED = re.compile(r"```(?:json)?(.*)```", re.DOTALL)
 _WRAPPER = "value"
 _MAX_PROBLEMS = 10
 
@@ -51,7 +51,7 @@ class Output:
         call = next((call for call in reply.tool_calls if call.name == self.spec.name), None)
         text = (reply.content if call is None else call.arguments).strip()
         if fenced := _FENCED.fullmatch(text):
-            text = fenced[1]
+            text = fenced[1].strip()
         try:
             given = data = json.loads(text)
         except (ValueError, RecursionError) as error:

@@ -10,6 +10,7 @@ from lockgate.journal.codec import Codec
 
 _LONG_BYTES = 16 << 10
 _MOST_CONVERSATIONS = 8
+_TAIL_BYTES, _HEADER_GROWTH = 64, 4
 
 
 class RecallingCodec(Codec):
@@ -28,7 +29,7 @@ class RecallingCodec(Codec):
             return super().decode(data, where)
         data = bytes(data)
         for old, messages in self._recalled.copy().items():
-            if (rest := changes.added(changes.diff(old, data))) is not None:
+            if (rest := _added_to(old, data)) is not None:
                 new = super().decode(rest, where)
                 self._recalled.pop(old, None)
                 value = messages + new
@@ -48,3 +49,11 @@ class RecallingCodec(Codec):
                     rest = super().encode(value[len(messages) :], where)
                     return bytes(changes.apply(old, changes.extension(rest)))
         return super().encode(value, where)
+
+
+def _added_to(old: bytes, new: bytes) -> bytes | None:
+    """The encoded items that the list `new` has after those of `old`, if it begins with those."""
+    # A look at where `old` ends spares the search that `diff` makes for what two unrelated values share.
+    if old[-_TAIL_BYTES:] not in new[len(old) - _TAIL_BYTES : len(old) + _HEADER_GROWTH]:
+        return None
+    return changes.added(changes.diff(old, new))

@@ -88,3 +88,4 @@ class Finished:
 
 
 Event: TypeAlias = Text | Reasoning | ToolCalled | ToolReturned | Finished
+"""What an agent's stream yields."""

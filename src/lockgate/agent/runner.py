@@ -62,9 +62,9 @@ class Runner(NativeNode, Generic[Out]):
             grants: What this run may do unasked, besides the agent's own grants.
             tools: The only ones of the agent's tools that this run may use. Its sub-agents lose the others too.
             dry_run: Make only the `read` calls, and list the others in `Run.skipped`.
-            request_id: Makes the call safe to repeat: the same id gives the same run, and runs nothing.
+            request_id: Makes the call safe to repeat: the same user, thread and id give the same run.
             on_ask: When a call needs approval: "pause", "deny" it, or pause and "raise" `ApprovalNeeded`.
-            on_busy: When another run has the thread: "raise" `ThreadBusy`, or "wait" for it.
+            on_busy: When another run has the thread: "raise" `ThreadBusy`, or "wait" for up to `Limits.seconds`.
         """
         return finish(self._start(prompt, options, None, SYNC))
 

@@ -41,7 +41,7 @@ class ToolNode(NativeNode):
     `effects` declares, by name, tools that do not declare themselves.
     """
 
-    opens_with_effect = announces = True
+    opens_with_effect = _announces = True
 
     def __init__(
         self,
@@ -53,8 +53,7 @@ class ToolNode(NativeNode):
     ) -> None:
         self.name, self._key = name, messages_key
         self.tools_by_name = as_tools(tools, effects)
-        self.specs = tuple(tool.spec for tool in self.tools_by_name.values())
-        self.names = tuple(dict.fromkeys(tool.name for tool in with_callees(self.tools_by_name.values())))
+        self._specs = tuple(tool.spec for tool in self.tools_by_name.values())
 
     async def run_as_node(self, input: Any, task: Task, driver: Driver) -> Any:
         request = _last_message(input, self._key)
@@ -66,14 +65,20 @@ class ToolNode(NativeNode):
         return {self._key: await answer_all(answer, calls, scopes, driver)}
 
     def planned(self, input: Any) -> Sequence[ToolCall | str]:
-        """For each call that the last message asks for, the call to make, or why none is made."""
+        """For each call that the last message asks for, the call to make, or why none is made.
+
+        :meta private:
+        """
         return _last_message(input, self._key).tool_calls
 
     def offered(self, scope: Scope) -> Sequence[ToolSpec]:
-        """The tools to tell a model of: all but those that it could never call here."""
+        """The tools to tell a model of: all but those that it could never call here.
+
+        :meta private:
+        """
         tools = self.tools_by_name.values()
         hidden = hidden_from(scope, with_callees(tools))
-        return [tool.spec_without(hidden) for tool in tools if tool.name not in hidden] if hidden else self.specs
+        return [tool.spec_without(hidden) for tool in tools if tool.name not in hidden] if hidden else self._specs
 
     def gated_tools(self) -> Iterable[Tool[..., Any]]:
         return self.tools_by_name.values()
@@ -100,9 +105,7 @@ class ToolNode(NativeNode):
     ) -> Message:
         call, made = planned
         op = Impossible(call, made) if isinstance(made, str) else self._operation(request, made, scope)
-        is_news = (
-            task.frame.reporter is not None and self.announces and not _is_answered(entry_of_call(task, scope.key))
-        )
+        is_news = task.frame.reporter and self._announces and not _is_answered(entry_of_call(task, scope.key))
         try:
             text, error = await perform(op, scope, driver), False
         except Exception as failure:

@@ -32,7 +32,7 @@ class ToolsStep(ToolNode):
         super().__init__(tools)
         self.handoffs = {name: tool for name, tool in self.tools_by_name.items() if isinstance(tool, Handoff)}
         self._hooks = hooks if hooks and hooks.at["after_tool"] else None
-        self.announces, self._chain = self._hooks is None, hooks
+        self._announces, self._chain = self._hooks is None, hooks
 
     def does_work(self, name: str) -> bool:
         """Whether this is a tool that does more than turn to someone else."""
@@ -47,19 +47,18 @@ class ToolsStep(ToolNode):
         return _Hooked(self._chain, task, driver) if self._chain else Announcer(task)
 
     def planned(self, input: Any) -> Sequence[ToolCall | str]:
-        calls = input["messages"][-1].tool_calls
+        calls: Sequence[ToolCall] = input["messages"][-1].tool_calls
         if vetted := input.get("vetted"):
             return [vetted.get(index, call) for index, call in enumerate(calls)]
-        return calls  # type: ignore[no-any-return]
+        return calls
 
     async def run_as_node(self, input: Any, task: Task, driver: Driver) -> Any:
         update = await super().run_as_node(input, task, driver)
         if self._hooks:
             # Once all calls are answered, so that a pause of one does not show the others' results to a hook twice.
             hooks, results = HookCalls(self._hooks, task, driver), update["messages"]
-            for index, (asked, made) in enumerate(
-                zip(input["messages"][-1].tool_calls, self.planned(input), strict=True)
-            ):
+            calls = zip(input["messages"][-1].tool_calls, self.planned(input), strict=True)
+            for index, (asked, made) in enumerate(calls):
                 results[index] = await hooks.after_tool(asked if isinstance(made, str) else made, results[index])
                 announce(task, ToolReturned, asked, results[index])
         return self._with_speaker(update, task) if self.handoffs else update

@@ -99,17 +99,18 @@ def explain(screen: Screen, /, file: str, target: str | None, name: str, args: s
     decision = judge(Case(user, tool, shown, labels, (), policies=[rules], agent=given["agent"] or agent))
     if decision.verdict == "ask" and not decision.approvers:
         decision = decision._replace(approvers=tool.approvers)
+    is_hidden = rules.hides(user, tool)
     if given["as_json"]:
         fields = {key: value for key, value in decision._asdict().items() if key != "grant"}
-        screen.out.json(fields | {"hidden": rules.hides(user, tool)})
+        screen.out.json(fields | {"hidden": is_hidden})
     else:
-        _print(screen, decision, rules, rules.hides(user, tool))
+        _print(screen, decision, rules, is_hidden)
 
 
 def _checked_tools(rules: Policy, target: str) -> tuple[str, list[Tool[..., Any]]]:
     """The agent's name, and its tools with those of its sub-agents."""
     agent = load_agent(target)
-    tools = list(agent._plan.all_tools())
+    tools = list(agent.subgraph().all_tools())
     rules.check(tools)
     return agent.name, tools
 

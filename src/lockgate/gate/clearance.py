@@ -48,7 +48,7 @@ class Clearance:
         """Whether the effect runs, asks or is denied, as things now stand."""
         op, tool = self._op, self._op.tool
         if tool is None:
-            return self._on_model() if op.category == "model" and self._authority.policies else RUNS
+            return decide_on_model(op.name, self._scope) if op.category == "model" else RUNS
         if withholds(self._run, tool.name):
             return Decision("deny", f"{tool.name} is not one of the tools of this run.")
         decision = self._on_tool(tool)
@@ -97,19 +97,15 @@ class Clearance:
         run, args = scope.run, self._op.args or {}
         state, narrowing, policies = run.log.state, authority.narrowing, authority.policies
         link = following.grant_for(args, state) if (following := tool.traits.following) else None
-        labels, agent, is_undoing = scope.labels, self._agent, self._op.is_undoing
+        labels, agent, is_undoing = scope.labels, scope.account.agent, self._op.is_undoing
         return judge(
             Case(run.user, tool, args, labels, state.links, grants, narrowing, policies, agent, link, is_undoing)
         )
 
-    def _on_model(self) -> Decision:
-        scope = self._scope
-        for policy in filter(None, self._authority.policies):
-            ruling = policy.decide_model(scope.run.user, self._op.name, scope.labels, self._agent)
-            if ruling.verdict == "deny":
-                return Decision("deny", ruling.why)
-        return RUNS
 
-    @property
-    def _agent(self) -> str:
-        return self._scope.account.actor.name.partition(":")[2]
+def decide_on_model(name: str, scope: Scope) -> Decision:
+    """Whether the policies let a scope call the model of this name."""
+    for policy in filter(None, scope.authority.policies):
+        if (ruling := policy.decide_model(scope.run.user, name, scope.labels, scope.account.agent)).verdict == "deny":
+            return Decision("deny", ruling.why)
+    return RUNS

@@ -23,6 +23,7 @@ _LABEL = re.compile(r"[a-z0-9_][a-z0-9_-]{0,62}")
 _ADDRESS = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_+'=.-]*@(.+)")
 _AUTHORITY = re.compile(r"(\[[0-9A-Fa-f:.]+\]|[^:]+)(?::([0-9]{1,5}))?")
 _URL = re.compile(r"(https?)://([^/?#]+)([/?#][^ \\]*)?", re.IGNORECASE | re.ASCII)
+_NOT_A_PLAIN_PATH = re.compile(r"\A~|\A[A-Za-z][A-Za-z0-9+.-]+:|://|(?<![^/\\])\.\.(?![^/\\])")
 _PORTS = {"http": 80, "https": 443}
 
 
@@ -40,28 +41,43 @@ class Constraint:
     """A bound on a JSON value. `a & b` needs both, and `a | b` either."""
 
     pins = False
-    """Whether a value that satisfies it is no longer open content."""
+    """Whether a value that satisfies it is no longer open content.
+
+    :meta private:
+    """
     bounds = True
-    """Whether it limits where a destination leads."""
+    """Whether it limits where a destination leads.
+
+    :meta private:
+    """
     wanted: str
-    """What satisfies it, as a phrase that follows "must be"."""
+    """What satisfies it, as a phrase that follows "must be".
+
+    :meta private:
+    """
     _data: list[Any]
     _kinds: ClassVar[dict[str, type[Constraint]]] = {}
 
     def __init_subclass__(cls) -> None:
-        Constraint._kinds.setdefault(cls.__name__, cls)
+        Constraint._kinds.setdefault(cls.__name__, cls)  # So the names of the classes are part of the stored format.
 
     def allows(self, value: Any) -> bool:
         """Whether a JSON value satisfies it. A list does if each of its items does."""
         return all(map(self.allows, value)) if isinstance(value, list) else self._allows(value)
 
     def to_data(self) -> list[Any]:
-        """Plain data, from which `from_data` makes an equal constraint."""
+        """Plain data, from which `from_data` makes an equal constraint.
+
+        :meta private:
+        """
         return [type(self).__name__, *self._data]
 
     @staticmethod
     def from_data(data: Any) -> Constraint:
-        """The constraint that `to_data` described."""
+        """The constraint that `to_data` described.
+
+        :meta private:
+        """
         kind, *rest = data
         return Constraint._kinds[kind]._restore(rest)
 
@@ -99,7 +115,7 @@ class Constraint:
         return cls(*data)
 
     def _allows(self, value: Any) -> bool:
-        return True
+        return False
 
     def _keywords(self, kind: object) -> dict[str, Any]:
         """What JSON Schema can say of the bound, for a value of that type."""
@@ -121,6 +137,9 @@ class Anything(Constraint):
     def __init__(self) -> None:
         self.wanted, self._data = "anything", []
 
+    def allows(self, value: Any) -> bool:
+        return True
+
 
 class OneOf(Constraint):
     """One of these values, or of a list of them. Text must match exactly, numbers by value, and `True` is not 1."""
@@ -140,7 +159,10 @@ class OneOf(Constraint):
         self.wanted = listed if len(values) == 1 else f"one of {listed}"
 
     def allows(self, value: Any) -> bool:
-        return _text(value) in self._texts or super().allows(value)
+        if _text(value) in self._texts:
+            return True
+        # Lists stand only for themselves. To many tools an empty one means "all of them".
+        return not all(isinstance(choice, list) for choice in self._values) and super().allows(value)
 
     def _allows(self, value: Any) -> bool:
         return to_number(value) in self._numbers
@@ -178,7 +200,7 @@ class AtMost(Constraint):
 
     pins = True
 
-    def __init__(self, n: Number | str, at_least: Number | str = 0) -> None:
+    def __init__(self, n: Number | str, *, at_least: Number | str = 0) -> None:
         self._least, self._most = _bound("AtMost", at_least), _bound("AtMost", n)
         if self._least > self._most:
             raise UsageError(f"No number is from {at_least} to {n}. Give AtMost a lower at_least=.")
@@ -186,6 +208,11 @@ class AtMost(Constraint):
 
     def _allows(self, value: Any) -> bool:
         return (number := to_number(value)) is not None and self._least <= number <= self._most
+
+    @classmethod
+    def _restore(cls, data: list[Any]) -> Constraint:
+        most, least = data
+        return cls(most, at_least=least)
 
     def _keywords(self, kind: object) -> dict[str, Any]:
         return {"minimum": _plain(self._least), "maximum": _plain(self._most)} if kind in ("integer", "number") else {}
@@ -251,19 +278,27 @@ class Under(Constraint):
         self.wanted, self._data = f"a path under {self._root}, with no '..'", [self._root]
 
     def _allows(self, value: Any) -> bool:
-        if not isinstance(value, str) or not value or not value.isprintable():
+        if not isinstance(value, str) or not value or not value.isprintable() or value != value.strip():
             return False
-        if value.startswith("~") or "://" in value or ".." in re.split(r"[/\\]", value):
+        if _NOT_A_PLAIN_PATH.search(value):
             return False
+        return all(map(self._holds, {value, value.replace("\\", "/")}))
+
+    def _holds(self, path: str) -> bool:
         try:
-            return Path(os.path.realpath(value)).is_relative_to(os.path.realpath(self._root))
+            real = os.path.realpath(path)
+            # At a loop of links `realpath` gives up, and leaves the links after it unfollowed.
+            return os.path.realpath(real) == real and Path(real).is_relative_to(os.path.realpath(self._root))
         except (OSError, ValueError):
             return False
 
 
 class _Pair(Constraint):
+    _word: str
+
     def __init__(self, left: Constraint, right: Constraint) -> None:
         self._left, self._right, self._data = left, right, [left.to_data(), right.to_data()]
+        self.wanted = f"{left.wanted}, {self._word} {right.wanted}"
 
     @classmethod
     def _restore(cls, data: list[Any]) -> Constraint:
@@ -271,10 +306,11 @@ class _Pair(Constraint):
 
 
 class _Both(_Pair):
+    _word = "and"
+
     def __init__(self, left: Constraint, right: Constraint) -> None:
         super().__init__(left, right)
         self.pins, self.bounds = left.pins or right.pins, left.bounds or right.bounds
-        self.wanted = f"{left.wanted}, and {right.wanted}"
 
     def allows(self, value: Any) -> bool:
         return self._left.allows(value) and self._right.allows(value)
@@ -284,10 +320,11 @@ class _Both(_Pair):
 
 
 class _Either(_Pair):
+    _word = "or"
+
     def __init__(self, left: Constraint, right: Constraint) -> None:
         super().__init__(left, right)
         self.pins, self.bounds = left.pins and right.pins, left.bounds and right.bounds
-        self.wanted = f"{left.wanted}, or {right.wanted}"
 
     def allows(self, value: Any) -> bool:
         return self._left.allows(value) or self._right.allows(value)

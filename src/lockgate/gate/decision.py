@@ -15,6 +15,7 @@ undeclared      asks            asks
 
 from __future__ import annotations
 
+import re
 from collections.abc import Container, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, TypeAlias
 
@@ -29,6 +30,9 @@ if TYPE_CHECKING:
 Effect: TypeAlias = Literal["read", "fetch", "write", "send", "irreversible"]
 
 EFFECTS: tuple[Effect, ...] = ("read", "fetch", "write", "send", "irreversible")
+
+APPROVER = re.compile(r"(user|role):\S.*")
+"""How a tool or a rule names someone who answers."""
 
 
 class ParameterFacts(Protocol):
@@ -47,6 +51,8 @@ class ToolFacts(Protocol):
     def name(self) -> str: ...
     @property
     def effect(self) -> Effect | None: ...
+    @property
+    def approvers(self) -> Sequence[str]: ...
     @property
     def parameters(self) -> ParameterFacts: ...
     @property
@@ -113,9 +119,14 @@ def judge(case: Case) -> Decision:
 
 
 def _by_policies(case: Case) -> Decision:
-    if not case.policies or not any(case.policies):
+    if not any(case.policies):
         return _by_table_and_grants(case, ())
-    rulings = [p.decide(case.user, case.tool, case.args, case.labels, case.agent) for p in case.policies if p]
+    tainted, private = case.labels
+    rulings = [
+        policy.decide(case.user, case.tool, case.args, tainted=tainted, private=private, agent=case.agent)
+        for policy in case.policies
+        if policy
+    ]
     if denial := next((ruling for ruling in rulings if ruling.verdict == "deny"), None):
         return Decision("deny", denial.why, rules=denial.rules)
     rules = tuple(dict.fromkeys(rule for ruling in rulings for rule in ruling.rules))
@@ -132,7 +143,7 @@ def _by_policies(case: Case) -> Decision:
 
 def _approvers(case: Case, rulings: Sequence[Ruling]) -> tuple[str, ...]:
     """Those of the outermost policy that names any. A sub-agent's cannot replace the tool's own."""
-    if getattr(case.tool, "approvers", ()):
+    if case.tool.approvers:
         rulings = rulings[:1] if case.policies[0] else ()
     return next((ruling.approvers for ruling in rulings if ruling.approvers), ())
 
@@ -144,7 +155,7 @@ def _by_table_and_grants(case: Case, approvers: Sequence[str]) -> Decision:
         return Decision("run", grant=case.link)
     if not case.grants:
         return Decision("ask", risk)
-    grant, objection = _covering(case.grants, case, approvers or getattr(case.tool, "approvers", ()))
+    grant, objection = _covering(case.grants, case, approvers or case.tool.approvers)
     if grant is None:
         return Decision("ask", f"{risk} Its grant does not apply: {objection}." if objection else risk)
     for level in case.narrowing:

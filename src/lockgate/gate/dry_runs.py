@@ -19,7 +19,7 @@ class SkippedCall:
     tool: str
     effect: str
     args: dict[str, Any]
-    would_ask: str = ""
+    would_ask: str
 
 
 def skipped_in(state: ThreadState) -> list[SkippedCall]:

@@ -14,14 +14,14 @@ from typing import Any, NoReturn
 
 from lockgate.core.errors import CallRefused, JournalError, ToolError, describe
 from lockgate.core.labels import CLEAN, Labels
+from lockgate.core.redaction.data import redact_data
 from lockgate.core.requests import Approve, Happened, Reject
 from lockgate.gate.clearance import Clearance
 from lockgate.gate.decision import RUNS, Decision
 from lockgate.gate.links.citing import cited_in
 from lockgate.gate.operation import Kept, Operation
 from lockgate.gate.scope import Pause, Scope, SubScope
-from lockgate.gate.secrets import redact_data
-from lockgate.gate.secrets.injection import check_arguments, inject, why_unprovided
+from lockgate.gate.secrets.injection import inject, refuse_markers, why_unprovided
 from lockgate.gate.standing import Standing
 from lockgate.gate.switches import is_observing
 from lockgate.gate.uncertainty import MAY_HAVE_HAPPENED, is_uncertain, why_no_result, why_rejected
@@ -33,6 +33,7 @@ from lockgate.journal.records import APART, Ask, Intent, Result, Skipped
 IDEMPOTENT_ATTEMPTS = 3
 
 _CUT_SHORT = f"The run was cut short during this call. {MAY_HAVE_HAPPENED}"
+_EDIT_REFUSED = "The edit was not accepted, so this is the call as it was."
 
 
 async def perform(op: Operation, scope: Scope, driver: Driver) -> Any:
@@ -108,7 +109,7 @@ class Passage(Standing):
         op, entry = self.op, self.entry
         try:
             op.validate(op.edited)
-            check_arguments(op)
+            refuse_markers(op)
         except CallRefused as refusal:
             if entry.status == "started" and op.category == "action":
                 # They were valid once. It may be this very call that changed what the validator looks at.
@@ -117,7 +118,7 @@ class Passage(Standing):
                 self._refuse(str(refusal))
             op.edited = None
             await self.validate()
-            await self._ask_approval(f"The edit was not accepted, so this is the call as it was. {refusal}")
+            await self._ask_approval(f"{_EDIT_REFUSED} {refusal}")
 
     async def clear(self) -> bool:
         """Return only if the call may run, or with False if a dry run goes on without it."""
@@ -171,10 +172,7 @@ class Passage(Standing):
         if self.op.edited is not None:
             self.op.edited = None
             await self.validate()
-            self.decision, why = (
-                self.clearance.decide(),
-                f"The edit was not accepted, so this is the call as it was. {why}",
-            )
+            self.decision, why = self.clearance.decide(), f"{_EDIT_REFUSED} {why}"
         await self._ask_approval(why)
 
     async def execute(self) -> Any:

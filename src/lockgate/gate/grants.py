@@ -84,23 +84,32 @@ class Grant:
         return Grant.from_data, (self.to_data(),)
 
     def to_data(self) -> dict[str, Any]:
-        """Plain data, from which `from_data` makes an equal grant."""
+        """Plain data, from which `from_data` makes an equal grant.
+
+        :meta private:
+        """
         pins = {name: pin.to_data() for name, pin in self.pins.items()}
         data = {"tool": self.tool, "pins": pins, "times": self.times, "may_disclose": list(self.may_disclose)}
         return data | {"given_by": list(self.given_by)} if self.given_by else data
 
     @classmethod
     def from_data(cls, data: Any) -> Grant:
-        """The grant that `to_data` described."""
+        """The grant that `to_data` described.
+
+        :meta private:
+        """
         try:
             pins = {name: Constraint.from_data(pin) for name, pin in data["pins"].items()}
             given_by = data.get("given_by", ())
             return cls(data["tool"], pins, times=data["times"], may_disclose=data["may_disclose"], given_by=given_by)
-        except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
+        except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError) as error:
             raise UsageError(f"This does not describe a grant ({error!r}). Pass what Grant.to_data gave.") from None
 
     def check(self, tool: ToolFacts) -> None:
-        """Raise `UsageError` if a pin names no argument of `tool`."""
+        """Raise `UsageError` if a pin names no argument of `tool`.
+
+        :meta private:
+        """
         known = tool.parameters.schema.get("properties")
         for name in self.pins:
             if known is not None and name not in known:
@@ -110,11 +119,17 @@ class Grant:
                 )
 
     def stands_for(self, approvers: Collection[str]) -> bool:
-        """Whether whoever gave it may answer for these approvers. The application may for all."""
+        """Whether whoever gave it may answer for these approvers. The application may for all.
+
+        :meta private:
+        """
         return not (self.given_by and approvers) or any(name in approvers for name in self.given_by)
 
     def objection(self, tool: ToolFacts, args: Mapping[str, Any], labels: Labels, user_links: Container[str]) -> str:
-        """Why it does not cover a call, as a phrase. Empty if it does."""
+        """Why it does not cover a call, as a phrase. Empty if it does.
+
+        :meta private:
+        """
         if tool.name != self.tool:
             return f"it is for {self.tool}"
         if broken := self._broken_pin(tool, args):
@@ -132,11 +147,19 @@ class Grant:
             if loose := [name for name in destinations if name in args and name not in bounded]:
                 return f"it does not bound the destination {', '.join(loose)}"
             if private := [source for source in labels.private if source not in self.may_disclose]:
-                return f"{', '.join(content)} could disclose private data from {', '.join(private)}"
+                hint = self._near_miss(private, labels)
+                return f"{', '.join(content)} could disclose private data from {', '.join(private)}{hint}"
         for name in content:
             texts = map(_beyond_host, _texts(args[name])) if name in bounded else _texts(args[name])
             if any(_holds_foreign_link(text, user_links) for text in texts):
                 return f"{name} holds a link that the user did not write"
+        return ""
+
+    def _near_miss(self, withheld: list[str], labels: Labels) -> str:
+        """Any text can name a source, so a misspelt one shows only once the real one stands in a call's way."""
+        for name in self.may_disclose:
+            if name not in labels.private and did_you_mean(name, withheld):
+                return f" (may_disclose names {name!r}, which may be misspelt)"
         return ""
 
     def _broken_pin(self, tool: ToolFacts, args: Mapping[str, Any]) -> str:

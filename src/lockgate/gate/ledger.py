@@ -53,19 +53,19 @@ class _InnerSlots(Slots):
 
     def __init__(self, count: int, above: Slots) -> None:
         super().__init__(count)
-        self._own, self._above = Slots(count), above
+        self._above = above
 
     async def acquire(self, driver: Driver, halt: Halt) -> None:
-        await self._own.acquire(driver, halt)
+        await super().acquire(driver, halt)
         try:
             await self._above.acquire(driver, halt)
         except BaseException:
-            self._own.release()
+            super().release()
             raise
 
     def release(self) -> None:
         self._above.release()
-        self._own.release()
+        super().release()
 
 
 class Account:
@@ -98,6 +98,11 @@ class Account:
             return Slots(int(self.caps.get("concurrency", DEFAULTS["concurrency"])))
         own = self.caps.get("concurrency")
         return self.parent.slots if own is None else _InnerSlots(int(own), self.parent.slots)
+
+    @property
+    def agent(self) -> str:
+        """The name of the agent or graph whose account this is."""
+        return self.actor.name.partition(":")[2]
 
     def is_at_ceiling(self, limit: str) -> bool:
         """Whether asking for a higher limit would not help."""
@@ -161,10 +166,6 @@ class Account:
             if account is self and ledger.last_call == tool_call:
                 repeats = ledger.repeats
             tokens = ledger.input_tokens + ledger.output_tokens
-            if category != "model":
-                account.allow("tokens", tokens)
-                if ledger.cost:
-                    account.allow("cost", float(ledger.cost))
             if category == "model":
                 # A reply's size is not known beforehand. So each call under way holds as much as the largest so
                 # far, and one more needs only that something is left.
@@ -172,7 +173,11 @@ class Account:
                 account.allow("tokens", tokens + awaited * ledger.most_tokens + 1)
                 account.allow("cost", math.nextafter(float(ledger.cost) + awaited * ledger.most_cost, _NEVER))
                 account.allow("model_calls", ledger.model_calls + 1)
-            elif category == "agent":
+            else:
+                account.allow("tokens", tokens)
+                if ledger.cost:
+                    account.allow("cost", float(ledger.cost))
+            if category == "agent":
                 account.allow("depth", self.depth - account.depth + 1)
             if tool_call is not None:
                 account.allow("tool_calls", ledger.tool_calls + 1)

@@ -12,6 +12,7 @@ from lockgate.core.errors import CallRefused, ModelError, UsageError, describe
 from lockgate.core.labels import CLEAN, Labels
 from lockgate.core.messages import Message, ToolCall
 from lockgate.core.model import AsyncModel, Model, ModelReply, ModelRequest, ToolSpec
+from lockgate.gate.clearance import decide_on_model
 from lockgate.gate.labels import ATTACHED
 from lockgate.gate.operation import Kept, Operation
 from lockgate.gate.replies import ReplyFilter, ReplyStream
@@ -142,10 +143,8 @@ def clear_hosted_tools(what: str, model: str) -> None:
 
 
 def _check_policy(name: str, scope: Scope) -> None:
-    agent = scope.account.actor.name.partition(":")[2]
-    for policy in filter(None, scope.authority.policies):
-        if (ruling := policy.decide_model(scope.run.user, name, scope.labels, agent)).verdict == "deny":
-            raise CallRefused(ruling.why)
+    if (decision := decide_on_model(name, scope)).verdict == "deny":
+        raise CallRefused(decision.why)
 
 
 def _made_safe(reply: ModelReply, make_safe: ReplyFilter) -> ModelReply:

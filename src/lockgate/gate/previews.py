@@ -9,14 +9,17 @@ from lockgate.gate.scope import current
 
 
 class Preview(NamedTuple):
-    """What a tool's `preview` may give in the place of text. `fact` is JSON data, for `approval` to give back."""
+    """What a tool's `preview` may give in the place of text. Its `fact` is JSON data, which `approval` gives back."""
 
     text: str
     fact: Any = None
 
 
 class Approval(NamedTuple):
-    """`fact` is the preview's, or None if it had none. If the call `is_edited`, it is of the call as it was."""
+    """What a call was approved on.
+
+    `fact` is its `Preview`'s, or None if it had none. If the call `is_edited`, that is of the call as it was.
+    """
 
     fact: Any
     is_edited: bool

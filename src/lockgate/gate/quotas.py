@@ -57,7 +57,7 @@ def checked_quotas(tool: str, given: object) -> tuple[Quota, ...]:
     return quotas
 
 
-def check_arguments(tool: str, quotas: Iterable[Quota], arguments: Iterable[str]) -> None:
+def check_quota_arguments(tool: str, quotas: Iterable[Quota], arguments: Iterable[str]) -> None:
     """Raise if a quota names an argument that its tool lacks."""
     known = list(arguments)
     for name in (name for quota in quotas for name in (quota.of, quota.by) if name and name not in known):
@@ -97,9 +97,8 @@ class Meter:
         found = []
         for quota, key, amount in self._demands:
             use = self._use(quota, key)
-            if f"{self._effect}:{amount}" not in use.effects and Decimal(use.total) + amount > Decimal(
-                str(quota.limit)
-            ):
+            is_charged = f"{self._effect}:{amount}" in use.effects
+            if not is_charged and amount > Decimal(str(quota.limit)) - Decimal(use.total):
                 found.append(Excess(quota, f"{self._tool} has a quota of {quota}, of which {use.total} is used."))
         return min(found, key=lambda excess: excess.quota.over != "deny", default=None)
 

@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 
 from lockgate.core.errors import CallRefused
 from lockgate.core.labels import Labels
+from lockgate.core.redaction.known import redact
 from lockgate.core.redaction.patterns import without_key_bodies
 from lockgate.core.redaction.redactor import marker
 from lockgate.core.requests import Answer, Edit, RequestKind
@@ -16,8 +17,7 @@ from lockgate.gate.decision import RUNS
 from lockgate.gate.operation import Operation
 from lockgate.gate.previews import Preview
 from lockgate.gate.replies import ReplyFilter
-from lockgate.gate.scope import Pause, Scope, SubScope, effect_key
-from lockgate.gate.secrets import redact
+from lockgate.gate.scope import Pause, Scope, SubScope
 from lockgate.gate.secrets.shield import current_shield
 from lockgate.gate.stand_ins import stub_for
 from lockgate.isolation.drivers import Driver
@@ -45,9 +45,7 @@ class Standing:
         self.stub = stub_for(op, self.run.journal)
         current_shield().attend(scope)
         self.ns, key, self.path = scope.place
-        with self.run.log.lock:
-            self.key = effect_key(key, scope.effects)
-            scope.effects += 1
+        self.key = scope.next_key()
         self.displaced: Entry | None = None
         self.look_up()
         if op.category == "action":

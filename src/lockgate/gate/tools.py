@@ -16,12 +16,12 @@ from lockgate.core.messages import ToolCall
 from lockgate.core.model import ToolSpec
 from lockgate.gate import scope as scopes
 from lockgate.gate.calls import DirectCall, ModelsCall
-from lockgate.gate.decision import EFFECTS, Effect, is_action
+from lockgate.gate.decision import APPROVER, EFFECTS, Effect, is_action
 from lockgate.gate.gate import perform
 from lockgate.gate.operation import Operation
 from lockgate.gate.parameters import Parameters, unwrap_partial
 from lockgate.gate.previews import Preview
-from lockgate.gate.quotas import Quota, check_arguments, checked_quotas
+from lockgate.gate.quotas import Quota, check_quota_arguments, checked_quotas
 from lockgate.gate.scope import SubScope, current
 from lockgate.gate.stand_ins import refuse_if_stubbing
 from lockgate.gate.traits import ORDINARY, Traits, Views
@@ -32,7 +32,6 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 _NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
-_APPROVER = re.compile(r"(user|role):.+")
 
 
 class ToolOptions(TypedDict, total=False):
@@ -60,14 +59,36 @@ Effects: TypeAlias = Mapping[str, Effect | ToolOptions]
 
 
 class Tool(Generic[P, R]):
-    """A function with a declared effect. Called in a run it passes the gate; outside one it is the function."""
+    """What `tool` makes of a function. Called in a run it passes the gate; outside one it is the function.
+
+    It takes the arguments of `tool`, and has them as attributes.
+    """
 
     plan: Any = None
-    """If the tool is an agent, that agent's plan."""
+    """If the tool is an agent, that agent's plan.
+
+    :meta private:
+    """
     callees: Sequence[Tool[..., Any]] = ()
-    """The tools that a model can call through it."""
+    """The tools that a model can call through it.
+
+    :meta private:
+    """
     native: Callable[[Mapping[str, Any], SubScope, Driver], Awaitable[Any]] | None = None
-    """What the gate runs in the place of `fn`, under the run's own driver. It keeps to the time limits itself."""
+    """What the gate runs in the place of `fn`, under the run's own driver. It keeps to the time limits itself.
+
+    :meta private:
+    """
+    traits: Traits
+    """What a tool of Lockgate's own declares beyond the options of `tool`.
+
+    :meta private:
+    """
+    views: Views | None
+    """For one of those whose result a model reads in parts.
+
+    :meta private:
+    """
 
     def __init__(
         self,
@@ -136,9 +157,12 @@ class Tool(Generic[P, R]):
 
     @functools.cached_property
     def parameters(self) -> Parameters:
-        """Read on first use, so that annotations may name classes that are defined further down."""
+        """Read on first use, so that annotations may name classes that are defined further down.
+
+        :meta private:
+        """
         parameters = Parameters(self.name, self.fn, self._schema, self._to)
-        check_arguments(self.name, self.quota, parameters.schema.get("properties", ()))
+        check_quota_arguments(self.name, self.quota, parameters.schema.get("properties", ()))
         if self.undo is not None:
             parameters.check_undo(self.undo)
         return parameters
@@ -150,19 +174,31 @@ class Tool(Generic[P, R]):
 
     @functools.cached_property
     def codec(self) -> Codec:
-        """Stores the types that the tool's annotations name."""
+        """Stores the types that the tool's annotations name.
+
+        :meta private:
+        """
         return Codec(self.parameters.hints.values())
 
     def operation(self, call: ToolCall) -> Operation:
-        """A model's call of this tool, for the gate. Its result is text."""
+        """A model's call of this tool, for the gate. Its result is text.
+
+        :meta private:
+        """
         return ModelsCall(self, call)
 
     def among(self, tools: Sequence[Tool[..., Any]]) -> Tool[..., Any]:
-        """The tool as it is for a model that is given all of these."""
+        """The tool as it is for a model that is given all of these.
+
+        :meta private:
+        """
         return self
 
     def spec_without(self, hidden: Collection[str]) -> ToolSpec:
-        """`spec`, for a model that is not to know of the callees with these names."""
+        """`spec`, for a model that is not to know of the callees with these names.
+
+        :meta private:
+        """
         return self.spec
 
     def _check_isolation(self) -> None:
@@ -199,7 +235,7 @@ class Tool(Generic[P, R]):
             raise UsageError(f"Tool {self.name!r} has an undo, but a {self.effect} changes nothing. Declare 'write'.")
         if self.timeout is not None and not (isinstance(self.timeout, int | float) and self.timeout > 0):
             raise UsageError(f"The timeout of tool {self.name!r} must be seconds above 0, not {self.timeout!r}.")
-        if odd := [name for name in self.approvers if not _APPROVER.fullmatch(name)]:
+        if odd := [name for name in self.approvers if not APPROVER.fullmatch(name)]:
             raise UsageError(f"Tool {self.name!r} names the approver {odd[0]!r}. Write 'role:NAME' or 'user:ID'.")
 
 

@@ -7,9 +7,12 @@ from datetime import timedelta
 
 
 class Clock:
-    """For `Journal(clock=)`. It dates records and expires approvals; timeouts and leases use real time."""
+    """A clock for `Journal(clock=)` that moves only when told to.
 
-    def __init__(self, now: float | None = None) -> None:
+    It dates records and expires approvals; timeouts and leases use real time.
+    """
+
+    def __init__(self, *, now: float | None = None) -> None:
         # A whole second, which a record holds exactly. A rounded date could fall just after the moment advanced to.
         self.now = float(int(time.time())) if now is None else now
 

@@ -107,7 +107,6 @@ def test_without_bubblewrap_nothing_runs_and_the_error_says_how_to_get_it(tmp_pa
 
 
 def test_another_system_is_refused(monkeypatch):
-    monkeypatch.setattr("lockgate.isolation.sandbox.bubblewrap._proven", set())
     monkeypatch.setattr(sys, "platform", "darwin")
-    with pytest.raises(SandboxUnavailable, match=r"this is darwin.*use a Linux VM"):
+    with pytest.raises(SandboxUnavailable, match=r"needs Linux.*a Linux VM"):
         Bubblewrap().check()

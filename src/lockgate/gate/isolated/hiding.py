@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -49,9 +50,10 @@ def _places(url: str, witness: str | None, *_environment: str | None) -> tuple[s
     ]
     hidden = [os.path.realpath(folder) for folder in folders]
     inside = tuple(f"{folder}/" for folder in hidden)
-    runtime = os.environ.get("XDG_RUNTIME_DIR") or f"/run/user/{os.getuid()}"
     files = [settings.file(), settings.config_folder() / "master.key"]  # Either may be a link to elsewhere.
-    files += [Path(runtime, name) for name in ("bus", "keyring", "systemd")]  # The ways to the OS keychain.
+    if sys.platform == "linux":  # The ways to its keychain.
+        runtime = os.environ.get("XDG_RUNTIME_DIR") or f"/run/user/{os.getuid()}"
+        files += [Path(runtime, name) for name in ("bus", "keyring", "systemd")]
     for database in filter(None, (file_of(url), file_of(settings.journal_url()), witness)):
         files += [Path(os.path.realpath(database) + suffix) for suffix in _SQLITE_FILES]
     hidden += [place for place in map(os.path.realpath, files) if not place.startswith(inside)]

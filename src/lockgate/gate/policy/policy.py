@@ -11,7 +11,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from lockgate.core.errors import did_you_mean
+from lockgate.core.errors import WrongType, did_you_mean
 from lockgate.core.labels import CLEAN, Labels
 from lockgate.core.users import User
 from lockgate.gate.decision import ToolFacts
@@ -32,7 +32,10 @@ _MARKS = {
 
 
 class Ruling(NamedTuple):
-    """What one policy says of a call. `permit` leaves it to the effect's table, and `rules` are those that matched."""
+    """What `Policy.decide` says of a call.
+
+    The verdict `permit` leaves it to the table of effects. `rules` names those that matched.
+    """
 
     verdict: Literal["deny", "ask", "permit", "unasked"]
     why: str = ""
@@ -125,10 +128,22 @@ class Policy:
             check_against(rule, tools)
 
     def decide(
-        self, user: User | str, tool: ToolFacts, args: Mapping[str, Any], labels: Labels = CLEAN, agent: str = ""
+        self,
+        user: User | str,
+        tool: ToolFacts,
+        args: Mapping[str, Any],
+        *,
+        tainted: Sequence[str] = (),
+        private: Sequence[str] = (),
+        agent: str = "",
     ) -> Ruling:
-        """What the policy says of a call. An error in any rule that applies denies it."""
-        who = _user(user)
+        """What the policy says of a call by `agent`, in a thread that has these `tainted` and `private` sources.
+
+        An error in any rule that applies denies it.
+        """
+        if isinstance(tainted, str) or isinstance(private, str):
+            raise WrongType("tainted and private are lists of sources, as in tainted=['inbox'].")
+        who, labels = _user(user), Labels(tuple(tainted), tuple(private))
         try:
             matched = self._for_tools.match(who, Subject.of(tool), self._values(tool, args), labels, agent)
         except ValueError as error:
@@ -140,7 +155,10 @@ class Policy:
         return _permission(matched)
 
     def decide_model(self, user: User | str, model_name: str, labels: Labels = CLEAN, agent: str = "") -> Ruling:
-        """`deny` if a rule that names `Action::"model"` forbids the call or fails, and else `permit`."""
+        """`deny` if a rule that names `Action::"model"` forbids the call or fails, and else `permit`.
+
+        :meta private:
+        """
         if self._for_models is None:
             return _PERMITTED
         matched = self._for_models.match(_user(user), Subject("model", "Model", model_name), {}, labels, agent)

@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from lockgate.core.errors import UsageError, did_you_mean
+from lockgate.gate.decision import APPROVER
 from lockgate.gate.policy.syntax import Expr, all_of, entities, scope_test
 
 MODEL_ACTION = ("Action", "model")
 
 _ANNOTATIONS = ("id", "decision", "approvers", "reason")
 _DECISIONS = ("ask", "unasked")
-_APPROVER = re.compile(r"(user|role):\S.*")
 _TOKEN = re.compile(r'//[^\n]*|"(?:[^"\\]|\\.)*"|\S', re.DOTALL)
 
 
@@ -129,7 +129,7 @@ def _check_annotations(rule: Rule) -> None:
         raise rule.error(
             f'@decision takes "ask" or "unasked", not {rule.decision!r}.{did_you_mean(rule.decision, _DECISIONS)}'
         )
-    if odd := [name for name in rule.approvers if not _APPROVER.fullmatch(name)]:
+    if odd := [name for name in rule.approvers if not APPROVER.fullmatch(name)]:
         raise rule.error(f"@approvers names {odd[0]!r}. Write role:NAME or user:ID, with commas between several.")
     if rule.approvers and rule.decision == "unasked":
         raise rule.error("nobody is asked, so @approvers has no effect. Put it on the rule that asks.")

@@ -44,11 +44,17 @@ class Secret:
             raise UsageError(f"mint for the secret {self.name!r} must be a function of (user, tool, args).")
 
     def stored(self, journal: Journal, user: User, tool: str) -> str | None:
-        """The vault's value for a user's call of a tool."""
+        """The vault's value for a user's call of a tool.
+
+        :meta private:
+        """
         return Vault(journal).value_for(self.name, user, self.only_for or tool, exact=self.only_for is not None)
 
     def why_missing(self, user: User, tool: str) -> str:
-        """What to say when there is none."""
+        """What to say when there is none.
+
+        :meta private:
+        """
         tenant = () if user.tenant == "default" else ("--tenant", user.tenant)
         scope = ("--tool", self.only_for or tool, "--user", user.id, *tenant)
         command = shlex.join(["lockgate", "secrets", "set", self.name, *scope])
@@ -56,7 +62,10 @@ class Secret:
         return f"{tool} needs the secret {self.name!r}, which is not set{where}. Set it with `{command}`."
 
     def injector(self, scope: Scope) -> str:
-        """The value that the gate has got for the call whose body `scope` is. A preview gets a marker."""
+        """The value that the gate has got for the call whose body `scope` is. A preview gets a marker.
+
+        :meta private:
+        """
         return _held[scope][self] if scope in _held else marker(self.name)
 
 
@@ -77,8 +86,8 @@ def secret_in(hint: Any) -> Secret | None:
     return next(filter(None, (secret_in(part) for part in parts if not isinstance(part, str))), None)
 
 
-def check_arguments(op: Operation) -> None:
-    """Refuse an action that would write a marker in the place of one."""
+def refuse_markers(op: Operation) -> None:
+    """Refuse an action that would write a marker in the place of a secret."""
     if op.category == "action" and op.args and (placeholder := marker_in(json.dumps(op.args))):
         raise CallRefused(
             f"The arguments for {op.name} hold {placeholder}, which stands for a secret that was withheld from you "

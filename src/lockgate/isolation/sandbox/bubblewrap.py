@@ -15,9 +15,10 @@ from typing import IO, cast
 
 from lockgate.isolation import confinement
 from lockgate.isolation.sandbox import seccomp
-from lockgate.isolation.sandbox.interface import Ending, Process, Sandbox, SandboxUnavailable
+from lockgate.isolation.sandbox.interface import Ending, Process, SandboxUnavailable
 from lockgate.isolation.sandbox.jobs import WORKSPACE, Job
-from lockgate.isolation.sandbox.view import search_path, view_of
+from lockgate.isolation.sandbox.paths import search_path
+from lockgate.isolation.sandbox.view import view_of
 
 _OLDEST_KERNEL = (5, 14)  # Before it, the limit on processes counts all of the user's.
 _ID = "1000"
@@ -35,38 +36,34 @@ _WARDEN = "import sys; sys.path.append(sys.argv[1]); from warden.watch import ma
 _CURE = (
     "It needs Linux 5.14 or later on x86-64 or arm64, and bubblewrap 0.8 or later: `apt-get install bubblewrap` or "
     "`dnf install bubblewrap`. User namespaces must be allowed too: see the sysctl user.max_user_namespaces, "
-    "AppArmor's profile for bwrap on Ubuntu, and a container's security options. On macOS or Windows, use a Linux VM."
+    "AppArmor's profile for bwrap on Ubuntu, and a container's security options."
 )
 
 _proven: set[str] = set()
 
 
-class Bubblewrap(Sandbox):
-    """Namespaces, a seccomp filter and limits, on the host's own kernel."""
+def start(job: Job) -> Process:
+    """See `Sandbox.start`."""
+    return _Warded(_orders(proven_program(), job), job)
 
-    def check(self) -> None:
-        self._program()
 
-    def start(self, job: Job) -> Process:
-        return _Warded(_orders(self._program(), job), job)
+def command_line(job: Job) -> list[str]:
+    """See `Sandbox.command_line`."""
+    return _warden(_orders(proven_program(), job).hex())
 
-    def command_line(self, job: Job) -> list[str]:
-        return _warden(_orders(self._program(), job).hex())
 
-    def _program(self) -> str:
-        """The bwrap that has been seen to work. A failure is not remembered, so that mending it needs no restart."""
-        program = confinement.bubblewrap()
-        if program is None or program not in _proven:
-            if fault := _unfit_system() or (_trial(program) if program else confinement.NOT_INSTALLED):
-                raise SandboxUnavailable(f"Nothing ran, because there is no sandbox: {fault}. {_CURE}")
-            assert program is not None
-            _proven.add(program)
-        return program
+def proven_program() -> str:
+    """The bwrap that has been seen to work. A failure is not remembered, so that mending it needs no restart."""
+    program = confinement.bubblewrap()
+    if program is None or program not in _proven:
+        if fault := _unfit_system() or (_trial(program) if program else confinement.NOT_INSTALLED):
+            raise SandboxUnavailable(f"Nothing ran, because there is no sandbox: {fault}. {_CURE}")
+        assert program is not None
+        _proven.add(program)
+    return program
 
 
 def _unfit_system() -> str | None:
-    if sys.platform != "linux":
-        return f"this is {sys.platform}"
     system = os.uname()
     version = tuple(map(int, re.findall(r"\d+", system.release)[:2]))
     is_fit = system.machine in seccomp.MACHINES and sys.maxsize > 1 << 32 and version >= _OLDEST_KERNEL

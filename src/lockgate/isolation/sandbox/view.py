@@ -6,7 +6,7 @@ import glob
 import os
 import stat
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
@@ -14,7 +14,10 @@ from typing import NamedTuple
 from lockgate.core import settings
 from lockgate.core.errors import UsageError
 from lockgate.isolation.confinement import existing, is_within
-from lockgate.isolation.sandbox.jobs import WORKSPACE, HostPath, Job, Paths
+from lockgate.isolation.sandbox.jobs import WORKSPACE, Job, Paths
+from lockgate.isolation.sandbox.paths import absolute, check_readable, search_path, secret_places, shareable
+
+__all__ = ["Mount", "absolute", "check_readable", "search_path", "view_of"]
 
 _INSTALLED = ("bin", "sbin", "lib", "lib32", "lib64", "libexec", "include", "share")
 _SYSTEM = (
@@ -23,7 +26,6 @@ _SYSTEM = (
     *("/etc/protocols", "/etc/services", "/etc/java-*"),
     *("/etc/ssl/certs", "/etc/ssl/cert.pem", "/etc/pki/tls/certs", "/etc/pki/ca-trust/extracted"),
 )
-_KERNEL = ("/proc", "/sys", "/dev")
 
 
 class Mount(NamedTuple):
@@ -44,10 +46,10 @@ class View(NamedTuple):
 
 def view_of(job: Job) -> View:
     """What a job sees. Raises if it names a path that cannot be shared safely."""
-    secret = _secret(job.hidden)
+    secret = secret_places(job.hidden)
     given = [*_mounts(job.read_only, False), *_mounts(job.writable, True)]
     given += _mounts({WORKSPACE: job.folder} if job.folder is not None else (), True)
-    shared = [_checked(mount, secret) for mount in given]
+    shared = [mount._replace(source=shareable(mount.source, secret, is_writable=mount.is_writable)) for mount in given]
     _check_links(given, job.files)
     for folder in secret[:2]:  # Only what exists can be covered.
         if any(is_within(folder, mount.source) for mount in shared):
@@ -59,20 +61,6 @@ def view_of(job: Job) -> View:
     public = [mount for mount in shared if is_within(mount.source, "/etc")]
     own = [mount for mount in (*python, *shared) if mount not in public]
     return View([*system, *public], sorted(own, key=lambda mount: mount.place), covered)
-
-
-def check_readable(path: str, hidden: Sequence[HostPath]) -> None:
-    """Raise unless a job could be given this absolute path to read."""
-    _checked(Mount(path, path), _secret(hidden))
-
-
-def _secret(hidden: Sequence[HostPath]) -> list[str]:
-    return [os.path.realpath(path) for path in (settings.config_folder(), settings.state_folder(), *hidden)]
-
-
-def search_path() -> str:
-    """The sandbox's `PATH`, on which `python` is this one."""
-    return ":".join(dict.fromkeys([os.path.dirname(sys.executable), "/usr/local/bin", "/usr/bin", "/bin"]))
 
 
 @cache
@@ -106,21 +94,6 @@ def _mounts(paths: Paths, is_writable: bool) -> list[Mount]:
     return [Mount(path, path, is_writable) for path in map(absolute, paths)]
 
 
-def absolute(path: HostPath) -> str:
-    """A path of the host in full, with its links as they are."""
-    if not isinstance(path, str | os.PathLike) or not (text := os.fsdecode(path)) or "\0" in text:
-        raise UsageError(f"{path!r} is not a path that a sandbox can be given. Name a file or a folder.")
-    return os.path.abspath(os.path.expanduser(text))
-
-
-def _checked(mount: Mount, secret: list[str]) -> Mount:
-    """The mount, with its source's links followed."""
-    real = os.path.realpath(mount.source)
-    if fault := _why_unshareable(real, secret, is_writable=mount.is_writable):
-        raise UsageError(f"A sandbox cannot be given {mount.source}: {fault}.")
-    return mount._replace(source=real)
-
-
 def _check_links(given: list[Mount], files: Iterable[str]) -> None:
     """Raise if a source or a place lies in a writable folder, behind a link that an earlier job could have made."""
     sources, places = [mount.source for mount in given], [*(mount.place for mount in given), *files]
@@ -132,28 +105,6 @@ def _check_links(given: list[Mount], files: Iterable[str]) -> None:
                     raise UsageError(
                         f"{path} leads through a link that the sandbox could have made. Name the real path."
                     )
-
-
-def _why_unshareable(real: str, secret: list[str], *, is_writable: bool) -> str | None:
-    """What is wrong with showing this real path to a sandbox, if anything."""
-    if not os.path.exists(real):
-        return "it does not exist. Make it, or check the spelling"
-    if any(is_within(whole, real) for whole in (os.path.realpath(os.path.expanduser("~")), "/etc", "/run", "/dev/shm")):
-        return "that would show all of the home folder, /etc or /run. Name only the folders that it needs"
-    if any(is_within(real, part) for part in _KERNEL) and not is_within(real, "/dev/shm"):
-        return "it is part of the running system. Name an ordinary file or folder"
-    if is_writable and is_within(real, "/etc"):
-        return "it could change the system's settings. Make it read-only"
-    state = os.path.realpath(settings.state_folder())
-    # Scratch folders and the like are kept in the state folder, each kind in a folder of its own.
-    is_kept_for_it = is_within(os.path.dirname(os.path.dirname(real)), state)
-    for place in secret:
-        if is_within(real, place) and not (place == state and is_kept_for_it):
-            return "it is part of Lockgate's own state or keys. Name another path"
-        # A cover would not do, since it moves with a folder that is renamed.
-        if is_writable and is_within(place, real):
-            return f"it could change {place}, which is Lockgate's own. Name a narrower folder, or make it read-only"
-    return None
 
 
 def _covers(mounts: list[Mount], paths: list[str]) -> Iterator[tuple[str, bool]]:
