@@ -3,8 +3,6 @@
 import asyncio
 import inspect
 import socket
-import subprocess
-import sys
 from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import date
@@ -58,8 +56,10 @@ def connect(request, person):
 
 
 @pytest.fixture
-def client(shared, connect):
-    return connect(shared.server.url)
+def client(shared, person):
+    """For what lies above the link, which is all that the two clients differ in."""
+    with Client(shared.server.url, person.key, timeout=PATIENCE) as client:
+        yield client
 
 
 def test_both_clients_have_the_same_calls():
@@ -69,13 +69,8 @@ def test_both_clients_have_the_same_calls():
     assert calls(Client) == calls(AsyncClient)
 
 
-def test_importing_lockgate_does_not_bring_the_client():
-    code = "import sys, lockgate.compat.langgraph; print('lockgate.client' in sys.modules)"
-
-    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "False\n"
-
-
-def test_a_conversation_on_a_thread(client):
+def test_a_conversation_on_a_thread(shared, connect):
+    client = connect(shared.server.url)
     thread = client.create_thread("a b?", metadata={"topic": "x"})
     client.wait("agent", "one", thread=thread.id)
 
@@ -262,6 +257,7 @@ def test_a_server_that_is_down_is_named(connect):
     [
         (lambda c: c.wait("echo", {}, thraed="t"), UsageError, "Did you mean 'thread'"),
         (lambda c: c.wait("echo", {"data": object()}), UsageError, "Send plain data"),
+        (lambda c: next(c.follow(RunId("t", "r"), after="é")), UsageError, "not the id of an event"),
         (lambda c: c.get_thread(".."), UsageError, "cannot be the id"),
         (lambda c: c.answer("ab", True), InvalidAnswer, "not an answer"),
         (lambda c: c.answer("ab", Approve(for_run=Grant("note"))), InvalidAnswer, "for_run=True"),

@@ -12,7 +12,7 @@ from lockgate.client import shapes
 from lockgate.client.errors import ServerError
 from lockgate.client.following import Following, key_header, path_of, runs_path
 from lockgate.client.link import RETRIES, TIMEOUT, AsyncLink, Link, http_options, path_to, senseless
-from lockgate.client.sending import RunOptions, answer_as_json, body_for, plain
+from lockgate.client.sending import RunOptions, answer_as_json, as_conversation, body_for, plain
 from lockgate.client.shapes import Receipt, Result, RunId, RunInfo, Spending, StreamPart, Thread
 from lockgate.core.requests import AnyAnswer, Request
 from lockgate.gate.labels import Intake
@@ -41,7 +41,10 @@ class AsyncClient:
 
     @classmethod
     def over(cls, link: Link) -> Self:
-        """The same calls, over a link of the caller's own."""
+        """The same calls, over a link of the caller's own.
+
+        :meta private:
+        """
         self = cls.__new__(cls)
         self._link = link
         return self
@@ -62,7 +65,7 @@ class AsyncClient:
         return shapes.thread_from(await self._link.call("POST", "/threads", body))
 
     async def get_thread(self, thread: str) -> Thread:
-        """A thread."""
+        """The thread of this id."""
         return shapes.thread_from(await self._link.call("GET", path_to("threads", thread)))
 
     async def threads(
@@ -122,6 +125,15 @@ class AsyncClient:
         """Run to the end, or to a pause. Raises `RunFailed`.
 
         `input` is the graph's, a string for one message of the user's, a `Command`, or None to go on.
+
+        Args:
+            thread: With none, the run gets a new one, which searches do not list.
+            untrusted: The input is not the user's own words. This is set if it holds an `Untrusted` value or an
+                attachment, or if the call is made within a run.
+            idempotency_key: The same key gives the same run.
+            on_start: Is given the `RunId` once the server has accepted the run.
+            **options: Also the protocol's `config`, `context`, `metadata`, `checkpoint_id`, `interrupt_before`,
+                `interrupt_after`, `durability`, `multitask_strategy`, `after_seconds` and `webhook`.
         """
         body = _body(assistant, input, options)
         return await self._result(Following.new(self._link, body, options, resends=True))
@@ -135,7 +147,7 @@ class AsyncClient:
         subgraphs: bool = False,
         **options: Unpack[RunOptions],
     ) -> AsyncGenerator[StreamPart, None]:
-        """Run, and yield the events. After a lost connection none is missed or repeated. Leaving stops no run."""
+        """Run as `wait` does, and yield the events. None is missed or repeated, and leaving stops no run."""
         body = _body(assistant, input, options) | recording(modes, subgraphs)
         return Following.new(self._link, body, options, resends=True).parts()
 
@@ -148,7 +160,7 @@ class AsyncClient:
         subgraphs: bool = False,
         **options: Unpack[RunOptions],
     ) -> RunInfo:
-        """Start a run in the background. The events of `modes` are kept for `follow`."""
+        """Start a run in the background, with the arguments of `wait`. The events of `modes` are kept for `follow`."""
         body, path = _body(assistant, input, options) | recording(modes, subgraphs), runs_path(options.get("thread"))
         run = shapes.run_from(await self._link.call("POST", path, body, headers=key_header(options)))
         if on_start := options.get("on_start"):
@@ -198,7 +210,7 @@ class AsyncClient:
         path = path_to("approvals", request.id if isinstance(request, Request) else request)
         return shapes.receipt_from(await self._link.call("POST", path, answer_as_json(answer), repeatable=False))
 
-    async def usage(self, days: int = 30) -> Spending:
+    async def usage(self, *, days: int = 30) -> Spending:
         """Your daily caps, and what you have used."""
         return shapes.spending_from(await self._link.call("GET", "/usage", params={"days": days}))
 
@@ -241,9 +253,7 @@ def recording(modes: str | Sequence[str], subgraphs: bool) -> dict[str, Any]:
 
 def _body(assistant: str, input: Any, options: RunOptions) -> dict[str, Any]:
     body = body_for(assistant, input, options)
-    if isinstance(text := body.get("input"), str):
-        body["input"] = {"messages": [{"role": "user", "content": text}]}
-    return body
+    return body | {"input": as_conversation(text)} if isinstance(text := body.get("input"), str) else body
 
 
 def _given(**fields: Any) -> dict[str, Any]:

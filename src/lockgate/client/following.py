@@ -14,7 +14,7 @@ import httpx2
 
 from lockgate.client import shapes
 from lockgate.client.errors import ConnectionLost, ServerError, Unreachable
-from lockgate.client.link import Link, Tries, parsed, path_to
+from lockgate.client.link import Link, Tries, fits_header, parsed, path_to, senseless
 from lockgate.client.sending import RunOptions
 from lockgate.client.shapes import Receipt, RunId, StreamPart
 from lockgate.core.errors import UsageError
@@ -75,6 +75,8 @@ class Following:
 
     async def parts(self, after: str = "", modes: Sequence[str] = ()) -> AsyncGenerator[StreamPart, None]:
         """The run's events, each once. Raises `RunFailed`."""
+        if not fits_header(after):
+            raise UsageError(f"{after!r} is not the id of an event. Give the `id` of a StreamPart.")
         link, has_gap = self._link, False
         while True:
             try:
@@ -118,6 +120,8 @@ class Following:
         await self._tries.after(error, repeatable=self.run is not None or self._resends)
 
     def _part(self, event: httpx2.ServerSentEvent) -> StreamPart | None:
+        if not fits_header(event.id):
+            raise senseless("An event has an id that could not be sent back.")
         mode, *namespace = event.event.split("|")
         if mode == "end" or not event.data:
             return None

@@ -36,7 +36,7 @@ class Link(ABC):
     def __init__(self, url: str, api_key: str | None, headers: Mapping[str, str] | None, retries: int) -> None:
         self.url, self.retries = server_url(url), retries
         self._headers = {**(headers or {}), **({"X-Api-Key": api_key.strip()} if api_key else {})}
-        if not all(text.isascii() and text.isprintable() for pair in self._headers.items() for text in pair):
+        if not all(fits_header(text) for pair in self._headers.items() for text in pair):
             # The library's own error would quote the key.
             raise UsageError("The key, or a header, has a character that HTTP cannot carry. Check how it was copied.")
 
@@ -219,6 +219,11 @@ def path_to(*parts: object) -> str:
         if part in ("", ".", "..") or "/" in part:
             raise UsageError(f"{part!r} cannot be the id of a thread, a run or a request. Check it.")
     return "".join(f"/{quote(str(part), safe='')}" for part in parts)
+
+
+def fits_header(text: str) -> bool:
+    """Whether HTTP can carry `text` as it is."""
+    return text.isascii() and text.isprintable()
 
 
 def parsed(text: str | bytes) -> Any:

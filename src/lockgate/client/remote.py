@@ -20,15 +20,9 @@ from lockgate.client.errors import ServerError
 from lockgate.client.following import Following
 from lockgate.client.gated import RemoteTool
 from lockgate.client.link import RETRIES, TIMEOUT, AsyncLink, BlockingLink, Link, http_options, server_url
-from lockgate.client.sending import RunOptions, body_for, plain
+from lockgate.client.sending import RunOptions, as_conversation, body_for, plain
 from lockgate.client.shapes import StreamPart
-from lockgate.core.errors import (
-    LockgateError,
-    RunStopped,
-    SecretNotFound,
-    UsageError,
-    did_you_mean,
-)
+from lockgate.core.errors import LockgateError, RunStopped, SecretNotFound, UsageError, did_you_mean
 from lockgate.core.messages import Message
 from lockgate.gate.calls import DirectCall
 from lockgate.gate.decision import Effect
@@ -43,6 +37,7 @@ from lockgate.graph.configs import merge_configs, thread_in
 from lockgate.graph.frame import Task
 from lockgate.graph.hosts import trusted_hosts
 from lockgate.graph.plan import NativeNode
+from lockgate.graph.reporter import with_pause
 from lockgate.graph.runtime import get_config
 from lockgate.graph.types import INTERRUPT, Command, Config, Durability, Interrupt, StateSnapshot
 from lockgate.isolation.drivers import ASYNC, SYNC, Driver, finish
@@ -185,7 +180,7 @@ class RemoteGraph(NativeNode):
         name = name or self.name
 
         def ask(task: str) -> str:
-            values = self.invoke(Untrusted(_as_task(task), "the task"))
+            values = self.invoke(Untrusted(as_conversation(task), "the task"))
             if isinstance(values, dict) and INTERRUPT in values:
                 raise RunStopped(
                     f"{name} has paused, and only a run can wait for it. Call it from an agent or a graph."
@@ -193,7 +188,7 @@ class RemoteGraph(NativeNode):
             return _as_answer(values)
 
         def order(task: str) -> tuple[Any, RunOptions]:
-            return _as_task(task), self._options(None, {})
+            return as_conversation(task), self._options(None, {})
 
         description = description or f"Give a task to the agent {self.name}, and get its answer."
         terms = self._terms | {"name": name, "description": description}
@@ -228,8 +223,7 @@ class RemoteGraph(NativeNode):
                     interrupts |= {one.id: one for one in part.data.pop(INTERRUPT, ())}
                 if part.mode == "values" and (part.data != {} or not interrupts):
                     values = part.data
-        pause = {INTERRUPT: list(interrupts.values())}
-        return (values | pause if isinstance(values, dict) else pause) if interrupts else values
+        return with_pause(values, {INTERRUPT: list(interrupts.values())}) if interrupts else values
 
     async def _gated(self, input: Any, config: Config | None, given: CallOptions, scope: Scope, driver: Driver) -> Any:
         if isinstance(input, Command):  # Its answers may have come from a model.
@@ -255,7 +249,7 @@ class RemoteGraph(NativeNode):
         async with aclosing(self._parts(input, config, asked, subgraphs, options, driver)) as parts:
             async for part in parts:
                 if part.mode in wanted or (part.mode == "messages" and "messages-tuple" in wanted):
-                    data = tuple(part.data) if part.mode == "messages" else part.data
+                    data = shapes.pair_from(part.data) if part.mode == "messages" else part.data
                     head = [*[part.namespace] * subgraphs, *([] if isinstance(modes, str) else [part.mode])]
                     yield (*head, data) if head else data
 
@@ -296,7 +290,7 @@ class RemoteGraph(NativeNode):
     ) -> AsyncGenerator[StateSnapshot, None]:
         async with self._link("get_state_history", driver) as link:
             history = partial(AsyncClient.over(link).history, self._place(config)[0], metadata=filter)
-            while size := _PAGE if limit is None else min(limit, _PAGE):
+            while (size := _PAGE if limit is None else min(limit, _PAGE)) > 0:
                 page = await history(limit=size, before=before and _checkpoint_in(before))
                 for state in page:
                     yield state
@@ -380,10 +374,6 @@ def _checkpoint_in(config: Config) -> dict[str, Any]:
 
 def _as_given(input: Any, options: RunOptions | None = None) -> tuple[Any, RunOptions]:
     return input, options or {}
-
-
-def _as_task(task: str) -> dict[str, Any]:
-    return {"messages": [{"role": "user", "content": task}]}
 
 
 def _as_answer(values: Any) -> str:

@@ -25,11 +25,7 @@ if TYPE_CHECKING:
 
 
 class RunOptions(TypedDict, total=False):
-    """The keyword arguments that all ways of starting a run share.
-
-    With no `thread` the run gets a new one, which searches do not list. The same `idempotency_key` gives the same
-    run. With `untrusted`, the input is not the user's own words. `on_start` is told the run once it is accepted.
-    """
+    """The keyword arguments that all ways of starting a run share. `AsyncClient.wait` describes them."""
 
     thread: str | None
     config: Mapping[str, Any] | None
@@ -69,6 +65,11 @@ def plain(value: Any, intake: Intake | None = None) -> Any:
     """A value as JSON's own types. `intake` is told of each `Untrusted` wrapper that is taken off."""
     intake = intake or Intake()
     return _plain(intake.unwrap(value), intake)
+
+
+def as_conversation(text: str) -> dict[str, Any]:
+    """The input that is one message of the user's."""
+    return {"messages": [{"role": "user", "content": text}]}
 
 
 def answer_as_json(answer: AnyAnswer) -> dict[str, Any]:

@@ -20,7 +20,7 @@ from lockgate.graph.types import INTERRUPT, Config, Interrupt, PregelTask, State
 P = ParamSpec("P")
 T = TypeVar("T")
 
-_MISFITS = (AttributeError, LookupError, TypeError, ValueError)
+_MISFITS = (AttributeError, LookupError, RecursionError, TypeError, ValueError)
 
 
 @dataclass(frozen=True, slots=True)
@@ -130,24 +130,36 @@ def checked(read: Callable[P, T]) -> Callable[P, T]:
     return reading
 
 
+def _typed(value: Any, kind: type[T]) -> T:
+    if not isinstance(value, kind):
+        raise TypeError(f"expected a {kind.__name__}, not a {type(value).__name__}")
+    return value
+
+
+def _texts(data: Any, *names: str) -> list[Any]:
+    return [_typed(data[name], str) for name in names]
+
+
 @checked
 def each(read: Callable[[Any], T], data: Any) -> list[T]:
     """A list."""
-    return list(map(read, data))
+    return list(map(read, _typed(data, list)))
 
 
 @checked
 def thread_from(data: Any) -> Thread:
     """A thread."""
     times = map(datetime.fromisoformat, (data["created_at"], data["updated_at"]))
-    return Thread(data["thread_id"], data["status"], dict(data["metadata"] or {}), *times)
+    id, status = _texts(data, "thread_id", "status")
+    return Thread(id, status, _typed(data["metadata"] or {}, dict), *times)
 
 
 @checked
 def run_from(data: Any) -> RunInfo:
     """A run."""
-    metadata, created = dict(data.get("metadata") or {}), datetime.fromisoformat(data["created_at"])
-    return RunInfo(data["thread_id"], data["run_id"], data["assistant_id"], data["status"], metadata, created)
+    thread, id, assistant, status = _texts(data, "thread_id", "run_id", "assistant_id", "status")
+    metadata, created = _typed(data.get("metadata") or {}, dict), datetime.fromisoformat(data["created_at"])
+    return RunInfo(thread, id, assistant, status, metadata, created)
 
 
 @checked
@@ -179,13 +191,20 @@ def request_from(data: Any) -> Request:
 @checked
 def interrupts_from(data: Any) -> tuple[Interrupt, ...]:
     """What a graph waits for. As in a local one, a request about a call is a `Request`."""
-    return tuple(Interrupt(_asked(one), one.get("id") or "") for one in data or ())
+    return tuple(Interrupt(_asked(one), _typed(one.get("id") or "", str)) for one in data or ())
 
 
 def _asked(interrupt: Any) -> Any:
     value = interrupt["value"]
     is_call = isinstance(value, dict) and value.get("kind") in ("approval", "unknown_outcome")
     return request_from(value) if is_call and value.get("id") == interrupt.get("id") else value
+
+
+@checked
+def pair_from(data: Any) -> tuple[Any, Any]:
+    """A chunk of the `messages` stream: a message and its metadata."""
+    message, metadata = _typed(data, list)
+    return message, metadata
 
 
 def with_interrupts(chunk: Any) -> Any:
@@ -201,8 +220,14 @@ def state_from(data: Any) -> StateSnapshot:
     interrupts = interrupts_from(data.get("interrupts")) or tuple(one for task in tasks for one in task.interrupts)
     parent = data.get("parent_checkpoint")
     return StateSnapshot(
-        *(data["values"], tuple(data["next"] or ()), config_from(data), data.get("metadata"), data.get("created_at")),
-        *({"configurable": dict(parent)} if parent else None, tasks, interrupts),
+        values=data["values"],
+        next=tuple(_typed(name, str) for name in _typed(data["next"] or [], list)),
+        config=config_from(data),
+        metadata=data.get("metadata"),
+        created_at=data.get("created_at"),
+        parent_config={"configurable": dict(parent)} if parent else None,
+        tasks=tasks,
+        interrupts=interrupts,
     )
 
 
@@ -215,9 +240,13 @@ def config_from(data: Any) -> Config:
 def _task(data: Any) -> PregelTask:
     inner = {"configurable": data["checkpoint"]} if data.get("checkpoint") else None
     return PregelTask(
-        *(data["id"], data["name"], tuple(data.get("path") or ()), data.get("error")),
-        *(interrupts_from(data.get("interrupts")), state_from(data["state"]) if data.get("state") else inner),
-        data.get("result"),
+        id=data["id"],
+        name=data["name"],
+        path=tuple(data.get("path") or ()),
+        error=data.get("error"),
+        interrupts=interrupts_from(data.get("interrupts")),
+        state=state_from(data["state"]) if data.get("state") else inner,
+        result=data.get("result"),
     )
 
 
@@ -240,7 +269,7 @@ def answer_in(values: Any) -> str | None:
 @checked
 def messages_from(data: Any) -> list[Message]:
     """A conversation. Parts that only a provider can read, such as its thinking, are left out."""
-    return [_message(one) if isinstance(one, Mapping) else to_message(one) for one in data or ()]
+    return [_message(one) if isinstance(one, Mapping) else to_message(one) for one in _typed(data or [], list)]
 
 
 def _message(data: Mapping[str, Any]) -> Message:
