@@ -3,9 +3,13 @@ import sys
 import textwrap
 from typing import Annotated, TypedDict
 
+import langgraph.checkpoint.memory
+import langgraph.prebuilt
+import langgraph.store.memory
+import langgraph.types
 import pytest
 
-from lockgate import Unsupported
+from lockgate import Unsupported, UsageError
 from lockgate.compat import langgraph as lg
 
 from support.peers import line, same, thread
@@ -46,8 +50,10 @@ def test_langchains_objects_need_no_import_of_compat_and_nothing_else_loads_them
         print(agent.run("hi").messages[2].content)
         print(StateGraph(int).add_node("a", RunnableLambda(lambda n: n + 1)).add_edge(START, "a").compile().invoke(1))
         print([name for name in sys.modules if "langgraph" in name])
+        import lockgate.compat.langgraph
+        print("lockgate.client" in sys.modules)
     """)
-    assert printed.split() == ["[]", "echo", "2", "[]"]
+    assert printed.split() == ["[]", "echo", "2", "[]", "False"]
 
 
 @pytest.mark.parametrize(
@@ -60,6 +66,34 @@ def test_langchains_objects_need_no_import_of_compat_and_nothing_else_loads_them
 )
 def test_what_is_left_out_says_what_to_use(use, advice):
     with pytest.raises(Unsupported, match=advice):
+        use()
+
+
+def returning(value):
+    return lg.StateGraph(lg.MessagesState).add_node("a", lambda state: value).set_entry_point("a")
+
+
+def routing(value, *paths):
+    return returning(None).add_conditional_edges("a", lambda state: [value], *paths)
+
+
+@pytest.mark.parametrize(
+    ("name", "use"),
+    [
+        ("RetryPolicy", lambda: returning(None).add_node("b", len, retry_policy=langgraph.types.RetryPolicy())),
+        ("CachePolicy", lambda: lg.task(cache_policy=langgraph.types.CachePolicy())),
+        ("ToolNode", lambda: returning(None).add_node(langgraph.prebuilt.ToolNode([]))),
+        ("ToolNode", lambda: lg.create_react_agent(None, langgraph.prebuilt.ToolNode([]))),
+        ("InMemorySaver", lambda: returning(None).compile(langgraph.checkpoint.memory.InMemorySaver())),
+        ("InMemoryStore", lambda: returning(None).compile(store=langgraph.store.memory.InMemoryStore())),
+        ("Command", lambda: returning(langgraph.types.Command(goto="a")).compile().invoke({})),
+        ("Command", lambda: returning(None).compile().invoke(langgraph.types.Command(resume=1))),
+        ("Send", lambda: routing(langgraph.types.Send("a", {})).compile().invoke({})),
+        ("Send", lambda: routing(langgraph.types.Send("a", {}), ["a"]).compile().invoke({})),
+    ],
+)
+def test_an_import_that_was_not_changed_is_named(name, use):
+    with pytest.raises(UsageError, match=f"Import {name} from lockgate.compat.langgraph"):
         use()
 
 

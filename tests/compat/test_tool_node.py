@@ -285,3 +285,14 @@ def test_effects_declare_one_of_lockgates_tools_for_that_node_only():
     bare = lockgate.tool(shout)
     assert lg.ToolNode([bare], effects={"shout": "read"}).invoke([calling(("shout", {"text": "a"}))])[0].content == "A"
     assert bare.effect is None
+
+
+def test_a_handler_of_invalid_arguments_finds_langgraphs_attributes(drive):
+    def handle(error: lg.ToolInvocationError):
+        return f"{error.tool_name} {error.tool_kwargs} {[problem['loc'] for problem in error.filtered_errors]}"
+
+    node = lg.ToolNode([divide], effects={"divide": "read"}, handle_tool_errors=handle)
+
+    (answer,) = drive(node).invoke([calling(("divide", {"a": "x"}))])
+
+    assert answer.content == "divide {'a': 'x'} [('a',)]"

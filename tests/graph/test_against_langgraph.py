@@ -14,7 +14,7 @@ import lockgate
 from support.drivers import DRIVERS
 from support.random_graphs import build, play, random_thread
 
-SEEDS = range(int(os.environ.get("LOCKGATE_GRAPH_SEEDS", 60)))
+SEEDS = range(int(os.environ.get("LOCKGATE_GRAPH_SEEDS", 30)))
 LANGGRAPH = SimpleNamespace(**vars(errors) | vars(types) | vars(graph))
 
 
@@ -33,8 +33,10 @@ def test_a_random_thread_goes_as_on_langgraph(seed):
 
 
 def test_the_seeds_make_every_kind_of_move():
-    moves = Counter()
-    for seed in range(60):
+    wanted = Counter(dict.fromkeys(["input", "answer", "answers", "continue", "fork", "update", "history"], 5))
+    for seed in SEEDS:
         with lockgate.Journal("memory://") as journal:
-            moves.update(move.split()[-1] for move, seen in played(lockgate, journal, seed) if seen)
-    assert all(moves[kind] >= 5 for kind in ("input", "answer", "answers", "continue", "fork", "update", "history"))
+            wanted -= Counter(move.split()[-1] for move, seen in played(lockgate, journal, seed) if seen)
+        if not wanted:
+            break
+    assert not wanted

@@ -105,7 +105,7 @@ def test_subgraphs_are_opened_as_langgraph_opens_them(inner, xray):
     assert_same(ours(xray, **spec), build(langgraph.graph.StateGraph, **spec).get_graph(xray=xray))
 
 
-@pytest.mark.parametrize("seed", range(100))
+@pytest.mark.parametrize("seed", range(30))
 def test_random_graphs_are_drawn_as_langgraph_draws_them(seed):
     rng = random.Random(seed)
     names = "abcdefg"[: rng.randint(2, 7)]

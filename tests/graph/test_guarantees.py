@@ -65,6 +65,12 @@ def test_of_two_approvals_at_once_one_wins_and_the_other_is_refused(mailer, offi
     assert office.did == ["mail ada"]
 
 
+def test_a_bare_answer_is_told_that_the_gate_is_what_waits(mailer):
+    mailer.invoke({}, THREAD)
+    with pytest.raises(InvalidAnswer, match="The gate waits for approval of a call to mail"):
+        mailer.invoke(Command(resume={"type": "accept"}), THREAD)
+
+
 def test_an_approval_is_no_good_for_the_same_call_in_another_thread(mailer, office):
     command = approval(mailer.invoke({}, THREAD))
     mailer.invoke({}, OTHER)

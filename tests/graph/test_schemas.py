@@ -189,3 +189,16 @@ def test_a_json_schema_leaves_out_what_the_engine_fills_in_and_may_be_of_one_val
         {"title": "SumInput", "type": "integer"},
         None,
     )
+
+
+def test_adding_the_lists_of_many_tasks_changes_none_of_them(drive):
+    class State(TypedDict):
+        known: Annotated[list, operator.add]
+        open: Annotated[object | None, operator.add]
+
+    one = [1]
+    builder = fan(State, **dict.fromkeys("abc", lambda state: {"known": one, "open": one}))
+
+    chunks = drive(builder.compile()).stream({"known": [0]}, stream_mode="values")
+
+    assert (chunks, one) == ([{"known": [0]}, {"known": [0, 1, 1, 1], "open": [1, 1, 1]}], [1])

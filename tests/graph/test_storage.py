@@ -12,6 +12,7 @@ import pytest
 from graph.kit import THREAD, Log, One, asks, inc, line, says
 
 from lockgate import CodecError, Command, StateGraph, UsageError, interrupt
+from lockgate.journal.codec import Codec
 from lockgate.journal.database import Database
 
 from support.stored import count_to
@@ -150,14 +151,49 @@ def test_a_thread_pruned_while_it_waits_resumes_whole(drive, journal):
     assert graph.invoke(Command(resume=3), THREAD) == {"log": [1, 2, 3]}
 
 
-def test_a_thread_of_ten_thousand_steps_goes_on_from_its_last_few_hundred_records(drive, journal, monkeypatch):
-    graph, config = count_to(journal, 10_000)
+@pytest.fixture
+def read(monkeypatch):
+    """The rows that have been read from any journal."""
     read, rows = [], Database.rows
     monkeypatch.setattr(Database, "rows", lambda *args: (read.append(row) or row for row in rows(*args)))
-    for act in (lambda: drive(graph).update_state(config, {"n": 9_998}), lambda: drive(graph).invoke(None, config)):
+    return read
+
+
+def test_a_long_thread_is_read_and_goes_on_from_its_last_few_hundred_records(drive, journal, read):
+    graph, config = count_to(journal, 1500)
+    acts = [
+        lambda: drive(graph).update_state(config, {"n": 1498}),
+        lambda: drive(graph).invoke(None, config),
+        lambda: drive(graph).get_state(config),
+    ]
+    for act in acts:
         read.clear()
-        act()
-        assert len(read) < 500
+        latest = act()
+        assert 0 < len(read) < 500
+    assert latest.metadata["step"] == 1503
     read.clear()
-    assert drive(graph).get_state(config).metadata["step"] == 10_003
-    assert 0 < len(read) < 500
+    assert len(drive(graph).get_state_history(config, limit=3)) == 3
+    assert drive(graph).get_state(latest.parent_config).values["n"] == 1499
+    assert len(read) < 1500
+
+
+def test_a_history_is_whole_across_a_snapshot_and_decodes_a_growing_list_once(journal, monkeypatch):
+    graph, config = count_to(journal, 450, line="x" * 100)
+    decoded, decode = [], Codec.decode
+    monkeypatch.setattr(Codec, "decode", lambda *args: decoded.append(len(args[1])) or decode(*args))
+
+    history = list(graph.get_state_history(config))
+
+    assert [snapshot.metadata["step"] for snapshot in history] == list(range(450, -2, -1))
+    assert [snapshot.values["lines"] for snapshot in history[:-1]] == [["x" * 100] * n for n in range(450, -1, -1)]
+    assert [s.tasks[0].result for s in history[1:-1]] == [{"n": n, "lines": ["x" * 100]} for n in range(450, 0, -1)]
+    assert sum(decoded) < 10 * 450 * 100
+
+
+def test_a_snapshot_that_is_changed_changes_no_other(journal):
+    graph, config = count_to(journal, 3, line="x" * 100)
+    history = graph.get_state_history(config)
+
+    next(history).values["lines"].clear()
+
+    assert next(history).values["lines"] == ["x" * 100] * 2

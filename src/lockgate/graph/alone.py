@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, Self, Unpack
 
@@ -61,6 +61,25 @@ class NodeHandle:
         plan = replace(plan, interrupt_before=frozenset(), interrupt_after=frozenset())
         paused = await Invocable(plan)._invoke(input, config, options, driver)
         return body.returned[-1] if body.returned else paused
+
+
+class NodeHandles(Mapping[str, NodeHandle]):
+    """A graph's nodes by name, to read."""
+
+    def __init__(self, nodes: Mapping[str, Node], plan: Callable[[], Plan]) -> None:
+        self._nodes, self._plan = nodes, plan
+
+    def __getitem__(self, name: str) -> NodeHandle:
+        return NodeHandle(self._nodes[name], self._plan)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._nodes)
+
+    def __len__(self) -> int:
+        return len(self._nodes)
+
+    def __repr__(self) -> str:
+        return repr(dict(self))
 
 
 class _Watched(NativeNode):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import typing
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from types import GenericAlias, MappingProxyType
+from types import GenericAlias
 from typing import TYPE_CHECKING, Any, Generic, Literal, Self, TypeVar
 
 from lockgate.core.adapters import adapter
@@ -14,11 +14,12 @@ from lockgate.core.limits import Limits
 from lockgate.core.store import BaseStore
 from lockgate.gate.grants import Grant
 from lockgate.gate.policy import Policy
-from lockgate.graph.alone import NodeHandle
+from lockgate.graph.alone import NodeHandle, NodeHandles
 from lockgate.graph.cache import BaseCache
 from lockgate.graph.checks import check_link, check_links, check_name
 from lockgate.graph.compiled import CompiledStateGraph, check_storage, checked_checkpointer, govern
 from lockgate.graph.configs import formerly
+from lockgate.graph.foreign import refuse_langgraphs
 from lockgate.graph.functions import Hints, Named, as_function, hints_of, named_in
 from lockgate.graph.invoking import node_names
 from lockgate.graph.messages import RemoveMessage
@@ -75,7 +76,7 @@ class StateGraph(Generic[S]):
     @property
     def nodes(self) -> Mapping[str, NodeHandle]:
         """The nodes so far, by name. Each can be invoked alone."""
-        return MappingProxyType({name: NodeHandle(node, self._plan) for name, node in self._nodes.items()})
+        return NodeHandles(self._nodes, self._plan)
 
     @property
     def branches(self) -> Mapping[str, Mapping[str, Branch]]:
@@ -108,6 +109,7 @@ class StateGraph(Generic[S]):
             name, action = getattr(node, "name", None) or getattr(node, "__name__", type(node).__name__), node
         if isinstance(action, StateGraph):
             raise WrongType(f"Node {name!r} is a graph that is not compiled. Add its compile() instead.")
+        refuse_langgraphs(action, only="ToolNode")
         check_name(name, self._nodes)
         body: Function | NativeNode
         if not isinstance(action, NativeNode) and (convert := adapter("node", type(action))):

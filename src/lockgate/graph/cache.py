@@ -16,7 +16,7 @@ from lockgate.core.labels import Labels
 from lockgate.graph.frame import Task
 from lockgate.graph.plan import Function, Node
 from lockgate.graph.policies import CachePolicy
-from lockgate.graph.saver import decode_targets, encode_send
+from lockgate.graph.saver import decode_targets, encode_targets
 from lockgate.journal.codec import pack, unpack
 
 Namespace: TypeAlias = tuple[str, ...]
@@ -102,7 +102,7 @@ class Slot:
         """Keep the task's result."""
         task = self._task
         writes = [(key, task.codec.encode(value, self._where)) for key, value in task.writes]
-        goto = [target if isinstance(target, str) else encode_send(task.codec, target) for target in task.goto]
+        goto = encode_targets(task.codec, task.goto)
         self._cache.set({self._key: (pack([writes, goto, *task.labels]), self._policy.ttl)})
 
     @property

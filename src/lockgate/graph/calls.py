@@ -12,7 +12,7 @@ from functools import partial
 from typing import Any, Final
 
 from lockgate.gate.scope import Pause, Place, Scope, current
-from lockgate.graph.frame import Task, offset_of, task_of
+from lockgate.graph.frame import Task, task_of
 from lockgate.graph.loop import THREADS, run_task
 from lockgate.graph.plan import Function, Node
 from lockgate.graph.saver import Saver
@@ -30,11 +30,11 @@ class Call(Task):
 
     is_call = True
 
-    def __init__(self, caller: Scope, node: Node, codec: Codec, ordinal: int, args: Any, kwargs: Any) -> None:
-        super().__init__(task_of(caller).frame, node)
-        self._caller, self._codec, self._ordinal, self._args, self._kwargs = caller, codec, ordinal, args, kwargs
-        self._key = f"{task_of(caller).key}{offset_of(caller)}|{ordinal}"
-        self.returned = task_of(caller).returned
+    def __init__(self, caller: Scope, node: Node, codec: Codec, place_key: str, args: Any, kwargs: Any) -> None:
+        task = task_of(caller)
+        super().__init__(task.frame, node)
+        self._caller, self._codec, self._place_key, self._args, self._kwargs = caller, codec, place_key, args, kwargs
+        self._key, self.returned = task.key + place_key.removeprefix(task.place.key), task.returned
 
     def enter(self) -> None:
         caller = self.parent = self._caller
@@ -42,7 +42,7 @@ class Call(Task):
         self.holds_slot = caller.holds_slot
 
     def again(self) -> Task:
-        return Call(self._caller, self.node, self._codec, self._ordinal, self._args, self._kwargs)
+        return Call(self._caller, self.node, self._codec, self._place_key, self._args, self._kwargs)
 
     def input(self) -> Any:
         return self._args, self._kwargs
@@ -64,8 +64,7 @@ class Call(Task):
 
     @property
     def place(self) -> Place:
-        place = self._caller.place
-        return place._replace(key=f"{place.key}|{self._ordinal}")
+        return self._caller.place._replace(key=self._place_key)
 
     @property
     def codec(self) -> Codec:
@@ -210,11 +209,9 @@ def start_call(scope: Scope, node: Node, codec: Codec, args: Any, kwargs: Any) -
     """Start a call for `scope`. Async code gets a future to await, and sync code one to call `result` on."""
     task = task_of(scope)
     with scope.run.log.lock:
-        ordinal = scope.effects
-        scope.effects += 1
         calls = task.calls = task.calls or Calls(task)
     task.progress()
-    call = Call(scope, node, codec, ordinal, args, kwargs)
+    call = Call(scope, node, codec, scope.next_key(), args, kwargs)
     # A sync node can run on the thread of an event loop, as in a notebook, and would block it.
     is_sync = scope is task and isinstance(task.node.body, Function) and not task.node.body.is_async
     if is_sync or workers.running_loop() is None:

@@ -21,12 +21,12 @@ from lockgate.gate.links.addresses import checked_hosts
 from lockgate.gate.policy import Policy
 from lockgate.gate.scope import current
 from lockgate.graph import history
-from lockgate.graph.alone import NodeHandle, NotOffered
+from lockgate.graph.alone import NodeHandle, NodeHandles, NotOffered
 from lockgate.graph.cache import BaseCache, namespace_of
 from lockgate.graph.chunks import NO_EVENT_STREAM
 from lockgate.graph.configs import merge_configs, required_thread
 from lockgate.graph.editing import edit
-from lockgate.graph.frame import checkpoint_id
+from lockgate.graph.foreign import refuse_langgraphs
 from lockgate.graph.invoking import Invocable, caps_of, node_names
 from lockgate.graph.plan import Plan
 from lockgate.graph.schema import Channel, as_model
@@ -50,6 +50,7 @@ Steps = Sequence[Sequence[StateUpdate]]
 
 def checked_checkpointer(checkpointer: object) -> Journal | bool | None:
     """A `checkpointer` argument, checked."""
+    refuse_langgraphs(checkpointer)
     if not isinstance(checkpointer, Journal | bool | None):
         raise WrongType(f"Invalid checkpointer: a {type(checkpointer).__name__} is not a Journal. Pass Journal().")
     return checkpointer
@@ -57,6 +58,7 @@ def checked_checkpointer(checkpointer: object) -> Journal | bool | None:
 
 def check_storage(store: object, cache: object) -> None:
     """Refuse a `store` or a `cache` that is not one."""
+    refuse_langgraphs(store, cache)
     if not isinstance(store, BaseStore | None) or not isinstance(cache, BaseCache | None):
         raise WrongType("The store and the cache must be Lockgate's. Import their classes from lockgate.")
 
@@ -70,36 +72,41 @@ def govern(
     graph.config = {"limits": limits} if caps_of(limits) else None
 
 
-def _of_plan(field: str, check: Any = lambda graph, value: value) -> Any:
+def _breakpoints(graph: Invocable, names: Sequence[str] | None) -> frozenset[str]:
+    return node_names(names, graph.plan.nodes, "A breakpoint")
+
+
+def _of_plan(field: str, doc: str, check: Any = lambda graph, value: value) -> Any:
     """An attribute that stands for a field of the plan. Setting it swaps the plan, so runs under way keep theirs."""
 
     def write(graph: Invocable, value: Any) -> None:
         graph.plan = replace(graph.plan, **{field: check(graph, value)})
 
-    return property(lambda graph: getattr(graph.plan, field), write)
+    return property(lambda graph: getattr(graph.plan, field), write, doc=doc)
 
 
 class CompiledStateGraph(Invocable, Generic[S]):
-    """A graph that is ready to run. It holds no state of its own, so one serves any number of threads at once."""
+    """A graph that is ready to run. It holds no state of its own, so one serves any number of threads at once.
+
+    `config` lies under that of each run. Setting `step_timeout` bounds each step, in seconds, with `StepTimeoutError`.
+    """
 
     InputType: Any = None
     OutputType: Any = None
-    name = _of_plan("name")
-    checkpointer = _of_plan("checkpointer", lambda _, value: checked_checkpointer(value))
-    store = _of_plan("store")
-    cache = _of_plan("cache")
-    context_schema = _of_plan("context_schema")
-    interrupt_before_nodes = _of_plan(
-        "interrupt_before", lambda g, names: node_names(names, g.plan.nodes, "A breakpoint")
-    )
-    interrupt_after_nodes = _of_plan(
-        "interrupt_after", lambda g, names: node_names(names, g.plan.nodes, "A breakpoint")
-    )
+    name = _of_plan("name", "The name that its threads record.")
+    checkpointer = _of_plan("checkpointer", "Where its threads are stored.", lambda _, new: checked_checkpointer(new))
+    store = _of_plan("store", "The store of its nodes.")
+    cache = _of_plan("cache", "The cache of its nodes that have a `cache_policy`.")
+    context_schema = _of_plan("context_schema", "The type of a run's `context`.")
+    interrupt_before_nodes = _of_plan("interrupt_before", "The nodes before which it pauses.", _breakpoints)
+    interrupt_after_nodes = _of_plan("interrupt_after", "The nodes after which it pauses.", _breakpoints)
 
     if not TYPE_CHECKING:
         __class_getitem__ = classmethod(GenericAlias)  # LangGraph's takes up to four type arguments.
 
         def __getattr__(self, name):
+            if name.startswith("__"):  # `copy` and the like probe for these, and need no advice.
+                raise AttributeError(name)
             adapters.load()  # LangChain may have been imported since, and gives graphs the methods of a runnable.
             if hasattr(type(self), name):
                 return object.__getattribute__(self, name)
@@ -112,7 +119,7 @@ class CompiledStateGraph(Invocable, Generic[S]):
     @property
     def nodes(self) -> Mapping[str, NodeHandle]:
         """The nodes by name, START among them. Each can be invoked alone."""
-        return MappingProxyType({name: NodeHandle(node, lambda: self.plan) for name, node in self.plan.nodes.items()})
+        return NodeHandles(self.plan.nodes, lambda: self.plan)
 
     @property
     def channels(self) -> Mapping[str, Channel]:
@@ -254,7 +261,7 @@ class CompiledStateGraph(Invocable, Generic[S]):
         return self.get_output_schema().model_json_schema()
 
     def get_state_jsonschema(self) -> dict[str, Any]:
-        """The JSON Schema of the graph's state."""
+        """The JSON Schema of the graph's whole state."""
         schema = self.builder.state_schema if self.builder else self.OutputType
         return as_model(schema, self.get_name("State")).model_json_schema()
 
@@ -277,8 +284,8 @@ class CompiledStateGraph(Invocable, Generic[S]):
             raise UsageError("update_state was called inside a run. Have the node return its update instead.")
         call = self._invocation(None, config, {"user": user}, None)
         ns, tick = await edit(call, steps, driver)
-        address = {"thread_id": call.thread, "checkpoint_ns": ns, "checkpoint_id": checkpoint_id(call.thread, ns, tick)}
-        return self.get_state({"configurable": address}, user=user).config if ns else {"configurable": address}
+        edited = history.checkpoint_config(call.thread, ns, tick)
+        return self.get_state(edited, user=user).config if ns else edited
 
     def _reader(self, config: Config, user: Who) -> history.Reader | None:
         journal, name, scope = self._journal(), required_thread(config), current.get()

@@ -11,6 +11,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import closing
+from dataclasses import replace
 
 from lockgate.core.errors import UsageError
 from lockgate.core.redaction.data import map_text
@@ -19,8 +20,7 @@ from lockgate.gate.run import RunContext
 from lockgate.gate.secrets.shield import Shield
 from lockgate.graph.frame import Frame, Settings
 from lockgate.graph.plan import Plan
-from lockgate.graph.saver import encode_send, restore
-from lockgate.graph.types import Send
+from lockgate.graph.saver import encode_targets, restore
 from lockgate.journal.journal import Journal
 from lockgate.journal.records import Label, Noted, Snapshot, Step
 from lockgate.journal.state import Checkpoint, ThreadState
@@ -79,12 +79,8 @@ def _redacted(name: str, state: ThreadState, plan: Plan, redact: Callable[[str],
         for key, value in frame.values.items()
         if key in point.values or plan.migrate
     }
-    tasks = [
-        encode_send(plan.codec, Send(send.node, map_text(send.arg, redact), timeout=send.timeout))
-        if (send := task.send)
-        else task.node.name
-        for task in frame.tasks
-    ]
+    targets = (to if isinstance(to, str) else replace(to, arg=map_text(to.arg, redact)) for to in frame.targets)
+    tasks = encode_targets(plan.codec, targets)
     origin = {"source": point.source, "parent": 0, "ran": point.ran}
     return Step("", point.tick, point.step, 0, values, tasks, point.waiting, None, origin)
 

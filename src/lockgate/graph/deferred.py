@@ -73,7 +73,7 @@ def _callers(
 def set_aside(frame: Frame) -> None:
     """Before new input overtakes a step, take out of it the calls that are for someone else to answer."""
     log, run = frame.run.log, frame.run
-    if not log.state.entries or log.state.status == "stopped" or _conversation(frame.plan) is None:
+    if not log.state.entries or log.state.status == "stopped" or frame.plan.conversation is None:
         return
     log.collect()
     entries = [entry for ns, by_key in log.state.entries.items() if ns != APART for entry in by_key.values()]
@@ -161,7 +161,7 @@ def _join(frame: Frame) -> None:
         over += [call for call in state.deferred.values() if call.undoes is not None and call not in over]
     for call in over:
         frame.run.log.append(Joined(call.id), frame.account.actor)
-    if notes and (key := _conversation(frame.plan)):
+    if notes and (key := frame.plan.conversation):
         entry.amend(frame, entry.Amendment([(key, notes)], []))
 
 
@@ -180,10 +180,6 @@ def _tell(call: Deferred, outcome: Entry) -> str:
 
 def _entry(state: ThreadState, call: Deferred) -> Entry:
     return state.entry(APART, call.key) or Entry(b"")
-
-
-def _conversation(plan: Plan) -> str | None:
-    return next((key for key, channel in plan.channels.items() if channel.holds_messages), None)
 
 
 class _Apart(Task):

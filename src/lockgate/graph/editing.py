@@ -109,7 +109,7 @@ async def _apply(call: Invocation, frame: Frame, updates: Sequence[StateUpdate],
         entry.begin(frame, values)
     elif name == COPY:
         frame.saver.follow(parent)
-        frame.assign([task.send or task.node.name for task in frame.tasks])
+        frame.assign(frame.targets)
         entry.new_checkpoint(frame, "fork")
     else:
         commit(frame, "update", lasting)

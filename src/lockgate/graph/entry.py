@@ -10,6 +10,7 @@ from lockgate.core.errors import InvalidAnswer, InvalidUpdateError
 from lockgate.core.requests import Answer, AnyAnswer
 from lockgate.gate.labels import Intake
 from lockgate.graph import scheduler
+from lockgate.graph.foreign import refuse_langgraphs
 from lockgate.graph.frame import Frame
 from lockgate.graph.plan import NativeNode, Plan
 from lockgate.graph.runtime import PREVIOUS
@@ -46,6 +47,8 @@ def admit(frame: Frame, input: Any, intake: Intake | None = None) -> Any:
     Input from outside the run comes with an `intake`, which notes whose words it holds.
     """
     plan = frame.plan
+    if type(input) is not dict:
+        refuse_langgraphs(input, only="Command")
     input = intake.unwrap(input) if intake else input
     if plan.input.root:
         inspect_writes(frame, [(plan.input.root, input)], intake)
@@ -105,9 +108,13 @@ def answers_in(resume: Any, state: ThreadState) -> dict[str, AnyAnswer]:
         return {id: _as_answer(resume, kind) for id, kind in kinds.items()}
     if not kinds:
         raise InvalidAnswer("Nothing in this thread waits for an answer. Give it new input instead.")
-    example = "Approve()" if "approval" in kinds.values() else "answer"
+    if approvals := [ask for ask, _ in state.waiting() if ask.path and ask.kind == "approval"]:
+        raise InvalidAnswer(
+            f"The gate waits for approval of a call to {approvals[0].tool}; that is no interrupt() of yours. "
+            f"The answer must name its request, as in Command(resume={{id: Approve()}}). Waiting: {', '.join(kinds)}."
+        )
     raise InvalidAnswer(
-        f"The answer must name its request, as in Command(resume={{id: {example}}}). Waiting: {', '.join(kinds)}."
+        f"The answer must name its request, as in Command(resume={{id: answer}}). Waiting: {', '.join(kinds)}."
     )
 
 
@@ -116,15 +123,21 @@ def _as_answer(value: Any, kind: str | None) -> Any:
 
 
 def begin(frame: Frame, input: Any) -> None:
-    """Put new input in a frame. Its unfinished tasks are dropped, once they have left the state valid."""
-    updated = settle(frame)
-    frame.values.update(updated)
-    frame.reopen_joins()
-    frame.assign([Send(frame.plan.entry, input)])
+    """Put new input in a frame, in place of its unfinished tasks."""
+    updated = replace_tasks(frame, [Send(frame.plan.entry, input)])
     frame.ran, frame.was_written = [frame.plan.entry], False
     new_checkpoint(frame, "input", updated)
     if frame.reporter:
         frame.reporter.checkpoint("input")
+
+
+def replace_tasks(frame: Frame, targets: Iterable[scheduler.Target]) -> dict[str, Any]:
+    """Drop the frame's unfinished tasks in favour of `targets`. Gives the values that settling them changed."""
+    updated = settle(frame)
+    frame.values.update(updated)
+    frame.reopen_joins()
+    frame.assign(targets)
+    return updated
 
 
 def settle(frame: Frame) -> dict[str, Any]:
@@ -142,7 +155,7 @@ def amend(frame: Frame, amendment: Amendment) -> None:
     frame.values.update(updated)
     frame.was_written = True
     finished = {task.key: task for task in frame.tasks if task.done}
-    targets = [*(task.send or task.node.name for task in frame.tasks), *amendment.goto]
+    targets = [*frame.targets, *amendment.goto]
     if frame.tick == 0 and frame.plan.entry == START:
         targets += frame.plan.nodes[START].edges
     frame.assign(scheduler.in_order(targets))

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from lockgate.core.errors import InvalidUpdateError
 from lockgate.graph import entry
 from lockgate.graph.frame import Frame, Task, checkpoint_id, task_id, task_key
-from lockgate.graph.history import namespace_in, no_checkpoint, scan, tick_in
+from lockgate.graph.history import namespace_in, newest_first, no_checkpoint, past_at, tick_in
 from lockgate.graph.saver import restore, restore_task
 from lockgate.graph.scheduler import Writes
 from lockgate.graph.types import StateUpdate
@@ -87,7 +87,7 @@ def branch_off(frame: Frame, position: Position) -> None:
     old, *inner = position.levels
     moved = not old.is_present
     if moved:
-        frame.assign([task.send or task.node.name for task in frame.tasks])
+        frame.assign(frame.targets)
         entry.new_checkpoint(frame, "fork")
         rewind_subgraphs(frame, position)
     if inner and frame.saver:
@@ -118,7 +118,8 @@ def branch_off_edited(frame: Frame, position: Position, edited: Task, writes: Wr
     assert frame.saver is not None
     assert frame.run.log.thread is not None
     tick = position.levels[0].point.tick
-    finished = scan(frame.run.log.thread, "")[tick].point.wrote if len(frame.tasks) > 1 else {}
+    past = past_at(frame.run.log.thread, "", tick) if len(frame.tasks) > 1 else None
+    finished = past.point.wrote if past else {}
     frame.given = {edited.key_at(frame.tick + 1): writes}
     branch_off(frame, position)
     for task in frame.tasks:
@@ -148,10 +149,12 @@ def _level(thread: Thread, state: ThreadState, ns: str, tick: int | None) -> Lev
     latest = state.checkpoints.get(ns)
     if latest is not None and tick in (None, latest.tick):
         return Level(ns, latest, latest.tick, True)
-    found = scan(thread, ns)
-    if (past := found.get(tick or max(found, default=0))) is None:
-        raise no_checkpoint(thread.name, checkpoint_id(thread.name, ns, tick) if tick else ns)
-    return Level(ns, replace(past.checkpoint(), wrote={}), max(found), False)
+    last_tick = 0
+    for past in newest_first(thread, ns):
+        last_tick = last_tick or past.point.tick
+        if tick in (None, past.point.tick):
+            return Level(ns, replace(past.checkpoint(), wrote={}), last_tick, False)
+    raise no_checkpoint(thread.name, checkpoint_id(thread.name, ns, tick) if tick else ns)
 
 
 def _readdress(thread: str, address: str, old: Level, ns: str, tick: int) -> str | None:

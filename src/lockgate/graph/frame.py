@@ -92,6 +92,11 @@ class Frame:
             ) from None
 
     @property
+    def targets(self) -> list[Target]:
+        """The present tasks, as `assign` takes them."""
+        return [task.send or task.node.name for task in self.tasks]
+
+    @property
     def parent(self) -> Frame | None:
         """The frame of the graph that called this one."""
         return None if self.caller is None else task_of(self.caller).frame
@@ -273,11 +278,6 @@ def task_of(scope: Scope) -> Task:
         assert scope.parent is not None
         scope = scope.parent
     return scope
-
-
-def offset_of(scope: Scope) -> str:
-    """What a scope's key adds to that of its task."""
-    return "" if isinstance(scope, Task) else scope.place.key.removeprefix(task_of(scope).place.key)
 
 
 def current_task(needed_by: str) -> Task:

@@ -127,7 +127,10 @@ class Final(Generic[T, S]):
 
 
 class entrypoint:
-    """Makes a function of one input into a graph. A parameter `previous` gets what the thread's last run returned."""
+    """Makes a function of one input into a graph. A parameter `previous` gets what the thread's last run returned.
+
+    Its arguments mean what those of `StateGraph.compile` and `StateGraph.add_node` do.
+    """
 
     final = Final
 

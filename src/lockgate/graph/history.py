@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any, TypeAlias
@@ -12,10 +12,12 @@ from lockgate.graph.frame import Frame, Settings, Task, checkpoint_id, shared_ns
 from lockgate.graph.plan import Plan
 from lockgate.graph.reporter import as_result, to_interrupt
 from lockgate.graph.runtime import task_path
-from lockgate.graph.saver import decode_values, restore
+from lockgate.graph.saver import BackwardDecoder, Decode, decode_value, restore
+from lockgate.graph.scheduler import Writes
 from lockgate.graph.types import Config, PregelTask, StateSnapshot
 from lockgate.journal import changes, inbox
-from lockgate.journal.records import Ask, End, Failed, Snapshot, Step, Wrote
+from lockgate.journal.codec import Codec
+from lockgate.journal.records import Ask, End, Failed, Record, Snapshot, Step, Wrote
 from lockgate.journal.state import Checkpoint, ThreadState
 from lockgate.journal.thread import Thread
 
@@ -40,12 +42,39 @@ class Past:
         """The checkpoint, with its values."""
         return replace(self.point, values={key: thaw() for key, thaw in self.values.items()})
 
+    def result(self, codec: Codec, decode: Decode, keys: Container[str] | None = None) -> Writes | None:
+        """What its one task wrote, to `keys` or to any. None if it had several, or no step led on from it."""
+        if self.writes is None or self.after is None or len(self.point.tasks) != 1:
+            return None
+        result = []
+        for key, stored in self.writes:
+            if keys is None or key in keys:
+                is_whole = isinstance(stored, bytes)
+                value = decode_value(codec, key, stored) if is_whole else decode(codec, key, self.after.values[key]())
+                result.append((key, value[-stored:] if type(stored) is int else value))
+        return result
 
-def scan(thread: Thread, ns: str) -> dict[int, Past]:
-    """Every checkpoint of a namespace by its tick, oldest first."""
+
+def newest_first(thread: Thread, ns: str) -> Iterator[Past]:
+    """The checkpoints of a namespace. The records before the last snapshot are read only if theirs are asked for."""
+    recent: list[Past] = []
+    if (snapshot := thread.database.last(thread.row.id, "snapshot")) is not None:
+        recent = _scan(thread.replay_from(snapshot + 1), ns)[1:]  # The first may have begun before the snapshot.
+        yield from reversed(recent)
+    for past in reversed(_scan(thread.replay(), ns)):
+        if not recent or past.point.tick < recent[0].point.tick:
+            yield past
+
+
+def past_at(thread: Thread, ns: str, tick: int | None) -> Past | None:
+    """The checkpoint at a tick, or with None the latest."""
+    return next((past for past in newest_first(thread, ns) if tick in (None, past.point.tick)), None)
+
+
+def _scan(replay: Iterable[tuple[Record, ThreadState]], ns: str) -> list[Past]:
     found = dict[int, Past]()
     last: Past | None = None
-    for record, state in thread.replay():
+    for record, state in replay:
         match record.body:
             case Step() as step if step.ns == ns:
                 past = _past(state.checkpoints[ns])
@@ -66,7 +95,7 @@ def scan(thread: Thread, ns: str) -> dict[int, Past]:
                 last.point.errors[failed.task] = failed.error
             case Ask() | End() if last and state.checkpoints.get(ns) and state.checkpoints[ns].tick == last.point.tick:
                 last.asks |= _asks_by_task(state, ns)
-    return found
+    return list(found.values())
 
 
 def _note_results(parent: Past, step: Step, child: Past) -> None:
@@ -109,7 +138,7 @@ class Reader:
 
     def __init__(self, plan: Plan, thread: Thread, state: ThreadState, ns: str) -> None:
         self._root, self._thread, self._state, self._ns = plan, thread, state, ns
-        self._plan = plan_at(plan, ns)
+        self._plan, self._decode = plan_at(plan, ns), BackwardDecoder()
 
     def get(self, config: Config, subgraphs: bool) -> StateSnapshot | None:
         """The checkpoint that `config` names, else the latest."""
@@ -117,8 +146,7 @@ class Reader:
         if latest is not None and tick in (None, latest.tick):
             asks = _asks_by_task(self._state, self._ns)
             return self._snapshot(latest, asks, None, subgraphs, with_pending=tick is None)
-        found = scan(self._thread, self._ns)
-        past = found.get(tick or max(found, default=0))
+        past = past_at(self._thread, self._ns, tick)
         return None if past is None else self._past_snapshot(past, subgraphs)
 
     def history(
@@ -128,37 +156,29 @@ class Reader:
 
         If `config` names a checkpoint, there is only that one.
         """
-        name, found = self._thread.name, scan(self._thread, self._ns)
+        name = self._thread.name
         only, end = tick_in(config, name, self._ns), tick_in(before, name, self._ns) if before else None
-        for tick, past in reversed(found.items()):
-            is_wanted = only in (None, tick) and (end is None or tick < end)
-            if is_wanted and (filter or {}).items() <= self._metadata(past.point).items():
+        for past in newest_first(self._thread, self._ns):
+            is_wanted = only in (None, past.point.tick) and (end is None or past.point.tick < end)
+            if is_wanted and (filter or {}).items() <= metadata_of(name, past.point).items():
                 yield self._past_snapshot(past, subgraphs=False)
 
     def _past_snapshot(self, past: Past, subgraphs: bool) -> StateSnapshot:
-        result = None
-        if past.writes is not None and past.after is not None and len(past.point.tasks) == 1:
-            known = [(key, stored) for key, stored in past.writes if key in self._plan.channels]
-            result = [(key, self._written(key, stored, past.after)) for key, stored in known]
+        result = past.result(self._plan.codec, self._decode, self._plan.channels)
         return self._snapshot(past.checkpoint(), past.asks, result, subgraphs, with_pending=False)
-
-    def _written(self, key: str, stored: bytes | int, after: Past) -> Any:
-        encoded = stored if isinstance(stored, bytes) else after.values[key]()
-        value = decode_values(self._plan.codec, {key: encoded}, [key])[key]
-        return value[-stored:] if type(stored) is int else value
 
     def _snapshot(
         self, point: Checkpoint, asks: Asks, result: Any, subgraphs: bool, *, with_pending: bool
     ) -> StateSnapshot:
         plan, frame = self._plan, Frame(self._plan, Settings(), self._thread.name, self._ns)
-        restore(frame, point, known_tasks_only=True)
+        restore(frame, point, known_tasks_only=True, decode=self._decode)
         tasks = sorted(frame.tasks, key=lambda task: -1 if task.send else task.node.rank)
         shown = tuple(self._task(task, point, asks, result, subgraphs) for task in tasks)
         return StateSnapshot(
             plan.state.pick(frame.with_finished_tasks() if with_pending else frame.values),
             tuple(task.node.name for task in tasks if not (with_pending and task.done)),
             self._config(point, point.tick),
-            self._metadata(point),
+            metadata_of(self._thread.name, point),
             datetime.fromtimestamp(point.time, UTC).isoformat(),
             self._config(point, point.parent) if point.parent else None,
             shown,
@@ -184,19 +204,28 @@ class Reader:
             result = dict(writes).get(root) if (root := self._plan.state.root) else as_result(writes)
         return PregelTask(task.id, name, task_path(task), error, interrupts, state, result)
 
-    def _parents(self, point: Checkpoint) -> dict[str, str]:
-        return {ns: checkpoint_id(self._thread.name, ns, tick) for ns, tick in point.origin.get("parents", {}).items()}
-
-    def _metadata(self, point: Checkpoint) -> dict[str, Any]:
-        own = {"source": point.source, "step": point.step, "parents": self._parents(point)}
-        return own | {key: value for key, value in point.origin.get("metadata", {}).items() if key not in own}
-
     def _config(self, point: Checkpoint, tick: int) -> Config:
-        id = checkpoint_id(self._thread.name, self._ns, tick)
-        address: dict[str, Any] = {"thread_id": self._thread.name, "checkpoint_ns": self._ns, "checkpoint_id": id}
+        config = checkpoint_config(self._thread.name, self._ns, tick)
         if self._ns:
-            address["checkpoint_map"] = {**self._parents(point), self._ns: id}
-        return {"configurable": address}
+            address, parents = config["configurable"], _parents(self._thread.name, point)
+            address["checkpoint_map"] = {**parents, self._ns: address["checkpoint_id"]}
+        return config
+
+
+def checkpoint_config(thread: str, ns: str, tick: int) -> Config:
+    """The config that names a checkpoint."""
+    id = checkpoint_id(thread, ns, tick)
+    return {"configurable": {"thread_id": thread, "checkpoint_ns": ns, "checkpoint_id": id}}
+
+
+def metadata_of(thread: str, point: Checkpoint) -> dict[str, Any]:
+    """What a snapshot says of a checkpoint: its own facts, and the plain values of its run's config."""
+    own = {"source": point.source, "step": point.step, "parents": _parents(thread, point)}
+    return own | {key: value for key, value in point.origin.get("metadata", {}).items() if key not in own}
+
+
+def _parents(thread: str, point: Checkpoint) -> dict[str, str]:
+    return {ns: checkpoint_id(thread, ns, tick) for ns, tick in point.origin.get("parents", {}).items()}
 
 
 def namespace_in(config: Config, plan: Plan) -> str:

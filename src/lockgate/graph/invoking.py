@@ -46,12 +46,7 @@ from lockgate.journal.records import Actor
 
 
 class RunOptions(TypedDict, total=False):
-    """The keyword arguments that all ways of running a graph share.
-
-    `context` reaches nodes and tools, and is never stored. `by` is who gives the answers in a `Command`,
-    if not `user`. With `durability="exit"`, a step is stored only if it has an effect, or is the last.
-    `grants`, `tools` and `dry_run` are as for `Agent.run`.
-    """
+    """The keyword arguments that all ways of running a graph share. `Invocable.invoke` describes them."""
 
     context: Any
     user: User | str | None
@@ -88,6 +83,23 @@ class Invocable(NativeNode):
 
         `input` is new input, a `Command`, or None to go on with the thread in `config`. With a
         `stream_mode` other than "values", it returns the list of that stream's chunks.
+
+        Args:
+            config: `thread_id` and your own keys under `configurable`; `recursion_limit`, `max_concurrency`, `tags`
+                and `metadata`.
+            context: Reaches nodes as `runtime.context` and tools as `ctx.deps`. It is never stored.
+            user: Whose thread it is.
+            by: Who gives the answers in a `Command`, if not `user`.
+            limits: Adjusts the graph's limits for this run.
+            grants: What this run may do unasked.
+            tools: The only tools that this run may call.
+            dry_run: Skip the actions, as `Agent.run` does.
+            durability: With "exit", a step is stored only if it has an effect, or is the last.
+            interrupt_before: The nodes to pause before, or "*". Likewise `interrupt_after`.
+            control: A `RunControl`, with which to drain the run.
+            output_keys: The keys to return, or one name for its bare value.
+            print_mode: The stream modes whose chunks are printed. `debug=True` prints updates and values.
+            version: With "v2", this gives a `GraphOutput`, and a stream gives dicts of `type`, `ns` and `data`.
         """
         return finish(self._invoke(input, config, options, SYNC))
 
@@ -96,7 +108,10 @@ class Invocable(NativeNode):
         return await self._invoke(input, config, options, ASYNC)
 
     def stream(self, input: Any, config: Config | None = None, **options: Unpack[RunOptions]) -> Iterator[Any]:
-        """Run, and yield chunks as they come. Several modes add the mode to each, and `subgraphs` the namespace."""
+        """Run, and yield the chunks of `stream_mode` as they come. It takes the arguments of `invoke`.
+
+        A list of modes adds the mode to each chunk, and `subgraphs=True` the namespace.
+        """
         feed = self._feed(options.get("stream_mode") or self.stream_mode, options)
         return feeds.stream(partial(self._run, input, config, options, feed), feed)
 

@@ -72,9 +72,12 @@ def is_removal(item: object) -> bool:
 
 
 def _read(item: Any) -> Message | RemoveMessage:
-    if is_removal(item):
-        return RemoveMessage(item["id"] if isinstance(item, dict) else item.id)
-    return to_message(item)
+    if not is_removal(item):
+        return to_message(item)
+    id = item.get("id") if isinstance(item, dict) else getattr(item, "id", None)
+    if not id or not isinstance(id, str):
+        raise InvalidUpdateError(f"A removal needs the id of its message, not {id!r}. Write RemoveMessage(message.id).")
+    return RemoveMessage(id)
 
 
 def _with_id(m: Message) -> Message:

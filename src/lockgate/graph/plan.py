@@ -52,32 +52,56 @@ class NativeNode(ABC):
 
     name: str
     opens_with_effect = False
-    """Whether the first thing that it does is to pass the gate, whose commit can then be the last step's too."""
+    """Whether the first thing that it does is to pass the gate, whose commit can then be the last step's too.
+
+    :meta private:
+    """
     is_gated_call = False
-    """Whether it is itself one call of its `gated_tools`, so that a function which names it has those tools."""
+    """Whether it is itself one call of its `gated_tools`, so that a function which names it has those tools.
+
+    :meta private:
+    """
 
     @abstractmethod
     async def run_as_node(self, input: Any, task: Task, driver: Driver) -> Any:
-        """Do the node's work, and return what a node function would."""
+        """Do the node's work, and return what a node function would.
+
+        :meta private:
+        """
 
     def settle(self, task: Task) -> Any:
-        """The update that leaves the state valid if new input overtakes this unfinished task. Runs nothing."""
+        """The update that leaves the state valid if new input overtakes this unfinished task. Runs nothing.
+
+        :meta private:
+        """
         return None
 
     def stored_types(self) -> Iterable[object]:
-        """Type hints for what the node may have the graph store."""
+        """Type hints for what the node may have the graph store.
+
+        :meta private:
+        """
         return ()
 
     def gated_tools(self) -> Iterable[Tool[..., Any]]:
-        """The tools that the node calls at a model's request."""
+        """The tools that the node calls at a model's request.
+
+        :meta private:
+        """
         return ()
 
     def attendant(self, task: Task, driver: Driver) -> Attendant:
-        """Who attends to the calls that are made through those tools."""
+        """Who attends to the calls that are made through those tools.
+
+        :meta private:
+        """
         return Attendant()
 
     def subgraph(self) -> Plan | None:
-        """The graph that the node runs, if it is one."""
+        """The graph that the node runs, if it is one.
+
+        :meta private:
+        """
         return None
 
 
@@ -168,6 +192,11 @@ class Plan:
     entry: str = START
     rules: Rules = NO_RULES
     trusted_hosts: frozenset[str] | None = None
+
+    @property
+    def conversation(self) -> str | None:
+        """The state key that holds messages, or the first of several."""
+        return next((key for key, channel in self.channels.items() if channel.holds_messages), None)
 
     def all_tools(self) -> Iterator[Tool[..., Any]]:
         """The tools that its nodes are known to call, and those of the graphs and agents within it."""

@@ -9,6 +9,7 @@ from datetime import timedelta
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from lockgate.core.errors import LockgateError, ModelError, NodeTimeoutError, UsageError
+from lockgate.graph.foreign import refuse_langgraphs
 
 Seconds: TypeAlias = float | timedelta
 
@@ -51,13 +52,19 @@ class RetryPolicy(NamedTuple):
     retry_on: type[Exception] | Sequence[type[Exception]] | Callable[[Exception], bool] = default_retry_on
 
     def covers(self, error: Exception) -> bool:
-        """Whether this policy is the one for `error`."""
+        """Whether this policy is the one for `error`.
+
+        :meta private:
+        """
         if isinstance(self.retry_on, Sequence):
             return isinstance(error, tuple(self.retry_on))
         return isinstance(error, self.retry_on) if isinstance(self.retry_on, type) else self.retry_on(error)
 
     def delay(self, failures: int) -> float:
-        """The seconds to wait after that many failed attempts."""
+        """The seconds to wait after that many failed attempts.
+
+        :meta private:
+        """
         interval = min(self.max_interval, self.initial_interval * self.backoff_factor ** min(failures - 1, 64))
         return interval + (random.uniform(0, min(1, interval)) if self.jitter else 0)
 
@@ -123,8 +130,10 @@ class Policies:
         """The arguments that nodes, tasks and entrypoints share, checked. None if none was given."""
         if retry is not None:
             retry = tuple(retry) if isinstance(retry, list) or type(retry) is tuple else (retry,)
+            refuse_langgraphs(*retry)
             if not all(isinstance(policy, RetryPolicy) for policy in retry):
                 raise UsageError(f"retry_policy must be a RetryPolicy or a list of them, not {retry!r}.")
+        refuse_langgraphs(cache, timeout)
         if not isinstance(cache, CachePolicy | None):
             raise UsageError(f"cache_policy must be a CachePolicy, not {cache!r}.")
         policies = Policies(retry, cache, Timeout.of(timeout))

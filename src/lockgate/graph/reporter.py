@@ -171,7 +171,7 @@ class Reporter:
             return
         for key, value in task.writes:
             new = [item for item in (value if isinstance(value, list) else [value]) if isinstance(item, Message)]
-            old = self._frame.values.get(key)
+            old = self._frame.values.get(key) if any(message.id for message in new) else None
             seen = {m.id for m in old if isinstance(m, Message)} if isinstance(old, list) else set()
             for message in new:
                 if message.id is None or message.id not in seen:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+import operator
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 from lockgate.core.errors import UsageError
 from lockgate.core.messages import Message
@@ -14,11 +15,14 @@ from lockgate.graph.plan import Plan
 from lockgate.graph.policies import Timeout
 from lockgate.graph.scheduler import Target, Writes
 from lockgate.graph.types import Send
-from lockgate.journal.changes import Change, Encoded, diff, extension
+from lockgate.journal.changes import Change, Encoded, added, diff, extension
 from lockgate.journal.codec import Codec
 from lockgate.journal.log import ThreadLog
 from lockgate.journal.records import Step, StoredTask, Wrote
 from lockgate.journal.state import Checkpoint
+
+Decode: TypeAlias = Callable[[Codec, str, Encoded], Any]
+"""Reads the stored value of a state key."""
 
 _IMMUTABLE = frozenset([str, Message])
 
@@ -63,6 +67,10 @@ class Saver:
         """Note that the frame's values are not those of the latest checkpoint, so the next must say all of them."""
         self._rebased = True
 
+    def take_as_stored(self, values: Mapping[str, Any]) -> None:
+        """Note that these are the latest checkpoint's own values, so that the next need only encode their growth."""
+        self._lists = {key: value.copy() for key, value in values.items() if _is_fixed_list(value)}
+
     def follow(self, parent: int) -> None:
         """Make the next checkpoint a child of the one at this tick."""
         self._parent = parent
@@ -91,7 +99,7 @@ class Saver:
         with self._log.lock:
             if self._owed is not None:
                 return self._owed.finished.append(task)
-        goto = [target if isinstance(target, str) else self._encode_send(target) for target in task.goto]
+        goto = encode_targets(self._codec, task.goto)
         task.record(Wrote(self._frame.ns, task.key, self._encode_writes(task.writes), goto, task.handled))
         return self.flush()
 
@@ -126,7 +134,7 @@ class Saver:
                 origin["edits"], self._edits = self._edits, []
             if frame.given and (keys := [task.key for task in frame.tasks if task.key in frame.given]):
                 origin["given"] = {key: self._encode_writes(frame.given[key]) for key in keys}
-        tasks = [task.node.name if task.send is None else self._encode_send(task.send) for task in frame.tasks]
+        tasks = [task.node.name if task.send is None else _encode_send(self._codec, task.send) for task in frame.tasks]
         writes = None if after is None else [(key, self._refer(key, value)) for key, value in after.writes]
         waiting, steps = sorted(frame.waiting), frame.run.account.steps
         step = Step(frame.ns, frame.tick, frame.step, steps, changed, tasks, waiting, writes, origin)
@@ -138,12 +146,12 @@ class Saver:
         growth = self._models.pop(key, None) if self._models else None
         if type(value) is list:
             if known is not None:
-                added = value[len(known) :]
-                known += added
-                if known == value and _IMMUTABLE.issuperset(map(type, added)):
+                tail = value[len(known) :]
+                known += tail
+                if known == value and _is_fixed_list(tail):
                     self._lists[key] = known
-                    return extension(self._encode(key, added))
-            if _IMMUTABLE.issuperset(map(type, value)):
+                    return extension(self._encode(key, tail))
+            if _is_fixed_list(value):
                 self._lists[key] = value.copy()
             elif holds_models(value):
                 growth = growth or Growth()
@@ -159,7 +167,7 @@ class Saver:
         if written is value:
             return True
         if type(written) is list and type(value) is list and 0 < len(written) <= len(value):
-            same = _same_message if self._frame.plan.channels[key].holds_messages else _same_object
+            same = _same_message if self._frame.plan.channels[key].holds_messages else operator.is_
             if all(map(same, written, value[-len(written) :])):
                 return len(written)
         return self._encode(key, written)
@@ -170,12 +178,9 @@ class Saver:
     def _encode_writes(self, writes: Writes) -> list[tuple[str, bytes]]:
         return [(key, self._encode(key, value)) for key, value in writes]
 
-    def _encode_send(self, send: Send) -> StoredTask:
-        return encode_send(self._codec, send)
 
-
-def _same_object(written: Any, stored: Any) -> bool:
-    return written is stored
+def _is_fixed_list(value: Any) -> bool:
+    return type(value) is list and _IMMUTABLE.issuperset(map(type, value))
 
 
 def _same_message(written: Any, stored: Any) -> bool:
@@ -183,13 +188,37 @@ def _same_message(written: Any, stored: Any) -> bool:
     return written is stored or (type(written) is Message and written.id is None and written.content is stored.content)
 
 
-def restore(frame: Frame, point: Checkpoint, *, known_tasks_only: bool = False) -> None:
+def decode_value(codec: Codec, key: str, stored: Encoded) -> Any:
+    """The stored value of a state key."""
+    return codec.decode(stored, f"the state key {key!r}")
+
+
+class BackwardDecoder:
+    """`decode_value`, for one checkpoint after another, newest first. A list that only grew is decoded once."""
+
+    def __init__(self) -> None:
+        self._lists: dict[str, tuple[bytes, list[Any]]] = {}
+
+    def __call__(self, codec: Codec, key: str, stored: Encoded) -> Any:
+        later = self._lists.get(key)
+        if later and added(change := diff(stored, later[0])) is not None:
+            value = later[1][: len(later[1]) - change[0]]
+        elif not _is_fixed_list(value := decode_value(codec, key, stored)):
+            return value
+        self._lists[key] = bytes(stored), value
+        return value.copy()
+
+
+def restore(frame: Frame, point: Checkpoint, *, known_tasks_only: bool = False, decode: Decode = decode_value) -> None:
     """Put a frame at a checkpoint, with the results of the tasks that had finished there."""
     plan = frame.plan
-    if plan.migrate is None:
-        values = decode_values(plan.codec, point.values, plan.channels)
+    if plan.migrate is None:  # A key that the schema has lost stays in the journal, unread.
+        values = {key: decode(plan.codec, key, point.values[key]) for key in plan.channels if key in point.values}
+        if frame.saver and frame.saver.latest is point:
+            frame.saver.take_as_stored(values)
     else:
-        migrated = plan.migrate(decode_values(plan.codec.lenient(), point.values, point.values))
+        lenient = plan.codec.lenient()
+        migrated = plan.migrate({key: decode(lenient, key, stored) for key, stored in point.values.items()})
         if not isinstance(migrated, Mapping):
             raise UsageError(f"The migrate function of {plan.name!r} returned {migrated!r}. Return the state's values.")
         values = {key: value for key, value in migrated.items() if key in plan.channels}
@@ -216,16 +245,15 @@ def restore_task(task: Task, wrote: Wrote) -> None:
 
 
 def _known_writes(plan: Plan, stored: Sequence[Sequence[Any]]) -> Writes:
-    return decode_writes(plan.codec, [write for write in stored if write[0] in plan.channels])
+    return [(key, decode_value(plan.codec, key, value)) for key, value in stored if key in plan.channels]
 
 
-def decode_values(codec: Codec, stored: Mapping[str, Encoded], keys: Iterable[str]) -> dict[str, Any]:
-    """The stored values of `keys`. A key that the schema has lost stays in the journal, unread."""
-    return {key: codec.decode(stored[key], f"the state key {key!r}") for key in keys if key in stored}
+def encode_targets(codec: Codec, targets: Iterable[Target]) -> list[StoredTask]:
+    """Node names and `Send`s as they are stored."""
+    return [target if isinstance(target, str) else _encode_send(codec, target) for target in targets]
 
 
-def encode_send(codec: Codec, send: Send) -> StoredTask:
-    """A `Send` as it is stored."""
+def _encode_send(codec: Codec, send: Send) -> StoredTask:
     return send.node, codec.encode(send.arg, f"the input for {send.node!r}"), *(Timeout.of(send.timeout) or ())
 
 
@@ -236,8 +264,3 @@ def decode_targets(codec: Codec, stored: Sequence[StoredTask]) -> list[Target]:
 
 def _decode_send(codec: Codec, node: str, arg: bytes, *timeout: Any) -> Send:
     return Send(node, codec.decode(arg, f"the input for {node!r}"), timeout=Timeout(*timeout) if timeout else None)
-
-
-def decode_writes(codec: Codec, stored: Sequence[Sequence[Any]]) -> Writes:
-    """A task's stored writes."""
-    return [(key, codec.decode(value, f"the state key {key!r}")) for key, value in stored]

@@ -7,11 +7,13 @@ followed by those of `Send`s in the order sent.
 from __future__ import annotations
 
 import copy
+import operator
 import warnings
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from lockgate.core.errors import InvalidRoute, InvalidUpdateError, LockgateWarning, did_you_mean
+from lockgate.graph.foreign import refuse_langgraphs
 from lockgate.graph.messages import is_removal
 from lockgate.graph.plan import Branch, Node, Plan
 from lockgate.graph.schema import Channel, items_of
@@ -43,7 +45,9 @@ def interpret(plan: Plan, node: str, result: Any) -> tuple[Writes, list[Target]]
         parts = [interpret(plan, node, part) for part in result]
         return [write for writes, _ in parts for write in writes], [target for _, goto in parts for target in goto]
     if is_root:
+        refuse_langgraphs(result, only="Command")
         return [(ROOT, result)], []
+    refuse_langgraphs(*(result if type(result) is list else [result]))
     if (items := items_of(result)) is None:
         who = "The input is" if node == START else f"Node {node!r} returned"
         raise InvalidUpdateError(f"{who} a {type(result).__name__}. Expected a dict of state keys, or a Command.")
@@ -55,6 +59,8 @@ def follow(plan: Plan, node: str, branch: Branch, chosen: Any) -> list[Target]:
     targets = []
     for choice in chosen if isinstance(chosen, list | tuple) else [chosen]:
         if branch.targets is not None and not isinstance(choice, Send):
+            if type(choice) is not str:
+                refuse_langgraphs(choice)
             if choice not in branch.targets:
                 known = [str(key) for key in branch.targets]
                 raise InvalidRoute(
@@ -90,6 +96,9 @@ def merge(
             if plan.channels.get(key, _LAST_VALUE).holds_messages and reducer:
                 value = reducer([], value)
         elif reducer and key in updated:
+            if reducer is operator.add and key in values and type(updated[key]) is type(value) is list:
+                updated[key] += value  # The first write made it anew. A copy for each would cost their square.
+                continue
             value = reducer(updated[key], value)
         elif reducer and key in values:
             value = reducer(copy.copy(values[key]) if trial else values[key], value)
@@ -168,6 +177,7 @@ def _reachable(plan: Plan, node: str, targets: Iterable[Any]) -> list[Target]:
     for target in targets:
         name = target.node if isinstance(target, Send) else target
         if not isinstance(name, str) or name == START or (name == END and name is not target):
+            refuse_langgraphs(target)
             raise InvalidRoute(f"Node {node!r} leads to {target!r}. Lead to a node's name, a Send, or END.")
         if name in plan.nodes:
             found.append(target)

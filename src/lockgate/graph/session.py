@@ -249,10 +249,8 @@ def _go_on(call: Invocation, frame: Frame, command: Command[Any]) -> bool:
     if not frame.tasks and not any(amendment) and not position.is_past and not deferred.is_due(log.state):
         if frame.reporter:
             frame.reporter.resumed()
-        if (
-            log.state.run and log.state.run.status != "done" and not deferred.holds_up(frame)
-        ):  # It was cut off between its last step and its end.
-            run.resume({}, by)
+        if log.state.run and log.state.run.status != "done" and not deferred.holds_up(frame):
+            run.resume({}, by)  # It was cut off between its last step and its end.
             run.end("done")
         return False
     if position.is_past or log.state.run is None or log.state.run.status == "done":

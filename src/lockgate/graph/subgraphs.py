@@ -9,7 +9,7 @@ from lockgate.gate.ledger import Account
 from lockgate.gate.scope import Pause, Scope
 from lockgate.graph import entry
 from lockgate.graph.feed import Feed
-from lockgate.graph.frame import Frame, Settings, offset_of, shared_ns, task_of
+from lockgate.graph.frame import Frame, Settings, shared_ns, task_of
 from lockgate.graph.loop import advance
 from lockgate.graph.plan import Plan
 from lockgate.graph.reporter import Reporter
@@ -66,7 +66,7 @@ def _enter(plan: Plan, settings: Settings, caller: Scope, account: Account, feed
     with run.log.lock:
         number = caller.subgraphs
         caller.subgraphs += 1
-    within = offset_of(caller).replace("|", ".").lstrip(".")
+    within = "" if caller is task else caller.place.key.removeprefix(task.place.key).replace("|", ".").lstrip(".")
     suffix = f"{within}.{number}" if within else str(number)
     address = task.ns if suffix == "0" else f"{task.ns}|{suffix}"
     keeps = plan.checkpointer is True

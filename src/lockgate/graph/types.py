@@ -57,7 +57,7 @@ class Command(Generic[N]):
 
 @dataclass(frozen=True, slots=True)
 class Overwrite:
-    """As a value in an update, replaces the key's value without its reducer."""
+    """As a value in an update, replaces the key's value without its reducer. In JSON: `{"__overwrite__": value}`."""
 
     value: Any
     type: Literal["__overwrite__"] = field(default=OVERWRITE, repr=False)
@@ -96,7 +96,11 @@ class PregelTask(NamedTuple):
 
 
 class StateSnapshot(NamedTuple):
-    """A thread at one checkpoint."""
+    """A thread at one checkpoint.
+
+    `values` is the state, and `next` names the nodes that run next, which `tasks` describe. `config` is the address of
+    this checkpoint, and `parent_config` that of the one before. `interrupts` are what it waits for.
+    """
 
     values: Any
     next: tuple[str, ...]

@@ -93,11 +93,7 @@ def begin(frame: Frame) -> None:
     log = frame.run.log
     assert log.thread is not None
     if frame.tasks:
-        updated = entry.settle(frame)
-        frame.values.update(updated)
-        frame.reopen_joins()
-        frame.assign([])
-        entry.new_checkpoint(frame, "update", updated)
+        entry.new_checkpoint(frame, "update", entry.replace_tasks(frame, []))
     under_way = {call.undoes for call in frame.state.deferred.values()}
     actions = actions_in(log.thread, frame.plan)
     _tell_of_unknown(frame, [action.tool for action, _ in actions if action.status == "unknown"])
@@ -114,7 +110,6 @@ def _is_open(effect: Entry) -> bool:
 
 
 def _tell_of_unknown(frame: Frame, tools: list[str]) -> None:
-    key = next((key for key, channel in frame.plan.channels.items() if channel.holds_messages), None)
-    if tools and key:
+    if tools and (key := frame.plan.conversation):
         said = f"These calls, or their undoings, were cut short and may stand in part: {', '.join(tools)}."
         entry.amend(frame, entry.Amendment([(key, [note(f"{said} They were not undone, so check them.")])], []))

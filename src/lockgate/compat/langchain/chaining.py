@@ -18,6 +18,7 @@ def _needs_order(graph: Any, inputs: Sequence[Any], config: Any) -> bool:
 
 
 def _as_completed(graph: Any, inputs: Sequence[Any], config: Any = None, **options: Any) -> Iterator[Any]:
+    """`batch`, giving each result with its index as it ends. Inside a run, or on one thread, they come in order."""
     if _needs_order(graph, inputs, config):
         yield from enumerate(graph.batch(inputs, config, **options))
     else:
@@ -25,6 +26,7 @@ def _as_completed(graph: Any, inputs: Sequence[Any], config: Any = None, **optio
 
 
 async def _aas_completed(graph: Any, inputs: Sequence[Any], config: Any = None, **options: Any) -> AsyncIterator[Any]:
+    """`batch_as_completed`, on the running event loop."""
     if _needs_order(graph, inputs, config):
         for pair in enumerate(await graph.abatch(inputs, config, **options)):
             yield pair

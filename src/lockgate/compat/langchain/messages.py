@@ -22,9 +22,7 @@ from langchain_core.messages import (
     convert_to_openai_messages,
     message_chunk_to_message,
 )
-from typing_extensions import (
-    TypedDict,
-)  # Pydantic refuses the standard one in a tool's annotations, before Python 3.12.
+from typing_extensions import TypedDict  # Before Python 3.12, Pydantic refuses the standard one.
 
 from lockgate.compat.langchain.text import with_text
 from lockgate.core.attachments import Attachment

@@ -59,9 +59,8 @@ class StandIn:
         """The other options come first, as a message, since they too decide the reply."""
         options = {name: value for name, value in self._options.items() if value is not None and name != "tools"}
         spelled = json.dumps(options, skipkeys=True, default=named)
-        messages = [Message("system", spelled, name="options")] * bool(options) + list(
-            map(from_langchain, self._prompt)
-        )
+        messages = [Message("system", spelled, name="options")] if options else []
+        messages += map(from_langchain, self._prompt)
         return ModelRequest(messages, list(map(_spec, self._options.get("tools") or ())))
 
     def _own(self, reply: ModelReply, real: _Real) -> BaseMessage | None:

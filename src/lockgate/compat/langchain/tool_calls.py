@@ -37,14 +37,20 @@ cleared: ContextVar[BaseTool | None] = ContextVar("lockgate_cleared_tool", defau
 
 
 class ToolInvocationError(ToolException):
-    """A model gave a tool arguments that do not fit. `source` is the validator's own error."""
+    """A model gave a tool arguments that do not fit.
 
-    def __init__(self, tool_name: str, source: Exception, tool_kwargs: dict[str, Any], problems: list[str]) -> None:
-        self._own_name, self.source, self._own_kwargs = tool_name, source, tool_kwargs
+    `source` is the validator's own error, and `filtered_errors` are those of its details that the model can put right.
+    """
+
+    def __init__(
+        self, tool_name: str, source: Exception, tool_kwargs: dict[str, Any], filtered_errors: list[Any] | None = None
+    ) -> None:
+        self.tool_name, self.source = tool_name, source
+        self.tool_kwargs, self.filtered_errors = tool_kwargs, filtered_errors
+        problems = "\n".join(f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in filtered_errors or ()) or source
         self.message = (
-            f"Error invoking tool {tool_name!r} with kwargs {tool_kwargs} with error:\n "
-            + "\n".join(problems)
-            + "\n Please fix the error and try again."
+            f"Error invoking tool {tool_name!r} with kwargs {tool_kwargs} with error:\n {problems}\n"
+            " Please fix the error and try again."
         )
         super().__init__(self.message)
 

@@ -157,15 +157,14 @@ class LangChainTool(Tool[..., Any]):
             try:
                 return self.parameters.validate(args)
             except CallRefused as refusal:
-                raise ToolInvocationError(self.name, refusal, args, [str(refusal)]) from None
+                raise ToolInvocationError(self.name, refusal, args) from None
         if self._schema_class is None or isinstance(self.inner, SimpleTool):
             return Arguments(args, reveal(args))
         try:
             valid = self._schema_class.model_validate({**args, **injected})
         except ValidationError as error:
             if problems := [e for e in error.errors() if not (e["loc"] and e["loc"][0] in self.hidden)]:
-                lines = [f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in problems]
-                raise ToolInvocationError(self.name, error, args, lines) from error
+                raise ToolInvocationError(self.name, error, args, problems) from error
             return Arguments(args, reveal(args))  # The fault is not the model's, and the tool will raise it.
         return Arguments(self.chosen(dict(valid)), reveal(self.chosen(given_fields(valid))))
 

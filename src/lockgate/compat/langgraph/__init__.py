@@ -104,7 +104,7 @@ from lockgate.core.errors import (
     NodeTimeoutError,
 )
 from lockgate.core.limits import Limits
-from lockgate.core.requests import Approve, Edit, Reject
+from lockgate.core.requests import Approve, Edit, Reject, Request
 from lockgate.core.store import (
     BaseStore,
     GetOp,
@@ -166,8 +166,8 @@ __all__ = [
     "NamedBarrierValue", "NamedBarrierValueAfterFinish", "NamespacePath", "NodeBuilder", "NodeCancelledError",
     "NodeError", "NodeInterrupt", "NodeTimeoutError", "Op", "OutputT", "Overwrite", "ParentCommand", "PostgresSaver",
     "PostgresStore", "Pregel", "PregelTask", "ProviderStrategy", "PutOp", "Reject", "RemainingSteps", "RemoteGraph",
-    "RemoveMessage", "Result", "RetryPolicy", "RunControl", "RunnableConfig", "Runtime", "SearchItem", "SearchOp",
-    "Send", "SerializerProtocol", "ServerInfo", "SqliteCache", "SqliteSaver", "SqliteStore", "StateGraph",
+    "RemoveMessage", "Request", "Result", "RetryPolicy", "RunControl", "RunnableConfig", "Runtime", "SearchItem",
+    "SearchOp", "Send", "SerializerProtocol", "ServerInfo", "SqliteCache", "SqliteSaver", "SqliteStore", "StateGraph",
     "StateSnapshot", "StateT", "StateUpdate", "StreamMode", "StreamPart", "StreamWriter", "StructuredOutputError",
     "StructuredOutputValidationError", "TTLConfig", "TaskPayload", "TaskResultPayload", "TasksStreamPart",
     "ThreadNotImported", "TimeoutPolicy", "ToolCallRequest", "ToolCallTransformer", "ToolInvocationError", "ToolNode",

@@ -8,10 +8,10 @@ from typing import Any
 
 from lockgate.compat.langgraph.names import CheckpointTuple
 from lockgate.graph.frame import checkpoint_id, task_id, task_key
-from lockgate.graph.history import Past, scan
+from lockgate.graph.history import Past, checkpoint_config, metadata_of, newest_first
 from lockgate.graph.reporter import to_interrupt
-from lockgate.graph.saver import decode_values
-from lockgate.graph.types import INTERRUPT, START, Config
+from lockgate.graph.saver import BackwardDecoder, Decode, decode_value
+from lockgate.graph.types import INTERRUPT, START
 from lockgate.journal import inbox
 from lockgate.journal.codec import Codec
 from lockgate.journal.records import Step
@@ -25,26 +25,21 @@ def namespaces(thread: Thread) -> list[str]:
 
 def tuples(thread: Thread, ns: str, codec: Codec, only: str | None = None) -> Iterator[CheckpointTuple]:
     """A namespace's checkpoints, newest first, or `only` the one with this id."""
-    for tick, past in reversed(scan(thread, ns).items()):
-        if only in (None, checkpoint_id(thread.name, ns, tick)):
-            yield _tuple(thread, ns, past, codec)
+    decode = BackwardDecoder()
+    for past in newest_first(thread, ns):
+        if only in (None, checkpoint_id(thread.name, ns, past.point.tick)):
+            yield _tuple(thread, ns, past, codec, decode)
 
 
-def _tuple(thread: Thread, ns: str, past: Past, codec: Codec) -> CheckpointTuple:
+def _tuple(thread: Thread, ns: str, past: Past, codec: Codec, decode: Decode) -> CheckpointTuple:
     point, name = past.checkpoint(), thread.name
-
-    def config(tick: int) -> Config:
-        id = checkpoint_id(name, ns, tick)
-        return {"configurable": {"thread_id": name, "checkpoint_ns": ns, "checkpoint_id": id}}
-
-    values = decode_values(codec, point.values, point.values)
+    writes = [(task_id(name, ns, task), key, value) for task, key, value in _writes(thread, past, codec, decode)]
+    values = {key: decode(codec, key, stored) for key, stored in point.values.items()}
     for task in point.tasks if point.source == "input" else ():
         if not isinstance(task, str) and isinstance(given := task[1], bytes):
             values[START] = codec.decode(given, "the input")
-    parents = {outer: checkpoint_id(name, outer, tick) for outer, tick in point.origin.get("parents", {}).items()}
-    metadata = {**point.origin.get("metadata", {}), "source": point.source, "step": point.step, "parents": parents}
     return CheckpointTuple(
-        config(point.tick),
+        checkpoint_config(name, ns, point.tick),
         {
             "v": 4,
             "id": checkpoint_id(name, ns, point.tick),
@@ -54,22 +49,19 @@ def _tuple(thread: Thread, ns: str, past: Past, codec: Codec) -> CheckpointTuple
             "versions_seen": {},
             "updated_channels": None,
         },
-        metadata,  # type: ignore[arg-type]
-        config(point.parent) if point.parent else None,
-        [(task_id(name, ns, task), key, value) for task, key, value in _writes(thread, past, codec)],
+        metadata_of(name, point),  # type: ignore[arg-type]
+        checkpoint_config(name, ns, point.parent) if point.parent else None,
+        writes,
     )
 
 
-def _writes(thread: Thread, past: Past, codec: Codec) -> Iterator[tuple[str, str, Any]]:
+def _writes(thread: Thread, past: Past, codec: Codec, decode: Decode) -> Iterator[tuple[str, str, Any]]:
     point = past.point
     for task, asks in past.asks.items():
         requests = (inbox.to_request(ask, asker, thread.name, thread.owner, codec) for ask, asker in asks)
         yield task, INTERRUPT, list(map(to_interrupt, requests))
     for task, wrote in point.wrote.items():
         for key, stored in wrote.writes:
-            yield task, key, codec.decode(stored, f"the state key {key!r}")
-    if past.writes and past.after and len(point.tasks) == 1:
-        task = task_key(point.tick, point.tasks[0] if isinstance(point.tasks[0], str) else 0)
-        for key, stored in past.writes:
-            value = codec.decode(stored if isinstance(stored, bytes) else past.after.values[key](), f"the key {key!r}")
-            yield task, key, value[-stored:] if type(stored) is int else value
+            yield task, key, decode_value(codec, key, stored)
+    for key, value in past.result(codec, decode) or ():
+        yield task_key(point.tick, point.tasks[0] if isinstance(point.tasks[0], str) else 0), key, value

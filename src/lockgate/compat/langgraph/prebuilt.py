@@ -19,6 +19,7 @@ from lockgate.core.model import Model
 from lockgate.gate.authority import Rules, checked_grants
 from lockgate.gate.tools import Effects, Tool
 from lockgate.graph.compiled import CompiledStateGraph
+from lockgate.graph.foreign import refuse_langgraphs
 from lockgate.graph.frame import Task
 from lockgate.graph.plan import NativeNode
 from lockgate.graph.types import Send
@@ -50,6 +51,7 @@ def chat_model(model: Any) -> Any:
 def tool_node(tools: Any, effects: Effects | None) -> ToolNode:
     """An agent's tools as a node."""
     if not isinstance(tools, ToolNode):
+        refuse_langgraphs(tools)
         return ToolNode(tools or [], effects=effects)
     if effects:
         raise UsageError("The tools are a ToolNode already. Give effects= to that.")

@@ -48,7 +48,10 @@ class BaseCheckpointSaver(Journal):
     """A journal with the methods that programs call on a saver. `serde` is ignored, and the rest go to `Journal`."""
 
     codec = Codec()
-    """Knows the classes of the graphs that were compiled with this saver."""
+    """Knows the classes of the graphs that were compiled with this saver.
+
+    :meta private:
+    """
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         if cls.put is not BaseCheckpointSaver.put or cls.aput is not BaseCheckpointSaver.aput:

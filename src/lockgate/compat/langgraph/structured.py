@@ -53,10 +53,8 @@ class MultipleStructuredOutputsError(StructuredOutputError):
 
 class _Schema:
     def __init__(self, schema: Any) -> None:
-        self.given, self.json = (
-            schema,
-            schema if isinstance(schema, dict) else as_model(schema, schema.__name__).model_json_schema(),
-        )
+        self.given = schema
+        self.json = schema if isinstance(schema, dict) else as_model(schema, schema.__name__).model_json_schema()
         self.name = self.json.get("title", "response_format") if isinstance(schema, dict) else schema.__name__
 
     def parse(self, data: Any) -> Any:

@@ -104,7 +104,10 @@ class ToolNode(NativeNode, Runnable[Any, Any]):
         return self.gated.values()
 
     def hidden_from(self, scope: Scope) -> frozenset[str]:
-        """The names of the tools that a model is not to be told of here."""
+        """The names of the tools that a model is not to be told of here.
+
+        :meta private:
+        """
         return hidden_from(scope, self.gated.values())
 
     def settle(self, task: Task) -> Any:

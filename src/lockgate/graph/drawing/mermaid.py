@@ -60,14 +60,15 @@ class _Chart:
 
     def __init__(self) -> None:
         self._lines: defaultdict[_Path, list[str]] = defaultdict(list)
-        self._subgraphs: dict[_Path, None] = {}
+        self._subgraphs: defaultdict[_Path, dict[_Path, None]] = defaultdict(dict)
         self._ids: dict[str, str] = {}
         self._taken: set[str] = set()
 
     def add_node(self, node: DrawnNode, box: str | None) -> None:
         id = self._ids[node.id] = self._new_id(node.id)
         home = _home(node.id)
-        self._subgraphs.update(dict.fromkeys(home[: depth + 1] for depth in range(len(home))))
+        for depth in range(len(home)):
+            self._subgraphs[home[:depth]][home[: depth + 1]] = None
         if box:
             self._lines[home].append(id + box)
 
@@ -79,8 +80,8 @@ class _Chart:
 
     def lines(self, home: _Path = ()) -> Iterator[str]:
         yield from self._lines[home]
-        for path in self._subgraphs:
-            if path[:-1] == home and (inside := list(self.lines(path))):
+        for path in self._subgraphs[home]:
+            if inside := list(self.lines(path)):
                 id = self._new_id(path[-1])
                 yield f"subgraph {id}" if id == _text(path[-1]) else f"subgraph {id} [{_text(path[-1])}]"
                 yield from inside

@@ -15,10 +15,8 @@ def draw(plan: Plan, xray: bool | int = False) -> Drawing:
     """A picture of `plan`. With `xray` it shows the inside of subgraphs: all of them, or that many levels."""
     nodes = {name: DrawnNode(name, name, _metadata(plan, node)) for name, node in plan.nodes.items()}
     drawing = Drawing(nodes | {END: DrawnNode(END, END)}, _edges(plan))
-    for name, node in plan.nodes.items():
-        if xray > 0 and (inner := node.subgraph):
-            drawing = _expand(drawing, name, draw(inner, xray is True or xray - 1))
-    return drawing
+    inner = {name: node.subgraph for name, node in plan.nodes.items()} if xray > 0 else {}
+    return _expand(drawing, {name: draw(one, xray is True or xray - 1) for name, one in inner.items() if one})
 
 
 def _metadata(plan: Plan, node: Node) -> dict[str, Any] | None:
@@ -76,26 +74,22 @@ def _choices(node: Node) -> Iterator[DrawnEdge]:
         yield DrawnEdge(node.name, target, None if label == target else label, conditional=True)
 
 
-def _expand(outer: Drawing, name: str, inner: Drawing) -> Drawing:
-    """`outer`, with the node `name` replaced by the drawing of its subgraph."""
-    first = _stand_in(START, [(edge.source, edge.target) for edge in inner.edges])
-    last = _stand_in(END, [(edge.target, edge.source) for edge in inner.edges])
-    dropped = {START, END} - {first, last}
-    nodes = {id: node for id, node in outer.nodes.items() if id != name}
-    nodes |= {f"{name}:{id}": node._replace(id=f"{name}:{id}") for id, node in inner.nodes.items() if id not in dropped}
-    edges = [
-        edge._replace(
-            source=f"{name}:{last}" if edge.source == name else edge.source,
-            target=f"{name}:{first}" if edge.target == name else edge.target,
-        )
-        for edge in outer.edges
-    ]
-    edges += [
-        edge._replace(source=f"{name}:{edge.source}", target=f"{name}:{edge.target}")
-        for edge in inner.edges
-        if dropped.isdisjoint((edge.source, edge.target))
-    ]
-    return Drawing(nodes, edges)
+def _expand(outer: Drawing, subgraphs: dict[str, Drawing]) -> Drawing:
+    """`outer`, with each of these nodes replaced by the drawing of its subgraph."""
+    nodes = {id: node for id, node in outer.nodes.items() if id not in subgraphs}
+    entries, exits, inside = dict[str, str](), dict[str, str](), list[DrawnEdge]()
+    for name, inner in subgraphs.items():
+        first = _stand_in(START, [(edge.source, edge.target) for edge in inner.edges])
+        last = _stand_in(END, [(edge.target, edge.source) for edge in inner.edges])
+        entries[name], exits[name] = f"{name}:{first}", f"{name}:{last}"
+        ids = {id: f"{name}:{id}" for id in inner.nodes if id not in (START, END) or id in (first, last)}
+        nodes |= {id: inner.nodes[old]._replace(id=id) for old, id in ids.items()}
+        inside += [_moved(edge, ids, ids) for edge in inner.edges if edge.source in ids and edge.target in ids]
+    return Drawing(nodes, [_moved(edge, exits, entries) for edge in outer.edges] + inside)
+
+
+def _moved(edge: DrawnEdge, sources: dict[str, str], targets: dict[str, str]) -> DrawnEdge:
+    return edge._replace(source=sources.get(edge.source, edge.source), target=targets.get(edge.target, edge.target))
 
 
 def _stand_in(terminal: str, links: list[tuple[str, str]]) -> str:
