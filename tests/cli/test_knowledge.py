@@ -60,8 +60,9 @@ def test_a_base_belongs_to_a_user_or_to_a_tenant(sh, docs):
 def test_another_embedder_is_refused_until_the_base_is_embedded_again(sh, docs):
     KnowledgeBase("help", embedder=Words()).of("kim").ingest(docs)
     assert "made with words" in sh("knowledge search help refund").error
-    assert "--reembed" in sh("knowledge ingest help docs --embedder none").error
-    assert sh("knowledge ingest help --embedder none --reembed").out == "help: 2 updated.\n"
+    command = sh("knowledge ingest help docs --embedder none").error.split("`")[1]
+    assert command == "lockgate knowledge ingest help --reembed --embedder none --user kim --tenant default"
+    assert sh(command).out == "help: 2 updated.\n"
 
 
 def test_a_damaged_base_is_refused_and_can_be_destroyed(sh, docs, journal):

@@ -70,7 +70,7 @@ def stores(request, journal, lockgate_clock):
         yield opener
 
 
-@pytest.fixture(params=["memory", "memory journal", *SHARED])
+@pytest.fixture(params=["memory", *SHARED])
 def new_store(request, stores):
     """Runs the test on every backend."""
     return stores(request.param)

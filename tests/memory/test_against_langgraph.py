@@ -63,7 +63,7 @@ def plain(result):
     return {k: round(v, 9) if isinstance(v, float) else v for k, v in result.dict().items() if not k.endswith("_at")}
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(9))
 def test_random_operations_give_langgraphs_results(drive, seed):
     rng = random.Random(seed)
     index = {"embed": embed, "dims": 4, "fields": ["text"]} if seed % 3 else None

@@ -46,6 +46,8 @@ def test_redis_itself_expires_items_and_their_list(open_store, client):
     assert 3000 < client.ttl(item) <= 3600 < 80_000 < client.ttl(listing(item)) <= 86_400
     store.put(NS, "kept", {}, ttl=None)
     assert client.ttl(listing(item)) == -1
+    store.delete(NS, "kept")
+    assert 80_000 < client.ttl(listing(item)) <= 86_400
 
 
 def test_an_item_that_redis_dropped_is_gone_and_the_rest_go_on(open_store, client):

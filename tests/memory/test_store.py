@@ -79,6 +79,15 @@ def test_namespaces_match_by_whole_parts(new_store):
     assert store.list_namespaces(suffix=("0",)) == []
 
 
+def test_a_prefix_of_any_length_finds_its_items_as_namespaces_come_and_go(store):
+    store.batch([PutOp(tuple(path), path, {}) for path in ("abcdeg", "abcdef", "abcdx", "ab", "x")])
+    store.delete(tuple("abcdeg"), "abcdeg")
+    store.put(tuple("abcdeg"), "again", {})
+    found = [keys(store.search(tuple(prefix), limit=10**30)) for prefix in ("ab", "abcde", "abcdefg")]
+    assert found == [["abcdef", "abcdx", "ab", "again"], ["abcdef", "again"], []]
+    assert store.list_namespaces(prefix=tuple("a*cde")) == [tuple("abcdef"), tuple("abcdeg")]
+
+
 def test_only_namespaces_with_items_are_listed(new_store):
     store = new_store()
     store.put(NS, "k", {})
@@ -88,9 +97,9 @@ def test_only_namespaces_with_items_are_listed(new_store):
 
 
 @pytest.mark.parametrize("namespace", [(), "notes", ("a.b",), ("",), ("a", 1), None])
-def test_a_faulty_namespace_is_refused(new_store, namespace):
+def test_a_faulty_namespace_is_refused(namespace):
     with pytest.raises(InvalidNamespaceError):
-        new_store().put(namespace, "k", {})
+        InMemoryStore().put(namespace, "k", {})
 
 
 @pytest.mark.parametrize(
@@ -110,8 +119,8 @@ def test_a_faulty_namespace_is_refused(new_store, namespace):
         ((NS, "k"), "cannot hold a tuple"),
     ],
 )
-def test_a_batch_with_a_faulty_operation_changes_nothing(new_store, drive, op, complaint):
-    store = drive(new_store(index={"embed": count_letters, "dims": 2}))
+def test_a_batch_with_a_faulty_operation_changes_nothing(new_store, op, complaint):
+    store = new_store(index={"embed": count_letters, "dims": 2})
     with pytest.raises(UsageError, match=complaint):
         store.batch([PutOp(NS, "good", {}), op])
     assert store.search(()) == []
@@ -120,7 +129,7 @@ def test_a_batch_with_a_faulty_operation_changes_nothing(new_store, drive, op, c
 @pytest.mark.parametrize(
     ("settings", "complaint"),
     [
-        ({"index": {"embed": 3}}, "Pass a function"),
+        ({"index": {"embed": 3}}, "is not an embedder"),
         ({"index": {"embed": count_letters, "field": ["a"]}}, "Did you mean 'fields'"),
         ({"ttl": 5}, "must be a dict"),
         ({"ttl": {"default_ttl": -1}}, "minutes above 0"),

@@ -1,6 +1,5 @@
 """A loopback server, and ways to call a model on it. No test here can reach any other server."""
 
-import asyncio
 import os
 import socket
 
@@ -50,13 +49,10 @@ def model(server):
     return OpenAIChat("m", base_url=server.url, max_retries=0)
 
 
-@pytest.fixture(params=["sync", "async"])
-def send(request):
-    def send(model, messages="Hi", **options):
-        asked = ModelRequest(to_messages(messages), **options)
-        return model.complete(asked) if request.param == "sync" else asyncio.run(model.acomplete(asked))
-
-    return send
+@pytest.fixture
+def send():
+    """One call. Both drivers reach the same coroutine, so only the tests of its lifecycle use each."""
+    return lambda model, messages="Hi", **options: model.complete(ModelRequest(to_messages(messages), **options))
 
 
 @pytest.fixture(params=["plain", "streamed"])

@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from lockgate.core.errors import UsageError
-from lockgate.models import OllamaChat, OpenAIChat, model_from_environment, resolve_model
+from lockgate.core.errors import MissingExtra, UsageError
+from lockgate.models import AnthropicChat, OllamaChat, OpenAIChat, model_from_environment, resolve_model
 from lockgate.models.pricing import Tokens, price
 
 
@@ -54,11 +54,21 @@ def test_the_default_model_needs_a_key_and_has_a_price(monkeypatch, variable, na
     assert price(prices, name.partition(":")[2], Tokens(1, 1)) > 0
 
 
+def test_a_provider_whose_extra_is_missing_comes_last_and_then_says_how_to_install_it(send, server, monkeypatch):
+    monkeypatch.setitem(sys.modules, "anthropic", None)
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "k")
+    assert model_from_environment().startswith("anthropic:")
+    with pytest.raises(MissingExtra, match=r"\[anthropic\]"):
+        send(AnthropicChat("m", base_url=server.url))
+    monkeypatch.setenv("GEMINI_API_KEY", "k")
+    assert model_from_environment().startswith("gemini:")
+
+
 def test_naming_a_model_imports_no_sdk():
     code = (
         "import sys, lockgate.models as m; print('lockgate.models.remote' in sys.modules);"
         "[m.resolve_model(f'{p}:m') for p in ('openai', 'openai-responses', 'anthropic', 'gemini')];"
         "[getattr(m, name) for name in m.__all__];"
-        "print(sorted({'openai', 'anthropic', 'google.genai', 'genai_prices', 'httpx2', 'torch'} & sys.modules.keys()))"
+        "print(sorted({'openai', 'anthropic', 'google.genai', 'genai_prices', 'httpx2', 'numpy'} & sys.modules.keys()))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n[]\n"

@@ -25,6 +25,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 _GLANCE = 60
 
+_redis = click.option("--redis", metavar="URL", help="The store is in this Redis.")
+
 
 @click.group()
 def memory() -> None:
@@ -35,8 +37,7 @@ def memory() -> None:
 
 
 def _scoped(command: F) -> F:
-    command = shared("user", "tenant")(command)
-    return click.option("--redis", metavar="URL", help="The store is in this Redis.")(command)
+    return _redis(shared("user", "tenant")(command))
 
 
 def _by_origin(command: F) -> F:
@@ -144,7 +145,7 @@ def rollback(screen: Screen, /, item: str, to: int | None, redis: str | None, **
 
 
 @memory.command()
-@click.option("--redis", metavar="URL", help="The store is in this Redis.")
+@_redis
 @shared()
 @click.pass_obj
 def sweep(screen: Screen, /, redis: str | None, **given: Any) -> None:

@@ -35,13 +35,12 @@ class Backend:
         """Keeps other writers out, if this backend can."""
         return nullcontext()
 
-    def commit(self, changes: Changes, now: float) -> bool:
-        """Store all of these, or none and give False if someone has written since `changes` was called."""
-        return True
+    def commit(self, changes: Changes, now: float, old: Callable[[Address], Entry | None]) -> Changes | None:
+        """Store all of these and give them as stored, or none and None if someone has written since `changes`.
 
-    def store(self, changes: Changes, now: float, old: Callable[[Address], Entry | None]) -> Changes | None:
-        """`commit`, which gives the changes as they were stored, or None. `old` gives what they replace."""
-        return changes if self.commit(changes, now) else None
+        `old` gives what they replace.
+        """
+        return changes
 
     def cosines(self, entries: Iterable[Entry], query: Vector) -> Mapping[Address, float]:
         """For those of the entries that have `tags`, the cosine of the nearest vector."""

@@ -36,11 +36,14 @@ _SWEEP_MINUTES = 5
 
 
 class TTLConfig(TypedDict, total=False):
-    """How items expire: the minutes that one lives, whether reading renews them, and how often space is freed."""
+    """How a store's items expire."""
 
     default_ttl: float | None
+    """The minutes that an item lives, unless `put` gives a `ttl`. None, the default, is for ever."""
     refresh_on_read: bool
+    """Whether reading renews an item, as it does by default. It never renews one that the model wrote."""
     sweep_interval_minutes: float | None
+    """How often using a user's part frees its expired items: every 5 minutes by default. They are never read."""
 
 
 class BatchingStore(BaseStore):
@@ -83,7 +86,7 @@ class BatchingStore(BaseStore):
         """Where a user's items are."""
 
     @abstractmethod
-    def now(self) -> float:
+    def _now(self) -> float:
         """The time, by the store's clock."""
 
     def _default_user(self) -> User:
@@ -140,10 +143,10 @@ class BatchingStore(BaseStore):
         return [found.result for found in answers]
 
     def _transact(self, part: Part, act: Callable[[Draft], T], *, writes: bool) -> T:
-        if not 0 <= (now := self.now()) - part.swept_at < self._sweep_seconds:
-            part.transact(Draft.sweep, self.now, writes=False)
+        if not 0 <= (now := self._now()) - part.swept_at < self._sweep_seconds:
+            part.transact(Draft.sweep, self._now, writes=False)
             part.swept_at = now
-        return part.transact(act, self.now, writes=writes)
+        return part.transact(act, self._now, writes=writes)
 
     async def _entries(self, puts: Sequence[tuple[PutOp, Labels]], driver: Driver) -> list[Entry]:
         if not puts:

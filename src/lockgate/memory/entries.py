@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import deepcopy
 from datetime import UTC, datetime
 from itertools import pairwise
@@ -126,6 +126,11 @@ def unexpired(entry: Entry, now: float) -> Entry | None:
         if now >= min(one.expires_at, after.updated_at + KEPT_DAYS * DAY * 60)
     }
     return without(entry, lambda one: one.version in stale)
+
+
+def newest_first(entries: Iterable[Entry]) -> list[Entry]:
+    """By the time of writing, and among equals by their places."""
+    return sorted(entries, key=lambda entry: (entry.updated_at, entry.place[1]), reverse=True)
 
 
 def _is_same_run(one: Entry, other: Entry) -> bool:

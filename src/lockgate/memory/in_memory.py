@@ -18,7 +18,7 @@ from lockgate.memory.store import Store
 class InMemoryStore(Store):
     """A store in this process's memory. `index` turns on search by meaning, and `ttl` sets how items expire.
 
-    Search by words is off unless `keywords`, so that it gives LangGraph's results.
+    Search by words is off unless `keywords`, so that it gives LangGraph's results. `clock` gives the time, for tests.
     """
 
     def __init__(
@@ -39,7 +39,7 @@ class InMemoryStore(Store):
             parts = journal.attached.setdefault(InMemoryStore, {}).setdefault(self._identity, {})
         return parts.get(owner := (user.tenant, user.id)) or parts.setdefault(owner, Part(Backend()))
 
-    def now(self) -> float:
+    def _now(self) -> float:
         return self._clock()
 
     def _users(self) -> Iterable[User]:

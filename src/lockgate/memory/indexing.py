@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-import inspect
 import math
-from collections.abc import Callable, Iterable, Mapping
-from functools import partial
+from collections.abc import Iterable, Mapping
 from typing import Any, Required, TypedDict
 
 from lockgate.core.errors import UsageError
-from lockgate.core.extras import needs_extra
 from lockgate.core.store import Fields
-from lockgate.isolation.drivers import ASYNC, Driver, is_async_callable
+from lockgate.isolation.drivers import Driver
 from lockgate.memory.checks import check_settings
 from lockgate.memory.entries import Vector
 from lockgate.memory.paths import check_paths, texts_at
@@ -33,18 +30,15 @@ class Index:
     """Calls the application's embedder, and checks what it returns."""
 
     def __init__(self, config: IndexConfig) -> None:
+        from lockgate.models.embeddings import Embedder, resolve_embedder
+        from lockgate.models.embeddings.adapted import Adapted
+
         check_settings("index", config, IndexConfig.__annotations__)
-        self._embedder, self._dims = config.get("embed"), config.get("dims")
-        if isinstance(self._embedder, str):
-            self._embedder = _named(self._embedder)
-        self._fields = config.get("fields") or ["$"]
+        embed = config.get("embed")
+        self._embedder = resolve_embedder(embed) if isinstance(embed, str | Embedder) else Adapted(embed)
+        self._needs_numpy = not isinstance(self._embedder, Adapted)
+        self._dims, self._fields = config.get("dims"), config.get("fields") or ["$"]
         check_paths(self._fields)
-        self._is_object = all(hasattr(self._embedder, name) for name in ("embed_documents", "embed_query"))
-        if not self._is_object and not callable(self._embedder):
-            raise UsageError(
-                f"`embed` cannot be a {type(self._embedder).__name__}. Pass a function from a list of texts to a "
-                "list of vectors, or an object with embed_documents and embed_query."
-            )
 
     def texts(self, value: Mapping[str, Any], fields: Fields) -> list[str]:
         """What to embed of a value: `fields`, or with None the index's own, or with False nothing."""
@@ -57,26 +51,21 @@ class Index:
     async def embed_documents(self, texts: Iterable[str], driver: Driver) -> dict[str, Vector]:
         """The vector of each text, from one call."""
         distinct = list(dict.fromkeys(texts))
-        if not distinct:
-            return {}
-        returned = await _call(self._method("embed_documents", driver), list(distinct), driver)
-        return dict(zip(distinct, self._vectors(returned, len(distinct)), strict=True))
+        return dict(zip(distinct, await self._embed(distinct, False, driver), strict=True)) if distinct else {}
 
     async def embed_query(self, query: str, driver: Driver) -> Vector:
         """The vector of a query."""
-        if not self._is_object:
-            return (await self.embed_documents([query], driver))[query]
-        return self._vectors([await _call(self._method("embed_query", driver), query, driver)], 1)[0]
+        return (await self._embed([query], True, driver))[0]
 
-    def _method(self, name: str, driver: Driver) -> Any:
-        if not self._is_object:
-            return self._embedder
-        return (driver is ASYNC and getattr(self._embedder, f"a{name}", None)) or getattr(self._embedder, name)
+    async def _embed(self, texts: list[str], query: bool, driver: Driver) -> list[Vector]:
+        if self._needs_numpy:
+            return self._vectors(await self._embedder.embed(texts, driver, query=query), len(texts))
+        return self._vectors(await self._embedder.compute(texts, query, driver), len(texts))
 
     def _vectors(self, returned: Any, count: int) -> list[Vector]:
         try:
             vectors = [tuple(map(float, vector)) for vector in returned]
-        except (TypeError, ValueError):
+        except (TypeError, ValueError, OverflowError):
             vectors = []
         if len(vectors) != count or not all(vector and all(map(math.isfinite, vector)) for vector in vectors):
             raise UsageError(f"`embed` must return one list of finite numbers for each text, and it was given {count}.")
@@ -89,18 +78,6 @@ class Index:
         return [_unit(vector) for vector in vectors]
 
 
-def _named(name: str) -> Any:
-    with needs_extra("knowledge", "An embedder that is given by name"):
-        from lockgate.models.embeddings import resolve_embedder
-    return resolve_embedder(name)
-
-
 def _unit(vector: Vector) -> Vector:
     length = math.hypot(*vector) or 1.0
     return tuple([number / length for number in vector])
-
-
-async def _call(fn: Callable[[Any], Any], argument: object, driver: Driver) -> Any:
-    result = await driver.call(partial(fn, argument), is_async_callable(fn))
-    # A lambda around an async function does not look async until it is called.
-    return await driver.call(lambda: result, True) if inspect.isawaitable(result) else result

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 
 from lockgate.journal.rows import Rows
 from lockgate.memory.backend import Backend, Changes, address_of, from_row, row_key, to_row
+from lockgate.memory.entries import Address, Entry
 
 
 class InJournal(Backend):
@@ -22,10 +24,10 @@ class InJournal(Backend):
     def alone(self) -> AbstractContextManager[object]:
         return self._rows.alone()
 
-    def commit(self, changes: Changes, now: float) -> bool:
+    def commit(self, changes: Changes, now: float, old: Callable[[Address], Entry | None]) -> Changes | None:
         self._rows.write({row_key(address): entry and to_row(entry) for address, entry in changes.items()})
         self._rows.changes()  # Only rows that it has told of are reported when they go.
-        return True
+        return changes
 
     def scrub(self) -> None:
         self._rows.scrub()

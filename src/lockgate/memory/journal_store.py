@@ -44,7 +44,7 @@ class JournalStore(Store):
 
     @property
     def journal(self) -> Journal:
-        """Where the items' keys are."""
+        """The journal that holds the keys with which the items are sealed."""
         return journal_for(self._journal)
 
     @property
@@ -64,7 +64,7 @@ class JournalStore(Store):
     def _open_part(self, journal: Journal, tenant: str, id: str) -> Part:
         return Part(self._backend(journal, journal.rows(self._collection, user=User(id, tenant=tenant))))
 
-    def now(self) -> float:
+    def _now(self) -> float:
         return self.journal.clock()
 
     def _default_user(self) -> User:

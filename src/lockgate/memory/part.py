@@ -17,6 +17,8 @@ from lockgate.memory.ranking import Ranker
 T = TypeVar("T")
 
 _ATTEMPTS = 200
+_INDEXED_PARTS = 4
+"""A longer prefix is looked up by this many of its parts."""
 
 
 class Contents:
@@ -24,6 +26,7 @@ class Contents:
 
     def __init__(self) -> None:
         self.namespaces: dict[Namespace, dict[str, Entry]] = {}
+        self._under: dict[Namespace, dict[Namespace, None]] = {}
         self.ranker = Ranker(lambda: self.scan(()))
         self.last_place = 0
 
@@ -31,11 +34,15 @@ class Contents:
         """One entry, if it is there."""
         return self.namespaces.get(address[0], {}).get(address[1])
 
+    def under(self, prefix: Namespace) -> Iterator[Namespace]:
+        """The namespaces that start with these whole parts."""
+        near = self._under.get(prefix[:_INDEXED_PARTS], ()) if prefix else self.namespaces
+        return (namespace for namespace in near if namespace[: len(prefix)] == prefix)
+
     def scan(self, prefix: Namespace) -> Iterator[Entry]:
-        """The entries whose namespace starts with these whole parts."""
-        for namespace, entries in self.namespaces.items():
-            if namespace[: len(prefix)] == prefix:
-                yield from entries.values()
+        """The entries in those namespaces."""
+        for namespace in self.under(prefix):
+            yield from self.namespaces[namespace].values()
 
     def apply(self, changes: Changes) -> None:
         """Take in what has been stored."""
@@ -45,10 +52,35 @@ class Contents:
             if old and (new is None or new.place != old.place):
                 del self.namespaces[old.namespace][old.key]
                 if not self.namespaces[old.namespace]:
-                    del self.namespaces[old.namespace]
+                    self._drop_namespace(old.namespace)
         for entry in sorted(filter(None, changes.values()), key=lambda entry: entry.place):
-            self.namespaces.setdefault(entry.namespace, {})[entry.key] = entry
+            if entry.namespace not in self.namespaces:
+                self._add_namespace(entry.namespace)
+            self.namespaces[entry.namespace][entry.key] = entry
             self.last_place = max(self.last_place, entry.place[1])
+
+    def reindex(self) -> None:
+        """Make anew what is derived from the entries, after an `apply` that was interrupted."""
+        self.ranker.reset()
+        self._under = {}
+        for namespace in self.namespaces:
+            self._add_namespace(namespace)
+
+    def _add_namespace(self, namespace: Namespace) -> None:
+        for prefix in _prefixes(namespace):
+            self._under.setdefault(prefix, {})[namespace] = None
+        self.namespaces.setdefault(namespace, {})
+
+    def _drop_namespace(self, namespace: Namespace) -> None:
+        for prefix in _prefixes(namespace):
+            del self._under[prefix][namespace]
+            if not self._under[prefix]:
+                del self._under[prefix]
+        del self.namespaces[namespace]
+
+
+def _prefixes(namespace: Namespace) -> list[Namespace]:
+    return [namespace[:length] for length in range(1, min(len(namespace), _INDEXED_PARTS) + 1)]
 
 
 class Draft:
@@ -119,7 +151,7 @@ class Part:
                         continue
                     stored: Changes | None = draft.changes
                     if stored:
-                        stored = self.backend.store(stored, draft.now, self._contents.load) if writes else None
+                        stored = self.backend.commit(stored, draft.now, self._contents.load) if writes else None
                 if stored is not None:
                     self._take(stored)
                     return result
@@ -135,7 +167,7 @@ class Part:
     def _take(self, changes: Changes) -> None:
         """Changes are told only once, so those that an interruption left half taken are kept for the next call."""
         if self._untaken:
-            self._contents.ranker.reset()
+            self._contents.reindex()
         self._untaken = {**self._untaken, **changes}
         if self._untaken:
             self._contents.apply(self._untaken)

@@ -26,12 +26,12 @@ class InPostgres(InJournal):
         super().__init__(rows)
         self._vectors, self._unseals = RowVectors(rows), unseals
 
-    def store(self, changes: Changes, now: float, old: Callable[[Address], Entry | None]) -> Changes | None:
+    def commit(self, changes: Changes, now: float, old: Callable[[Address], Entry | None]) -> Changes | None:
         entries = [entry for entry in changes.values() if entry]
         moving = [entry for entry in entries if self._unseals and any(one.vectors for one in entry.versions)]
         stale = {row_key(new.address): gone for new in entries if (gone := _tags(old(new.address)) - _tags(new))}
         if not moving and not stale:
-            return super().store(changes, now, old)
+            return super().commit(changes, now, old)
         seal, added = self._rows.seal(create=True), dict[bytes, tuple[str, bytes, Vector]]()
         assert seal is not None
 
@@ -41,7 +41,7 @@ class InPostgres(InJournal):
             added.update((tag, (key, tag, vector)) for tag, vector in tags.items())
             return entry._replace(vectors=(), tags=(*entry.tags, *tags), earlier=tuple(map(moved, entry.earlier)))
 
-        stored = super().store({**changes, **{entry.address: moved(entry) for entry in moving}}, now, old)
+        stored = super().commit({**changes, **{entry.address: moved(entry) for entry in moving}}, now, old)
         if stale:
             self._vectors.remove(seal, stale)
         self._vectors.add(seal, list(added.values()))

@@ -59,7 +59,7 @@ class PgVectorStore(JournalStore):
         refuse_within_run()
         moved = 0
         for user in self._users() if throwaway_journal() is None else ():
-            while count := self._part(user).transact(move, self.now, writes=False):
+            while count := self._part(user).transact(move, self._now, writes=False):
                 moved += count
         return moved
 

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice, takewhile
 from typing import NamedTuple
 
 from lockgate.core.store import GetOp, ListNamespacesOp, Namespace, Op, Result, SearchOp
-from lockgate.memory.entries import Address, Entry, Vector
+from lockgate.memory.entries import Address, Entry, Vector, newest_first
 from lockgate.memory.filters import compile_filter, meets
 from lockgate.memory.part import Draft
 from lockgate.memory.ranking import Scored, by_meaning
@@ -49,7 +51,8 @@ def answer(op: Op, draft: Draft, queries: Mapping[str, Vector], habits: Habits) 
 
 def _page(op: SearchOp, draft: Draft, vector: Vector | None, habits: Habits) -> list[Scored]:
     cosines = {} if vector is None else draft.backend.cosines(draft.contents.scan(()), vector)
-    page = _ranked(op, draft, vector, cosines, habits)[op.offset : op.offset + op.limit]
+    ranked = _ranked(op, draft, vector, cosines, habits)
+    page = list(islice(ranked, min(op.offset, sys.maxsize), _end(op)))
     if vector is not None:
         draft.backend.confirm((entry for entry, _ in page), vector, cosines)
     return page
@@ -57,7 +60,7 @@ def _page(op: SearchOp, draft: Draft, vector: Vector | None, habits: Habits) -> 
 
 def _ranked(
     op: SearchOp, draft: Draft, vector: Vector | None, cosines: Mapping[Address, float], habits: Habits
-) -> list[Scored]:
+) -> Iterable[Scored]:
     contents, prefix, passes = draft.contents, op.namespace_prefix, compile_filter(op.filter)
 
     def is_wanted(entry: Entry | None) -> bool:
@@ -67,19 +70,29 @@ def _ranked(
         return address[0][: len(prefix)] == prefix and is_wanted(contents.load(address))
 
     if habits.keywords and op.query and not op.query.isspace():
-        hits = contents.ranker.search(op.query, vector, op.offset + op.limit, is_at, cosines)
+        hits = contents.ranker.search(op.query, vector, _end(op), is_at, cosines)
         return [(entry, score) for address, score in hits if (entry := contents.load(address))]
-    entries = list(filter(is_wanted, contents.scan(prefix)))
+    entries: Iterable[Entry] = filter(is_wanted, contents.scan(prefix))
     if habits.newest_first:
-        entries.sort(key=lambda entry: (entry.updated_at, entry.place[1]), reverse=True)
-    return [(entry, None) for entry in entries] if vector is None else by_meaning(entries, vector, cosines)
+        entries = newest_first(entries)
+    return ((entry, None) for entry in entries) if vector is None else by_meaning(entries, vector, cosines)
+
+
+def _end(op: SearchOp) -> int:
+    return min(op.offset + op.limit, sys.maxsize)
 
 
 def _list(op: ListNamespacesOp, draft: Draft) -> Answer:
-    groups: dict[Namespace, list[Entry]] = {}
-    for entry in draft.contents.scan(()):
-        if entry.is_shown(draft.now) and all(meets(entry.namespace, rule) for rule in op.match_conditions or ()):
-            groups.setdefault(entry.namespace[: op.max_depth], []).append(entry)
+    rules = op.match_conditions or ()
+    start = next((rule.path for rule in rules if rule.match_type == "prefix"), ())
+
+    def shown_in(namespace: Namespace) -> Iterable[Entry]:
+        return (entry for entry in draft.contents.namespaces[namespace].values() if entry.is_shown(draft.now))
+
+    groups: dict[Namespace, list[Namespace]] = {}
+    for namespace in draft.contents.under(tuple(takewhile(lambda part: part != "*", start))):
+        if all(meets(namespace, rule) for rule in rules) and any(shown_in(namespace)):
+            groups.setdefault(namespace[: op.max_depth], []).append(namespace)
     page = sorted(groups)[op.offset : op.offset + op.limit]
     # A namespace is text too, and whoever wrote an item may have chosen it.
-    return Answer(page, [entry for namespace in page for entry in groups[namespace]])
+    return Answer(page, [entry for listed in page for namespace in groups[listed] for entry in shown_in(namespace)])

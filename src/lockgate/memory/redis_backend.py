@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 import weakref
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 from urllib.parse import urlsplit
@@ -92,6 +92,8 @@ class InRedis(Backend):
         self._head: bytes | None = None
         self._is_current = False
         self._entries: dict[bytes, Entry] = {}
+        self._evicted: set[bytes] = set()
+        self._last_expiry = 0.0
 
     def changes(self) -> Changes:
         if (seal := self._rows.seal(create=False)) is not self._seal:
@@ -111,21 +113,21 @@ class InRedis(Backend):
                     return self._accept(seal, head, bodies)
         return {}
 
-    def commit(self, changes: Changes, now: float) -> bool:
+    def commit(self, changes: Changes, now: float, old: Callable[[Address], Entry | None]) -> Changes | None:
         if (seal := self._rows.seal(create=True)) is not self._seal or seal is None:
-            return False
+            return None
         manifest, stamp = self._manifest, new_stamp()
-        slots: dict[bytes, Entry | None] = dict.fromkeys(manifest.stamps.keys() - self._entries.keys())
+        slots: dict[bytes, Entry | None] = dict.fromkeys(self._evicted)
         slots |= {seal.slot(row_key(address)): entry for address, entry in changes.items()}
         bodies = {slot: seal.close(to_row(entry), slot + stamp) for slot, entry in slots.items() if entry}
-        last = max((entry.expires_at for entry in (self._entries | slots).values() if entry), default=now)
+        last = self._last_expiry_after(slots)
         self._is_current = False
         manifest.update({slot: stamp if slot in bodies else None for slot in slots})
         head = seal.close(manifest.digest, _HEAD)
         with self._server.use() as client, client.pipeline() as pipe:
             pipe.watch(name := self._name())
             if pipe.hget(name, _HEAD) != self._head:
-                return False
+                return None
             pipe.multi()
             for slot, entry in slots.items():
                 if entry:
@@ -137,10 +139,11 @@ class InRedis(Backend):
             try:
                 pipe.execute()
             except redis.WatchError:
-                return False
+                return None
         self._take(slots)
+        self._evicted, self._last_expiry = set(), last
         self._head, self._is_current = head, True
-        return True
+        return changes
 
     def clear(self) -> None:
         self._start_over(self._rows.seal(create=False))
@@ -169,8 +172,22 @@ class InRedis(Backend):
                     raise self._server.tampered("an item is not the one that was written")
                 slots[slot] = from_row(row)
         changes = self._take(slots)
+        self._evicted = manifest.stamps.keys() - self._entries.keys()
+        self._last_expiry = max((entry.expires_at for entry in self._entries.values()), default=0.0)
         self._head, self._is_current = head, True
         return changes
+
+    def _last_expiry_after(self, slots: Mapping[bytes, Entry | None]) -> float:
+        """When the last item expires once these are written. Most writes need no look at the others to tell."""
+        last = max((entry.expires_at for entry in slots.values() if entry), default=0.0)
+        if all(self._entries[slot].expires_at < self._last_expiry for slot in slots if slot in self._entries):
+            return max(last, self._last_expiry)
+        for slot, entry in self._entries.items():
+            if last >= self._last_expiry:
+                break
+            if slot not in slots:
+                last = max(last, entry.expires_at)
+        return last
 
     def _take(self, slots: Mapping[bytes, Entry | None]) -> Changes:
         changes: dict[Address, Entry | None] = {old.address: None for s in slots if (old := self._entries.pop(s, None))}

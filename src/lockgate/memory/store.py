@@ -14,25 +14,31 @@ from lockgate.core.users import User
 from lockgate.gate.scope import current
 from lockgate.memory.batches import BatchingStore
 from lockgate.memory.checks import checked
-from lockgate.memory.entries import DAY, KEPT_DAYS, Address, Entry, unexpired, without
+from lockgate.memory.entries import DAY, KEPT_DAYS, Address, Entry, newest_first, unexpired, without
 from lockgate.memory.part import Draft, Part
 from lockgate.memory.provenance import labels_now, origin_of, reveal
 
 
 @dataclass
 class Forgotten:
-    """The namespace and key of each item that was `removed`, `restored` to an earlier version, or only `trimmed`."""
+    """What forgetting changed, as lists of each item's namespace and key. Its length is the number of items."""
 
     removed: list[Address] = field(default_factory=list)
+    """The items that are gone."""
     restored: list[Address] = field(default_factory=list)
+    """The items that are back at an earlier version."""
     trimmed: list[Address] = field(default_factory=list)
+    """The items that lost only earlier versions."""
 
     def __len__(self) -> int:
         return len(self.removed) + len(self.restored) + len(self.trimmed)
 
 
 class Store(BatchingStore):
-    """A store whose items have versions. Those methods here that change it are for code outside a run."""
+    """The base of Lockgate's stores, whose items have owners, labels and versions. It is not for subclassing.
+
+    `forget`, `forget_from`, `rollback`, `clear` and `sweep` are for code outside a run.
+    """
 
     def memories(self, prefix: Namespace = (), *, run: str | None = None, thread: str | None = None) -> list[Item]:
         """The present version of every item, the newest first, with those that the model has forgotten.
@@ -44,8 +50,7 @@ class Store(BatchingStore):
 
         def read(draft: Draft) -> list[Entry]:
             left = filter(None, (unexpired(entry, draft.now) for entry in draft.contents.scan(op.namespace_prefix)))
-            found = [entry for entry in left if any(_came_from(one, run, thread) for one in entry.versions)]
-            return sorted(found, key=lambda entry: (entry.updated_at, entry.place[1]), reverse=True)
+            return newest_first(entry for entry in left if any(_came_from(one, run, thread) for one in entry.versions))
 
         return self._look(read)
 
@@ -57,7 +62,7 @@ class Store(BatchingStore):
     def forget(self, namespace: Namespace, key: str) -> Forgotten:
         """Remove an item with all its versions, and leave no copy."""
         address = _address(namespace, key)
-        return self._drop(lambda draft: lambda one: one.address == address)
+        return self._drop(lambda draft: lambda one: True, address)
 
     def forget_from(self, *, run: str | None = None, thread: str | None = None) -> Forgotten:
         """Remove every version that a run or a thread wrote, sub-agents included. What they replaced comes back."""
@@ -72,9 +77,9 @@ class Store(BatchingStore):
 
         def choose(draft: Draft) -> Callable[[Entry], bool]:
             restored[:] = [target := _earlier_version(draft.load(address), address, to)]
-            return lambda one: one.address == address and one.version > target.version
+            return lambda one: one.version > target.version
 
-        self._drop(choose)
+        self._drop(choose, address)
         return restored[0].item()
 
     def clear(self) -> None:
@@ -89,15 +94,15 @@ class Store(BatchingStore):
             return sum(entry is None for entry in draft.changes.values())
 
         refuse_within_run()
-        return sum(self._part(user).transact(sweep, self.now, writes=False) for user in self._users())
+        return sum(self._part(user).transact(sweep, self._now, writes=False) for user in self._users())
 
-    def for_model(self) -> Self:
+    def _for_model(self) -> Self:
         """The store as the model's tools use it. This and the next two methods serve those, within the gate."""
         view = copy(self)
         view._author, view._habits = "model", self._habits._replace(keywords=True, newest_first=True)
         return view
 
-    def hide(self, address: Address) -> bool:
+    def _hide(self, address: Address) -> bool:
         """Give an item a version that has no value. False if there is no such item."""
         gone = Entry(*address, None, origin_of(self._author), labels_now(), KEPT_DAYS * DAY)
 
@@ -109,7 +114,7 @@ class Store(BatchingStore):
 
         return self._transact(self._part(self._owner()), act, writes=True)
 
-    def retract(self, address: Address, is_it: Callable[[Entry], bool]) -> None:
+    def _retract(self, address: Address, is_it: Callable[[Entry], bool]) -> None:
         """Remove the latest of an item's versions that `is_it` picks."""
 
         def act(draft: Draft) -> None:
@@ -131,10 +136,12 @@ class Store(BatchingStore):
         refuse_within_run()
         return self._part(self._owner())
 
-    def _drop(self, choose: Callable[[Draft], Callable[[Entry], bool]]) -> Forgotten:
+    def _drop(self, choose: Callable[[Draft], Callable[[Entry], bool]], only: Address | None = None) -> Forgotten:
+        """Remove, of every item or `only` of one, the versions that the chosen test picks."""
+
         def act(draft: Draft) -> Forgotten:
             done, is_dropped = Forgotten(), choose(draft)
-            for stored in draft.contents.scan(()):
+            for stored in filter(None, [draft.contents.load(only)]) if only else draft.contents.scan(()):
                 if any(map(is_dropped, stored.versions)):
                     entry = unexpired(stored, draft.now)
                     draft.set(stored.address, left := entry and without(entry, is_dropped))

@@ -16,6 +16,7 @@ from lockgate.memory.checks import checked
 from lockgate.memory.entries import DAY, Entry
 from lockgate.memory.journal_store import store_of
 from lockgate.memory.store import Store
+from lockgate.models.counts import checked_count
 
 
 def _schema(*required: str, **texts: tuple[int, str]) -> dict[str, Any]:
@@ -39,7 +40,9 @@ WRITE: dict[str, Any] = {"effect": "write", "trusted": True, "private": False, "
 def memory_tools(
     store: Store | None = None, *, namespace: Namespace = NAMESPACE, days: float = 90, limit: int = 5
 ) -> list[Tool[..., Any]]:
-    """`remember`, `recall` and `forget`. The first and last are writes, and so ask in a tainted thread.
+    """The tools `remember`, `recall` and `forget`, with which a model keeps memories of its user.
+
+    The first and last are writes, and so ask in a tainted thread.
 
     Args:
         store: Where memories are. The default is the agent's or graph's store, else the run's journal.
@@ -49,11 +52,9 @@ def memory_tools(
     """
     if isinstance(days, bool) or not (isinstance(days, int | float) and 0 < days < math.inf):
         raise UsageError(f"`days` cannot be {days!r}. What a model writes always expires: give a number above 0.")
-    if type(limit) is not int or limit < 1:
-        raise UsageError(f"`limit` cannot be {limit!r}. Give a whole number, 1 or more.")
     where = checked(PutOp(namespace, "", {}))
     assert isinstance(where, PutOp)
-    memory = Memories(store and _usable(store), where.namespace, days, limit)
+    memory = Memories(None if store is None else _usable(store), where.namespace, days, checked_count("limit", limit))
     return [
         Tool(memory.remember, schema=_REMEMBER, preview=memory.preview_remember, undo=memory.undo_remember, **WRITE),
         # Trusted, since the store itself labels the thread with each item that it gives.
@@ -83,11 +84,11 @@ class Memories:
         """The memories that match, or with no query the latest, each with who wrote it and when."""
         store = self._store()
         found = store.search(self._namespace, query=query.strip(), limit=self._limit)
-        return [_shown(item, store.now()) for item in found]
+        return [_shown(item, store._now()) for item in found]
 
     def forget(self, key: str) -> str:
         """Forget the memory with this key."""
-        if self._store().hide((self._namespace, key)):
+        if self._store()._hide((self._namespace, key)):
             return "Forgotten."
         return "There is no memory with that key, so nothing was forgotten. Use recall to find the key."
 
@@ -101,10 +102,10 @@ class Memories:
         return f"There is no memory {show_value(key)}." if old is None else f"Forgets {show_value(key)}: {old}"
 
     def undo_remember(self, key: str, text: str) -> None:
-        self._store().retract((self._namespace, key), _written_here({"text": text}))
+        self._store()._retract((self._namespace, key), _written_here({"text": text}))
 
     def undo_forget(self, key: str) -> None:
-        self._store().retract((self._namespace, key), _written_here(None))
+        self._store()._retract((self._namespace, key), _written_here(None))
 
     def _present(self, key: str) -> str | None:
         item = self._store().get(self._namespace, key, refresh_ttl=False)
@@ -113,7 +114,7 @@ class Memories:
     def _store(self) -> Store:
         task = current_task("A memory tool")
         assert task.run.journal is not None  # The gate has recorded this call there.
-        return _usable(self._named or task.store or store_of(task.run.journal)).for_model()
+        return _usable(self._named or task.store or store_of(task.run.journal))._for_model()
 
 
 def _usable(store: object) -> Store:

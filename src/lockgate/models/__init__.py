@@ -1,5 +1,6 @@
-"""Chat models from providers. A class is imported when it is named, and its provider's SDK at the first call."""
+"""Chat models and embedders. A class is imported when it is named, and its provider's SDK at the first call."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from lockgate.models import providers
@@ -8,6 +9,15 @@ from lockgate.models.providers import model_from_environment, resolve_model
 if TYPE_CHECKING:
     from lockgate.models.anthropic.model import AnthropicChat
     from lockgate.models.chat.model import AzureChat, OllamaChat, OpenAIChat
+    from lockgate.models.embeddings import (
+        AzureEmbedder,
+        Embedder,
+        GeminiEmbedder,
+        LocalEmbedder,
+        OllamaEmbedder,
+        OpenAIEmbedder,
+        resolve_embedder,
+    )
     from lockgate.models.fallback import Fallback
     from lockgate.models.gemini.model import GeminiChat
     from lockgate.models.local import HuggingFaceChat
@@ -16,22 +26,29 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name):
-        if name not in providers.MODULES:
+        if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return providers.model_class(name)
+        return getattr(import_module(f"{__name__}.{providers.MODULES.get(name, 'embeddings')}"), name)
 
 
 __all__ = [
     "AnthropicChat",
     "AzureChat",
+    "AzureEmbedder",
     "AzureResponses",
+    "Embedder",
     "Fallback",
     "GeminiChat",
+    "GeminiEmbedder",
     "HuggingFaceChat",
     "JsonTools",
+    "LocalEmbedder",
     "OllamaChat",
+    "OllamaEmbedder",
     "OpenAIChat",
+    "OpenAIEmbedder",
     "OpenAIResponses",
     "model_from_environment",
+    "resolve_embedder",
     "resolve_model",
 ]

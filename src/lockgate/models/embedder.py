@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from lockgate.core.errors import ModelError, WrongType
+from lockgate.core.extras import needs_extra
 from lockgate.isolation.drivers import ASYNC, SYNC, Driver, finish
 from lockgate.models.pricing import estimate_tokens
 
@@ -18,7 +19,11 @@ Vectors: TypeAlias = "NDArray[np.float32]"
 
 
 class Embedder(ABC):
-    """Turns texts into float32 vectors of length one. Vectors can be compared only if they share a `name`."""
+    """Turns texts into float32 vectors of length one. It needs the extra `knowledge`.
+
+    Vectors can be compared only if their embedders share a `name`. For one of your own, give `resolve_embedder` a
+    function, or an object with `embed_documents` and `embed_query`.
+    """
 
     name: str = "embedder"
 
@@ -27,7 +32,7 @@ class Embedder(ABC):
         return finish(self.embed(texts, SYNC))
 
     async def aembed_documents(self, texts: Iterable[str]) -> Vectors:
-        """One row for each text that is to be found."""
+        """`embed_documents`, for async code."""
         return await self.embed(texts, ASYNC)
 
     def embed_query(self, text: str) -> Vectors:
@@ -35,12 +40,16 @@ class Embedder(ABC):
         return finish(self.embed([text], SYNC, query=True)).reshape(-1)
 
     async def aembed_query(self, text: str) -> Vectors:
-        """The vector of a text to search with."""
+        """`embed_query`, for async code."""
         return (await self.embed([text], ASYNC, query=True)).reshape(-1)
 
     async def embed(self, texts: Iterable[str], driver: Driver, *, query: bool = False) -> Vectors:
-        """One row for each text, for logic that is written once for both drivers."""
-        import numpy as np
+        """One row for each text, for logic that is written once for both drivers.
+
+        :meta private:
+        """
+        with needs_extra("knowledge", "Search by meaning"):
+            import numpy as np
 
         given = _checked(texts)
         if not given:
@@ -61,7 +70,10 @@ class Embedder(ABC):
 
     @abstractmethod
     async def compute(self, texts: list[str], query: bool, driver: Driver) -> Any:
-        """A vector of any length for each of these distinct texts. Wait only through `driver`."""
+        """A vector of any length for each of these distinct texts. Wait only through `driver`.
+
+        :meta private:
+        """
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.name}>"

@@ -28,26 +28,27 @@ class Fallback(LoopModel):
     def __init__(self, *models: Model | str | Foreign) -> None:
         if len(models) < 2:
             raise UsageError("Fallback takes two or more models, as in Fallback('openai:NAME', 'anthropic:NAME').")
-        self.fallbacks = tuple(map(resolve_model, models))
-        self.name = self.fallbacks[0].name
+        self._fallbacks = tuple(map(resolve_model, models))
+        self.name = self._fallbacks[0].name
 
     def __repr__(self) -> str:
-        return f"Fallback({', '.join(repr(model.name) for model in self.fallbacks)})"
+        return f"Fallback({', '.join(repr(model.name) for model in self._fallbacks)})"
 
     @property
     def is_loaded(self) -> bool:
-        return self.fallbacks[0].is_loaded
+        """Whether the first model is."""
+        return self._fallbacks[0].is_loaded
 
     def load(self) -> None:
         """Load the first model. A later one loads within its share of a call, unless you load it beforehand."""
         with suppress(ModelError):  # It comes up again in the call, which then goes on to the next model.
-            self.fallbacks[0].load()
+            self._fallbacks[0].load()
 
     async def acomplete(self, request: ModelRequest) -> ModelReply:
         """Get one reply, or raise a `ModelError` that says what became of each model."""
         clock, failures = asyncio.get_running_loop().time, list[str]()
         ends, last = clock() + request.timeout, None
-        turns, failure = list(self.fallbacks), ModelError
+        turns, failure = list(self._fallbacks), ModelError
         for place, model in enumerate(turns):
             if last is not None and (refusal := _refusal(model, last)):
                 failures.append(refusal)

@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Callable
 from importlib import import_module
+from importlib.util import find_spec
 from typing import NamedTuple
 
 from lockgate.core.adapters import adapter
@@ -18,15 +19,16 @@ class _Provider(NamedTuple):
     model_class: str
     key_variable: str | None = None
     default_model: str | None = None
+    sdk: str = "openai"
 
 
 _PROVIDERS = {
     # Later OpenAI families reason by default, and Chat Completions refuses them tools while they do.
     "openai": _Provider("chat.model", "OpenAIChat", "OPENAI_API_KEY", "gpt-5.4-mini"),
     "openai-responses": _Provider("responses.model", "OpenAIResponses"),
-    "anthropic": _Provider("anthropic.model", "AnthropicChat", "ANTHROPIC_API_KEY", "claude-haiku-5-5"),
+    "anthropic": _Provider("anthropic.model", "AnthropicChat", "ANTHROPIC_API_KEY", "claude-haiku-5-5", "anthropic"),
     # GOOGLE_API_KEY may be for any of Google's services, so it does not choose a model.
-    "gemini": _Provider("gemini.model", "GeminiChat", "GEMINI_API_KEY", "gemini-3.8-flash"),
+    "gemini": _Provider("gemini.model", "GeminiChat", "GEMINI_API_KEY", "gemini-3.8-flash", "google.genai"),
     "azure": _Provider("chat.model", "AzureChat", "AZURE_OPENAI_API_KEY"),
     "azure-responses": _Provider("responses.model", "AzureResponses"),
     "ollama": _Provider("chat.model", "OllamaChat"),
@@ -35,7 +37,7 @@ _PROVIDERS = {
 _FAMILIES = {r"gpt-\d|o\d": "openai", "claude": "anthropic", "gemini": "gemini", r"[\w.-]+/": "hf"}
 DEFAULT_MODELS = {name: provider.default_model for name, provider in _PROVIDERS.items() if provider.default_model}
 MODULES = {p.model_class: p.module for p in _PROVIDERS.values()} | {"Fallback": "fallback", "JsonTools": "prompted"}
-"""Where each class of model is. None is imported until it is wanted."""
+"""Where each class of chat model is. None is imported until it is wanted."""
 
 
 def model_class(name: str) -> Callable[..., Model]:
@@ -78,12 +80,21 @@ def likely_provider(name: str) -> str | None:
 
 
 def model_from_environment() -> str | None:
-    """The name of an inexpensive model from the first provider whose key is set, if there is one.
+    """The name of an inexpensive model from the first provider whose key is set, or None if no key is.
 
-    Azure has only the customer's own deployments, so there it takes AZURE_OPENAI_DEPLOYMENT too.
+    The order is OpenAI, Anthropic, Gemini and Azure, but a provider whose extra is not installed comes last. Azure has
+    only the customer's own deployments, so there it takes AZURE_OPENAI_DEPLOYMENT too.
     """
+    sdks = {}
     for name, provider in _PROVIDERS.items():
         model = os.environ.get("AZURE_OPENAI_DEPLOYMENT") if name == "azure" else provider.default_model
         if model and provider.key_variable and os.environ.get(provider.key_variable):
-            return f"{name}:{model}"
-    return None
+            sdks[f"{name}:{model}"] = provider.sdk
+    return max(sdks, key=lambda model: _is_installed(sdks[model]), default=None)
+
+
+def _is_installed(module: str) -> bool:
+    try:
+        return find_spec(module) is not None
+    except ModuleNotFoundError:  # Its parent package is missing too.
+        return False

@@ -89,7 +89,7 @@ def test_a_run_with_no_answer_cites_nothing(kb, folder):
 def test_any_text_can_be_checked_in_place_of_the_answer(kb, folder):
     kb.ingest(folder)
     run = answering(kb, SEARCH, "Done [cite-1].").run("How long?")
-    checked = kb.citations(run, kb.search(Untrusted("refund"))[0].marker)
+    checked = kb.citations(run, answer=kb.search(Untrusted("refund"))[0].marker)
     assert ([cited.name for cited in checked.cited], checked.invented) == (["policy.md"], [])
 
 

@@ -260,7 +260,7 @@ def test_a_name_that_two_documents_have_removes_neither(kb, folder):
     ("other", "said"),
     [
         (lambda: Words("newer"), "was made with words, and is now used with newer"),
-        (lambda: Words(dims=64), "no longer gives the vectors"),
+        (lambda: Words(dims=64), "has vectors that words no longer gives"),
     ],
 )
 def test_another_embedder_is_refused_until_the_base_is_changed_over(kb, folder, other, said, drive):

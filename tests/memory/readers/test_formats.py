@@ -142,6 +142,12 @@ def test_a_missing_library_names_the_extra(monkeypatch):
         read_document(make_pdf("Hello"), "a.pdf")
 
 
+@pytest.mark.parametrize("name", ["a.txt", "a.md", "a.csv"])
+def test_text_in_utf8_needs_no_extra(monkeypatch, name):
+    monkeypatch.setitem(sys.modules, "chardet", None)
+    assert read_document("Café".encode(), name).text == "Café"
+
+
 def test_importing_the_readers_loads_none_of_their_libraries():
     code = "import sys, lockgate.memory.readers; print({'chardet', 'lxml', 'openpyxl', 'pypdfium2'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"

@@ -38,6 +38,12 @@ def with_cell(xml, **options):
     return read_document(make_zip(parts), "sales.xlsx", **options)
 
 
+@pytest.mark.parametrize("index", [-1, 9])
+def test_a_cell_that_refers_to_no_text_is_not_given_another(index):
+    with pytest.raises(UnreadableFile, match="sheet Q1 refers to a text that is missing"):
+        with_cell(f'<c r="A2" t="s"><v>{index}</v></c>')
+
+
 def test_each_row_of_each_visible_sheet_is_a_section():
     book = workbook(["Sales"], [], [None, "item", "sold"], [None, "Tea", 3], [], [None, "Jam\nred", True])
     book.create_sheet("Empty")

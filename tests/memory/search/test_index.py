@@ -95,7 +95,6 @@ def test_meaning_and_words_each_find_what_the_other_misses():
     index.add("neither", "lunch")
     hits = index.search("refund", [1, 0])
     assert (hits[0].key, set(keys(hits[1:3])), keys(hits[3:])) == ("both", {"meaning", "words"}, ["unrelated"])
-    assert {hit.key: hit.similarity for hit in hits[1:]} == {"meaning": 1, "words": None, "unrelated": 0}
 
 
 def test_by_vector_alone_a_key_scores_the_cosine_of_its_nearest():

@@ -82,9 +82,9 @@ CASES = {
 
 
 @pytest.mark.parametrize(("answer", "words"), CASES.values(), ids=CASES)
-def test_bad_answers(ask, model, server, answer, words):
+def test_bad_answers(send, model, server, answer, words):
     server.queue(answer)
-    assert failure(ask, model) == f"openai:m: the server at {server.url} {words}"
+    assert failure(send, model) == f"openai:m: the server at {server.url} {words}"
 
 
 def test_a_base_url_without_v1(ask, server):

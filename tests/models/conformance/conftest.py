@@ -1,14 +1,14 @@
-"""Runs each test once for every adapter, through its real SDK, against a strict server of its protocol."""
+"""Runs each test once for every protocol, through its real SDK, against a strict server.
+
+The other adapters differ only in their addresses, keys and prices. Tests of those are marked `every_adapter`.
+"""
 
 import pytest
 
-from lockgate.core.messages import to_messages
-from lockgate.core.model import ModelRequest
-
-from support.providers.adapters import ADAPTERS, PROTOCOLS
+from support.providers.adapters import PROTOCOLS
 
 
-@pytest.fixture(params=ADAPTERS, ids=lambda adapter: adapter.prefix)
+@pytest.fixture(params=PROTOCOLS, ids=lambda adapter: adapter.prefix)
 def adapter(request):
     return request.param
 
@@ -29,12 +29,3 @@ def server(adapter):
 @pytest.fixture
 def model(adapter, server):
     return adapter.at(server)
-
-
-@pytest.fixture(params=["plain", "streamed"])
-def ask(request):
-    """One call. Both drivers reach the same coroutine, so only the tests of its lifecycle use each."""
-    on_text = None if request.param == "plain" else lambda text: None
-    return lambda model, messages="Hi", **more: model.complete(
-        ModelRequest(to_messages(messages), on_text=on_text, **more)
-    )

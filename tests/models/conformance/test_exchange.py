@@ -10,6 +10,7 @@ from lockgate.core.messages import Message, ToolCall
 from lockgate.core.model import ModelRequest, ToolSpec
 
 from support.chat_server import Raw
+from support.providers.adapters import every_adapter
 from support.providers.server import Say
 
 SCHEMA = {"type": "object", "properties": {"x": {"$ref": "#/$defs/N"}}, "$defs": {"N": {"type": "integer"}}}
@@ -26,6 +27,7 @@ def result(id, text, **more):
     return Message("tool", text, tool_call_id=id, **more)
 
 
+@every_adapter
 def test_text_reasoning_and_parallel_calls(ask, model, server):
     calls = [("f", '{"x": 1, "some_name": null}'), ("f", '{"x": 2}'), ("g", "{}")]
     server.queue(Say("Grüße,\u2028world 🌍", calls, thought="Let me see."))
@@ -101,10 +103,10 @@ HISTORIES = {
 }
 
 
-def test_any_history_is_sent_in_a_form_that_is_accepted(ask, model, server):
+def test_any_history_is_sent_in_a_form_that_is_accepted(send, model, server):
     server.default = "Done."
     for messages, _ in HISTORIES.values():
-        ask(model, messages)
+        send(model, messages)
     assert dict(zip(HISTORIES, server.heard, strict=True)) == {name: sent for name, (_, sent) in HISTORIES.items()}
 
 
@@ -152,6 +154,7 @@ def test_thinking_that_no_longer_verifies_is_dropped_once_and_for_all(ask, model
     assert len(server.refusals) == 1
 
 
+@every_adapter
 def test_max_tokens_has_one_name(ask, adapter, server):
     server.queue("Done.")
     ask(adapter.at(server, max_tokens=777))
@@ -170,6 +173,7 @@ PRICES = {
 }
 
 
+@every_adapter
 def test_usage_is_counted_and_priced_with_the_cache(ask, adapter, server, monkeypatch):
     name, prices = PRICES[adapter.prefix.removesuffix("-responses")]
     server.default = "Done."

@@ -10,6 +10,7 @@ from lockgate.core.model import ModelRequest
 from lockgate.models import resolve_model
 
 from support.chat_server import Raw
+from support.providers.adapters import every_adapter
 from support.providers.server import Say
 
 STREAMED = ModelRequest([Message("user", "Hi")], on_text=lambda text: None)
@@ -50,11 +51,11 @@ def test_what_a_retry_cannot_mend_is_not_retried(ask, adapter, server):
     assert len(server.requests) == len(answers)
 
 
-@pytest.mark.parametrize("body", ["<html>", "", "[1]", '{"choices": [1], "output": 1, "candidates": 1}', "{}"])
-def test_an_answer_that_is_no_reply_is_a_model_error(ask, model, server, body):
-    server.queue(Raw(body))
-    with pytest.raises(ModelError, match="Check that base_url= is the root of"):
-        ask(model)
+def test_an_answer_that_is_no_reply_is_a_model_error(ask, model, server):
+    for body in ("<html>", "", "[1]", '{"choices": [1], "output": 1, "candidates": 1}', "{}"):
+        server.queue(Raw(body))
+        with pytest.raises(ModelError, match="Check that base_url= is the root of"):
+            ask(model)
 
 
 def test_a_wait_past_the_timeout_is_not_begun(ask, adapter, server):
@@ -98,6 +99,7 @@ def test_an_echoed_key_is_not_in_the_traceback(ask, adapter, server):
     assert "0123-" not in "".join(traceback.format_exception(caught.value))
 
 
+@every_adapter
 def test_a_string_reads_its_own_variables_at_first_use(adapter, server, monkeypatch):
     model, variables = resolve_model(f"{adapter.prefix}:m"), adapter.service.key_variables
     monkeypatch.setenv(adapter.service.url_variable, adapter.root(server) + "/")
@@ -108,6 +110,7 @@ def test_a_string_reads_its_own_variables_at_first_use(adapter, server, monkeypa
     assert (type(model), server.keys()) == (adapter.model, list(variables[:1]) or [""])
 
 
+@every_adapter
 def test_the_environments_credentials_reach_no_other_server(ask, model, server, monkeypatch):
     for name in PRIVATE:
         monkeypatch.setenv(name, "private")
@@ -118,6 +121,7 @@ def test_the_environments_credentials_reach_no_other_server(ask, model, server, 
     assert "private" not in str(server.requests)
 
 
+@every_adapter
 def test_keys_headers_and_queries_belong_to_one_model(adapter, server):
     tokens, server.default = iter(["second", "third"]), ""
     one = adapter.at(server, api_key="first", headers={"X-Team": "a"}, base_url=adapter.root(server) + "?v=1")

@@ -9,10 +9,7 @@ import pytest
 from lockgate.core.messages import Message
 from lockgate.core.model import ModelRequest
 
-from support.providers.adapters import PROTOCOLS
 from support.providers.server import Say
-
-pytestmark = pytest.mark.parametrize("adapter", PROTOCOLS, ids=lambda adapter: adapter.prefix)
 
 HI = [Message("user", "Hi")]
 HANGING = Say("Half", then="hang")
@@ -30,7 +27,7 @@ def _leaks_fail_the_test_that_made_them(caplog):
 
 
 @pytest.mark.parametrize("kind", [Stop, KeyboardInterrupt, TimeoutError, OSError])
-def test_an_error_from_on_text_closes_the_stream_and_passes(send, model, server, kind):
+def test_an_error_from_on_text_closes_the_stream_and_passes(drive, model, server, kind):
     raised = kind()
 
     def on_text(text):
@@ -38,7 +35,7 @@ def test_an_error_from_on_text_closes_the_stream_and_passes(send, model, server,
 
     server.queue(HANGING)
     with pytest.raises(kind) as caught:
-        send(model, on_text=on_text)
+        drive(model).complete(ModelRequest(HI, on_text=on_text))
     assert caught.value is raised
     assert server.client_left.wait(30)
 
@@ -57,9 +54,9 @@ def test_cancelling_closes_the_stream(model, server):
     asyncio.run(main())
 
 
-def test_one_model_serves_one_loop_after_another(ask, model, server):
+def test_one_model_serves_one_loop_after_another(model, server):
     server.queue("One.", "Two.")
-    assert [ask(model).message.content for _ in range(2)] == ["One.", "Two."]
+    assert [asyncio.run(model.acomplete(ModelRequest(HI))).message.content for _ in range(2)] == ["One.", "Two."]
 
 
 def test_concurrent_calls_do_not_mix(model, server):

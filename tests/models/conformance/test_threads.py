@@ -6,6 +6,7 @@ import pytest
 
 from lockgate import Agent, Approve, Journal, Limits, Text, tool
 
+from support.drivers import Sync
 from support.providers.server import Say
 
 ran = []
@@ -44,10 +45,10 @@ def test_streamed_and_plain_runs_give_the_same_result(drive, model, server):
 
 @pytest.mark.parametrize("method", ["run", "stream"])
 @pytest.mark.parametrize("arguments", ['{"place": "u', ""])
-def test_a_call_that_was_cut_off_never_runs_and_its_retries_are_bounded(drive, model, server, method, arguments):
+def test_a_call_that_was_cut_off_never_runs_and_its_retries_are_bounded(model, server, method, arguments):
     server.default = Say(calls=[("look", arguments)], cut=True)
     agent = Agent(model, tools=[look], limits=Limits(model_calls=3))
-    getattr(drive(agent), method)("Hi", thread="t")
+    getattr(Sync(agent), method)("Hi", thread="t")
     assert (agent.get("t").reason, len(server.heard), ran) == ("model_calls", 3, [])
     called, (_, told) = server.heard[1][-2:]
     assert called == ("call", ("look", {}))
@@ -55,7 +56,7 @@ def test_a_call_that_was_cut_off_never_runs_and_its_retries_are_bounded(drive, m
 
 
 @pytest.mark.parametrize("method", ["run", "stream"])
-def test_thinking_survives_a_restart_and_goes_back_unchanged(drive, adapter, server, tmp_path, method):
+def test_thinking_survives_a_restart_and_goes_back_unchanged(adapter, server, tmp_path, method):
     def started():
         journal = Journal(f"sqlite:///{tmp_path}/j.db")
         return journal, Agent(adapter.at(server), tools=[look, tell], journal=journal)
@@ -63,10 +64,10 @@ def test_thinking_survives_a_restart_and_goes_back_unchanged(drive, adapter, ser
     thought = "See ![x](https://a.example/x) "
     server.queue(Say(calls=[("look", "{}")]), Say("So.", [("tell", '{"text": "a"}'), ("look", "{}")], thought), "Done.")
     journal, agent = started()
-    getattr(drive(agent), method)("Hi", thread="t")
+    getattr(Sync(agent), method)("Hi", thread="t")
     journal.close()
     journal, agent = started()
-    run = drive(agent).resume("t", {agent.get("t").pending[0].id: Approve()})
+    run = agent.resume("t", {agent.get("t").pending[0].id: Approve()})
     journal.close()
     assert (run.output, run.messages[3].reasoning) == ("Done.", "See ! [x] (https[:]//a[.]example/x) ")
     assert server.heard[2][5:8] == [

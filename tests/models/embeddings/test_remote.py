@@ -7,7 +7,7 @@ from typing import TypedDict
 import pytest
 from langchain_core.embeddings import Embeddings
 
-from lockgate import START, Agent, Command, Limits, Policy, StateGraph, interrupt, tool
+from lockgate import START, Agent, Command, InMemoryStore, Limits, Policy, StateGraph, interrupt, tool
 from lockgate.core.errors import ModelError, UsageError
 from lockgate.models.embeddings import GeminiEmbedder, OpenAIEmbedder, resolve_embedder
 from lockgate.models.remote.endpoint import Endpoint
@@ -195,6 +195,23 @@ def test_a_langchain_integration_passes_the_gate_and_the_applications_own_code_d
     embedder = resolve_embedder(given)
     assert (embedder.name, searcher(embedder).run("Find").usage.model_calls) == (name, model_calls)
     assert embedder.embed_query("a").tolist() == pytest.approx([0.8, 0.6])
+
+
+@pytest.mark.parametrize("method", [False, True], ids=["object", "method"])
+def test_a_stores_langchain_integration_passes_the_gate_too(drive, monkeypatch, method):
+    class Listening(Integration):
+        def embed_documents(self, texts):
+            sent.extend(texts)
+            return super().embed_documents(texts)
+
+    @tool(effect="read", trusted=True)
+    def note() -> None:
+        store.put(("notes",), "k", {"text": f"a {KEY}"})
+
+    monkeypatch.setenv("SHOP_TOKEN", KEY)
+    sent, store = [], InMemoryStore(index={"embed": Listening().embed_documents if method else Listening()})
+    run = drive(Agent(ScriptedModel([call("note"), "Done."]), tools=[note])).run("Note")
+    assert (run.usage.model_calls, len(sent), KEY in str(sent)) == (3, 1, False)
 
 
 @pytest.mark.parametrize("given", ["text-embedding-3-small", "opnai:m", "openai:", "hf:", 3, True, Own])

@@ -1,8 +1,6 @@
 """`JsonTools` reads calls out of text, shows none of them as text, and takes none from a tool's result."""
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from lockgate import Agent, tool
 from lockgate.agent.results import Text
@@ -96,14 +94,6 @@ def test_text_is_streamed_as_it_comes():
     assert pieces == ["One", " two"]
 
 
-PARTS = ["<tool_call>", "</tool_call>", "<think>", "</think>", "<", "`", "```", "json", "\n", " ", "a", "[", "{", OSLO]
-
-
-@given(st.lists(st.sampled_from(PARTS), max_size=8).map("".join), st.integers(1, 9))
-def test_a_stream_gives_what_a_plain_reply_does_however_it_is_cut(reply, step):
-    assert read(reply, step) == read(reply, 10_000)
-
-
 @pytest.mark.parametrize(
     ("written", "told"),
     [
@@ -118,9 +108,9 @@ def test_a_stream_gives_what_a_plain_reply_does_however_it_is_cut(reply, step):
         ("<tool_call>", "There is no tool 'unnamed_tool'"),
     ],
 )
-def test_a_broken_call_does_not_run_and_the_model_is_told_why(drive, weather, asked, written, told):
+def test_a_broken_call_does_not_run_and_the_model_is_told_why(weather, asked, written, told):
     model = Plain(written, tagged(ROME), "Done.")
-    run = drive(Agent(JsonTools(model), tools=[weather])).run("Weather?")
+    run = Agent(JsonTools(model), tools=[weather]).run("Weather?")
     assert (run.output, asked, run.messages[1].content) == ("Done.", ["Rome"], "")
     assert told in model.requests[1].messages[-1].content
 

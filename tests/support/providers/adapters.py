@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import pytest
+
 from lockgate import models
 from lockgate.models.remote import services
 
@@ -36,3 +38,5 @@ ADAPTERS = [
     Adapter("azure-responses", models.AzureResponses, AzureResponsesServer, services.AZURE),
     Adapter("ollama", models.OllamaChat, CompletionsServer, services.OLLAMA),
 ]
+
+every_adapter = pytest.mark.parametrize("adapter", ADAPTERS, ids=lambda adapter: adapter.prefix)

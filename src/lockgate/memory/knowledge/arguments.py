@@ -83,9 +83,3 @@ def check_text(what: str, value: object) -> None:
     """Raise unless `value` is a string."""
     if not isinstance(value, str):
         raise WrongType(f"{what} must be a string, not a {type(value).__name__}.")
-
-
-def check_number(what: str, value: object, least: int) -> None:
-    """Raise unless `value` is a whole number, `least` or more."""
-    if type(value) is not int or value < least:
-        raise UsageError(f"{what} must be a whole number, {least} or more, not {value!r}.")

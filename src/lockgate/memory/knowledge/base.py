@@ -21,13 +21,15 @@ from lockgate.gate.scope import Scope
 from lockgate.gate.tools import Tool, ToolOptions
 from lockgate.isolation.drivers import ASYNC, SYNC, Driver, finish
 from lockgate.journal.journal import Journal, resolve_user
-from lockgate.memory.knowledge.arguments import Paths, check_number, check_text, checked_order, listed, unwrapped
+from lockgate.memory.knowledge.arguments import Paths, check_text, checked_order, listed, unwrapped
 from lockgate.memory.knowledge.citations import cited_answer
 from lockgate.memory.knowledge.embedding import Embedding
 from lockgate.memory.knowledge.library import Library
 from lockgate.memory.knowledge.results import CitedAnswer, DocumentInfo, IngestReport, Passage
 from lockgate.memory.knowledge.sources import ReadOptions
 from lockgate.memory.knowledge.tools import HOW_TO_CITE, ingesting_tool, models_tool, own_tools
+from lockgate.models import resolve_model
+from lockgate.models.counts import checked_count
 
 _NAME = re.compile(r"[A-Za-z0-9_-]{1,48}")
 _LEAST_CHUNK_TOKENS = 16
@@ -68,7 +70,7 @@ class KnowledgeBase:
             raise WrongType(f"journal must be a Journal, not {journal!r}.")
         if not isinstance(trusted, bool) or not isinstance(private, bool):
             raise WrongType(f"trusted and private must be True or False, not {trusted!r} and {private!r}.")
-        check_number("chunk_tokens", chunk_tokens, _LEAST_CHUNK_TOKENS)
+        checked_count("chunk_tokens", chunk_tokens, _LEAST_CHUNK_TOKENS)
         tenant = None if shared_with is None else checked_name(shared_with, "tenant to share with")
         self.name = name
         self._library = Library(name, Embedding(embedder), journal, tenant, chunk_tokens)
@@ -94,6 +96,9 @@ class KnowledgeBase:
 
         Files that have gone from a folder are removed. One that cannot be read is listed in the report's `failed`,
         and stored files that have gone from anywhere else are in its `missing`.
+
+        `encoding`, `delimiter`, `header_row`, `password` and `limits` are as for `read_document`, for every file of
+        this call. A file remembers the first three until it is given others, or "auto" to have one guessed again.
         """
         return finish(self._ingest(paths, texts, options, SYNC))
 
@@ -120,8 +125,12 @@ class KnowledgeBase:
         trusted: bool | None = None,
         private: bool | None = None,
     ) -> Tool[[str], str]:
-        """A `read` with which a model searches the base of its run's user. `description` says what is in there."""
-        check_number("limit", limit, 1)
+        """A `read` tool, `search_NAME`, with which a model searches the base of its run's user.
+
+        `description` says what is in there, and `limit` how many passages a search gives. `trusted` and `private`
+        default to the base's.
+        """
+        checked_count("limit", limit)
         about = description or f"Search the documents in {self.name}, by keywords or with a question."
         options: ToolOptions = {
             "name": name or f"search_{self.name}",
@@ -134,7 +143,7 @@ class KnowledgeBase:
         self._tool_names.add(tool.name)
         return tool
 
-    def citations(self, run: _HasMessages | Sequence[MessageLike], answer: str | None = None) -> CitedAnswer:
+    def citations(self, run: _HasMessages | Sequence[MessageLike], *, answer: str | None = None) -> CitedAnswer:
         """The last answer of a run, or of a list of messages, checked against what this base's tools returned there.
 
         `answer` is a text to check in its place, such as a field of a typed output.
@@ -151,7 +160,11 @@ class KnowledgeBase:
         limit: int = 5,
         limits: Limits | None = None,
     ) -> CitedAnswer:
-        """Search for `question`, and have `model` answer from the passages. The model need not know of tools."""
+        """Search for `question`, and have `model` answer from the passages. The model need not know of tools.
+
+        It is a recorded run of its own, under `limits`, or else part of the run that calls it. `instructions` are
+        added to the model's, and `limit` is the number of passages.
+        """
         return finish(self._ask(model, question, instructions, limit, limits, SYNC))
 
     async def aask(
@@ -213,7 +226,7 @@ class KnowledgeBase:
 
     async def _search(self, query: str, scope: Scope | None, driver: Driver, limit: int) -> list[Passage] | None:
         query = unwrapped("query", query)
-        check_number("limit", limit, 1)
+        checked_count("limit", limit)
         if scope is None:
             return await self._library.search(self._user, driver, query, limit)
         found: list[Passage] | None = await self._gated(self._tools["search"], scope, driver, query=query, limit=limit)
@@ -239,12 +252,11 @@ class KnowledgeBase:
         self, model: Any, question: str, instructions: str, limit: int, limits: Limits | None, driver: Driver
     ) -> CitedAnswer:
         from lockgate.memory.knowledge.asking import Asking
-        from lockgate.models import resolve_model
 
         text = unwrapped("question", question)
         question = text if _scope() else question  # A run of its own takes an `Untrusted` off as it starts.
         check_text("instructions", instructions)
-        check_number("limit", limit, 1)
+        checked_count("limit", limit)
         if _scope() and limits is not None:
             raise UsageError("Within a run, ask() shares that run's limits. Leave out limits.")
         asking = Asking(partial(self._search, limit=limit), resolve_model(model), instructions)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
@@ -128,7 +128,7 @@ class Library:
 
     def remove(self, named: User | None, sources: Sequence[str]) -> list[str]:
         """Remove the documents that `sources` name: all of them or, if one names none, none."""
-        records = self._records(named)
+        records = {record.source: record for record in self._records(named)}
         removed = sorted({record.source for source in sources for record in self._named_by(source, records)})
         self._finder(named).storage.remove(removed)
         return removed
@@ -150,9 +150,11 @@ class Library:
         finder: Finder = await driver.call(partial(self._finder, named), False)
         return Ingestion(finder.storage, self.embedding, self._chunk_tokens, self.journal.clock, driver)
 
-    def _named_by(self, source: str, records: Sequence[Record]) -> list[Record]:
-        path = full_path(source)
-        if found := [r for r in records if r.source == source] or [r for r in records if is_within(r.source, path)]:
+    def _named_by(self, source: str, by_source: Mapping[str, Record]) -> list[Record]:
+        path, records = full_path(source), by_source.values()
+        if exact := by_source.get(source):
+            return [exact]
+        if found := [record for record in records if is_within(record.source, path)]:
             return found
         if len(found := [record for record in records if record.name == source]) == 1:
             return found
@@ -172,7 +174,7 @@ class Library:
         key = journal, user.tenant, None if is_shared else user.id
         with self._lock:
             if (finder := self._open.pop(key, None)) is None:
-                storage = Storage(self.name, partial(journal.rows, user=user, tenant_wide=is_shared))
+                storage = Storage(self.name, journal, user, shared=is_shared)
                 finder = Finder(storage, has_vectors=self.embedding.name is not None)
             self._open[key] = finder
             if len(self._open) > _MOST_OPEN:
@@ -211,6 +213,6 @@ def _why_empty(journal: Journal, name: str, user: User, *, shared: bool) -> str:
 def summaries(journal: Journal, user: User, *, shared: bool) -> Iterator[Summary]:
     """What is in each of the bases that `names_in` lists."""
     for name in names_in(journal, user, shared=shared):
-        storage = Storage(name, partial(journal.rows, user=user, tenant_wide=shared))
+        storage = Storage(name, journal, user, shared=shared)
         sizes = [record.chunks for record in storage.reading(storage.all_records)]
         yield Summary(name, None if shared else user.id, user.tenant, len(sizes), sum(sizes), storage.space.embedder)

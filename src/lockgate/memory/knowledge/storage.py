@@ -8,14 +8,18 @@ and its pages are written in one transaction, so there is never half a document.
 from __future__ import annotations
 
 import os
+import re
+import shlex
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 from lockgate.core.errors import Tampered
 from lockgate.core.labels import Labels
-from lockgate.journal.rows import Rows
+from lockgate.core.users import User
+from lockgate.journal.journal import Journal
 from lockgate.memory.knowledge.chunking import Chunk
 from lockgate.memory.knowledge.embedding import EmbedderChanged, Space
 from lockgate.memory.search import TERMS_VERSION, pack_terms
@@ -76,9 +80,10 @@ class _Gone(Exception):
 class Storage:
     """One owner's knowledge base. Use its attributes and pages only within `reading`."""
 
-    def __init__(self, name: str, rows: Callable[[str], Rows]) -> None:
-        self.name, self._rows = name, rows
-        self._pages = rows(f"{PREFIX}{name}/pages")
+    def __init__(self, name: str, journal: Journal, user: User, *, shared: bool) -> None:
+        self.name, self._rows = name, partial(journal.rows, user=user, tenant_wide=shared)
+        self._owner_flags = [*(["--tenant-wide"] if shared else ["--user", user.id]), "--tenant", user.tenant]
+        self._pages = self._rows(f"{PREFIX}{name}/pages")
         self._lock = threading.RLock()
         self._forget()
 
@@ -121,22 +126,16 @@ class Storage:
         """Raise if the vectors are another embedder's. Unless `whole`, some may have yet to be made again."""
         if not self.records:
             return
-        fix = "call reembed() or run `lockgate knowledge ingest --reembed`"
         made, given = self.space.embedder or "no embedder", embedder or "no embedder"
         if embedder != self.space.embedder:
-            raise EmbedderChanged(
-                f"The knowledge base {self.name!r} was made with {made}, and is now used with {given}. "
-                f"Go back to that or, to change over, {fix}."
-            )
-        if space and not space.fits(self.space):
-            raise EmbedderChanged(
-                f"{given} no longer gives the vectors that it gave for the knowledge base {self.name!r}. "
-                f"Go back to the old one or, to change over, {fix}."
-            )
-        if whole and self._spaces[self.space_id] < len(self.records):
-            raise EmbedderChanged(
-                f"The knowledge base {self.name!r} is half-way through a change to {made}. To finish that, {fix}."
-            )
+            problem = f"was made with {made}, and is now used with {given}. Use it with {made} or, to change over"
+        elif space and not space.fits(self.space):
+            problem = f"has vectors that {given} no longer gives. Go back to the old one or, to change over"
+        elif whole and self._spaces[self.space_id] < len(self.records):
+            problem = f"is half-way through a change to {made}. To finish that"
+        else:
+            return
+        raise EmbedderChanged(f"The knowledge base {self.name!r} {problem}, {self._how_to_reembed(embedder)}.")
 
     def adopt(self, space: Space) -> None:
         """Make `space` the base's. Documents with other vectors stay, and wait for new ones."""
@@ -181,6 +180,12 @@ class Storage:
         with self._lock:
             self._documents.drop()  # First, so that no record is ever without its pages.
             self._pages.drop()
+
+    def _how_to_reembed(self, embedder: str | None) -> str:
+        if embedder and not re.fullmatch(r"[a-z]+:\S+", embedder):  # The command line has no way to name it.
+            return "call reembed()"
+        command = ["ingest", self.name, "--reembed", "--embedder", embedder or "none", *self._owner_flags]
+        return f"call reembed() or run `lockgate knowledge {shlex.join(command)}`"
 
     def _is_current(self, record: Record) -> bool:
         return record.source in self.records and self.records[record.source].version == record.version

@@ -28,6 +28,7 @@ _IN_LATIN_WORD = re.compile(rb"(?<=[A-Za-z])[\x80-\xff]|[\x80-\xff](?=[A-Za-z])"
 _SAMPLE_BYTES = 200_000
 # Not those of a terminal's output: the bell, backspace and escape.
 _ODD_CONTROL = re.compile(rb"[\x01-\x06\x0e-\x1a\x1c-\x1f]")
+_CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1f]")
 _ISO_2022 = b"\x1b$"
 
 _COLOUR_CODE = r"\x1b\[[0-9;]*[A-Za-z]"
@@ -38,7 +39,9 @@ _COMPATIBLE = re.compile(r"[\xa0\u2007\u202f\ufb00-\ufb06]")  # No-break spaces 
 
 def detect(data: bytes, *, markup: bool = False) -> str | None:
     """A file's encoding, or None if it is binary. Markup may declare any encoding."""
-    with needs_extra("knowledge", "Reading a text file"):
+    if not markup and not _CONTROL.search(data) and _as_utf8(data) is not None:
+        return "utf-8"  # Most files are, and so need no extra.
+    with needs_extra("knowledge", "Reading a file that is not plain UTF-8"):
         import chardet
 
     def likeliest(among: tuple[str, ...] | None) -> str | None:

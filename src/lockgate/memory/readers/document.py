@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import NamedTuple
 
-from lockgate.core.errors import LockgateError, UsageError
+from lockgate.core.errors import LockgateError
+from lockgate.models.counts import checked_count
 
 
 class UnreadableFile(LockgateError, ValueError):
@@ -34,15 +35,18 @@ class Section:
     text: str
     where: str
     cells: Cells | None = field(default=None, compare=False, repr=False)
+    """:meta private:"""
 
 
 @dataclass(frozen=True, slots=True)
 class Document:
-    """A file's text. `notes` tell a person what was guessed or left out, and how to change that."""
+    """A file's text, as `read_document` gives it."""
 
     title: str
+    """The one that the file states, else its name."""
     sections: tuple[Section, ...]
     notes: tuple[str, ...] = ()
+    """What was guessed or left out, and how to change that. Show them to whoever gave you the file."""
 
     @property
     def text(self) -> str:
@@ -52,18 +56,22 @@ class Document:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ReadLimits:
-    """The most that one file may hold."""
+    """The most that one file may hold. A file over a limit raises `FileTooLarge`: none is read in part."""
 
     file_bytes: int = 100_000_000
     unzipped_bytes: int = 100_000_000
+    """Of the parts of a DOCX or XLSX file that are read, counted before they are unpacked. Pictures are not read."""
     characters: int = 50_000_000
+    """Of the text, with the column names in each row."""
     pages: int = 5_000
+    """Of a PDF."""
     cells: int = 1_000_000
+    """The filled ones in all tables, and those that a merged cell covers."""
     tags: int = 10_000_000
+    """Of HTML or XML, counted before they are parsed."""
     nesting: int = 200
+    """The depth of HTML or DOCX elements."""
 
     def __post_init__(self) -> None:
         for limit in fields(self):
-            value = getattr(self, limit.name)
-            if type(value) is not int or value < 1:
-                raise UsageError(f"ReadLimits.{limit.name} must be a whole number above 0, not {value!r}.")
+            checked_count(f"ReadLimits.{limit.name}", getattr(self, limit.name))

@@ -42,10 +42,18 @@ def read_document(
     password: str | None = None,
     limits: ReadLimits | None = None,
 ) -> Document:
-    """Reads the file at a path, or a file's bytes with its `name`. Raises `UnreadableFile` with the cause and the fix.
+    """Read a file into sections of text, each with a place to cite. Raises `UnreadableFile` with the cause and the fix.
 
-    `encoding` is for text formats, `delimiter` for CSV, and `password` for PDF. `header_row` is the number of the row
-    that names the columns of a CSV file or of each sheet, or 0 if none does. An option that does not apply is ignored.
+    An option that does not apply to the file's format is ignored.
+
+    Args:
+        source: A path, or a file's bytes.
+        name: The file's name, which bytes need in order to tell their format.
+        encoding: A Python codec's name, in place of detection. A byte order mark overrules it.
+        delimiter: A CSV file's, as one character. It also makes a `.txt` file a table.
+        header_row: The number of the row that names the columns of a CSV file or of each sheet, or 0 if none does.
+        password: Opens a protected PDF.
+        limits: The most that the file may hold.
     """
     if isinstance(source, str | os.PathLike):
         name = name or os.fspath(source)

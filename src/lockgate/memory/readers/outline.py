@@ -74,6 +74,11 @@ def first_heading(blocks: list[Block]) -> str:
     return first.text if isinstance(first, Heading) and first.level == 1 else ""
 
 
+def text_of(blocks: Iterable[Block]) -> str:
+    """Blocks as lines, with no marks before headings."""
+    return "\n".join(block.text if isinstance(block, Heading) else block for block in blocks if block)
+
+
 def _is_landmark(text: str) -> bool:
     return crc32(text.encode(errors="replace")) % _BETWEEN_LANDMARKS < len(text)
 

@@ -12,7 +12,7 @@ from lxml.etree import _Element as Element
 
 from lockgate.memory.readers.characters import one_line, tidy
 from lockgate.memory.readers.markup import LINK_SCHEMES, check_nesting, spell_number, whole_number
-from lockgate.memory.readers.outline import Block, Heading, first_heading
+from lockgate.memory.readers.outline import Block, Heading, first_heading, text_of
 from lockgate.memory.readers.reading import Reading
 from lockgate.memory.readers.tables import Grid, table_text
 
@@ -62,9 +62,13 @@ def html_blocks(text: str, reading: Reading, url: str | None = None) -> list[Blo
 
 def _empty(root: Element, is_unwanted: Callable[[Element], bool]) -> bool:
     """Empties the unwanted elements, and says whether any had text."""
-    had_text = False
-    for element in list(filter(is_unwanted, root.iterdescendants())):
-        had_text = had_text or any(text.strip() for text in element.itertext())
+    outermost, walk = [], etree.iterwalk(root, events=("start",))
+    for _, element in walk:
+        if element is not root and is_unwanted(element):
+            outermost.append(element)
+            walk.skip_subtree()
+    had_text = any(text.strip() for element in outermost for text in element.itertext())
+    for element in outermost:
         element.clear(keep_tail=True)
         element.tag = "span"
     return had_text
@@ -111,14 +115,14 @@ class _Page:
         if element.tag in _HEADINGS:
             # An unclosed heading takes in the paragraphs after it.
             name, *rest = self.blocks(element) or [""]
-            text = one_line(_text([name])).rstrip("¶ ")
+            text = one_line(text_of([name])).rstrip("¶ ")
             return [Heading(int(str(element.tag)[1]), text) if text else "", *rest]
         if element.tag == "pre":
             return [_code(element)]
         if element.tag in ("ul", "ol"):
             return ["\n".join(self._items(element))]
         if element.tag == "table" and _holds_data(element):
-            return [*(_text(self.blocks(caption)) for caption in element.iterfind("caption")), self._table(element)]
+            return [*(text_of(self.blocks(caption)) for caption in element.iterfind("caption")), self._table(element)]
         blocks = self.blocks(element)
         if element.tag == "blockquote":
             return [block if isinstance(block, Heading) else self._indented(block, "> ", "> ") for block in blocks]
@@ -152,9 +156,9 @@ class _Page:
             if child.tag == "li":
                 number = whole_number(child.get("value"), number)
                 mark, number = f"{spell_number(number, style)}. " if element.tag == "ol" else "- ", number + 1
-                text = _text(self.blocks(child))
+                text = text_of(self.blocks(child))
             else:
-                mark, text = "  ", _text(self._block(child))
+                mark, text = "  ", text_of(self._block(child))
             if text:
                 yield self._indented(text, mark, " " * len(mark))
             yield from filter(None, [one_line(child.tail or "")])
@@ -175,7 +179,7 @@ class _Page:
                 column = next(at for at in count(column) if held_until.get(at, 0) < number)
                 across = min(max(whole_number(cell.get("colspan"), 1), 1), 1000)
                 down = min(whole_number(cell.get("rowspan"), 1) or len(rows), len(rows) - number + 1)
-                grid.put(number, column, _text(self.blocks(cell)), down=down, across=across)
+                grid.put(number, column, text_of(self.blocks(cell)), down=down, across=across)
                 if down > 1:
                     self.reading.spend("cells", down * across - 1)
                     held_until.update(dict.fromkeys(range(column, column + across), number + down - 1))
@@ -215,10 +219,6 @@ def _flow(text: str | None) -> str:
 
 def _paragraph(run: list[str]) -> str:
     return "\n".join(filter(None, map(one_line, "".join(run).split("\n"))))
-
-
-def _text(blocks: list[Block]) -> str:
-    return "\n".join(block.text if isinstance(block, Heading) else block for block in blocks if block)
 
 
 def _code(element: Element) -> str:

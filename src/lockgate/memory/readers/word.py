@@ -10,7 +10,7 @@ from lockgate.memory.readers.characters import one_line, tidy
 from lockgate.memory.readers.document import Section
 from lockgate.memory.readers.markup import LINK_SCHEMES, whole_number
 from lockgate.memory.readers.office import Package, attribute, child, tag_of
-from lockgate.memory.readers.outline import Block, Heading, first_heading, outline
+from lockgate.memory.readers.outline import Block, Heading, first_heading, outline, text_of
 from lockgate.memory.readers.reading import Reading
 from lockgate.memory.readers.tables import Grid, table_text
 from lockgate.memory.readers.word_styles import Numbering, Styles, is_on, value_at
@@ -28,7 +28,7 @@ def read_word(package: Package, reading: Reading) -> Iterator[Section]:
     reading.title = body.title or package.title() or first_heading(blocks)
     yield from outline(blocks)
     for kind in ("header", "footer"):
-        texts = [_text(body.part(name)) for name in package.linked(package.main, kind)]
+        texts = [text_of(body.part(name)) for name in package.linked(package.main, kind)]
         if text := "\n".join(dict.fromkeys(text for text in texts if text and not text.isdigit())):
             yield Section(text, f"page {kind}")
 
@@ -133,7 +133,7 @@ class _Body:
         self._noted += 1
         mark = f"[^{self._noted}]"
         addresses, self._addresses = self._addresses, {}  # Its links' ids belong to another part.
-        text = _text(self._blocks(note))
+        text = text_of(self._blocks(note))
         self._addresses = addresses
         self._asides.append(f"{mark}: {text}")
         return mark
@@ -152,7 +152,7 @@ class _Body:
                 across = max(whole_number(value_at(cell, "tcPr/gridSpan"), 1), 1)
                 merge = child(cell, "tcPr/vMerge")
                 merged_up = merge is not None and attribute(merge, "val") != "restart"
-                text = grid.get(number - 1, column) if merged_up else _text(self._blocks(cell))
+                text = grid.get(number - 1, column) if merged_up else text_of(self._blocks(cell))
                 grid.put(number, column, text, across=across)
                 column += across
         if not marked and rows and self._opens_with_names(table, cells):
@@ -184,7 +184,3 @@ def _within(parent: Element, *tags: str) -> Iterator[Element]:
             yield element
         elif tag_of(element) not in _UNSEEN:
             yield from _within(element, *tags)
-
-
-def _text(blocks: list[Block]) -> str:
-    return "\n".join(block.text if isinstance(block, Heading) else block for block in blocks)

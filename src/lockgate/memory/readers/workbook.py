@@ -82,7 +82,9 @@ class _Cells:
             )
             return f"={parts['f'].text or '(formula)'}"
         if kind == "s":
-            return self._strings[int(value)]
+            if not 0 <= (index := int(value)) < len(self._strings):
+                raise self._reading.damaged(f"sheet {sheet} refers to a text that is missing")
+            return self._strings[index]
         if kind == "b":
             return "TRUE" if value in ("1", "true") else "FALSE"
         if kind == "d":

@@ -23,11 +23,10 @@ _WORTH_NUMPY = 500
 
 
 class Hit(NamedTuple, Generic[K]):
-    """What a search found. `similarity` is the cosine of its nearest vector, if the search had one to compare."""
+    """What a search found."""
 
     key: K
     score: float
-    similarity: float | None = None
 
 
 class SearchIndex(Generic[K]):
@@ -46,9 +45,6 @@ class SearchIndex(Generic[K]):
 
     def __len__(self) -> int:
         return len(self._slots)
-
-    def __contains__(self, key: K) -> bool:
-        return key in self._slots
 
     def add(self, key: K, text: str = "", vectors: Any = ()) -> None:
         """Index `key` by a text and a list of vectors, in place of what it had."""
@@ -96,13 +92,13 @@ class SearchIndex(Generic[K]):
         with self._lock:
             if limit <= 0 or not self._slots:
                 return []
-            ranked, cosines = self._rank(terms, vector, limit, known or {})
+            ranked = self._rank(terms, vector, limit, known or {})
             wanted = (pair for pair in ranked if where is None or where(self._keys[pair[0]]))
-            return [Hit(self._keys[slot], score, _similarity(cosines, slot)) for slot, score in islice(wanted, limit)]
+            return [Hit(self._keys[slot], score) for slot, score in islice(wanted, limit)]
 
     def _rank(
         self, terms: dict[int, int], vector: Any, limit: int, known: Mapping[K, float]
-    ) -> tuple[Iterable[tuple[int, float]], Floats | None]:
+    ) -> Iterable[tuple[int, float]]:
         if known or (vector is not None and self._vectors is not None):
             from lockgate.memory.search.vectors import NO_MATCH, Vectors, best_first, blend
 
@@ -111,12 +107,12 @@ class SearchIndex(Generic[K]):
             if given := {self._slots[key]: cosine for key, cosine in known.items() if key in self._slots}:
                 cosines[list(given)] = list(given.values())
             scores = blend(self._keywords.scores_with_numpy(terms), cosines) if terms else cosines
-            return best_first(scores, NO_MATCH, limit), cosines
+            return best_first(scores, NO_MATCH, limit)
         if len(self._keys) >= _WORTH_NUMPY and _has_numpy():
             from lockgate.memory.search.vectors import best_first
 
-            return best_first(self._keywords.scores_with_numpy(terms), 0, limit), None
-        return sorted(self._keywords.scores(terms).items(), key=lambda pair: (-pair[1], pair[0])), None
+            return best_first(self._keywords.scores_with_numpy(terms), 0, limit)
+        return sorted(self._keywords.scores(terms).items(), key=lambda pair: (-pair[1], pair[0]))
 
     def _unit_rows(self, vectors: Any) -> Floats:
         from lockgate.memory.search.vectors import unit_rows
@@ -152,10 +148,6 @@ class SearchIndex(Generic[K]):
         self._vectors = self._vectors.kept(slots, len(self._keys)) if self._vectors and slots else None
         self._keys, self._is_live = list(self._slots), bytearray(b"\1" * len(slots))
         self._slots = {key: slot for slot, key in enumerate(self._keys)}
-
-
-def _similarity(cosines: Floats | None, slot: int) -> float | None:
-    return None if cosines is None or cosines[slot] < -2 else float(cosines[slot])
 
 
 @cache

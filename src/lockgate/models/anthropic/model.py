@@ -19,7 +19,7 @@ _MAX_TOKENS = 16_384
 
 
 class AnthropicChat(AnthropicModel):
-    """A model at Anthropic, or on any server that speaks its Messages protocol.
+    """A model at Anthropic, or on any server that speaks its Messages protocol. It needs the extra `anthropic`.
 
     The variables are ANTHROPIC_API_KEY and ANTHROPIC_BASE_URL, and the arguments are those of `OpenAIChat`.
     Anthropic is asked to cache the prompt, unless `cache_control=None`.

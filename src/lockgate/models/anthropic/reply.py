@@ -6,7 +6,7 @@ import json
 
 from lockgate.core.model import ModelRequest
 from lockgate.models.pricing import Tokens
-from lockgate.models.remote.draft import Draft, DraftCall
+from lockgate.models.remote.draft import CUT_OFF, Draft, DraftCall
 from lockgate.models.remote.faults import Fault
 from lockgate.models.remote.opaque import Layout
 from lockgate.models.remote.wire import Json, count, expect, is_json, objects
@@ -21,11 +21,12 @@ class AnthropicDraft(Draft):
     def __init__(self, request: ModelRequest) -> None:
         super().__init__(request)
         self._blocks: list[tuple[Json, dict[str, list[str]]]] = []
-        self._by_index: dict[str, dict[str, list[str]]] = {}
+        self._unfinished: dict[str, dict[str, list[str]]] = {}
         self._usage: Json = {}
 
     def read(self, event: Json) -> None:
-        match event.get("type"):
+        index = str(event.get("index"))
+        match expect(str, event.get("type")):
             case "message":
                 self._take(event)
                 self.is_whole = True
@@ -33,14 +34,16 @@ class AnthropicDraft(Draft):
                 self._take(expect(dict, event.get("message")))
             case "message_delta":
                 self._take({**expect(dict, event.get("delta")), "usage": event.get("usage")})
-            case "message_stop":
-                self.is_whole = True
             case "content_block_start":
-                self._by_index[str(event.get("index"))] = self._open(expect(dict, event.get("content_block")))
+                if index in self._unfinished:
+                    raise Fault("malformed", "a block that began twice")
+                self._unfinished[index] = self._open(expect(dict, event.get("content_block")))
             case "content_block_delta":
-                if (pieces := self._by_index.get(str(event.get("index")))) is None:
-                    raise Fault("malformed", "a piece of a block that had not begun")
-                self._grow(pieces, expect(dict, event.get("delta")))
+                if index not in self._unfinished:
+                    raise Fault("malformed", "a piece of a block that had not begun, or had ended")
+                self._grow(self._unfinished[index], expect(dict, event.get("delta")))
+            case "content_block_stop":
+                self._unfinished.pop(index, None)
 
     def reported(self) -> Tokens:
         usage = self._usage
@@ -54,7 +57,9 @@ class AnthropicDraft(Draft):
         layout = Layout()
         for start, pieces in self._blocks:
             block = start | {name: "".join(parts) for name, parts in pieces.items()}
-            arguments = block.pop("partial_json", "") or json.dumps(block.get("input") or {})
+            given = expect(dict, block.get("input"))
+            is_unwritten = "input" in block and not given and any(pieces is left for left in self._unfinished.values())
+            arguments = block.pop("partial_json", "") or (CUT_OFF if is_unwritten else json.dumps(given))
             if is_whole := is_json(arguments):
                 arguments = json.dumps(json.loads(arguments), ensure_ascii=False)
             if block.get("type") == "text":

@@ -17,9 +17,15 @@ from lockgate.models.remote.wire import Json
 class OpenAIChat(OpenAIModel):
     """A model at OpenAI, or on any server that speaks its Chat Completions protocol.
 
-    `base_url` defaults to OPENAI_BASE_URL and `api_key` to OPENAI_API_KEY, both read at the first
-    call. That key is not sent to a different server that `base_url` names. Every other keyword, such
-    as `temperature` or `max_tokens`, and every item of `extra_body`, is a field of each request.
+    Args:
+        name: The model, as its provider calls it.
+        api_key: This model's key, or a function that gives one before each call. The default is OPENAI_API_KEY,
+            which is not sent to a different server that `base_url` names.
+        base_url: The root of the API, which usually ends in /v1. The default is OPENAI_BASE_URL, else OpenAI's.
+        max_retries: Further tries after a failed connection, a 408, a 409, a 429 or a 5xx.
+        headers: More headers for each request.
+        extra_body: Settings whose names cannot be keywords.
+        settings: Fields of each request, such as `temperature` or `max_tokens`. None leaves one out.
     """
 
     _provider, _service, _api = "openai", OPENAI, "Chat Completions"

@@ -10,7 +10,7 @@ from typing import Any
 
 from lockgate.core.model import ModelRequest
 from lockgate.models.pricing import Tokens
-from lockgate.models.remote.draft import Draft, DraftCall
+from lockgate.models.remote.draft import CUT_OFF, Draft, DraftCall
 from lockgate.models.remote.faults import Fault
 from lockgate.models.remote.wire import Json, count, expect, is_json, objects
 
@@ -21,6 +21,7 @@ _OPAQUE = re.compile("reasoning|thinking|thought|signature|extra_content|provide
 _REASONING = ("reasoning_content", "reasoning", "reasoning_text", "thinking")
 # The opaque strings that arrive in pieces. Any other comes whole, perhaps more than once.
 _PROSE = {*_REASONING, "text", "summary"}
+_CUT_SHORT = ("length", "model_length", "max_tokens", "content_filter", "abort", "insufficient_system_resource")
 
 
 @dataclass(slots=True)
@@ -32,16 +33,18 @@ class _Call:
     name: str
     arguments: str
     extra: dict[str, Any] = field(default_factory=dict)
-    repeats_header: bool = False
+    namesake: _Call | None = None
+    """An earlier call with this one's index, id and name."""
 
     @classmethod
     def read(cls, raw: Mapping[str, Any]) -> _Call:
         function = expect(dict, raw.get("function"))
         arguments = function.get("arguments")
-        if not isinstance(arguments, str | None):
+        if isinstance(arguments, dict):
             arguments = json.dumps(arguments, ensure_ascii=False)
         name = expect(str, function.get("name"))
-        return cls(raw.get("index"), str(raw.get("id") or ""), name, arguments or "", _opaque(raw))
+        index = None if raw.get("index") is None else expect(int, raw["index"])
+        return cls(index, str(raw.get("id") or ""), name, expect(str, arguments), _opaque(raw))
 
     def continues_with(self, piece: _Call) -> bool:
         """Whether `piece` is more of this call. Neither an index nor an id alone can be trusted to say."""
@@ -64,6 +67,7 @@ class ChatDraft(Draft):
         super().__init__(request)
         self.kept = {}
         self._calls: list[_Call] = []
+        self._calls_have_ended = False
         self._usage: Json = {}
 
     def add(self, document: str) -> None:
@@ -84,9 +88,15 @@ class ChatDraft(Draft):
         return Tokens(count(usage, "prompt_tokens"), count(usage, "completion_tokens"), cached, written)
 
     def close(self) -> None:
-        # Some servers close a call by repeating its name, which only looks like the start of another.
-        real = (call for call in self._calls if call.arguments or not call.repeats_header)
-        self.calls = [DraftCall(call.id, call.name, call.arguments, call.extra) for call in real]
+        # Some servers close a call by repeating its name, or all of it, which only looks like the start of another.
+        self.calls = [
+            DraftCall(call.id, call.name, call.arguments, call.extra)
+            for call in self._calls
+            if not (call.namesake and call.arguments in ("", call.namesake.arguments))
+        ]
+        if not self._calls_have_ended:  # A gateway may end a stream properly though the model's broke off.
+            for call in self.calls:
+                call.arguments = call.arguments if call.arguments.strip() else CUT_OFF
 
     def _add_choice(self, choice: Json) -> None:
         if choice.get("error") or choice.get("finish_reason") == "error":
@@ -96,11 +106,13 @@ class ChatDraft(Draft):
         reason = expect(str, choice.get("finish_reason"))
         self.has_reply = True
         self.is_whole |= whole or bool(reason)
-        self.is_cut |= reason in ("length", "content_filter")
+        self.is_cut |= reason in _CUT_SHORT
         _merge(self.kept, _opaque(delta))
         for raw in objects(delta.get("tool_calls")):
             add = self._calls.append if whole else self._add_fragment
             add(_Call.read(raw))
+            self._calls_have_ended = False
+        self._calls_have_ended |= whole or bool(reason)
         # A server may give the same words under two names.
         self.think(next((text for name in _REASONING if isinstance(text := delta.get(name), str) and text), ""))
         self.say(_text_of(delta.get("content")) + expect(str, delta.get("refusal")))
@@ -112,7 +124,7 @@ class ChatDraft(Draft):
         if current and current.continues_with(piece):
             current.extend(piece)
         else:
-            piece.repeats_header = any(call.name == piece.name for call in same_id)
+            piece.namesake = next((call for call in same_id if call.name == piece.name), None)
             self._calls.append(piece)
 
 

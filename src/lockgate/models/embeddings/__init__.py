@@ -1,10 +1,5 @@
 """Embedders, which turn texts into vectors: a local one by default, a provider's, or the application's own."""
 
-from lockgate.core.extras import needs_extra
-
-with needs_extra("knowledge", "Search by meaning"):
-    import numpy  # noqa: F401
-
 from lockgate.models.embedder import Embedder, Vectors
 from lockgate.models.embeddings.local import LocalEmbedder
 from lockgate.models.embeddings.remote import AzureEmbedder, GeminiEmbedder, OllamaEmbedder, OpenAIEmbedder

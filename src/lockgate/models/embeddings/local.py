@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from lockgate.core.errors import UsageError
 from lockgate.core.extras import needs_extra
 from lockgate.isolation.drivers import Driver
+from lockgate.models.counts import checked_count
 from lockgate.models.embedder import Embedder, Vectors
 from lockgate.models.hub.pins import DEFAULT_EMBEDDER
 from lockgate.models.hub.source import Source
@@ -17,17 +18,16 @@ from lockgate.models.hub.source import Source
 if TYPE_CHECKING:
     from lockgate.models.embeddings.encoder import Encoder
 
-POOLINGS = ("mean", "cls")
-
 _loading = threading.Lock()
 _loaded: dict[Source, Encoder] = {}
 
 
 class LocalEmbedder(Embedder):
-    """A sentence encoder with ONNX weights: "ORG/NAME", "ORG/NAME@REVISION" or a folder. It loads at first use.
+    """A sentence encoder with ONNX weights that runs on this machine's CPU. It loads at first use.
 
-    `pooling`, `max_tokens` and the prefixes default to what its sentence-transformers files say. A text is cut
-    off after `max_tokens`.
+    `name` is "ORG/NAME", "ORG/NAME@REVISION" or a folder. `pooling`, `max_tokens` and the prefixes default to what
+    its sentence-transformers files say, or else to mean pooling, 512 tokens and no prefix. A text is cut off after
+    `max_tokens`.
     """
 
     def __init__(
@@ -39,10 +39,10 @@ class LocalEmbedder(Embedder):
         query_prefix: str | None = None,
         document_prefix: str | None = None,
     ) -> None:
-        if pooling not in (None, *POOLINGS):
+        if pooling not in (None, "mean", "cls"):
             raise UsageError(f"pooling must be 'mean' or 'cls', not {pooling!r}.")
-        if max_tokens is not None and (type(max_tokens) is not int or max_tokens < 3):
-            raise UsageError(f"max_tokens must be a whole number, 3 or more, not {max_tokens!r}.")
+        if max_tokens is not None:
+            checked_count("max_tokens", max_tokens, 3)
         if not isinstance(query_prefix, str | None) or not isinstance(document_prefix, str | None):
             raise UsageError("query_prefix and document_prefix must be strings, such as 'query: '.")
         self._source, self._pooling, self._max_tokens = Source.parse(name), pooling, max_tokens

@@ -9,19 +9,17 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any, ClassVar
 
-import numpy as np
-
 from lockgate.core.errors import ModelError, UsageError
 from lockgate.gate.embedding_calls import Embedded, embed_remotely
 from lockgate.isolation.drivers import Driver
 from lockgate.models.clients import client_for
+from lockgate.models.counts import checked_count
 from lockgate.models.embedder import Embedder, as_matrix
 from lockgate.models.pricing import Tokens, estimate_tokens, price
 from lockgate.models.remote.connection import ApiKey, Connection
 from lockgate.models.remote.endpoint import Endpoint, Service
 from lockgate.models.remote.faults import Fault
 from lockgate.models.remote.services import AZURE, GEMINI, OLLAMA, OPENAI
-from lockgate.models.remote.settings import checked_count
 from lockgate.models.remote.wire import Json, count, encode, objects, parse
 
 # OpenAI takes 300,000 tokens in one request, and a token is never less than a byte.
@@ -32,7 +30,7 @@ _OPENAI_HEADERS = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OP
 class OpenAIEmbedder(Embedder):
     """An embedding model at OpenAI, or on any server that has its /embeddings.
 
-    `api_key`, `base_url`, `max_retries` and `headers` are as on a chat model. `dimensions` asks for shorter
+    `api_key`, `base_url`, `max_retries` and `headers` are as on `OpenAIChat`. `dimensions` asks for shorter
     vectors, and `batch_size` is the most texts in one request.
     """
 
@@ -96,7 +94,7 @@ class OpenAIEmbedder(Embedder):
         tokens = tokens or sum(map(estimate_tokens, texts))
         prices = self._service.prices if endpoint.is_own else None
         cost = price(prices, self._model.removeprefix("models/"), Tokens(tokens, 0)) if prices else None
-        return Embedded(as_matrix(vectors, len(texts), self.name).astype(np.float32), tokens, cost)
+        return Embedded(as_matrix(vectors, len(texts), self.name).astype("float32"), tokens, cost)
 
     async def _post(self, endpoint: Endpoint, path: str, body: Json, ends: float) -> Json:
         client = await client_for(self, partial(_Client, endpoint))
@@ -112,19 +110,19 @@ class OpenAIEmbedder(Embedder):
 
 
 class AzureEmbedder(OpenAIEmbedder):
-    """An embedding deployment on Azure OpenAI, by its name."""
+    """An embedding deployment on Azure OpenAI, by its name. The arguments are those of `OpenAIEmbedder`."""
 
     _provider, _service = "azure", AZURE
 
 
 class OllamaEmbedder(OpenAIEmbedder):
-    """An embedding model on an Ollama server."""
+    """An embedding model on an Ollama server. The arguments are those of `OpenAIEmbedder`."""
 
     _provider, _service = "ollama", OLLAMA
 
 
 class GeminiEmbedder(OpenAIEmbedder):
-    """An embedding model of the Gemini API. It needs no extra but `knowledge`."""
+    """An embedding model of the Gemini API. The arguments are those of `OpenAIEmbedder`. It needs no SDK."""
 
     _provider, _service = "gemini", GEMINI
 

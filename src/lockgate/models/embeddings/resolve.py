@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from importlib import import_module
 
-from lockgate.core.errors import UsageError, WrongType, did_you_mean
+from lockgate.core.errors import UsageError, did_you_mean
+from lockgate.core.extras import needs_extra
 from lockgate.models.embedder import Embedder
-from lockgate.models.embeddings.adapted import Adapted, has_methods
+from lockgate.models.embeddings.adapted import Adapted
 from lockgate.models.embeddings.local import LocalEmbedder
 from lockgate.models.embeddings.remote import AzureEmbedder, GeminiEmbedder, OllamaEmbedder, OpenAIEmbedder
 
@@ -20,21 +22,18 @@ _PROVIDERS: dict[str, Callable[[str], Embedder]] = {
 
 
 def resolve_embedder(spec: object = None) -> Embedder:
-    """The embedder that "provider:model" names, or for None the local default. Nothing is loaded or sent yet."""
+    """The `Embedder` for whatever a knowledge base or a store would take as one. Nothing is loaded or sent yet.
+
+    `spec` is "provider:model", a function from texts to vectors, an object with `embed_documents` and
+    `embed_query`, or None for the local default.
+    """
+    with needs_extra("knowledge", "Search by meaning"):
+        import_module("numpy")
     if spec is None:
         return LocalEmbedder()
     if isinstance(spec, Embedder):
         return spec
-    if isinstance(spec, str):
-        return _named(spec)
-    if isinstance(spec, type):
-        raise WrongType(f"{spec.__name__} is a class. Give an instance of it as the embedder.")
-    if has_methods(spec) or callable(spec):
-        return Adapted(spec)
-    raise WrongType(
-        f"A value of type {type(spec).__name__} is not an embedder. Give a string such as 'openai:NAME', a function "
-        "from a list of texts to a list of vectors, or an object with embed_documents and embed_query."
-    )
+    return _named(spec) if isinstance(spec, str) else Adapted(spec)
 
 
 def _named(spec: str) -> Embedder:

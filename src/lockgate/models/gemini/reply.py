@@ -44,12 +44,13 @@ class GeminiDraft(Draft):
         return Tokens(sent, written, count(usage, "cachedContentTokenCount"))
 
     def _take(self, part: Json) -> None:
-        signed = {SIGNATURE: part[SIGNATURE]} if part.get(SIGNATURE) else {}
+        signed = {SIGNATURE: signature} if (signature := expect(str, part.get(SIGNATURE))) else {}
         if call := expect(dict, part.get("functionCall")):
-            id, arguments = expect(str, call.get("id")), json.dumps(call.get("args") or {}, ensure_ascii=False)
-            self.calls.append(
-                DraftCall(id, expect(str, call.get("name")), arguments, signed | ({"id": id} if id else {}))
-            )
+            id, name = expect(str, call.get("id")), expect(str, call.get("name"))
+            arguments = json.dumps(expect(dict, call.get("args")), ensure_ascii=False)
+            made = DraftCall(id, name, arguments, signed | ({"id": id} if id else {}))
+            if not ((id or self.is_whole) and made in self.calls):  # Else its event has come twice.
+                self.calls.append(made)
         else:
             self.kept = signed or self.kept
             (self.think if part.get("thought") else self.say)(expect(str, part.get("text")))

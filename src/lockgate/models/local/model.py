@@ -17,6 +17,7 @@ from lockgate.core.messages import Message
 from lockgate.core.model import AsyncModel, ModelReply, ModelRequest
 from lockgate.isolation.drivers import ASYNC, SYNC, Driver, Outcome, capture, finish
 from lockgate.isolation.halt import Halt, present
+from lockgate.models.counts import checked_count
 from lockgate.models.hub.pins import DEFAULT_CHAT_MODEL
 from lockgate.models.hub.source import Source
 from lockgate.models.left_out import leave_out
@@ -40,10 +41,18 @@ class _Usage(NamedTuple):
 
 
 class HuggingFaceChat(AsyncModel):
-    """A chat model in this process: "ORG/NAME" or "ORG/NAME@REVISION" on the hub, or a folder.
+    """A chat model from Hugging Face that runs in this process. It needs the extra `local`.
 
-    It is downloaded, checked and loaded at its first call, or by `load`. `temperature` and `top_p` default to the
-    model's own, `device` to a GPU if there is one, and `dtype` to what is quick there.
+    It is downloaded, checked and loaded at its first call, or by `load`.
+
+    Args:
+        name: "ORG/NAME" or "ORG/NAME@REVISION" on the hub, or a folder.
+        max_tokens: A reply that reaches it, or the end of the context, is marked `incomplete`.
+        temperature: The default is the model's own. With 0, the likeliest token is always taken.
+        top_p: The default is the model's own.
+        device: Any torch device, such as "cuda:1". The default is CUDA, else MPS, else the CPU.
+        dtype: "float32", "bfloat16" or "float16". The default is the model's own on a GPU. On a CPU it is
+            "bfloat16" if that has instructions for it, else "float32".
     """
 
     def __init__(
@@ -56,15 +65,13 @@ class HuggingFaceChat(AsyncModel):
         device: str | None = None,
         dtype: str | None = None,
     ) -> None:
-        if type(max_tokens) is not int or max_tokens < 1:
-            raise UsageError(f"max_tokens must be a whole number, 1 or more, not {max_tokens!r}.")
         if dtype not in (None, *_DTYPES):
             raise UsageError(f"dtype must be one of {', '.join(map(repr, _DTYPES))}, not {dtype!r}.")
         if not isinstance(device, str | None):
             raise UsageError(f"device must be a string such as 'cpu' or 'cuda:0', not {device!r}.")
         source = Source.parse(name)
         self.name, self._identity = f"hf:{source}", (source, device, dtype)
-        self._max_tokens, self._sampling = max_tokens, _sampling(temperature, top_p)
+        self._max_tokens, self._sampling = checked_count("max_tokens", max_tokens), _sampling(temperature, top_p)
 
     def __repr__(self) -> str:
         return f"HuggingFaceChat({self.name.removeprefix('hf:')!r})"

@@ -7,41 +7,44 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from typing import TypeAlias
 
+from lockgate.core.adapters import Foreign
 from lockgate.core.messages import Message
 from lockgate.core.model import AsyncModel, Model, ModelReply, ModelRequest
 from lockgate.isolation.drivers import ASYNC, SYNC, finish
 from lockgate.models.prompted.reading import Reading
 from lockgate.models.prompted.turns import MUST_CALL, plain_turns
+from lockgate.models.providers import resolve_model
 
 Ask: TypeAlias = Callable[[ModelRequest], Awaitable[ModelReply]]
 
 
 class JsonTools(AsyncModel):
-    """Wraps a model, or the name of one, that has no tool calling of its own. It keeps that model's name."""
+    """Gives tool calling to a model that has none of its own. It keeps that model's name.
 
-    def __init__(self, model: Model | str | object) -> None:
-        from lockgate.models.providers import resolve_model
+    It describes the tools in the system prompt, and reads calls out of the reply.
+    """
 
-        self.model = resolve_model(model)
-        self.name = self.model.name
+    def __init__(self, model: Model | str | Foreign) -> None:
+        self._model = resolve_model(model)
+        self.name = self._model.name
 
     def __repr__(self) -> str:
-        return f"JsonTools({self.model!r})"
+        return f"JsonTools({self._model!r})"
 
     @property
     def is_loaded(self) -> bool:
-        return self.model.is_loaded
+        return self._model.is_loaded
 
     def load(self) -> None:
-        self.model.load()
+        self._model.load()
 
     def complete(self, request: ModelRequest) -> ModelReply:
         """Get one reply, or raise `ModelError`."""
-        return finish(with_tools(request, lambda plain: SYNC.call(lambda: self.model.complete(plain), False)))
+        return finish(with_tools(request, lambda plain: SYNC.call(lambda: self._model.complete(plain), False)))
 
     async def acomplete(self, request: ModelRequest) -> ModelReply:
         """Get one reply, or raise `ModelError`."""
-        if isinstance(model := self.model, AsyncModel):
+        if isinstance(model := self._model, AsyncModel):
             return await with_tools(request, model.acomplete)
         return await with_tools(request, lambda plain: ASYNC.call(lambda: model.complete(plain), False))
 

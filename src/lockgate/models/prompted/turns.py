@@ -13,7 +13,7 @@ from lockgate.core.model import ToolSpec
 
 CALL, END_CALL, RESULT, END_RESULT = TAGS = ("<tool_call>", "</tool_call>", "<tool_response>", "</tool_response>")
 
-_TAG_START = re.compile(r"<(?=\s*/?\s*tool_(?:call|response))", re.IGNORECASE)
+_TAG_START = re.compile(r"<(?=\s*+/?\s*tool_(?:call|response))", re.IGNORECASE)
 
 _GUIDE = f"""You can call these tools:
 <tools>

@@ -10,16 +10,17 @@ from typing import Any, TypeAlias
 from lockgate.core.errors import ModelError, UsageError, describe
 from lockgate.gate.secrets.models import learn_keys
 from lockgate.isolation.drivers import ASYNC, is_async_callable
+from lockgate.models.counts import checked_count
 from lockgate.models.remote.endpoint import Endpoint, Service
 from lockgate.models.remote.faults import Fault
 from lockgate.models.remote.retries import wait_before_retry
-from lockgate.models.remote.settings import checked_count, checked_headers
+from lockgate.models.remote.settings import checked_headers
 
 ApiKey: TypeAlias = str | Callable[[], Any] | None
 
 
 class Connection:
-    """Checks the arguments that `RemoteModel` describes, and acts on them. `name` is the model's, for errors."""
+    """Checks the arguments that `OpenAIChat` describes, and acts on them. `name` is the model's, for errors."""
 
     def __init__(
         self,

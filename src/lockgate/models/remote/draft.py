@@ -16,6 +16,8 @@ from lockgate.models.remote.faults import Fault
 from lockgate.models.remote.wire import Json, mend, parse
 
 PARAGRAPH = "\n\n"
+CUT_OFF = "{"
+"""The arguments of a call that got no further than its name, which is not to have none."""
 
 
 @dataclass(slots=True)
@@ -89,7 +91,7 @@ class Draft(ABC):
             raise Fault("broken")
         self.close()
         if self.is_cut and self.calls and not self.calls[-1].arguments.strip():
-            self.calls[-1].arguments = "{"  # It was cut off before its arguments, which is not to have none.
+            self.calls[-1].arguments = CUT_OFF
         ids = _unique_ids(self.calls, {call.id for message in self._request.messages for call in message.tool_calls})
         calls = tuple(
             ToolCall(mend(call.name), mend(call.arguments), id, opaque.pack(origin, call.kept))

@@ -21,7 +21,7 @@ from typing import Any
 from lockgate.core.attachments import Attachment
 from lockgate.core.messages import Message, Role, ToolCall
 from lockgate.models.remote import opaque
-from lockgate.models.remote.wire import mend
+from lockgate.models.remote.wire import is_json, mend
 
 EMPTY, GO_ON = "(empty)", "(go on)"
 NO_RESULT = "This call has no result. It may or may not have run."
@@ -140,6 +140,8 @@ def _new_id(id: str, pattern: str, used: set[str]) -> str:
 
 def _arguments(call: ToolCall) -> str:
     """Servers parse old arguments to render the prompt, and refuse the request if any are broken."""
+    if not is_json(call.arguments):
+        return "{}"
     try:
         plain = json.dumps(call.args, ensure_ascii=False, allow_nan=False)
     except ValueError:  # A number too large for a float.

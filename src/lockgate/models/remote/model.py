@@ -40,18 +40,7 @@ class LoopModel(AsyncModel):
 
 
 class RemoteModel(LoopModel):
-    """What the adapters have in common.
-
-    Args:
-        name: The model, as its provider calls it.
-        api_key: This model's key, or a function that gives one before each call. The default is the provider's
-            environment variable, which is not sent to a different server that `base_url` names.
-        base_url: The server. The default is the provider's environment variable, else its own.
-        max_retries: Further tries after a failed connection, a 429 or a 5xx.
-        headers: More headers for each request.
-        extra_body: Settings whose names cannot be keywords.
-        settings: Fields of each request, such as `temperature` or `max_tokens`. None leaves one out.
-    """
+    """What the adapters have in common. `OpenAIChat` describes the arguments."""
 
     _provider: ClassVar[str]
     _service: ClassVar[Service]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING, ClassVar
 
+from lockgate.core.extras import needs_extra
 from lockgate.models.remote.endpoint import Endpoint
 from lockgate.models.remote.model import Documents, RemoteModel
 from lockgate.models.remote.wire import Json, encode
@@ -38,7 +39,8 @@ class AnthropicModel(_PostingModel):
     """One that goes through Anthropic's SDK."""
 
     def _connect(self, endpoint: Endpoint) -> Poster:
-        import anthropic
+        with needs_extra("anthropic", self.name):
+            import anthropic
 
         from lockgate.models.remote.transport import Poster
 

@@ -56,13 +56,6 @@ def checked_headers(headers: object) -> dict[str, str]:
     raise UsageError("headers must be a dict of names and values in plain ASCII, with no line breaks.")
 
 
-def checked_count(setting: str, value: int, least: int = 1) -> int:
-    """`value`, if it is a whole number that is large enough."""
-    if type(value) is not int or value < least:
-        raise UsageError(f"{setting} must be a whole number, {least} or more, not {value!r}.")
-    return value
-
-
 def hosted_by(model: str, settings: Json) -> str | None:
     """What would have the provider run tools of its own, if anything would."""
     for name, value in settings.items():

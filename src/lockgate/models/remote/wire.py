@@ -4,12 +4,17 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
+from itertools import chain
 from typing import Any, TypeAlias, TypeVar
 
 from lockgate.models.remote.faults import Fault
 
 T = TypeVar("T")
 Json: TypeAlias = dict[str, Any]
+
+# What can only just be parsed would overflow the stack when it is written again, inside a request or a record.
+_DEEPEST = 100
 
 
 def encode(value: object) -> str:
@@ -25,8 +30,8 @@ def mend(text: str) -> str:
 def parse(document: str) -> Json:
     """A whole body or one event's data. Raises `Fault` if it is not an object, or reports an error."""
     try:
-        value = json.loads(document)
-    except (ValueError, RecursionError):
+        value = _loads(document)
+    except ValueError:
         value = None
     if not isinstance(value, dict):
         raise Fault("malformed", document.strip() or "an empty body")
@@ -36,19 +41,29 @@ def parse(document: str) -> Json:
 
 
 def is_json(text: str) -> bool:
-    """Whether a text is a whole JSON value."""
+    """Whether a text is a whole JSON value, of a depth that can be sent on."""
     try:
-        json.loads(text)
-    except (ValueError, RecursionError):
+        _loads(text)
+    except ValueError:
         return False
     return True
+
+
+def _loads(text: str) -> Any:
+    with suppress(RecursionError):
+        level = [value := json.loads(text)]
+        for _ in range(_DEEPEST):
+            nested = [part.values() if type(part) is dict else part for part in level if type(part) in (dict, list)]
+            if not (level := list(chain.from_iterable(nested))):
+                return value
+    raise ValueError("It is nested too deeply.")
 
 
 def expect(kind: type[T], value: object) -> T:
     """`value` if it is of that kind, or the kind's empty value in place of null."""
     if value is None:
         return kind()
-    if not isinstance(value, kind):
+    if type(value) is not kind:
         raise Fault("malformed", f"expected {kind.__name__}, found {type(value).__name__}")
     return value
 

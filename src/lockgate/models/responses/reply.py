@@ -22,7 +22,7 @@ class ResponsesDraft(Draft):
         self._lead, self._has_thought = "", False
 
     def add(self, document: str) -> None:
-        if document != "[DONE]":  # Gateways add it.
+        if not self.is_whole and document != "[DONE]":  # Gateways add that.
             super().add(document)
 
     def read(self, event: Json) -> None:
@@ -39,9 +39,11 @@ class ResponsesDraft(Draft):
             self._lead = PARAGRAPH if self.text else ""
             self.new_thought()
         elif kind == "response.output_item.done":
-            self._items.append(expect(dict, event.get("item")))
+            if (item := expect(dict, event.get("item"))) not in self._items:
+                self._items.append(item)
         elif kind in (*LAST_EVENTS, "response.failed"):
-            self._finish(expect(dict, event.get("response")))
+            response, ending = expect(dict, event.get("response")), kind.removeprefix("response.")
+            self._finish(response if ending == "completed" else response | {"status": ending})
         elif "output" in event:
             self._finish(event)
 
@@ -54,7 +56,7 @@ class ResponsesDraft(Draft):
         if response.get("error") or response.get("status") == "failed":
             raise Fault.reported(encode(response.get("error") or "the reply ended in an error"))
         self.has_reply = self.is_whole = True
-        self.is_cut = response.get("status") == "incomplete"
+        self.is_cut = response.get("status") not in (None, "completed")
         self.model, self._usage = expect(str, response.get("model")), expect(dict, response.get("usage"))
         items, layout, texts = objects(response.get("output")) or self._items, Layout(), list[str]()
         # The server stores nothing, so it knows an id only by the sealed reasoning that comes with it.
