@@ -56,7 +56,7 @@ def test_a_ports_name_is_all_that_follows_the_first_dot():
         (data(edges=[{"from": "q", "to": "p.x"}]), "'from' of edge 1: Write a node's id and one of its outputs"),
         (data(edges=[{"from": "q.a"}]), "'to' of edge 1: "),
         (data(edges=[{"from": "q.a", "to": "p.x", "self": 1}]), "'self' of edge 1 is not a field"),
-        (data(edges=[{"start": "q.a", "end": "p.x"}]), "'from' of edge 1: "),
+        (data(edges=[{"start": "q.a", "end": "p.x"}]), 'each edge as "from" and "to"'),
         (data(limits={"cost": True}), "limits.cost: Write a number"),
         (data(nodes=[{"id": "a", "type": "x", "at": ["1", 2]}]), "'at' of node 'a': Write a number"),
         (data(limits={"steps": []}), "limits.steps"),

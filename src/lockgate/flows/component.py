@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, PrivateAttr, StringConstraints
 from lockgate.core.errors import UsageError
 from lockgate.core.labels import CLEAN, Labels
 from lockgate.core.model import Model
-from lockgate.flows.ports import Form, Port, Ports, Signature, Tools, read_signature
+from lockgate.flows.ports import Form, Port, Ports, Signature, Tools, form_in, read_signature
 from lockgate.gate.decision import Effect
 from lockgate.gate.tools import Tool
 
@@ -72,6 +72,7 @@ class Component(BaseModel):
     :meta private:
     """
     run: ClassVar[Callable[..., Any]]
+    """The method that does its work. Its parameters are the inputs, and what it returns the outputs."""
 
     _id: str = PrivateAttr()
 
@@ -231,7 +232,9 @@ class Action(Component):
     effect: ClassVar[Effect | None] = None
     """As for `tool`. Undeclared counts as irreversible."""
     trusted: ClassVar[bool] = False
+    """Whether its result leaves the thread untainted."""
     private: ClassVar[bool] = True
+    """Whether its result is private data."""
 
     @property
     def is_repeatable(self) -> bool:
@@ -251,6 +254,12 @@ class Offer(NamedTuple):
 
     component: Component
     inputs: Mapping[str, Any]
+
+
+@cache
+def secret_settings(cls: type[Component]) -> tuple[str, ...]:
+    """Those of a component's settings that name a secret."""
+    return tuple(name for name, field in cls.model_fields.items() if form_in(field.metadata).widget == "secret")
 
 
 @cache

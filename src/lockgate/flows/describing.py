@@ -13,7 +13,7 @@ from pydantic_core import to_jsonable_python
 
 from lockgate.core.errors import LockgateError, did_you_mean
 from lockgate.flows.catalog import Catalog
-from lockgate.flows.component import Component
+from lockgate.flows.component import Component, secret_settings
 from lockgate.flows.errors import InvalidFlow
 from lockgate.flows.ports import Form, Port, Ports, form_in, is_destination
 from lockgate.flows.tweaks import why_guarded
@@ -45,7 +45,7 @@ def describe_node(type: str, values: Mapping[str, Any], catalog: Catalog) -> dic
 
 def _blank(cls: type[Component]) -> Component:
     """A component with its defaults. It goes without the ports and tools that need a setting which has none."""
-    secrets: dict[str, Any] = {n: n for n, f in cls.model_fields.items() if form_in(f.metadata).widget == "secret"}
+    secrets: dict[str, Any] = {name: name for name in secret_settings(cls)}
     blank = cls.model_construct(**secrets)
     blank._id = "node"
     if not hasattr(blank, "ports"):

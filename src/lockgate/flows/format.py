@@ -38,12 +38,11 @@ Pair = tuple[Number, Number]
 
 
 class _Part(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, validate_by_name=True)
 
     def but(self, **changes: Any) -> Self:
         """A copy with these fields changed, checked."""
-        aliases = {name: field.alias for name, field in type(self).model_fields.items() if field.alias}
-        return self.model_validate({aliases.get(name, name): value for name, value in (vars(self) | changes).items()})
+        return self.model_validate(dict(self) | changes)
 
 
 class Node(_Part):
@@ -59,7 +58,7 @@ class Node(_Part):
 
 
 class Edge(_Part):
-    """A connection from an output to an input, each written as `node.port`."""
+    """A connection from an output to an input, as in `Edge("question.message", "agent.input")`."""
 
     start: End = Field(alias="from")
     end: End = Field(alias="to")
@@ -139,9 +138,12 @@ class Flow(_Part):
             if isinstance(parts := data.get(key), list) and len(parts) > most:
                 raise InvalidFlow(f"{name} has {len(parts):,} {key}, over the limit of {most:,}. Use sub-flows.")
         try:
-            return cls.model_validate({key: value for key, value in data.items() if key != VERSION_KEY})
+            flow = cls.model_validate({key: value for key, value in data.items() if key != VERSION_KEY})
         except ValidationError as error:
             raise InvalidFlow(f"{name} is not a valid flow. {_first_fault(error, data)}") from None
+        if any(edge.keys() != {"from", "to"} for edge in data.get("edges", ())):  # `start` and `end` are Python's.
+            raise InvalidFlow(f'{name} is not a valid flow. Write the ends of each edge as "from" and "to".')
+        return flow
 
     def to_data(self) -> dict[str, Any]:
         """The flow as JSON values, less what is at its default."""

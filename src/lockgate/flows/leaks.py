@@ -13,9 +13,9 @@ from typing import Any, get_args
 from lockgate.core.redaction.patterns import Span, find_keys, has_long_run
 from lockgate.core.redaction.redactor import marker, marker_in, replaced
 from lockgate.flows.catalog import Catalog
+from lockgate.flows.component import secret_settings
 from lockgate.flows.errors import Problem
 from lockgate.flows.format import Flow, Node
-from lockgate.flows.ports import form_in
 from lockgate.flows.values import Kind
 
 _WORD = (
@@ -78,8 +78,7 @@ def cleaned(value: Any, name: str = "") -> Any:
 
 
 def _cleaned_node(node: Node, catalog: Catalog, problems: list[Problem]) -> Node:
-    settings = cls.model_fields if (cls := catalog.get(node.type)) else {}
-    naming = [name for name, setting in settings.items() if form_in(setting.metadata).widget == "secret"]
+    naming = secret_settings(cls) if (cls := catalog.get(node.type)) else ()
     values = {}
     for given, value in node.values.items():
         name = cleaned(given)

@@ -77,6 +77,7 @@ class StandingGrants:
         """Let a node act unasked, in the place of any grant that it had.
 
         Args:
+            key: What the flow's grants are kept under. For `open_flow`, it is the file's resolved path.
             may_disclose: The private data that its open content may draw on: ids of nodes, or labels such as
                 "a webhook".
         """

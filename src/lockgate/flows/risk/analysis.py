@@ -77,9 +77,10 @@ class RiskPath(NamedTuple):
 
 @dataclass(frozen=True)
 class Risk:
-    """What `analyse` found. A node of a sub-flow is named as in "sub/mail".
+    """What `analyse` found: by node, by edge, by action, and the `paths` from sources to actions.
 
-    `left_out` counts the paths that are not listed, and `unknown` says why some nodes could not be judged.
+    `left_out` counts the paths that are not listed, and `unknown` says why some nodes could not be judged. A node of
+    a sub-flow is named as in "sub/mail".
     """
 
     nodes: Mapping[str, NodeRisk]
