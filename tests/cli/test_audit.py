@@ -8,8 +8,8 @@ from datetime import timedelta
 import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from lockgate import Agent
-from lockgate.testing import ScriptedModel
+from lockgate import Agent, Approve, tool
+from lockgate.testing import ScriptedModel, call
 
 from support.sinks import Sink
 from support.stored import path_of
@@ -19,7 +19,16 @@ HOSTILE = "[bold]x[/bold]\x1b[2J\u202e\nFAKE \ud800"
 
 @pytest.fixture
 def sent(sh):
-    sh(sh.pause()["commands"]["approve"])
+    """Kim's thread t, in which a mail was approved and sent."""
+
+    @tool(effect="send")
+    def send_mail(to: str, body: str) -> str:
+        """Send a mail."""
+        return "Sent."
+
+    script = [call("send_mail", to="ana@example.com", body="Hi"), "Result: Sent."]
+    agent = Agent(ScriptedModel(script), tools=[send_mail], name="mail")
+    agent.resume("t", {agent.run("Write", thread="t").pending[0].id: Approve()})
 
 
 def spans_in(text):

@@ -6,6 +6,11 @@ import subprocess
 
 import pytest
 
+from lockgate import Agent, Journal
+from lockgate.cli.checkup import examine
+from lockgate.core import settings
+from lockgate.testing import ScriptedModel
+
 from support.sandbox import confined  # noqa: F401
 
 
@@ -25,6 +30,16 @@ def checks(sh, options=""):
     return found
 
 
+def finding(name, url=None):
+    """The result of one check, without the slow ones that come after it."""
+    return next(found for found in examine(url or settings.journal_url()) if found.name == name)
+
+
+def use():
+    with Journal() as journal:
+        Agent(ScriptedModel(["Hi."]), journal=journal).run("Hi")
+
+
 def files_in(folder):
     return {path: path.stat().st_mtime_ns for path in folder.rglob("*")}
 
@@ -32,7 +47,7 @@ def files_in(folder):
 def test_it_creates_and_changes_nothing(sh, home):
     assert checks(sh)["master key"]["found"].startswith("None yet.")
     assert not home.exists()
-    sh("run app.py:echo Hi")
+    use()
     before = files_in(home)
     statuses = {name: check["status"] for name, check in checks(sh).items() if name != "isolation"}
     assert files_in(home) == before
@@ -73,36 +88,34 @@ def test_a_bwrap_that_does_not_do_its_job_fails(sh, tmp_path, monkeypatch, scrip
         ("settings", "config"),
     ],
 )
-def test_loose_permissions_fail_until_the_fix_is_run(sh, home, name, path):
-    sh("run app.py:echo Hi")
+def test_loose_permissions_fail_until_the_fix_is_run(home, name, path):
+    use()
     (home / path).chmod(0o777)
-    check = checks(sh)[name]
-    assert check["status"] == "fail"
-    subprocess.run(shlex.split(check["fix"]), check=True)
-    assert checks(sh)[name]["status"] != "fail"
+    assert finding(name).status == "fail"
+    subprocess.run(shlex.split(finding(name).fix), check=True)
+    assert finding(name).status != "fail"
 
 
-def test_a_journal_beside_its_key_and_witness_fails(sh, home):
-    found = checks(sh, f"--journal {home}/config/journal.db")
-    assert (found["key and data"]["status"], found["witness"]["status"]) == ("fail", "fail")
+def test_a_journal_beside_its_key_and_witness_fails(home):
+    url = f"sqlite:///{home}/config/journal.db"
+    assert (finding("key and data", url).status, finding("witness", url).status) == ("fail", "fail")
 
 
-def test_a_journal_whose_key_is_gone_fails(sh, home):
-    sh("run app.py:echo Hi")
+def test_a_journal_whose_key_is_gone_fails(home):
+    use()
     (home / "config" / "master.key").unlink()
-    assert checks(sh)["master key"]["found"] == "There is a journal, but no key."
+    assert finding("master key").found == "There is a journal, but no key."
 
 
 def test_settings_are_shown_and_a_bad_one_fails_without_hiding_other_checks(sh, home):
     (home / "config").mkdir(mode=0o700, parents=True)
     (file := home / "config" / "settings.toml").write_text("[ceilings]\ncost = 20\n[retention]\nerase_after_days = 30")
-    found = checks(sh)
-    assert (found["ceilings"]["found"], found["retention"]["found"]) == (
-        ("cost=20", "Idle threads are erased after 30 days.")
-    )
+    assert finding("ceilings").found == "cost=20"
+    assert finding("retention").found == "Idle threads are erased after 30 days."
     file.write_text("[ceilings]\ncots = 20")
-    found = checks(sh)
-    assert [found[name]["status"] for name in ("settings", "master key", "redaction")] == ["fail", "ok", "ok"]
+    found = checks(sh, f"--journal {home}/config/journal.db")
+    statuses = [found[name]["status"] for name in ("settings", "master key", "key and data", "redaction")]
+    assert statuses == ["fail", "ok", "fail", "ok"]
 
 
 def test_it_names_secrets_and_never_shows_one(sh, monkeypatch):
@@ -113,15 +126,15 @@ def test_it_names_secrets_and_never_shows_one(sh, monkeypatch):
     assert not any(secret in shown for secret in ("k3J9x0Qm7Zp2Lw8R", "hunter2", os.environ["LOCKGATE_KEY"]))
 
 
-def test_the_servers_variables_are_checked(sh, monkeypatch):
+def test_the_servers_variables_are_checked(monkeypatch):
     monkeypatch.setenv("LOCKGATE_DAILY_COSTS", "1")
-    check = checks(sh)["server"]
-    assert (check["status"], "Did you mean LOCKGATE_DAILY_COST?" in check["found"]) == ("note", True)
+    check = finding("server")
+    assert (check.status, "Did you mean LOCKGATE_DAILY_COST?" in check.found) == ("note", True)
     monkeypatch.setenv("LOCKGATE_DAILY_COST", "abc")
-    check = checks(sh)["server"]
-    assert (check["status"], check["found"]) == ("fail", "LOCKGATE_DAILY_COST must be a number above 0, not 'abc'.")
+    check = finding("server")
+    assert (check.status, check.found) == ("fail", "LOCKGATE_DAILY_COST must be a number above 0, not 'abc'.")
 
 
-def test_a_file_is_a_poor_witness_of_postgres(sh):
-    check = checks(sh, "--journal postgresql://kim@localhost/db")["witness"]
-    assert (check["status"], "though the journal is in Postgres" in check["found"]) == ("note", True)
+def test_a_file_is_a_poor_witness_of_postgres():
+    check = finding("witness", "postgresql://kim@localhost/db")
+    assert (check.status, "though the journal is in Postgres" in check.found) == ("note", True)

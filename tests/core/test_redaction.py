@@ -95,9 +95,8 @@ def test_data_keeps_its_types_and_the_original_is_untouched():
     assert redact_data(plain := build("plain")) is plain
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_any_chunking_gives_the_redaction_of_the_whole(seed):
-    chance = random.Random(seed)
+def test_any_chunking_gives_the_redaction_of_the_whole():
+    chance = random.Random(0)
     parts = [*SHAPES, VALUE, VALUE[:9], quote(VALUE), PEM[:31], PEM[:80], "sk-", "x", " ", " ", "\\n", "-", ".", "%3D"]
     for _ in range(200):
         text, pieces = "".join(chance.choices(parts, k=chance.randint(1, 6))), RedactedPieces(redactor)

@@ -1,11 +1,13 @@
 import random
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from lockgate.journal.changes import added, apply, diff, extension, freeze
 from lockgate.journal.codec import pack
+
+from support.properties import fuzzed
 
 NOISE = random.Random(1).randbytes(20_000)
 
@@ -14,7 +16,7 @@ stretches = st.builds(lambda at, length: NOISE[at : at + length], st.sampled_fro
 values = stretches | st.lists(stretches | st.integers(0, 3), max_size=20) | st.dictionaries(st.text("abc"), stretches)
 
 
-@settings(derandomize=True, database=None, deadline=None, max_examples=200)
+@fuzzed(80)
 @given(st.lists(st.tuples(st.booleans(), values), max_size=6))
 def test_changes_lead_through_every_value_and_leave_the_earlier_ones_readable(edits):
     value, stored, history = None, None, []

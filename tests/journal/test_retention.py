@@ -146,10 +146,10 @@ def test_pruning_gives_the_bytes_back_to_the_disk(journal):
     class State(TypedDict):
         blob: bytes
 
-    builder = StateGraph(State).add_node("new", lambda state: {"blob": os.urandom(700)}).add_edge(START, "new")
+    builder = StateGraph(State).add_node("new", lambda state: {"blob": os.urandom(2000)}).add_edge(START, "new")
     graph = builder.compile(checkpointer=journal)
-    for _ in range(200):
-        last = graph.invoke({"blob": os.urandom(700)}, CONFIG)
+    for _ in range(100):
+        last = graph.invoke({"blob": os.urandom(2000)}, CONFIG)
     journal.close()
     before = len(bytes_of(journal))
     journal.prune("t")

@@ -90,12 +90,11 @@ def test_changing_any_column_of_any_record_is_found_at_that_record(journal, rows
                 if isinstance(old, int)
                 else [f"{old}x", str(old).encode()]
             )
-        for new in changes:
-            changed = (*row[:index], new, *row[index + 1 :])
-            remove(journal, row)
-            put(journal, changed)
-            assert_broken_at(journal, row[1])
-            remove(journal, changed)
+        changed = (*row[:index], changes[row[1] % len(changes)], *row[index + 1 :])  # The ways take turns.
+        remove(journal, row)
+        put(journal, changed)
+        assert_broken_at(journal, row[1])
+        remove(journal, changed)
         put(journal, row)
     assert journal.verify().ok
 

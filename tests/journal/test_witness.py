@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from lockgate import Agent, Approve, Journal, JournalError, LockgateWarning, Tampered, UsageError, tool
+from lockgate import Agent, Approve, InvalidAnswer, Journal, JournalError, LockgateWarning, Tampered, UsageError, tool
 from lockgate.core import settings
 from lockgate.journal.http_witness import HttpWitness
 from lockgate.journal.witness import FileWitness
@@ -87,6 +87,24 @@ def test_an_older_copy_does_not_run_an_approved_action_again_until_that_is_accep
     assert (problems(journal), journal.verify().accepted, journal.accept()) == ([], 1, [])
     restore()
     assert len(problems(journal)) == 3  # Both threads, and the log that held the acceptance.
+
+
+@pytest.mark.parametrize("is_approved", [False, True])
+def test_a_call_that_may_have_run_since_the_backup_is_asked_for_anew_with_a_warning(journal, is_approved):
+    agent = mailer()
+    request = agent.run("Go", thread="t").pending[0]
+    restore = backup(journal)
+    journal.answer(request, Approve())
+    restore = backup(journal) if is_approved else restore
+    assert agent.resume("t").status == "done"
+    restore()
+    journal.accept()
+    [again] = agent.resume("t").pending
+    assert (again.args, again.agent, journal.pending()) == (request.args, "mailer", [again])
+    assert again.why.startswith("This may have been done already")
+    with pytest.raises(InvalidAnswer):
+        journal.answer(request, Approve())
+    assert (approve(agent).status, problems(journal)) == ("done", [])
 
 
 @pytest.mark.parametrize("number", [1, 2])

@@ -64,7 +64,8 @@ def head(screen: Screen, /, **given: Any) -> None:
 def accept(screen: Screen, /, reason: str, **given: Any) -> None:
     """Let threads go on that are behind their witness, as after restoring a backup.
 
-    They have forgotten what happened since, and may run an approved action again. See `verify` first.
+    They have forgotten what happened since, and may repeat an action. Calls that wait or are approved in them are
+    asked for anew, with a warning. See `verify` first.
     """
     options = Options(**given)
     with options.open_journal() as journal:
@@ -72,7 +73,10 @@ def accept(screen: Screen, /, reason: str, **given: Any) -> None:
     if options.as_json:
         return screen.out.json({"accepted": lost})
     screen.out.line("Accepted and recorded:" if lost else "The journal is not behind its witness.")
-    return _list(screen, lost)
+    _list(screen, lost)
+    if any(problem.thread for problem in lost):
+        screen.out.line("These threads may repeat what they did since. Their open calls now ask anew, with a warning.")
+    return None
 
 
 @audit.command()
@@ -134,7 +138,9 @@ def _print(screen: Screen, found: Audit, url: str) -> None:
     if any(problem.thread and not problem.behind for problem in found.problems):
         screen.out.line("Nothing in a thread after such a place can be trusted. Restore the journal from a backup.")
     if any(problem.behind for problem in found.problems):
-        screen.out.line("Put back the latest journal or, if the loss is known, run `lockgate audit accept`.")
+        screen.out.line(
+            "Put back the latest journal, or accept the loss: `lockgate audit accept --reason TEXT`."
+        )
     if found.unwitnessed:
         unseen = count(found.unwitnessed, "thread")
         screen.out.line(f"The witness at {found.witness} does not know {unseen}, so a rollback there would not show.")

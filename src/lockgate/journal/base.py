@@ -24,7 +24,7 @@ from lockgate.journal.rotation import CHAIN_CONTEXT, Master
 from lockgate.journal.rows import WHOLE_TENANT, Rows, label_of, reopen
 from lockgate.journal.sealing import Chain, MasterKey
 from lockgate.journal.sqlite import SqliteDatabase
-from lockgate.journal.verify import ACCEPTED, Audit, Problem, audit, missing_threads
+from lockgate.journal.verify import Audit, Problem, audit
 from lockgate.journal.witness import Head, Witness, configured
 from lockgate.journal.witnessing import OWN_SLOT, Witnessing, or_warn
 
@@ -185,19 +185,6 @@ class JournalBase:
                     return _examine(copy, self._master.of_copy(copy), self._chain)
         except OSError as error:
             raise JournalError(f"Cannot write {target}: {error.strerror}. Name another place for it.") from None
-
-    def accept(self, *, by: User | str | None = None, reason: str = "") -> list[Problem]:
-        """Accept that the journal is behind its witness, so that its threads can go on. Gives what was lost."""
-        database, witnessing = self._database, self._witnessing()
-        found = [*rollbacks.find(database, witnessing, witnessing.heads(), "its witness")]
-        missing = [*missing_threads(database, self._chain)] if found else []
-        found += rollbacks.replaced(witnessing)
-        if found:
-            lost, heads = [str(one.problem) for one in found], [one.head.as_dict() for one in found]
-            self.note(ACCEPTED, by, reason=reason, lost=lost, heads=heads, gaps=missing)
-        for rollback in found:
-            witnessing.put(rollbacks.forgiving(witnessing, rollback))
-        return [rollback.problem for rollback in found]
 
     def rotate_key(self, new_key: str | bytes | None = None, *, by: User | str | None = None) -> str:
         """Wrap the journal's keys with a new master key, and say where that key is.

@@ -15,7 +15,7 @@ from lockgate.core.errors import InvalidAnswer, JournalError, Tampered, ThreadBu
 from lockgate.core.limits import Usage
 from lockgate.core.requests import AnyAnswer, Request
 from lockgate.core.users import User, checked_name
-from lockgate.journal import expiry, inbox, leases, retention
+from lockgate.journal import expiry, inbox, leases, retention, rollbacks
 from lockgate.journal.annex import Annex
 from lockgate.journal.base import resolve_user as resolve_user
 from lockgate.journal.cards import Cards
@@ -32,6 +32,7 @@ from lockgate.journal.thread import Thread, sign_head
 from lockgate.journal.tidying import TidyingJournal, not_found
 from lockgate.journal.trail import Deed, Story, told
 from lockgate.journal.vault import Vault
+from lockgate.journal.verify import ACCEPTED, Problem, missing_threads
 from lockgate.journal.witnessing import Watch, or_warn
 
 _ERASED_AT_ONCE = 10
@@ -97,7 +98,14 @@ class Journal(TidyingJournal):
         return sorted(wanted, key=lambda info: info.updated, reverse=True)[:limit]
 
     def export(self, thread: str, *, user: User | str | None = None) -> dict[str, Any]:
-        """All that is stored of a thread, decrypted, as data that `json.dumps` takes. It needs none of its classes."""
+        """All that is stored of a thread, decrypted, as data that `json.dumps` takes. It needs none of its classes.
+
+        It has the thread's `format`, `id`, `owner`, `tenant`, `graph`, `status` and `labels`, its latest `state`,
+        that of its `subgraphs` by namespace, the requests that are `waiting`, and its `records`.
+        Known secrets are redacted.
+        An instance becomes its fields, an enum member its name, bytes Base64, and a dict with a key that is not text
+        a list of pairs. Dates, decimals and the like become text.
+        """
         return export(self.read(thread, self.user(user))[0])
 
     def export_user(self, user: User | str) -> dict[str, Any]:
@@ -213,6 +221,26 @@ class Journal(TidyingJournal):
                     self._database.post(held.row.id, subject, held.cipher.seal(pack(actor), subject.encode()))
             if is_held:
                 return leases.notify_stop(held.row)
+
+    def accept(self, *, by: User | str | None = None, reason: str = "") -> list[Problem]:
+        """Accept that the journal is behind its witness, so that its threads can go on. Gives what was lost.
+
+        A call that waits or is approved in such a thread may have run since, so it is asked for anew, with a warning.
+        """
+        database, witnessing = self._database, self._witnessing()
+        found = [*rollbacks.find(database, witnessing, witnessing.heads(), "its witness")]
+        missing = [*missing_threads(database, self._chain)] if found else []
+        found += rollbacks.replaced(witnessing)
+        for row in filter(None, (rollback.live for rollback in found)):
+            with suppress(Tampered), self._holding(row.name, row.user) as (lease, thread, state):
+                if not rollbacks.ask_again(thread, state, self.clock()):
+                    lease.give_back()
+        if found:
+            lost, heads = [str(one.problem) for one in found], [one.head.as_dict() for one in found]
+            self.note(ACCEPTED, by, reason=reason, lost=lost, heads=heads, gaps=missing)
+        for rollback in found:
+            witnessing.put(rollbacks.forgiving(witnessing, rollback))
+        return [rollback.problem for rollback in found]
 
     def trail(
         self, thread: str | None = None, *, user: User | str | None = None, models: bool = False

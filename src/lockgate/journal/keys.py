@@ -90,15 +90,16 @@ def for_journal(keys: Keys | None, fingerprint: bytes, where: str) -> MasterKey:
         if key.fingerprint == fingerprint:
             return key
         tried.append(key.source)
-    if keys is None and not os.environ.get("LOCKGATE_KEY") and (kept := _kept(fingerprint)):
+    is_stored = keys is None and not os.environ.get("LOCKGATE_KEY")
+    if is_stored and (kept := _kept(fingerprint)):
         return kept
     problem = f"the key in {' and '.join(dict.fromkeys(tried))} is not its key" if tried else "its key is missing"
-    may_be_in_keychain = keys is None and "LOCKGATE_KEY" not in tried and settings.home() is None
-    keychain = " If it is in the OS keychain, unlock that, and install the extra `keychain`." * may_be_in_keychain
-    raise WrongKey(
-        f"Cannot open the journal at {where}: {problem}. "
-        f"Set LOCKGATE_KEY to the key that it was made with or last rotated to, or restore {key_file()}.{keychain}"
-    )
+    fix = "Set LOCKGATE_KEY to the key that it was made with or last rotated to"
+    if is_stored:
+        fix += f", or restore {key_file()}"
+        if settings.home() is None:
+            fix += ". If it is in the OS keychain, unlock that, and install the extra `keychain`"
+    raise WrongKey(f"Cannot open the journal at {where}: {problem}. {fix}.")
 
 
 def successor(old: MasterKey, given: str | bytes | None, *, may_make: bool = True) -> MasterKey:

@@ -19,6 +19,9 @@ DIGEST_SIZE = 8
 APART = "__apart__"
 """The namespace of deferred calls."""
 
+PERMITS = ("Approve", "Edit", "Retry")
+"""The verdicts that let a call run."""
+
 Status: TypeAlias = Literal["running", "done", "paused", "stopped", "failed"]
 Category: TypeAlias = Literal["tool", "action", "model", "agent"]
 

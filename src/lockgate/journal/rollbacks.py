@@ -3,14 +3,20 @@
 from __future__ import annotations
 
 import json
+import secrets
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from lockgate.core.errors import UsageError
 from lockgate.journal.database import OWN_LOG, Database, ThreadRow
+from lockgate.journal.records import PERMITS, Actor, Record
+from lockgate.journal.state import ThreadState
+from lockgate.journal.thread import Thread
 from lockgate.journal.verify import Problem
 from lockgate.journal.witness import Head
 from lockgate.journal.witnessing import OWN_SLOT, Witnessing
+
+_MAY_HAVE_RUN = "This may have been done already: the thread was restored from an older copy. Check first."
 
 
 class Rollback(NamedTuple):
@@ -59,6 +65,24 @@ def forgiving(witnessing: Witnessing, rollback: Rollback) -> Head:
     if live is None and head.slot != OWN_SLOT:
         return witnessing.sign(head.slot, head.era + 1, 0, 0, b"")
     return witnessing.present(head.slot, head.era + 1, live.id if live else OWN_LOG)
+
+
+def ask_again(thread: Thread, state: ThreadState, now: float) -> bool:
+    """Ask anew for each call that the lost records may have run, and release the thread. False if there is none.
+
+    The new id keeps an answer that was given before the loss, or is sent again, from counting.
+    """
+    records: list[Record] = []
+    for entry in (entry for by_key in state.entries.values() for entry in by_key.values()):
+        is_allowed = entry.status == "answered" and entry.answer and entry.answer.verdict in PERMITS
+        if state.run and (ask := entry.ask) and ask.kind != "question" and (entry.status == "asked" or is_allowed):
+            why = f"{_MAY_HAVE_RUN} {ask.why.removeprefix(_MAY_HAVE_RUN).lstrip()}"
+            again = ask._replace(id=secrets.token_hex(6), why=why)
+            records.append(Record(thread.seq + len(records) + 1, Actor(entry.asker, state.run.id), now, again))
+    if records:
+        thread.write(records, durable=False)
+        thread.release(state.graph, state.status, now, is_asking=True)
+    return bool(records)
 
 
 def write_heads(database: Database, witnessing: Witnessing) -> str:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 
 from lockgate.core import settings
@@ -68,11 +68,7 @@ class TidyingJournal(JournalBase):
         """
         witnessing = self._witnessing()
         head = witnessing.latest(slot := witnessing.slot(user.tenant, user.id, checked_name(name, "thread id")))
-        with ExitStack() as after, self._database.transaction(durable=True):
-            lease = leases.Lease(self._database, self._row(name, user))
-            after.callback(lease.drop)
-            thread = self._open(lease.row)
-            state = thread.load()
+        with self._holding(name, user) as (lease, thread, state):
             witnessing.require(name, head, lease.row)
             if state.run is None and needs_run:
                 raise not_found(name, user)
@@ -82,6 +78,15 @@ class TidyingJournal(JournalBase):
         with or_warn(f"The new end of thread {name!r} is not witnessed."):
             Watch(witnessing, slot, head.era if head else 0).tell(thread.row.id, thread.seq, thread.link)
         return True
+
+    @contextmanager
+    def _holding(self, name: str, user: User) -> Iterator[tuple[leases.Lease, Thread, ThreadState]]:
+        """One durable transaction under a thread's lease, which the block must end."""
+        with ExitStack() as after, self._database.transaction(durable=True):
+            lease = leases.Lease(self._database, self._row(name, user))
+            after.callback(lease.drop)
+            thread = self._open(lease.row)
+            yield lease, thread, thread.load()
 
     def _sweep(self, sweep: Sweep, actor: str, *, dry_run: bool = False, most: int | None = None) -> Retained:
         self._settle()

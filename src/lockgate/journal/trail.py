@@ -30,7 +30,6 @@ VERDICTS = {
 """The event for each class of answer."""
 
 _RESULTS = {"ok": "finished", "error": "failed", "paused": "suspended"}
-_PERMITS = ("Approve", "Edit", "Retry")
 
 # The fields that a deed tells in its own way. Every other field of any kind goes into its `facts`.
 _PLUMBING = {"ns", "key", "call", "path"}
@@ -56,7 +55,10 @@ class Deed:
     `name` and `args` are those of a call, and `request` is the id of a request.
 
     `actor` wrote the record. `asked_by` started the run, `agents` leads from its agent down to the one that acted,
-    and `approved_by` let the call run. A deed of the journal's own log has no `thread`.
+    and `approved_by` let the call run. `event` is `started`, `asked`, `approved`, `rejected`, `refused`, `ran`,
+    `finished`, `failed`, `done` and so on. `intent` is the number of the record that began the call. `note` is a reason
+    or an error, and `facts` has every other field of the record.
+    A deed of the journal's own log has no `thread`.
     """
 
     seq: int
@@ -151,7 +153,7 @@ class _Cast:
             case r.Ask():
                 self._subjects[place] = record
                 approvers.pop(place, None)
-            case r.Answered() if body.verdict in _PERMITS:
+            case r.Answered() if body.verdict in r.PERMITS:
                 approvers[place] = record.actor.name
             case r.Granted() if body.approvers is not None:
                 self._new_grant = body.id

@@ -89,7 +89,7 @@ class Witnessing:
         if head and (fault := self.fault(head, live)):
             raise Tampered(
                 f"Thread {name!r} is behind its witness: {fault}. It may have forgotten actions that ran. "
-                "Put back the latest journal or, if the loss is known, run `lockgate audit accept`."
+                "Put back the latest journal or, if the loss is known, run `lockgate audit accept --reason TEXT`."
             )
 
     @property
