@@ -167,7 +167,7 @@ def _media_type(data: bytes, name: str | None) -> str:
         raise UsageError(
             f"{_called(name)} is not a PNG, JPEG, GIF or WebP image, a PDF, or text in UTF-8 or UTF-16. "
             "Convert it to one of those. For DOCX, XLSX or another encoding, send the text that "
-            "lockgate.memory.readers.read_document(path).text gives, or put the file in a KnowledgeBase."
+            "lockgate.memory.read_document(path).text gives, or put the file in a KnowledgeBase."
         )
     return TEXT
 

@@ -42,7 +42,7 @@ _SCHEMA = (
     """CREATE TABLE lockgate_notes (
         seq INTEGER PRIMARY KEY, event TEXT NOT NULL, actor TEXT NOT NULL, time INTEGER NOT NULL,
         body BLOB NOT NULL, link BLOB NOT NULL)""",
-    "CREATE INDEX lockgate_events ON lockgate_notes (event, seq)",
+    "CREATE INDEX lockgate_notes_by_event ON lockgate_notes (event, seq)",
     """CREATE TABLE lockgate_inbox (
         thread INTEGER NOT NULL, subject TEXT NOT NULL, body BLOB, PRIMARY KEY (thread, subject)) WITHOUT ROWID""",
     # In these two, `scope` is a keyed hash of what an entry is filed under, and `body` is sealed.
