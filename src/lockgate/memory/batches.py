@@ -43,7 +43,7 @@ class TTLConfig(TypedDict, total=False):
     refresh_on_read: bool
     """Whether reading renews an item, as it does by default. It never renews one that the model wrote."""
     sweep_interval_minutes: float | None
-    """How often using a user's part frees its expired items: every 5 minutes by default. They are never read."""
+    """How often using a user's part frees its expired items, which no read finds meanwhile. The default is 5."""
 
 
 class BatchingStore(BaseStore):

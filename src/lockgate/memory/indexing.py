@@ -15,15 +15,14 @@ from lockgate.memory.paths import check_paths, texts_at
 
 
 class IndexConfig(TypedDict, total=False):
-    """How a store embeds. `dims` is the length of a vector, and `fields` are paths into a value.
-
-    `embed` is "provider:model", a function, sync or async, from a list of texts to a list of vectors, or an
-    object with `embed_documents` and `embed_query`.
-    """
+    """How a store embeds its items, to search them by meaning."""
 
     embed: Required[Any]
+    """A function from texts to vectors, an object with `embed_documents` and `embed_query`, or "provider:model"."""
     dims: int
+    """The length of a vector. The default is that of the first."""
     fields: list[str] | None
+    """The paths to embed in a value, such as `pages[*].text`. The default, `$`, is all of it."""
 
 
 class Index:

@@ -26,6 +26,7 @@ class Embedder(ABC):
     """
 
     name: str = "embedder"
+    """What a policy, the audit trail and a knowledge base know it by."""
 
     def embed_documents(self, texts: Iterable[str]) -> Vectors:
         """One row for each text that is to be found."""

@@ -81,6 +81,13 @@ def test_broken_arguments_are_kept_but_not_sent_back(ask, model, server, argumen
     assert sent == [call("f", "{}", "a", type="function")]
 
 
+@pytest.mark.parametrize("ending", [[chunk("length")], [chunk("abort")], []], ids=["length", "abort", "no reason"])
+def test_any_of_the_calls_may_be_the_one_that_was_cut_off(send, model, server, ending):
+    calls = [call("f", "", "a", index=0), call("g", "{}", "b", index=1)]
+    server.queue(Events([chunk(tool_calls=calls), *ending, DONE]))
+    assert [c.arguments for c in send(model, on_text=print).message.tool_calls] == ["{", "{}"]
+
+
 def test_arguments_sent_as_an_object(ask, model, server):
     server.queue(Reply(calls=[call("f", {"city": "Köln"}, "a")]))
     assert ask(model).message.tool_calls == (ToolCall("f", '{"city": "Köln"}', "a"),)

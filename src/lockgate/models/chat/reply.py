@@ -10,7 +10,7 @@ from typing import Any
 
 from lockgate.core.model import ModelRequest
 from lockgate.models.pricing import Tokens
-from lockgate.models.remote.draft import CUT_OFF, Draft, DraftCall
+from lockgate.models.remote.draft import Draft, DraftCall
 from lockgate.models.remote.faults import Fault
 from lockgate.models.remote.wire import Json, count, expect, is_json, objects
 
@@ -67,7 +67,6 @@ class ChatDraft(Draft):
         super().__init__(request)
         self.kept = {}
         self._calls: list[_Call] = []
-        self._calls_have_ended = False
         self._usage: Json = {}
 
     def add(self, document: str) -> None:
@@ -94,9 +93,6 @@ class ChatDraft(Draft):
             for call in self._calls
             if not (call.namesake and call.arguments in ("", call.namesake.arguments))
         ]
-        if not self._calls_have_ended:  # A gateway may end a stream properly though the model's broke off.
-            for call in self.calls:
-                call.arguments = call.arguments if call.arguments.strip() else CUT_OFF
 
     def _add_choice(self, choice: Json) -> None:
         if choice.get("error") or choice.get("finish_reason") == "error":
@@ -111,8 +107,8 @@ class ChatDraft(Draft):
         for raw in objects(delta.get("tool_calls")):
             add = self._calls.append if whole else self._add_fragment
             add(_Call.read(raw))
-            self._calls_have_ended = False
-        self._calls_have_ended |= whole or bool(reason)
+            self.calls_have_ended = False
+        self.calls_have_ended |= whole or bool(reason)
         # A server may give the same words under two names.
         self.think(next((text for name in _REASONING if isinstance(text := delta.get(name), str) and text), ""))
         self.say(_text_of(delta.get("content")) + expect(str, delta.get("refusal")))

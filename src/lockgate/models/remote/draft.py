@@ -34,6 +34,7 @@ class Draft(ABC):
     """Takes a reply's JSON documents in order, and gives its message. Raises `Fault` on a bad one.
 
     `is_whole` says that the server marked the end, and `is_cut` that the model was stopped short of its own.
+    `calls_have_ended` is false while more of a call may come: a gateway can mark the end of a stream that broke off.
     """
 
     def __init__(self, request: ModelRequest) -> None:
@@ -42,6 +43,7 @@ class Draft(ABC):
         self.calls: list[DraftCall] = []
         self.kept: Any = None
         self.has_reply = self.is_whole = self.is_cut = False
+        self.calls_have_ended = True
         self._request, self._reasoning, self._gap = request, list[str](), ""
 
     @abstractmethod
@@ -90,8 +92,9 @@ class Draft(ABC):
         if not self.is_whole:
             raise Fault("broken")
         self.close()
-        if self.is_cut and self.calls and not self.calls[-1].arguments.strip():
-            self.calls[-1].arguments = CUT_OFF
+        if self.is_cut or not self.calls_have_ended:
+            for call in self.calls:
+                call.arguments = call.arguments if call.arguments.strip() else CUT_OFF
         ids = _unique_ids(self.calls, {call.id for message in self._request.messages for call in message.tool_calls})
         calls = tuple(
             ToolCall(mend(call.name), mend(call.arguments), id, opaque.pack(origin, call.kept))
