@@ -11,6 +11,7 @@ from lockgate import (
     Edit,
     Grant,
     InvalidAnswer,
+    LockgateWarning,
     MessagesState,
     Model,
     Policy,
@@ -59,6 +60,18 @@ def test_a_rule_can_spare_the_asking_or_demand_it(drive, office):
     policy = Policy(FREE_MAIL + '@decision("ask") permit(principal, action, resource == Tool::"inbox");')
     run = drive(office.agent(MAIL, INBOX, "Done.", policy=policy)).run("Go")
     assert (office.did, asked(run)) == (["mail ada"], [("approval", "inbox")])
+
+
+def test_the_intent_names_the_rule_that_spared_the_asking(office, journal):
+    policy = Policy(f'{ALL} @id("free") {FREE_MAIL.removeprefix(ALL)}')
+    office.agent(INBOX, MAIL, "Done.", policy=policy).run("Go", thread="t")
+    intents = [record.body for record in journal.records("t") if record.kind == "intent" and record.body.args]
+    assert [(intent.name, list(intent.rules)) for intent in intents] == [("inbox", []), ("mail", ["free"])]
+
+
+def test_a_policy_that_has_only_its_exceptions_draws_a_warning(office):
+    with pytest.warns(LockgateWarning, match="permits inbox, browse, note, refund, and"):
+        office.agent("Hi", policy=Policy(FREE_MAIL.removeprefix(ALL)))
 
 
 def test_a_misspelt_argument_fails_when_the_agent_is_built(office):

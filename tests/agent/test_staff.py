@@ -3,7 +3,20 @@
 import pytest
 from agent.office import INBOX, MAIL, REFUND, asked, results, scripted
 
-from lockgate import START, Approve, Command, Edit, MessagesState, Policy, Reject, StateGraph, ToolNode, User
+from lockgate import (
+    START,
+    Approve,
+    Command,
+    Edit,
+    MessagesState,
+    Policy,
+    Reject,
+    StateGraph,
+    ThreadNotFound,
+    ToolNode,
+    UsageError,
+    User,
+)
 from lockgate.testing import call
 
 SUPPORT = User("sam", roles=["support"])
@@ -88,6 +101,14 @@ def test_it_survives_pruning(agent, office, journal):
     journal.prune("t")
     answer(journal, Approve())
     assert (len(notes(agent.resume("t"))), office.did) == (1, REFUNDED)
+
+
+def test_a_mistake_in_answering_names_the_fix(office):
+    run = (agent := office.agent(REFUND)).run("Refund me")
+    with pytest.raises(ThreadNotFound, match=r"pass user=request\.owner, by="):
+        agent.resume(run.thread, {run.pending[0].id: Approve()}, user=SUPPORT)
+    with pytest.raises(UsageError, match=r"Pass run\.thread"):
+        agent.resume(run)
 
 
 def test_a_stop_withdraws_it(agent, journal):

@@ -77,9 +77,11 @@ def refund() -> str:
 agent = Agent(ScriptedModel([call("refund"), "private answer"]), tools=[refund])
 """)
     id = sh.pause()["id"]
-    assert sh(f"approvals approve {id}").code == 1
+    assert "It waits for role:support. If that is you, give --role support." in sh(f"approvals approve {id}").error
+    assert "To see them, add --role support." in sh("approvals list").err
     outcome = sh(f"approvals approve {id} --user lee --role support --resume app.py:agent")
-    assert outcome == (0, "", "Done. The answer is in thread t of kim.\n")
+    said = f"Done. The answer is in thread t of kim.\nRequest {id} approved: refund()\nIt has run.\n"
+    assert outcome == (0, "", said)
     assert sh("resume app.py:agent t").out == "private answer\n"
 
 

@@ -1,14 +1,14 @@
 """`lockgate stop` and Ctrl-C end runs in other processes."""
 
 import json
+import os
 import signal
-import subprocess
 from contextlib import contextmanager
 
 import pytest
-from cli.shell import COMMAND
+from cli.shell import _run
 
-from support.processes import PATIENCE
+from support.processes import Child
 from support.sandbox import is_locked
 from support.stuck import until
 
@@ -30,15 +30,12 @@ here, apart = stuck(False), stuck(True)
 
 @contextmanager
 def running(sh, agent):
+    """Gives the process of a run that is stuck. It prints to the file `out`."""
     sh.app(APP)
-    line = [*COMMAND, "run", f"app.py:{agent}", "Go", "--thread", "t", "--json"]
-    streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen(line, cwd=sh.folder, **streams) as process:
-        try:
-            until(lambda: is_locked(sh.folder / "lock"))
-            yield process
-        finally:
-            process.kill()
+    streams = [os.devnull, sh.folder / "out", os.devnull]
+    with Child(_run, sh.folder, ["run", f"app.py:{agent}", "Go", "--thread", "t", "--json"], streams) as process:
+        until(lambda: is_locked(sh.folder / "lock"))
+        yield process
 
 
 def statuses(journal):
@@ -49,21 +46,22 @@ def statuses(journal):
 def test_a_run_in_another_process_ends_while_its_tool_is_stuck(sh, agent, how):
     with running(sh, agent) as process:
         if how == "Ctrl-C":
-            process.send_signal(signal.SIGINT)
+            process.signal(signal.SIGINT)
         else:
             assert sh(f"stop {how}") == (0, "Stopped thread t of kim, which was running.\n", "")
-        run = json.loads(process.communicate(timeout=PATIENCE)[0])
-    assert (process.returncode, run["status"]) == (130 if how == "Ctrl-C" else 1, "stopped")
+        code = process.receive()
+    run = json.loads((sh.folder / "out").read_text())
+    assert (code, run["status"]) == (130 if how == "Ctrl-C" else 1, "stopped")
     assert "Its outcome is unknown" in run["messages"][-1]["content"]
     assert not is_locked(sh.folder / "lock")
 
 
 def test_a_process_that_does_not_answer_is_reported_and_stops_when_it_wakes(sh, journal):
     with running(sh, "here") as process:
-        process.send_signal(signal.SIGSTOP)
+        process.signal(signal.SIGSTOP)
         outcome = sh("stop t --json")
-        process.send_signal(signal.SIGCONT)
-        process.communicate(timeout=PATIENCE)
+        process.signal(signal.SIGCONT)
+        process.receive()
     assert (outcome.code, outcome.json[0]["status"], "has not answered" in outcome.error) == (1, "running", True)
     assert statuses(journal) == [("kim", "stopped")]
 

@@ -124,4 +124,7 @@ def test_an_undoing_that_is_approved_later_says_how_it_went(sh, journal, approve
     outcome = approve()
 
     assert (outcome.code, said in outcome.out + outcome.err) == (int(fails), True)
-    assert approver == "kim" or "make" not in outcome.out + outcome.err
+    if approver == "sam":  # Staff are shown the request that they answered, and nothing of the thread.
+        *before, request, fate = (outcome.out + outcome.err).splitlines()
+        assert ("make" in str(before), fate) == (False, "It failed." if fails else "It has run.")
+        assert request.endswith('approved: undo_make(name="a")')

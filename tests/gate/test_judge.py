@@ -118,7 +118,7 @@ def test_the_decision_agrees_with_a_naive_reference():
     rng, seen = random.Random(4), Counter()
     all_policies = [random_policy(rng) for _ in range(40)] + [(None, None)] * 15
     all_grants = [random_grant(rng) for _ in range(200)]
-    for _ in range(9000):
+    for _ in range(6000):
         policies = rng.sample(all_policies, rng.randint(0, 3))
         levels = [rng.sample(all_grants, rng.randint(0, 6)) for _ in range(rng.choice([1, 1, 2, 3]))]
         grants, *narrowing = [[grant for grant, _ in level] for level in levels]

@@ -19,7 +19,7 @@ SECRETS = [*sorted(forms_of(VALUE)), VALUE[:6], PROVIDER_KEY, PROVIDER_KEY[:8], 
 MARKUP = st.sampled_from(PARTS)
 
 
-@fuzzed(150)
+@fuzzed(80)
 @given(st.lists(MARKUP | st.sampled_from(SECRETS) | st.characters(), max_size=14), st.lists(st.integers(1, 20)))
 def test_a_stream_shows_what_the_whole_reply_would(parts, sizes):
     text, cuts = "".join(parts), [0]

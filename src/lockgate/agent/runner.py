@@ -12,7 +12,7 @@ from lockgate.agent.events import EVENTS
 from lockgate.agent.options import Options, ResumeOptions, RunOptions, check_options
 from lockgate.agent.results import Event, Finished, Out, Run
 from lockgate.agent.runs import Answers, Approver
-from lockgate.core.errors import UsageError
+from lockgate.core.errors import NothingToResume, UsageError, WrongType
 from lockgate.core.limits import Limits
 from lockgate.core.messages import MessageLike
 from lockgate.core.users import User, checked_name
@@ -174,11 +174,18 @@ class Runner(NativeNode, Generic[Out]):
         check_options(options, ResumeOptions.__optional_keys__)
         if current.get() is not None:
             raise UsageError("A run cannot resume a thread or answer its requests. Call resume() from outside it.")
+        if isinstance(thread, Run):
+            raise WrongType("The first argument is the id of a thread, not a Run. Pass run.thread.")
         call = self._invocation(thread, options, feed)
         if (by := options.get("by")) is not None:
             call.by = self.journal.user(by)
         call.input = UNDO if answers is UNDO else runs.answering(call, cast(Answers, answers))
-        return await runs.converse(call, self.approver, options.get("on_ask", "pause"), driver)
+        try:
+            return await runs.converse(call, self.approver, options.get("on_ask", "pause"), driver)
+        except NothingToResume as error:
+            if by is None and isinstance(answers, Mapping):
+                error.args = (f"{error} To answer another user's request, pass user=request.owner, by=the approver.",)
+            raise
 
     def _invocation(self, thread: str, options: Options, feed: Feed | None) -> Invocation:
         journal = self.journal

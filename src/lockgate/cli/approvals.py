@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -13,15 +14,17 @@ from lockgate.cli import reading
 from lockgate.cli.failures import Exit
 from lockgate.cli.hints import VERBS, Hints
 from lockgate.cli.options import IDENTITY, RESUMING, Options, shared
-from lockgate.cli.screen import Screen
+from lockgate.cli.screen import Screen, Span
 from lockgate.cli.session import open_session
 from lockgate.cli.trail import VERDICTS
-from lockgate.core.errors import InvalidAnswer, did_you_mean
+from lockgate.core.errors import InvalidAnswer, JournalError, ThreadNotFound, did_you_mean
 from lockgate.core.messages import ToolCall
 from lockgate.core.requests import Answer, AnyAnswer, Approve, Edit, Happened, Reject, Request, Retry
 from lockgate.core.text import show_call
 from lockgate.core.users import User
+from lockgate.journal import inbox
 from lockgate.journal.journal import Journal
+from lockgate.journal.records import APART, Answered, Deferred, Intent, Result
 from lockgate.server.footprint import Footprint
 from lockgate.server.mcp.offer import THREAD_PREFIX
 
@@ -43,11 +46,14 @@ def list_requests(screen: Screen, /, **given: Any) -> None:
     with options.open_for_listing(screen) as journal:
         user, hints = options.who(journal), Hints(journal.url)
         requests, served = journal.pending(by=user), Footprint(journal)
+        others = [] if requests else [name for one in _all_waiting(journal, user) for name in one.approvers]
         all_go_on = all(r.thread.startswith(THREAD_PREFIX) or served.follows(r.thread, r.owner) for r in requests)
     if options.as_json:
         screen.out.json([hints.document(request, user) for request in requests])
     elif not requests:
         screen.err.line(f"Nothing waits for {user.id}.")
+        if others:
+            screen.err.line(f"Requests wait for others. To see them, add {_flags_for(others)}.")
         if served.is_served and options.user is None:
             screen.err.line("A server uses this journal. For one of its users (`lockgate users list`), add --user ID.")
     else:
@@ -128,7 +134,12 @@ def _give(screen: Screen, verb: str, answer: AnyAnswer, id: str, target: str | N
     with open_session(screen, target, None, options, create=False) as session:
         request = _find(session.agent.journal, id, verb, session.user)
         owner = session.user if session.user.id == request.owner.id else request.owner
-        return replace(session, thread=request.thread, owner=owner).resume({request.id: answer})
+        code = replace(session, thread=request.thread, owner=owner).resume({request.id: answer})
+        is_staff = owner is not session.user  # They are shown nothing of the run itself.
+        if is_staff and not options.as_json and (fate := _fate(session.agent.journal, request)):
+            screen.err.line(*_headline(request, answer))
+            screen.err.line(fate)
+        return code
 
 
 def _record(screen: Screen, verb: str, answer: AnyAnswer, id: str, options: Options) -> Exit:
@@ -143,9 +154,7 @@ def _record(screen: Screen, verb: str, answer: AnyAnswer, id: str, options: Opti
     if options.as_json:
         screen.out.json({"id": id, "thread": request.thread, "owner": request.owner, "answer": verdict, "by": user})
         return Exit.OK
-    args = answer.args if isinstance(answer, Edit) else request.args
-    call = "" if request.kind == "question" else f": {show_call(request.tool, args)}"
-    screen.out.line((f"Request {id} {verdict}", "bold"), call)
+    screen.out.line(*_headline(request, answer))
     if isinstance(answer, Edit):
         screen.out.line("The new arguments are checked when the thread is resumed. If they do not fit, it asks again.")
     if request.thread.startswith(THREAD_PREFIX):
@@ -156,6 +165,28 @@ def _record(screen: Screen, verb: str, answer: AnyAnswer, id: str, options: Opti
         screen.out.line("Nothing runs until the thread is resumed. Name the agent's code in:")
         screen.out.line((f"  {resume}", "cyan"))
     return Exit.OK
+
+
+def _headline(request: Request, answer: AnyAnswer) -> list[Span]:
+    args = answer.args if isinstance(answer, Edit) else request.args
+    call = "" if request.kind == "question" else f": {show_call(request.tool, args)}"
+    return [(f"Request {request.id} {VERDICTS[type(answer).__name__]}", "bold"), call]
+
+
+def _fate(journal: Journal, request: Request) -> str | None:
+    """What became of the call of a request, if its answer is on record."""
+    place, fate = None, None
+    for record in journal.read(request.thread, request.owner)[0].records():
+        match record.body:
+            case Answered(ns=ns, key=key, id=request.id):
+                place, fate = (ns, key), "It has not run."
+            case Deferred(id=request.id, key=key) if place:
+                place = APART, key
+            case Intent(ns=ns, key=key) if (ns, key) == place:
+                fate = "It began, and has no result."
+            case Result(ns=ns, key=key, status="ok" | "error" as status) if (ns, key) == place:
+                fate = "It has run." if status == "ok" else "It failed."
+    return fate
 
 
 def _next_for_mcp(answer: AnyAnswer) -> str:
@@ -169,6 +200,12 @@ def _next_for_mcp(answer: AnyAnswer) -> str:
 def _find(journal: Journal, id: str, verb: str, user: User) -> Request:
     waiting = {request.id: request for request in journal.pending(by=user)}
     if id not in waiting:
+        for other in _all_waiting(journal, user):
+            if other.id == id and other.approvers:
+                raise InvalidAnswer(
+                    f"{user.id!r} may not answer request {id}. It waits for {' or '.join(other.approvers)}. "
+                    f"If that is you, give {_flags_for(other.approvers)}."
+                )
         raise InvalidAnswer(
             f"No request {id!r} waits for {user.id!r}. It may be answered already, have expired, or need another "
             f"--user, --role or --journal. `lockgate approvals list` shows what waits.{did_you_mean(id, waiting)}"
@@ -178,3 +215,15 @@ def _find(journal: Journal, id: str, verb: str, user: User) -> Request:
         fitting = " or ".join(f"`approvals {other}`" for other in VERBS[request.kind])
         raise InvalidAnswer(f"Request {id} ({request.kind.replace('_', ' ')}) takes {fitting}, not `{verb}`.")
     return request
+
+
+def _all_waiting(journal: Journal, user: User) -> Iterator[Request]:
+    """The requests in a user's tenant, whomever they wait for. They serve only hints, so a broken thread ends them."""
+    with suppress(JournalError, ThreadNotFound):
+        for run in journal.runs(status="paused"):
+            if run.user.tenant == user.tenant:
+                yield from inbox.pending(*journal.read(run.thread, run.user), journal.clock())
+
+
+def _flags_for(approvers: Iterable[str]) -> str:
+    return " or ".join(f"--{name.replace(':', ' ', 1)}" for name in sorted(set(approvers)))

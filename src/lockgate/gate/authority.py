@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import warnings
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from lockgate.core.errors import UsageError, WrongType, did_you_mean
+from lockgate.core.errors import LockgateWarning, UsageError, WrongType, did_you_mean
 from lockgate.core.users import User
 from lockgate.gate.grants import Grant
 from lockgate.gate.policy import Policy
@@ -88,6 +89,13 @@ def checked_rules(policy: object, grants: object, tools: Iterable[Tool[..., Any]
         raise WrongType(f"policy must be a Policy, not {policy!r}. Pass Policy(text) or Policy.from_file(path).")
     if policy is not None:
         policy.check(tools := list(tools))
+        if names := dict.fromkeys(policy.overlooked(tools)):
+            warnings.warn(
+                f"No rule of the policy permits {', '.join(names)}, and a call that no rule permits is denied. "
+                "To leave all other calls to the gate, add: permit(principal, action, resource);",
+                LockgateWarning,
+                stacklevel=3,
+            )
     return Rules(policy, checked_grants(grants, tools, all_known=is_agent), is_agent)
 
 

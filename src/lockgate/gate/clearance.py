@@ -64,6 +64,12 @@ class Clearance:
                 self._meter.charge()
         return decision
 
+    def sparing_rules(self, decision: Decision) -> tuple[str, ...]:
+        """Those of the rules behind a decision that let a call run unasked."""
+        policies = filter(None, self._authority.policies)
+        unasked = {rule.name for policy in policies for rule in policy.rules if rule.decision == "unasked"}
+        return tuple(name for name in decision.rules if name in unasked)
+
     def widened(self, answer: Approve, approvers: Sequence[str]) -> Granted:
         """The grant that an approval for the rest of the run comes to."""
         tool, args = self._op.tool, self._op.args

@@ -10,7 +10,7 @@ intent is written, so an intent with no result means that the call may or may no
 from __future__ import annotations
 
 from contextlib import suppress
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 from lockgate.core.errors import CallRefused, JournalError, ToolError, describe
 from lockgate.core.labels import CLEAN, Labels
@@ -34,6 +34,17 @@ IDEMPOTENT_ATTEMPTS = 3
 
 _CUT_SHORT = f"The run was cut short during this call. {MAY_HAVE_HAPPENED}"
 _EDIT_REFUSED = "The edit was not accepted, so this is the call as it was."
+
+
+class _Grounds(NamedTuple):
+    """Why a call runs with nobody's approval, as its `Intent` has it."""
+
+    would_ask: str | None = None
+    grant: str | None = None
+    rules: tuple[str, ...] = ()
+
+
+_NO_GROUNDS = _Grounds()
 
 
 async def perform(op: Operation, scope: Scope, driver: Driver) -> Any:
@@ -238,23 +249,27 @@ class Passage(Standing):
             account.reserve(log.state.run, op.category, op.call if uncounted else None)
             args = None if op.args is None else self.recorded_args
             is_plain = self.decision is RUNS and self.entry.ask is None and not self.clearance.can_change
-            would_ask, grant = (None, None) if is_plain or self.entry.category else self._claim()
-            self.scope.record(Intent(self.ns, self.key, op.call, op.category, op.name, args, would_ask, grant))
+            grounds = _NO_GROUNDS if is_plain or self.entry.category else self._claim()
+            self.scope.record(Intent(self.ns, self.key, op.call, op.category, op.name, args, *grounds))
             self.look_up()
             log.flush(durable=op.category == "action")
 
-    def _claim(self) -> tuple[str | None, str | None]:
-        """Decide once more, and spend what the call needs. Gives why it would have asked, and its grant's id."""
+    def _claim(self) -> _Grounds:
+        """Decide once more, and spend what the call needs."""
         decision = self.clearance.claim(may_ask=self.may_ask) if self.clearance.can_change else self.decision
         if decision.verdict == "deny" or (decision.asks and self.may_ask):
             raise _Overtaken(decision)
         entry = self.entry
         if entry.ask is None or entry.answer is None:
-            return decision.why if decision.asks else None, decision.grant.id if decision.grant else None
+            if decision.asks:
+                return _Grounds(would_ask=decision.why)
+            if decision.grant:
+                return _Grounds(grant=decision.grant.id)
+            return _Grounds(rules=self.clearance.sparing_rules(decision))
         answer = inbox.answer_of(entry, self.scope.codec)
         if isinstance(answer, Approve) and answer.for_run and self.ns != APART:  # A deferred call's run is over.
             self.scope.record(self.clearance.widened(answer, entry.ask.approvers))
-        return None, None
+        return _NO_GROUNDS
 
     def _keep(self, value: Any) -> Kept:
         op = self.op

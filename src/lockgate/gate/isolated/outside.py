@@ -13,12 +13,12 @@ from typing import Any
 from lockgate.core.errors import CodecError, ToolError, describe
 from lockgate.core.labels import Labels
 from lockgate.gate.isolated import hiding, inside, parcels
-from lockgate.gate.isolated.replies import Reader, Reply
+from lockgate.gate.isolated.replies import Reply
 from lockgate.gate.scope import Scope
 from lockgate.gate.tools import Tool
 from lockgate.isolation import confinement
 from lockgate.isolation.processes import Hire, Kind, WorkerLost
-from lockgate.journal.codec import unpack
+from lockgate.journal.codec import Codec, unpack
 
 
 @contextmanager
@@ -31,10 +31,10 @@ def in_worker(
     def remote(*args: Any, **kwargs: Any) -> Any:
         call = parcels.wrap(tool.name, partial(fn, *args, **kwargs))
         request = pickle.dumps(partial(inside.serve, tool.name, call, wants_text))
-        reader = Reader(tool.codec | scope.codec, lenient=wants_text)
+        codec = tool.codec | scope.codec
         try:
             with hire.of(_kind(tool, scope)) as worker:
-                reply = _read(tool.name, worker.ask(request), reader)
+                reply = _read(tool.name, worker.ask(request), codec.lenient() if wants_text else codec)
         except ToolError:
             scope.run.halt.check()  # That may be what killed it.
             raise
@@ -66,12 +66,12 @@ def _kind(tool: Tool[..., Any], scope: Scope) -> Kind:
     return kind_of((user.tenant, user.id, tool.name), tool.env, places)
 
 
-def _read(name: str, data: bytes, reader: Reader) -> Reply:
+def _read(name: str, data: bytes, codec: Codec) -> Reply:
     """A reply with its parts checked and decoded."""
     try:
         reply = Reply(*unpack(data))
         marks = Labels(*(tuple(map(str.__str__, sources)) for sources in reply.marks))
-        body = reader.decode(reply.body, f"the result of {name}") if reply.status == "ok" else str.__str__(reply.body)
+        body = codec.decode(reply.body, f"the result of {name}") if reply.status == "ok" else str.__str__(reply.body)
     except CodecError as error:
         raise ToolError(f"{name} ran, but its result cannot be taken from its worker. {error}") from None
     except Exception as error:

@@ -66,6 +66,11 @@ def check_against(rule: Rule, tools: Sequence[ToolFacts]) -> None:
         _check_arguments(rule, test, tool)
 
 
+def may_apply(rule: Rule, tool: ToolFacts) -> bool:
+    """Whether a rule could match some call of a tool."""
+    return truth(settle(rule.test, _TOOL, Subject.of(tool))) is not False
+
+
 def _check_names(rule: Rule) -> None:
     tested = [(node["is"]["entity_type"], None) for node in nodes(rule.test) if "is" in node]
     for kind, name in (*entities(rule.test), *tested):

@@ -58,7 +58,10 @@ class SandboxLimits:
                 raise UsageError(f"The sandbox limit {name} must be {what} above 0, up to {_MOST:,}, not {value!r}.")
 
     def describe(self, name: str) -> str:
-        """One of the limits in words, such as "memory limit of 1,024 MB"."""
+        """One of the limits in words, such as "memory limit of 1,024 MB".
+
+        :meta private:
+        """
         return _WORDS[name].format(f"{getattr(self, name):,.10g}")
 
 
@@ -68,12 +71,12 @@ class Job:
 
     Args:
         command: The program and its arguments, as the sandbox sees them.
-        folder: A folder to work in. It is writable, at `WORKSPACE`.
+        folder: A folder to work in. It is writable, at /workspace.
         read_only: Files, folders or unix sockets to show.
         writable: Files or folders to show, and let it change.
         files: Small read-only files to make, by their place in the sandbox.
         env: Variables, beyond a `PATH`, `HOME`, `LANG` and `TMPDIR` of the sandbox's own.
-        cwd: Where it starts. The default is `WORKSPACE` if there is a folder, else /tmp.
+        cwd: Where it starts. The default is /workspace if there is a folder, else /tmp.
         descriptors: Open descriptors that it inherits, under the same numbers.
         hidden: Places that it must not see, beyond Lockgate's config and state folders.
     """
