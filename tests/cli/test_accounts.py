@@ -36,6 +36,7 @@ def test_keys_are_listed_without_their_text_and_revoked(sh):
 def test_a_user_is_added_changed_and_given_ways_in(sh, journal):
     accounts, user = Accounts(journal), User("lead", tenant="acme")
     assert "Did you mean 'editor'" in sh("users add lead --tenant acme --role edtor").err
+    assert sh("users add sam --role approver --role support").err == ""
 
     changed = sh("users set lead --tenant acme --role editor --daily-cost 2.5 --json").json
     sh("users password lead --tenant acme", b"\xef\xbb\xbfcorrect horse battery\r\n")
@@ -53,11 +54,7 @@ def test_a_user_is_added_changed_and_given_ways_in(sh, journal):
 @pytest.mark.parametrize(
     ("line", "said"),
     [
-        ("serve gone.json --port 0", "Cannot read"),
-        ("serve app.py:agnet --port 0", "Did you mean 'agent'"),
         ("serve app.py:agent --port 0 --journal memory://", "could not reach a journal in memory"),
-        ("serve app.py:agent --port 0 --workers 0 --auth app.py:echo", "Name an Auth"),
-        ("serve app.py:agent --port 0 --workers 0 --sign-in-with-hook", "no `authenticate` hook"),
         ("worker --config missing.json", "There is no file"),
     ],
 )

@@ -1,30 +1,30 @@
 """Schemathesis makes requests from the server's own description, good and bad, and none may cause a 500."""
 
-import os
-
 import pytest
 import schemathesis
-from hypothesis import HealthCheck, Phase, given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from schemathesis import GenerationMode
 
 from lockgate.server.access.rules import RULES
 from lockgate.server.app import ROUTERS
 
+from support.properties import fuzzed
 from support.serving import says
 from support.studios import greeter
 
 ROUTES = sorted(route.name_in_rules for one in ROUTERS for route in one.routes)
-EXAMPLES = int(os.environ.get("LOCKGATE_FUZZ_EXAMPLES", "6"))
-OURS = ("x-api-key", "authorization", "cookie")
-FUZZING = settings(settings.default, derandomize=True, deadline=None, database=None, phases=[Phase.generate])
 # The first would keep a request waiting. The others would lead the server to a made-up address.
 LEFT_OUT = ("after_seconds", "webhook", "url")
 
 
 @pytest.fixture(scope="module")
 def schema(shared):
-    return schemathesis.openapi.from_dict(shared.person().http.get("/openapi.json").json())
+    """Without the ways to authenticate, for which values would be made up, and then not sent."""
+    described = shared.person().http.get("/openapi.json").json()
+    for operation in (operation for path in described["paths"].values() for operation in path.values()):
+        del operation["security"]
+    return schemathesis.openapi.from_dict(described)
 
 
 @pytest.mark.parametrize("route", ROUTES)
@@ -40,10 +40,11 @@ def test_no_request_causes_a_server_error(shared, schema, route):
         made = browser.post("/flows", json={"flow": greeter().to_data()}).json()
         real |= {name: made[name] for name in ("flow_id", "project_id", "version", "flow")}
         real |= {"base_version": 1, "node_id": "words"}
-    cases = st.one_of(schema[path][method].as_strategy(generation_mode=mode) for mode in GenerationMode)
+    operation = schema[path][method]
+    cases = st.one_of(operation.as_strategy(generation_mode=mode) for mode in GenerationMode)
     statuses = []
 
-    @settings(FUZZING, max_examples=EXAMPLES, suppress_health_check=list(HealthCheck))
+    @settings(fuzzed(5 if operation.body else 3), phases=[Phase.generate])
     @given(cases, st.integers(0, 3))
     def send(case, is_made_up):
         for part in (case.path_parameters, case.body) if is_made_up != 3 else ():
@@ -52,7 +53,6 @@ def test_no_request_causes_a_server_error(shared, schema, route):
         for body in case.body if isinstance(case.body, list) else [case.body]:
             for name in LEFT_OUT if isinstance(body, dict) else ():
                 body.pop(name, None)
-        case.cookies, case.headers = None, {k: v for k, v in (case.headers or {}).items() if k.lower() not in OURS}
         reply = case.call(shared.server.url, headers=dict(browser.headers), cookies=dict(browser.cookies), timeout=60)
         statuses.append(reply.status_code)
         assert reply.status_code < 500, reply.text

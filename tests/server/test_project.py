@@ -6,10 +6,14 @@ import socket
 
 import pytest
 
-from lockgate.core.errors import LockgateWarning, UsageError
+from lockgate.core.errors import LockgateError, LockgateWarning, UsageError
+from lockgate.server.http.front import Front
 from lockgate.server.project import describe
+from lockgate.server.settings import ServerSettings
+from lockgate.server.site import Site
 
-from support.serving import until
+from support import served_app
+from support.serving import TARGETS, until
 
 APP = """
 import os
@@ -132,3 +136,18 @@ def test_what_cannot_be_served_is_named(journal, tmp_path, name, said):
 
     with pytest.raises(UsageError, match=said):
         describe([f"{tmp_path}/unservable.py:{name}"]).load(journal)
+
+
+@pytest.mark.parametrize(
+    ("target", "auth", "said"),
+    [
+        ("gone.json", None, "Cannot read"),
+        (f"{served_app.__file__}:agnet", None, "Did you mean 'agent'"),
+        (TARGETS[0], TARGETS[0], "Name an Auth"),
+        (TARGETS[0], None, "no `authenticate` hook"),
+    ],
+    ids=["flow", "name", "hooks", "signing in"],
+)
+def test_a_server_that_cannot_start_says_why(journal, target, auth, said):
+    with pytest.raises(LockgateError, match=said):
+        Front(Site(journal, describe([target], auth=auth), ServerSettings()), None, "", trusts_hook=True)

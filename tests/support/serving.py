@@ -4,15 +4,17 @@ import os
 import re
 import secrets
 import signal
+import ssl
 import subprocess
 import sys
 import time
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+import httpx
 import httpx2
 import psutil
-from langgraph_sdk import get_sync_client
+from langgraph_sdk.client import SyncLangGraphClient
 
 from lockgate import Journal, User
 from lockgate.server.access.accounts import Accounts
@@ -24,6 +26,8 @@ PATIENCE = 120
 KEY = "5e" * 32
 TARGETS = [f"{served_app.__file__}:{name}" for name in served_app.NAMES]
 OPERATOR = User("operator")
+NO_TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+"""It trusts nobody. Each client would otherwise load the system's certificates, which costs more than most tests."""
 
 
 def until(look, what="it"):
@@ -66,7 +70,7 @@ class Program:
 
     def is_healthy(self):
         with suppress(httpx2.TransportError):
-            return httpx2.get(f"{self.url}/health", timeout=PATIENCE).status_code == 200
+            return httpx2.get(f"{self.url}/health", timeout=PATIENCE, verify=NO_TLS).status_code == 200
 
     def workers(self):
         return [child.pid for child in psutil.Process(self.process.pid).children()]
@@ -147,8 +151,14 @@ class Place:
 
     def client(self, url=None, **options):
         """An HTTP client of the server, which is closed with the place."""
-        client = httpx2.Client(base_url=url or self.server.url, timeout=PATIENCE, **options)
+        client = httpx2.Client(base_url=url or self.server.url, timeout=PATIENCE, verify=NO_TLS, **options)
         return self._stack.enter_context(client)
+
+    def sdk(self, url, headers):
+        """The same, as LangGraph's own client."""
+        transport = httpx.HTTPTransport(retries=5, verify=NO_TLS)
+        client = httpx.Client(base_url=url, headers=headers, transport=transport, timeout=PATIENCE)
+        return SyncLangGraphClient(self._stack.enter_context(client))
 
 
 class Gate:
@@ -178,8 +188,7 @@ class Person:
 
     def sdk_at(self, url):
         if ("sdk", url) not in self._clients:
-            self._clients["sdk", url] = client = get_sync_client(url=url, api_key=self.key, timeout=PATIENCE)
-            self._place._stack.callback(client.close)
+            self._clients["sdk", url] = self._place.sdk(url, {"X-Api-Key": self.key})
         return self._clients["sdk", url]
 
     @property

@@ -201,10 +201,10 @@ def _cap(text: str, kind: type[float]) -> float | None:
 
 
 def _note_own_roles(screen: Screen, roles: Sequence[str]) -> None:
+    """Such a role is usual beside one of the server's, unless it is a slip."""
     for role in sorted(set(roles) - set(ROLES)):
-        screen.err.line(
-            f"The role {role!r} permits nothing by itself; policies and tools may name it.{did_you_mean(role, ROLES)}"
-        )
+        if (guess := did_you_mean(role, ROLES)) or ROLES.keys().isdisjoint(roles):
+            screen.err.line(f"The role {role!r} permits nothing by itself; policies and tools may name it.{guess}")
 
 
 def _confirm(screen: Screen, desk: _Desk, text: str) -> None:

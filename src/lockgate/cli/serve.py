@@ -73,9 +73,8 @@ def serve(
     project = _project(**given)
     with needs_extra("server", "The server"):
         from lockgate.server import app, serving  # noqa: F401 - A missing package shows before anything starts.
-    if host not in ("127.0.0.1", "localhost", "::1") and not os.environ.get("LOCKGATE_PUBLIC_URL", "").startswith(
-        "https:"
-    ):
+    is_behind_tls = os.environ.get("LOCKGATE_PUBLIC_URL", "").startswith("https:")
+    if host not in ("127.0.0.1", "localhost", "::1") and not is_behind_tls:
         screen.err.line(
             "warning: keys cross the network unencrypted. Put a TLS proxy in front; see docs/deployment.md."
         )

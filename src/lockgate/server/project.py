@@ -143,7 +143,7 @@ def _from_file(path: Path) -> Project:
         auth = folder, part(part(hooks, "auth", dict, example).get("path"), "auth", str, example)
     needs = part(data.get("dependencies", []), "dependencies", list, '["."]')
     local = [Path(folder, need) for need in needs if isinstance(need, str) and need.startswith(".")]
-    paths = [str(one.resolve()) for root in local for one in (root, root / "src") if one.is_dir()]
+    paths = [str(one.resolve()) for root in local for one in (root, root / "src") if os.path.isdir(one)]
     store = part(data.get("store") or {}, "store", dict, '{"index": {"embed": "openai:MODEL", "dims": 1536}}')
     index = part(store.get("index"), "store.index", dict | None, '{"embed": "openai:MODEL", "dims": 1536}')
     _set_environment(part(data.get("env") or {}, "env", str | dict, '".env"'), Path(folder))
@@ -157,7 +157,7 @@ def _read(path: Path) -> dict[str, Any]:
         data = json.loads(path.read_bytes())
     except json.JSONDecodeError as error:
         raise UsageError(f"{path}, line {error.lineno}, is not JSON: {error.msg}. Fix it, and try again.") from None
-    except (UnicodeError, RecursionError, OSError) as error:
+    except (ValueError, RecursionError, OSError) as error:
         raise UsageError(f"Cannot read {path}: {error}. Save it as JSON in UTF-8.") from None
     if not isinstance(data, dict):
         raise UsageError(f'{path} should hold an object, as in {{"graphs": {{"agent": "./app.py:agent"}}}}.')
@@ -166,7 +166,7 @@ def _read(path: Path) -> dict[str, Any]:
 
 def _set_environment(env: str | dict[str, Any], folder: Path) -> None:
     if isinstance(env, str):
-        if not (file := folder / env).is_file():  # Such files are seldom deployed.
+        if not os.path.isfile(file := folder / env):  # Such files are seldom deployed.
             warnings.warn(f"There is no {file}, so no variables are read from it.", LockgateWarning, stacklevel=1)
             return
         with file.open("rb") as raw:
@@ -176,5 +176,8 @@ def _set_environment(env: str | dict[str, Any], folder: Path) -> None:
         except UnicodeError:
             raise UsageError(f"Cannot read {file}. Save it in UTF-8.") from None
     for name, value in env.items():
-        if value is not None:
-            os.environ.setdefault(name, str(value))
+        try:
+            if value is not None:
+                os.environ.setdefault(name, str(value))
+        except (ValueError, OSError) as error:
+            raise UsageError(f'The variable {name!r} from "env" cannot be set: {error}. Fix it there.') from None

@@ -50,6 +50,8 @@ def serve(
         front = Front(site, supervisor, site.settings.public_url or here, trusts_hook=trusts_hook)
         say(f"Serving {_served(site)} at {here}, on {site.journal.url}")
         say(f"The studio is at {front.url}")
+        if not workers:
+            say("This server has no workers, so runs wait until a `lockgate worker` on the same journal takes them.")
         if token := site.accounts.first_link():
             link = link_to(front.url, token)
             say(f"Sign in as admin with this link. It works once, within an hour: {link}")

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import base64
-import math
 import os
 from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from difflib import get_close_matches
 from ipaddress import ip_address
 from typing import Any, Self, TypeAlias
-from urllib.parse import urlsplit
+from urllib.parse import SplitResult, urlsplit
 
 from lockgate.core.errors import UsageError
 from lockgate.core.settings_file import PREFIXES
@@ -23,6 +22,7 @@ Text: TypeAlias = str
 Url: TypeAlias = str
 Issuer: TypeAlias = str
 
+_LARGEST = 10**18
 _READ_ELSEWHERE = ("home", "journal", "key", "new_key", "debug", "postgres_connections")
 _NEEDS = (
     ("approval_webhook", "approval_webhook_secret"),
@@ -106,26 +106,35 @@ def is_confidential(url: str) -> bool:
 
 def _number(name: str, text: str, kind: Any = float) -> Any:
     try:
-        if 0 < (number := kind(text)) < math.inf:
+        if 0 < (number := kind(text)) <= _LARGEST:
             return number
     except ValueError:
         pass
-    raise UsageError(f"{variable(name)} must be a {'whole ' * (kind is int)}number above 0, not {text!r}.")
+    raise UsageError(
+        f"{variable(name)} must be a {'whole ' * (kind is int)}number above 0 and up to {_LARGEST:.0e}, not {text!r}."
+    )
+
+
+def _address(text: str) -> SplitResult | None:
+    """The parts of an HTTP address that has no user name."""
+    with suppress(ValueError):
+        parts = urlsplit(text)
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and "@" not in parts.netloc:
+            return parts
+    return None
 
 
 def _origin(name: str, text: str) -> str:
-    parts = urlsplit(text)
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.path.strip("/") or parts.query:
-        raise UsageError(f"{variable(name)} takes an address such as https://agents.example.com, not {text!r}.")
+    if (parts := _address(text)) is None or parts.path.strip("/") or parts.query:
+        shown = "one with a user name" if "@" in text else repr(text)
+        raise UsageError(f"{variable(name)} takes an address such as https://agents.example.com, not {shown}.")
     return f"{parts.scheme}://{parts.netloc}".lower()
 
 
 def _url(name: str, text: str) -> str:
     """It is not repeated, since it may hold a credential."""
-    with suppress(ValueError):
-        parts = urlsplit(text)
-        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and "@" not in parts.netloc:
-            return text
+    if _address(text):
+        return text
     raise UsageError(f"{variable(name)} takes a whole address with no user name, such as https://example.com/path.")
 
 

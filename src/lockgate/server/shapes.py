@@ -31,6 +31,11 @@ def to_json(value: object) -> bytes:
         return json.dumps(_keyed_by_text(value), separators=(",", ":")).encode()
 
 
+def as_plain(value: object) -> Any:
+    """A value as a client would read it from its JSON."""
+    return orjson.loads(to_json(value))
+
+
 def moment(time: float) -> str:
     """A time as ISO 8601 text."""
     return datetime.fromtimestamp(time, UTC).isoformat()

@@ -5,15 +5,17 @@ from __future__ import annotations
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from lockgate.core.errors import UsageError, did_you_mean
 from lockgate.core.loading import load_object
+from lockgate.core.redaction.data import map_text
 from lockgate.core.users import User
+from lockgate.gate.secrets.shield import Shield
 from lockgate.journal.journal import Journal
 from lockgate.server import tables
 from lockgate.server.access.accounts import Accounts
-from lockgate.server.access.hooks import Auth, as_auth
+from lockgate.server.access.hooks import Hooks, hooks_of
 from lockgate.server.flows.library import Library, assisted_by
 from lockgate.server.project import Project
 from lockgate.server.refusals import Invalid, NotFound, Refusal
@@ -37,6 +39,8 @@ if TYPE_CHECKING:
     from lockgate.server.flows.editions import Editions
     from lockgate.server.flows.served import ServedFile
     from lockgate.server.flows.versions import Versions
+
+T = TypeVar("T")
 
 
 class Site:
@@ -138,9 +142,17 @@ class Site:
             return self.target_for(thread.graph or "", self.accounts.get(thread.place.owner).user)
         return None
 
-    def load_auth(self) -> Auth | None:
+    def redacted(self, value: T, user: User) -> T:
+        """A value without the secrets that a user's runs are given."""
+        return map_text(value, Shield(user, self.journal)())
+
+    def note(self, event: str, by: User, **facts: Any) -> None:
+        """Put what a user did outside any thread in their tenant's trail. That cannot be erased, so give it no text."""
+        self.journal.note(event, by, user=by.id, tenant=by.tenant, **facts)
+
+    def load_auth(self) -> Hooks | None:
         """The application's hooks, if it has any."""
-        return self.project.auth and as_auth(load_object(self.project.auth[1], Path(self.project.auth[0])))
+        return self.project.auth and hooks_of(load_object(self.project.auth[1], Path(self.project.auth[0])))
 
     def close(self) -> None:
         """Let go of the database."""

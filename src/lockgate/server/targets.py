@@ -7,7 +7,7 @@ import inspect
 import sys
 import uuid
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeGuard
 
 from lockgate.agent.agent import Agent
@@ -37,13 +37,15 @@ _ASSISTANTS = uuid.UUID("6c6f636b-6761-7465-8000-617373697374")
 
 @dataclass(frozen=True, slots=True)
 class Served:
-    """An agent or a graph, with what only a server needs to know of it.
+    """An agent, a graph or a flow, with what only a server needs to know of it.
 
     `context` is called in the worker before each run, with the user and with the `context` that the client sent.
-    What it returns reaches tools as `Context.deps`, and is never stored.
+    What it returns reaches tools as `Context.deps`, and is never stored. `description` is what clients, and the
+    models of MCP clients, are told of it.
     """
 
     target: Any
+    _: KW_ONLY
     context: MakeContext | None = None
     description: str | None = None
 

@@ -3,14 +3,13 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from langgraph_sdk import get_sync_client
 from langgraph_sdk.errors import AuthenticationError, NotFoundError, PermissionDeniedError
 
 from lockgate.core.errors import UsageError
 from lockgate.server import Auth
 from lockgate.server.access import hooks
 
-from support.serving import PATIENCE, place_at, says
+from support.serving import place_at, says
 
 HOOKS = """
 from {} import Auth
@@ -61,9 +60,8 @@ def admitting(tmp_path_factory):
 
 
 def client(place, key, words):
-    headers = {"Authorization": words} if words else {}
-    sdk = get_sync_client(url=place.server.url, api_key=key, headers=headers, timeout=PATIENCE)
-    return place._stack.enter_context(sdk)
+    headers = {"X-Api-Key": key, "Authorization": words}
+    return place.sdk(place.server.url, {name: text for name, text in headers.items() if text})
 
 
 def test_both_the_key_and_the_hook_must_let_a_caller_in(narrowed):
@@ -145,7 +143,10 @@ def test_the_most_specific_hook_is_the_one_asked():
     everything, reading = auth.on(lambda: 1), auth.on(resources=["threads", "crons"], actions="read")(lambda: 2)
     threads = auth.on.threads(lambda: 3)
 
-    found = [auth.handler_for(*asked) for asked in (("threads", "read"), ("threads", "delete"), ("store", "get"))]
+    found = [
+        hooks.hooks_of(auth).handler_for(*asked)
+        for asked in (("threads", "read"), ("threads", "delete"), ("store", "get"))
+    ]
 
     assert found == [reading, threads, everything]
     with pytest.raises(UsageError, match="already"):

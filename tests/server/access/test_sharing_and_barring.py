@@ -6,6 +6,7 @@ import pytest
 
 from lockgate import User
 from lockgate.server import Auth
+from lockgate.server.access.hooks import hooks_of
 from lockgate.server.running.assistants import MOST_VERSIONS
 from lockgate.server.site import Site
 
@@ -69,7 +70,7 @@ def test_old_versions_are_kept_apart_and_go_with_their_assistant(fronts):
 def barring(fronts, monkeypatch):
     auth = Auth()
     auth.on.threads.create_run(lambda ctx, value: value["graph_id"] != "steps")
-    monkeypatch.setattr(Site, "load_auth", lambda self: auth)
+    monkeypatch.setattr(Site, "load_auth", lambda self: hooks_of(auth))
     return fronts()
 
 

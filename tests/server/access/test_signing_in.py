@@ -26,7 +26,7 @@ def with_password(shared, person):
 
 
 def test_the_first_start_is_on_loopback_and_prints_a_link_that_works_once(place):
-    server = place.serve(targets=TARGETS[:1])
+    server = place.serve("--workers", 0, targets=TARGETS[:1])
     [link] = re.findall(r"http://\S+token=\S+", server.log)
     listening = [c.laddr.ip for c in psutil.Process(server.process.pid).net_connections() if c.status == "LISTEN"]
     browser = place.client(follow_redirects=True)
@@ -135,6 +135,7 @@ def test_a_key_is_shown_once_and_can_be_revoked(shared, person):
     assert client.get("/auth/me").json()["permissions"] == ["read", "run"]
     assert made["key"] not in browser.get("/keys").text
     assert "No role of" in browser.post("/keys", json={"scopes": ["admin"]}).text
+    assert browser.post("/keys", json={"scope": ["read"]}).status_code == 422
     browser.delete(f"/keys/{made['id']}").raise_for_status()
     assert client.get("/auth/me").status_code == 401
 
@@ -193,6 +194,7 @@ def test_an_admins_key_cannot_make_itself_a_login(shared):
 
 def test_erasing_a_user_leaves_nothing_for_a_namesake(shared, person):
     gate, browser = shared.gate(), shared.person("admin").browser()
+    person.sdk.runs.wait(None, "echo", input={})
     person.sdk.runs.create(person.thread(), "steps", input={"gate": gate.name})
     gate.reached()
 
@@ -200,4 +202,5 @@ def test_erasing_a_user_leaves_nothing_for_a_namesake(shared, person):
 
     browser.post("/users", json={"user": person.id}).raise_for_status()
     assert person.http.get("/auth/me").status_code == 401
-    assert person.browser().post("/threads/search").json() == []
+    namesake = person.browser()
+    assert (namesake.post("/threads/search").json(), namesake.get("/usage").json()["days"]) == ([], [])

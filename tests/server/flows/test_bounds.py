@@ -65,10 +65,10 @@ def test_an_owner_can_reserve_only_so_many_endpoint_names(studios, monkeypatch):
 
 @pytest.mark.parametrize("path", ["/flows", "/flows/import", "/flows/check"])
 def test_a_flow_is_read_off_the_event_loop_and_one_too_large_is_not_scanned(studios, monkeypatch, path):
-    def off_the_loop(*args):
+    def off_the_loop(*args, **options):
         with pytest.raises(RuntimeError):
             asyncio.get_running_loop()
-        return from_data(*args)
+        return from_data(*args, **options)
 
     http, from_data, data = studios().editor, Flow.from_data, greeter().to_data()
     monkeypatch.setattr(Flow, "from_data", off_the_loop)

@@ -51,3 +51,13 @@ def test_a_stream_ends_when_its_caller_is_no_longer_welcome(site, monkeypatch):
 def test_a_closing_server_breaks_off_and_does_not_feign_an_end(site):
     with pytest.raises(hub.HangUp):
         follow(site, site.submit("echo", {}), hub.Hub.hang_up)
+
+
+def test_a_closing_server_tells_a_caller_who_has_had_no_reply_yet(fronts):
+    server = fronts()
+    run = server.site.submit("echo", {})
+    server.front.hub.hang_up()
+
+    reply = server.http.post(f"/threads/t1/runs/{run.id}/cancel?wait=true")
+
+    assert (reply.status_code, "The server is closing" in reply.text) == (503, True)

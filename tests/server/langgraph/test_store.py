@@ -4,7 +4,7 @@ from langgraph_sdk import Auth
 from lockgate import Agent, Untrusted, User, tool
 from lockgate.core.errors import ModelError
 from lockgate.memory import JournalStore, memory_tools
-from lockgate.server.access.hooks import as_auth
+from lockgate.server.access.hooks import hooks_of
 from lockgate.testing import ScriptedModel, call
 
 from support.fronts import on_both_databases
@@ -134,7 +134,7 @@ def test_a_hook_rewrites_the_namespace_or_refuses(fronts):
         value["namespace"] = (ctx.user.identity, *(value["namespace"] or ()))
         return None
 
-    server.front.auth, http = as_auth(auth), server.http
+    server.front.auth, http = hooks_of(auth), server.http
     server.site.store.of(USER).put(("internal",), "k", {"text": "the application's"})
 
     assert put(http, "locked").status_code == 403

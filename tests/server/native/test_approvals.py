@@ -1,6 +1,8 @@
 """Who may answer what a served run asks, and what happens then."""
 
 import secrets
+import sqlite3
+from contextlib import closing
 
 import pytest
 from langgraph_sdk.errors import PermissionDeniedError, UnprocessableEntityError
@@ -165,3 +167,35 @@ def test_an_owner_is_told_whom_their_request_waits_for(fronts):
 
     assert (reply.status_code, "waits for role:support" in reply.text) == (403, True)
     assert server.client(User("other", ["runner"])).post(path, json=approve).status_code == 404
+
+
+def test_a_stopped_runs_question_leaves_the_inbox_until_the_run_is_resumed(fronts):
+    server = fronts()
+    server.site.submit("ask", {})
+    server.site.work()
+    [request] = server.http.get("/approvals").json()
+
+    server.http.post("/threads/t1/stop").raise_for_status()
+
+    assert (server.http.get("/approvals").json(), server.site.asks.count()) == ([], 0)
+    assert server.http.get("/threads/t1/steps").json()["requests"] == []
+    assert server.http.post(f"/approvals/{request['id']}", json={"type": "answer", "value": 1}).status_code == 404
+    server.site.submit("ask")
+    server.site.work()
+    assert server.http.get("/approvals").json() == [request]
+
+
+def test_an_answer_to_a_thread_that_is_behind_its_witness_is_refused_with_the_way_out(fronts):
+    server = fronts()
+    server.site.submit("agent", says("mail office"))
+    server.site.work()
+    [request], path = server.http.get("/approvals").json(), server.site.journal.url.removeprefix("sqlite:///")
+    with closing(sqlite3.connect(path)) as live, closing(sqlite3.connect(":memory:")) as backup:
+        live.backup(backup)
+        server.http.post(f"/approvals/{request['id']}", json={"type": "approve"}).raise_for_status()
+        server.site.work()
+        backup.backup(live)
+
+    reply = server.http.post(f"/approvals/{request['id']}", json={"type": "approve"})
+
+    assert (reply.status_code, "behind its witness" in reply.text, server.site.work()) == (409, True, [])

@@ -13,6 +13,7 @@ from lockgate.server.refusals import Conflict, TooLarge
 from lockgate.server.running import chores, files
 from lockgate.server.targets import target_of
 
+from support.documents import make_docx, paragraph
 from support.fronts import on_both_databases
 from support.serving import PATIENCE, says, until
 from support.sites import USER, Bench
@@ -185,6 +186,16 @@ def test_an_attached_file_reaches_the_model_and_taints_the_thread(person, part):
     assert "an attachment" in state["__interrupt__"][0]["value"]["why"]
 
 
+def test_a_word_file_is_attached_as_its_text(fronts):
+    site = fronts().site
+
+    site.submit("agent", attaching(site.files.add(USER, "a.docx", make_docx(paragraph("Some words."))).id))
+    site.work()
+
+    [attachment] = site.values("agent")["messages"][0].attachments
+    assert (attachment.name, attachment.data.strip()) == ("a.docx.txt", b"Some words.")
+
+
 def test_a_file_in_a_commands_update_taints_too(fronts):
     site = fronts().site
     site.submit("ask", {"log": []}), site.work()
@@ -219,7 +230,7 @@ def test_a_file_that_is_gone_or_unreadable_fails_its_run_clearly(fronts):
     first, second = site.work()
 
     assert "You have no file" in first.error[1]
-    assert "Convert it" in second.error[1]
+    assert "Save it as PDF, DOCX" in second.error[1]
 
 
 def test_a_file_reaches_a_graph_of_langchains_messages(journal):

@@ -1,7 +1,7 @@
 import pytest
 
 from lockgate.flows.excerpts import up_to
-from lockgate.server.access.hooks import Auth
+from lockgate.server.access.hooks import Auth, hooks_of
 from lockgate.server.running.attempt import Attempt
 
 from support.flows import flow_of
@@ -207,7 +207,7 @@ def test_a_refused_edit_leaves_the_thread_as_it_was(fanned, monkeypatch):
 
     assert "cannot take" in refusal(edit(http, "left", {"log": "no list"}), 422)
     assert "not due" in refusal(edit(http, "left", {}, as_node="join"), 422)
-    monkeypatch.setattr(fanned.counter.front, "auth", auth)
+    monkeypatch.setattr(fanned.counter.front, "auth", hooks_of(auth))
     assert "create_run" in refusal(edit(http, "left", {"log": ["new"]}), 403)
 
     assert ok(http.get("/threads/t1/steps")) == before

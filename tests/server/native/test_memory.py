@@ -3,6 +3,7 @@ import pytest
 from lockgate import Agent, Approve, Untrusted
 from lockgate.memory import memory_tools
 from lockgate.server import Auth
+from lockgate.server.access.hooks import hooks_of
 from lockgate.testing import ScriptedModel, call
 
 from support.sites import USER
@@ -76,11 +77,13 @@ def test_an_unclear_request_forgets_nothing(person, body):
 
 
 def test_these_routes_are_no_way_around_the_stores_hooks(server):
-    server.front.auth = auth = Auth()
+    auth = Auth()
 
     @auth.on.store
     def confine(ctx, value):
         value["namespace"] = ("other",)
+
+    server.front.auth = hooks_of(auth)
 
     assert texts(server.http) == ["Large."]
     assert server.http.get("/memory/history?namespace=memories&key=diet").status_code == 404

@@ -2,6 +2,7 @@
 
 import pytest
 
+from lockgate.server.project import describe
 from lockgate.server.refusals import TooMany
 
 from support.serving import OPERATOR, says
@@ -9,7 +10,7 @@ from support.sites import USER, Bench
 
 APP = '''
 from decimal import Decimal
-from lockgate import Agent, Message, ToolCall, tool
+from lockgate import END, START, Agent, Message, MessagesState, StateGraph, ToolCall, tool
 from lockgate.core.model import ModelReply
 from lockgate.testing import ScriptedModel
 
@@ -27,6 +28,13 @@ def reply(messages):
     return ModelReply(Message("assistant", "done", calls), 100, 10, cost=Decimal(1))
 
 costly = Agent(ScriptedModel(reply), tools=[look, tell])
+
+def route(state):
+    costly.run("once")
+    return END
+
+routed = StateGraph(MessagesState).add_node("only", lambda state: None).add_edge(START, "only")
+routed.add_conditional_edges("only", route)
 '''
 
 
@@ -89,6 +97,19 @@ def test_a_fork_of_a_paused_run_gets_only_what_is_left_of_the_day(site):
     site.work()
 
     assert site.journal.read("t1", USER)[1].run.limits["cost"] == 2
+
+
+def test_what_an_edits_edges_use_is_charged(fronts, tmp_path):
+    (tmp_path / "routed_app.py").write_text(APP)
+    server = fronts(daily_cost=2)
+    server.site.targets |= describe([f"{tmp_path}/routed_app.py:routed"]).load(server.site.journal)[0]
+    server.http.post("/threads", json={"thread_id": "t", "metadata": {"graph_id": "routed"}}).raise_for_status()
+    server.http.post("/threads/t/state", json={"as_node": "__start__"}).raise_for_status()
+
+    replies = [server.http.post("/threads/t/state", json={"as_node": "only"}) for _ in range(3)]
+
+    assert [reply.status_code for reply in replies] == [200, 200, 429]
+    assert spent(server.site) == [(0, 200, 20, 2)]
 
 
 def test_tokens_are_capped_too_for_models_with_no_price(site):

@@ -41,7 +41,7 @@ def parse(text: str) -> tuple[Guests, ...]:
     """The operator's list, from its JSON."""
     try:
         entries = json.loads(text)
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise UsageError(f"it is not JSON ({error})") from None
     if not isinstance(entries, list):
         raise UsageError("it is not a list")

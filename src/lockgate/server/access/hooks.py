@@ -5,9 +5,10 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from lockgate.core.errors import UsageError, did_you_mean
+from lockgate.core.users import User
 
 F = TypeVar("F", bound=Callable[..., Any])
 Handler: TypeAlias = Callable[..., Any]
@@ -50,6 +51,11 @@ class AuthUser(Mapping[str, Any]):
         return len(self._fields)
 
 
+def plain_profile(user: User) -> AuthUser:
+    """What hooks and nodes see of a user whom no `authenticate` hook has described."""
+    return AuthUser({"identity": user.id, "permissions": sorted(user.roles)})
+
+
 @dataclass(frozen=True, slots=True)
 class AuthContext:
     """What an `on` hook is asked about."""
@@ -61,8 +67,9 @@ class AuthContext:
 
 
 class Auth:
-    """Collects hooks: one `@auth.authenticate`, and any `@auth.on`, `@auth.on.threads`, `@auth.on.threads.read`…
+    """Collects an application's own access checks, which `lockgate serve --auth` runs after the server's.
 
+    It takes one `@auth.authenticate`, and any of `@auth.on`, `@auth.on.threads`, `@auth.on.threads.read` and so on.
     Of the `on` hooks only the most specific is called, with `ctx` and `value`. It returns None or True to allow,
     False to refuse, or a filter on metadata. `langgraph_sdk.Auth` serves as well as this.
     """
@@ -79,21 +86,32 @@ class Auth:
         BaseUser = AuthUser
 
     def __init__(self) -> None:
-        self.authenticator: Handler | None = None
-        self.handlers: dict[tuple[str, str], Handler] = {}
+        self._authenticator: Handler | None = None
+        self._handlers: dict[tuple[str, str], Handler] = {}
         self.on = _On(self)
 
     def authenticate(self, function: F) -> F:
-        """Have each request checked by `function`, which takes any of `REQUEST_PARTS` and returns the user."""
-        if self.authenticator is not None:
+        """Have each request checked by `function`, which returns the user, or raises to refuse.
+
+        It may take any of `request`, `scope`, `path`, `method`, `path_params`, `query_params`, `headers` and
+        `authorization`. The user is an id, or a mapping or an object that has an `identity`.
+        """
+        if self._authenticator is not None:
             raise UsageError("There is an `authenticate` hook already. Keep one.")
         for name, parameter in inspect.signature(function).parameters.items():
             if name not in REQUEST_PARTS and parameter.default is parameter.empty:
                 raise UsageError(
                     f"An `authenticate` hook cannot take {name!r}. It may take {', '.join(REQUEST_PARTS)}."
                 )
-        self.authenticator = function
+        self._authenticator = function
         return function
+
+
+class Hooks(NamedTuple):
+    """What an `Auth` has collected."""
+
+    authenticator: Handler | None
+    handlers: Mapping[tuple[str, str], Handler]
 
     def handler_for(self, resource: str, action: str) -> Handler | None:
         """The most specific hook that covers an action."""
@@ -123,7 +141,7 @@ class _On:
                 known = [one for name, some in ACTIONS.items() if resource in ("*", name) for one in ("*", *some)]
                 if action not in known:
                     raise UsageError(f"There is no {resource}.{action} to hook. docs/access.md lists what there is.")
-                if self._auth.handlers.setdefault((resource, action), function) is not function:
+                if self._auth._handlers.setdefault((resource, action), function) is not function:
                     raise UsageError(f"There is a hook on {resource}.{action} already. Keep one.")
             return function
 
@@ -134,18 +152,15 @@ def _listed(given: str | Iterable[str], otherwise: str) -> list[str]:
     return ([given] if isinstance(given, str) else list(given)) or [otherwise]
 
 
-def as_auth(found: Any) -> Auth:
-    """Ours as it is, or the hooks of a `langgraph_sdk.Auth`."""
+def hooks_of(found: Any) -> Hooks:
+    """Those of an `Auth`, ours or `langgraph_sdk`'s."""
     if isinstance(found, Auth):
-        return found
+        return Hooks(found._authenticator, found._handlers)
     if not all(hasattr(found, name) for name in ("_authenticate_handler", "_handlers", "_global_handlers")):
         raise UsageError(f"The auth hooks are a {type(found).__name__}. Name an Auth, from lockgate.server.")
-    auth = Auth()
-    if found._authenticate_handler:
-        auth.authenticate(found._authenticate_handler)
+    authenticator = found._authenticate_handler and Auth().authenticate(found._authenticate_handler)
     listed = {**found._handlers, **({("*", "*"): found._global_handlers} if found._global_handlers else {})}
-    auth.handlers = {key: handlers[-1] for key, handlers in listed.items() if handlers}
-    return auth
+    return Hooks(authenticator, {key: handlers[-1] for key, handlers in listed.items() if handlers})
 
 
 def profile_from(returned: Any) -> AuthUser | None:

@@ -71,7 +71,7 @@ class Assisting:
 
     def _make(self, model: Model) -> Target:
         site = self._site
-        agent = assistant(model, self._drafts, self._drafts.host, journal=site.journal)
+        agent = assistant(model, self._drafts, host=self._drafts.host, journal=site.journal)
         return target_of(agent.name, agent, site.journal, site.store)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -13,7 +13,7 @@ from lockgate.flows.errors import Problem
 from lockgate.flows.format import Flow
 from lockgate.flows.leaks import cleaned, without_secrets
 from lockgate.server.flows import schedules
-from lockgate.server.flows.library import FlowProject, StoredFlow
+from lockgate.server.flows.library import Access, FlowProject, Kept, Level, StoredFlow
 from lockgate.server.flows.uploads import lent_to
 from lockgate.server.flows.versions import Content, text_of
 from lockgate.server.refusals import Conflict
@@ -25,7 +25,8 @@ _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _UNFINISHED = f"""SELECT thread, graph FROM lockgate_served WHERE tenant = ? AND thread IN (
                       SELECT thread FROM lockgate_runs WHERE {OPEN}
                       UNION SELECT thread FROM lockgate_asks WHERE tenant = ?
-                      UNION SELECT id FROM lockgate_threads WHERE tenant = ? AND status = 'paused')"""
+                      UNION SELECT id FROM lockgate_threads INDEXED BY lockgate_unfinished
+                      WHERE tenant = ? AND status = 'paused' AND (waits = 1 OR holder IS NOT NULL) AND erased = 0)"""
 
 
 class Stale(Conflict):
@@ -51,7 +52,7 @@ class Vetted(NamedTuple):
 def vetted(site: Site, flow: Flow) -> Vetted:
     """The slow part of a save. Call it before the library is `changing`, when others have to wait."""
     text_of(flow)
-    return Vetted(*without_secrets(flow, site.editions.base.catalog))
+    return Vetted(*without_secrets(flow, catalog=site.editions.base.catalog))
 
 
 def create(site: Site, user: User, new: Vetted, *, project: str | None = None, note: str = "") -> Saved:
@@ -103,6 +104,15 @@ def name_endpoint(site: Site, user: User, stored: StoredFlow, name: str | None) 
     return stored
 
 
+def share(
+    site: Site, user: User, find: Callable[[str, User, Access], Kept], id: str, levels: Mapping[str, Level]
+) -> None:
+    """Give exactly these audiences one of a user's own flows or projects, whichever `find` looks for."""
+    with site.library.changing(user):
+        kept = site.library.put(replace(find(id, user, "own"), shares=levels))
+        record(site, user, f"{kept.kind} shared", kept, shares=levels)
+
+
 def remove(site: Site, user: User, stored: StoredFlow) -> None:
     """Delete a flow, with its versions, grants and schedules. Call it while the library is `changing`."""
     schedules.follow(site, stored.id, site.versions.latest(stored).flow, None)
@@ -122,8 +132,7 @@ def remove_all_of(site: Site, owner: User, by: User) -> None:
 
 def record(site: Site, user: User, event: str, kept: FlowProject | StoredFlow, **facts: Any) -> None:
     """Put a change in the tenant's audit trail."""
-    which: Mapping[str, str] = {"flow" if isinstance(kept, StoredFlow) else "project": kept.id}
-    site.journal.note(event, user, user=user.id, tenant=user.tenant, **which, **facts)
+    site.note(event, user, **{kept.kind: kept.id}, **facts)
 
 
 def at_version(site: Site, user: User, id: str, base: int | None) -> StoredFlow:

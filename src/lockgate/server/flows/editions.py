@@ -16,7 +16,7 @@ from lockgate.core.users import User
 from lockgate.flows.errors import InvalidFlow
 from lockgate.flows.excerpts import up_to
 from lockgate.flows.format import Flow
-from lockgate.flows.host import Found, Host
+from lockgate.flows.host import FoundFlow, Host
 from lockgate.flows.ports import form_in
 from lockgate.flows.runner import compile_flow
 from lockgate.flows.standing import StandingGrants
@@ -83,7 +83,7 @@ class Editions:
     def host_for_drafts(self, stored: StoredFlow, user: User) -> Host:
         """The surroundings of what a flow may be made into. Each sub-flow is looked for when it is named."""
 
-        def find(ref: str) -> Found:
+        def find(ref: str) -> FoundFlow:
             edition = self._reach([ref], stored.project, user)
             return self._sub_flow(edition, self._granted(edition, user), ref)
 
@@ -141,7 +141,7 @@ class Editions:
         flow = up_to(flow, until) if until else flow
         host, grants = self._host(edition, granted, lent), _grants_in(granted, "")
         try:
-            compiled = compile_flow(flow, host, name=FLOWS + id, journal=self._journal, grants=grants)
+            compiled = compile_flow(flow, host=host, name=FLOWS + id, journal=self._journal, grants=grants)
         except InvalidFlow as error:
             return _Refused(error, self._journal.clock() + _REFUSED_SECONDS)
         return replace(target_of(FLOWS + id, compiled, self._journal, self._store), edition=edition)
@@ -149,10 +149,10 @@ class Editions:
     def _host(self, edition: Edition, granted: str, lent: Mapping[str, str]) -> Host:
         return replace(self.base, files=Uploads(self._files, lent), flows=partial(self._sub_flow, edition, granted))
 
-    def _sub_flow(self, edition: Edition, granted: str, ref: str) -> Found:
+    def _sub_flow(self, edition: Edition, granted: str, ref: str) -> FoundFlow:
         for _, id, version in (pin for pin in edition if ref and pin[0] == ref):
             flow, lent = self._versions.content(id, version)
-            return Found(id, flow, self._host(edition, granted, lent), _grants_in(granted, ref))
+            return FoundFlow(id, flow, self._host(edition, granted, lent), _grants_in(granted, ref))
         raise InvalidFlow(
             f"This project has no flow {ref[:100]!r} that you may run, or several of that name. "
             "Name it by its id, or ask its owner to share it."

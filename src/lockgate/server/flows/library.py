@@ -9,7 +9,7 @@ import uuid
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, fields, replace
-from typing import Literal, TypeAlias, TypeVar, get_args
+from typing import ClassVar, Literal, TypeAlias, TypeVar, get_args
 
 from lockgate.core.users import User
 from lockgate.journal.cards import Card
@@ -34,6 +34,8 @@ _ASSISTANT = ":assistant"
 class FlowProject:
     """`shares` gives a level to each audience, for all its flows."""
 
+    kind: ClassVar[str] = "project"
+
     id: str
     owner: User
     name: str
@@ -45,6 +47,8 @@ class FlowProject:
 @dataclass(frozen=True, slots=True)
 class StoredFlow:
     """What is known of a flow without opening it. `uses` is what its latest `version` calls its sub-flows."""
+
+    kind: ClassVar[str] = "flow"
 
     id: str
     owner: User

@@ -9,7 +9,7 @@ from functools import partial
 from lockgate.core.store import BaseStore
 from lockgate.core.users import User
 from lockgate.flows.format import Flow
-from lockgate.flows.host import FileStore, Found, Host
+from lockgate.flows.host import FileStore, FoundFlow, Host
 from lockgate.flows.local import host_for, key_for
 from lockgate.flows.runner import compile_flow
 from lockgate.flows.standing import StandingGrants
@@ -38,7 +38,7 @@ class ServedFile:
         return self._compile(host, grants)
 
     def _compile(self, host: Host, grants: Iterable[Grant]) -> Target:
-        compiled = compile_flow(self._flow, host, name=self._name, journal=self._journal, grants=grants)
+        compiled = compile_flow(self._flow, host=host, name=self._name, journal=self._journal, grants=grants)
         return target_of(self._name, compiled, self._journal, self._store)
 
     def _host(self, tenant: str | None) -> Host:
@@ -49,7 +49,7 @@ class ServedFile:
         typed = {line.strip() for text in texts for line in text.splitlines()}
         return replace(local, files=_Beside(self._files, local.files, typed), flows=partial(self._sub_flow, local))
 
-    def _sub_flow(self, local: Host, ref: str) -> Found:
+    def _sub_flow(self, local: Host, ref: str) -> FoundFlow:
         found = local.flows(ref)
         return found._replace(host=self._narrowed(found.flow, found.host))
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Mapping
 from typing import Any
 
 import orjson
@@ -17,10 +18,21 @@ _INLINE_BYTES = 100_000
 _LONG_NUMBER = re.compile(rb"\d{19}")
 
 
+def announced_bytes(headers: Mapping[str, str]) -> int:
+    """How long a body says that it is, or 0."""
+    return int(said[:20]) if (said := headers.get("content-length", "")).isdecimal() else 0
+
+
+def refuse_form(headers: Mapping[str, str]) -> None:
+    """For a route whose body is a file, which a form's wrapping would spoil."""
+    if headers.get("content-type", "").lower().startswith("multipart/form-data"):
+        raise Invalid("Send the file's bytes as the body, and not in a form. With curl, use --data-binary @FILE.")
+
+
 async def read(request: Request, most: int, limit: str) -> bytes:
     """The body, unless it has more than `most` bytes. One that says so is refused unread."""
     refusal = TooLarge(f"The body is past the limit, {limit}. Send less.")
-    if (said := request.headers.get("content-length", "")).isdecimal() and int(said[:20]) > most:
+    if announced_bytes(request.headers) > most:
         raise refusal
     body = bytearray()
     async for chunk in request.stream():

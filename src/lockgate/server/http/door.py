@@ -28,7 +28,7 @@ log = logging.getLogger("lockgate.server")
 class Door:
     """If it `trusts_hook`, the application's `authenticate` hook may let in callers who have no key."""
 
-    def __init__(self, site: Site, auth: hooks.Auth | None, *, trusts_hook: bool) -> None:
+    def __init__(self, site: Site, auth: hooks.Hooks | None, *, trusts_hook: bool) -> None:
         self._accounts, self._auth, self._trusts_hook = site.accounts, auth, trusts_hook
         self._rates = Rates(site.settings)
 

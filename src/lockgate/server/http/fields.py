@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Annotated, Any, Literal, TypeVar
 
 from fastapi import Header
-from pydantic import AfterValidator, BaseModel, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from lockgate.core.users import MAX_NAME
 from lockgate.server.http.replies import AUDIENCE, Json
@@ -39,6 +39,12 @@ def _few(filter: Object) -> Object:
 Filter = Annotated[Object, AfterValidator(_few)]
 
 
+class Strict(BaseModel):
+    """A body in which a field that is misspelt must not pass unseen."""
+
+    model_config = ConfigDict(extra="forbid")
+
+
 class Page(BaseModel):
     """Which part of a list is wanted, and with `select` which fields."""
 
@@ -47,10 +53,10 @@ class Page(BaseModel):
     sort_order: Literal["asc", "desc"] | None = None
     select: list[str] | None = None
 
-    def cut(self, items: Iterable[T]) -> tuple[list[T], dict[str, str]]:
-        """The page's items, and the header that says where the next begins."""
+    def cut(self, items: Iterable[T], *, skipped: int = 0) -> tuple[list[T], dict[str, str]]:
+        """The page's items, and the header that says where the next begins. The first few may be `skipped` already."""
         end = self.offset + self.limit
-        found = list(islice(items, self.offset, end + 1))
+        found = list(islice(items, self.offset - skipped, end + 1 - skipped))
         return found[: self.limit], {"X-Pagination-Next": str(end)} if len(found) > self.limit else {}
 
     def of(self, shapes: Sequence[Object], sort_by: str) -> Json:

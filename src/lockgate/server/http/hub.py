@@ -13,7 +13,7 @@ from typing import NamedTuple
 from lockgate.core.errors import JournalError
 from lockgate.core.users import User
 from lockgate.server.http.pools import reading
-from lockgate.server.refusals import Forbidden, NotFound, TooMany
+from lockgate.server.refusals import Forbidden, NotFound, Refusal, TooMany
 from lockgate.server.running.events import Event
 from lockgate.server.running.runs import ServedRun
 from lockgate.server.site import Site
@@ -25,8 +25,13 @@ _POLL_SECONDS = 0.5
 _IDS_AT_ONCE = 500
 
 
-class HangUp(Exception):
-    """The server is closing. The connection must break, since a clean end would pass for the run's."""
+class HangUp(Refusal):
+    """The server is closing. A reply that has begun must break off, since a clean end would pass for the run's."""
+
+    status = 503
+
+    def __init__(self) -> None:
+        super().__init__("The server is closing. The run goes on: ask for it again, here or at another server.")
 
 
 class News(NamedTuple):

@@ -27,7 +27,7 @@ def sse(name: str | None, data: bytes, id: int | None = None) -> bytes:
 
 
 class Live(Response):
-    """`on_leave` is called, off the event loop, if the caller goes before the end."""
+    """`on_leave` is as for `unless_left`."""
 
     def __init__(
         self,
@@ -42,16 +42,8 @@ class Live(Response):
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await send({"type": "http.response.start", "status": self.status_code, "headers": self.raw_headers})
-        sending, leaving = asyncio.create_task(self._send(send)), asyncio.create_task(_left(receive))
-        try:
-            await asyncio.wait([sending, leaving], return_when=asyncio.FIRST_COMPLETED)
-        finally:
-            has_left = sending.cancel()
-            leaving.cancel()
-        if not has_left:
-            sending.result()
-        elif self._on_leave:
-            await run_in_threadpool(self._on_leave)
+        with suppress(ClientDisconnect):
+            await unless_left(receive, self._send(send), self._on_leave)
 
     async def _send(self, send: Send) -> None:
         with suppress(HangUp):  # A reply that is left unfinished breaks its connection.
@@ -62,7 +54,7 @@ class Live(Response):
 
 
 async def unless_left(receive: Receive, work: Coroutine[Any, Any, T], on_leave: Callable[[], object] | None) -> T:
-    """What `work` gives, for a reply whose status depends on that. `on_leave` is as for `Live`."""
+    """What `work` gives. If the caller goes first, it calls `on_leave` off the event loop, and raises."""
     working, leaving = asyncio.create_task(work), asyncio.create_task(_left(receive))
     try:
         await asyncio.wait([working, leaving], return_when=asyncio.FIRST_COMPLETED)

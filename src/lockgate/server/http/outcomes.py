@@ -5,18 +5,14 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-import orjson
-
 from lockgate.core.errors import ThreadNotFound
-from lockgate.core.redaction.data import map_text
 from lockgate.core.requests import Request
-from lockgate.gate.secrets.shield import Shield
 from lockgate.graph.frame import Frame, Settings
 from lockgate.graph.saver import restore
 from lockgate.journal import inbox
 from lockgate.journal.state import RunState
 from lockgate.server.running.runs import ServedRun
-from lockgate.server.shapes import to_json
+from lockgate.server.shapes import as_plain, to_json
 from lockgate.server.site import Site
 
 
@@ -67,8 +63,8 @@ def standing_of(site: Site, run: ServedRun) -> Standing | None:
     pending = inbox.pending(thread, state, site.journal.clock()) if is_latest else []
     is_stirred = is_latest and (bool(state.woken) or len(pending) < len(state.waiting()))
     shown = target.shown(target.graph.plan.output.pick(frame.values)), pending
-    output, pending = map_text(shown, Shield(run.place.owner, site.journal)())
-    return Standing(state.run, orjson.loads(to_json(output)), pending, is_stirred, target.flow is not None)
+    output, pending = site.redacted(shown, run.place.owner)
+    return Standing(state.run, as_plain(output), pending, is_stirred, target.flow is not None)
 
 
 def _text_in(part: object) -> str:

@@ -23,6 +23,10 @@ _STATUSES: tuple[tuple[Any, int], ...] = (
     (errors.ModelError, 502),
     ((errors.UsageError, errors.InvalidAnswer, errors.InvalidUpdateError, errors.CodecError, errors.Unsupported), 422),
 )
+_TAMPERED = (
+    "What is stored of this was changed or, as after a restore, is behind its witness. The server's log says which. "
+    "Have the operator run `lockgate audit verify`."
+)
 
 log = logging.getLogger("lockgate.server")
 
@@ -68,10 +72,13 @@ def trouble_from(error: Exception) -> Trouble:
             return Trouble(error.status_code, error.detail, error.headers)
         case ClientDisconnect():
             return Trouble(400, "The request was cut off. Send it again.")
+        case errors.Tampered():  # Its own words may name the database, or another's thread.
+            log.error("%s", error)
+            return Trouble(409, _TAMPERED)
     for kinds, status in _STATUSES:
         if isinstance(error, kinds):
             return Trouble(status, errors.describe(error))
-    if isinstance(error, errors.JournalError) and not isinstance(error, errors.Tampered | errors.WrongKey):
+    if isinstance(error, errors.JournalError) and not isinstance(error, errors.WrongKey):
         log.error("%s", error)
         return Trouble(503, "The server cannot use its database just now. Try again soon.", {"Retry-After": "1"})
     log.error("A request failed.", exc_info=error)

@@ -7,8 +7,6 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-import orjson
-
 from lockgate.core.errors import CallRefused, ThreadNotFound
 from lockgate.core.requests import AnyAnswer, Edit, Request
 from lockgate.journal import inbox
@@ -23,7 +21,7 @@ from lockgate.server.running.orders import Start
 from lockgate.server.running.runs import ServedRun
 from lockgate.server.running.sizes import check_size
 from lockgate.server.running.threads import ServedThread, no_thread
-from lockgate.server.shapes import to_json
+from lockgate.server.shapes import as_plain
 from lockgate.server.site import Site
 
 
@@ -61,7 +59,7 @@ def check_scope(visit: Visit, graph: str | None) -> None:
 
 def profile_of(visit: Visit) -> Any:
     """What the application's hook said of the caller, as plain data."""
-    return visit.caller.profile and orjson.loads(to_json(visit.caller.profile))
+    return visit.caller.profile and as_plain(visit.caller.profile)
 
 
 def check_reach(visit: Visit, start: Start, fields: Mapping[str, Any]) -> None:
@@ -175,7 +173,8 @@ def start_run(
         if_missing=if_missing,
         metadata=stamped.thread,
         delay=delay,
-        id=str(id) if once or thread is None or visit.front.auth else None,
+        id=str(id),
+        may_repeat=bool(once),
     )
 
 

@@ -9,6 +9,7 @@ from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import parse_options_header
 
 from lockgate.core.users import User
+from lockgate.server.http.bodies import announced_bytes
 from lockgate.server.refusals import Invalid, TooLarge
 from lockgate.server.running.files import ANY_TYPE, File, Upload
 from lockgate.server.site import Site
@@ -27,9 +28,7 @@ class FileForm:
         kind, options = parse_options_header(headers.get("content-type", ""))
         if kind != b"multipart/form-data" or not 0 < len(options.get(b"boundary", b"")) <= 200:
             raise Invalid(_HOW)
-        said, settings = headers.get("content-length", ""), site.settings
-        if said.isdecimal() and int(said[:20]) > settings.file_bytes + _MOST_BESIDES:
-            raise TooLarge(f"The file is past the limit, {settings.limit('file_bytes')}. Shrink or split it.")
+        site.files.check_size(announced_bytes(headers) - _MOST_BESIDES)
         self._parser = MultipartParser(
             options[b"boundary"],
             {

@@ -6,7 +6,6 @@ import uuid
 from collections.abc import AsyncGenerator, Callable, Iterable, Mapping, Sequence
 from contextlib import aclosing
 from datetime import UTC, datetime
-from functools import partial
 from typing import Literal, NamedTuple, TypeAlias
 
 import orjson
@@ -16,7 +15,7 @@ from lockgate.core.requests import Request
 from lockgate.gate.ledger import DEFAULTS
 from lockgate.graph.types import INTERRUPT
 from lockgate.server.http.fields import Object
-from lockgate.server.http.hub import HangUp, News
+from lockgate.server.http.hub import HangUp
 from lockgate.server.http.outcomes import standing_of
 from lockgate.server.http.pools import reading
 from lockgate.server.http.replies import trouble_from
@@ -74,8 +73,7 @@ def progress_of(site: Site, run: ServedRun) -> Progress:
 
 async def outcome_of(visit: Visit, job: Job) -> Progress:
     """Wait until a run has ended or paused."""
-    async with aclosing(_follow(visit, job.run, None)) as news:
-        last = [each async for each in news][-1]
+    last = await visit.end_of(job.run)
     return await _concluded(visit.site, last.run, last.result)
 
 
@@ -88,7 +86,7 @@ async def events_of(
         yield _event("add_message", message(job, said, None, "User"))
     try:
         run = await reading(_at_work, visit.site, job.run)
-        async with aclosing(_follow(visit, run, 0)) as news:
+        async with aclosing(visit.follow(run, 0)) as news:
             async for last in news:
                 if last.run.is_open and not last.events:
                     yield None
@@ -135,20 +133,12 @@ def message(job: Job, text: str, node: str | None, sender: Literal["User", "Mach
 
 def title_of(job: Job, node: str | None) -> str | None:
     """What the canvas calls a node."""
-    return next((each.title or _titled(each.type) for each in job.flow.nodes if each.id == node), None)
-
-
-def _titled(type: str) -> str:
-    return type.replace("_", " ").title()
+    return next((each.title or each.type.replace("_", " ").title() for each in job.flow.nodes if each.id == node), None)
 
 
 def is_chat(job: Job, node: str) -> bool:
     """Whether a node answers in the conversation."""
     return any(each.id == node and each.type == "chat_output" for each in job.flow.nodes)
-
-
-def _follow(visit: Visit, run: ServedRun, after: int | None) -> AsyncGenerator[News, None]:
-    return visit.front.hub.follow(run, after, visit.user, partial(visit.may_still_read, run.place.name))
 
 
 def _at_work(site: Site, run: ServedRun) -> ServedRun:

@@ -166,8 +166,7 @@ def share_assistant(visit: Visit, assistant_id: str, body: Shares) -> Response:
     """Let others in your tenant see and run one of your assistants. Their runs are their own."""
     user, id = visit.user, _own(visit, assistant_id, "update").id
     visit.site.assistants.share(id, user, body.audiences)
-    facts = {"user": user.id, "tenant": user.tenant, "assistant": id, "audiences": body.audiences}
-    visit.site.journal.note("assistant shared", user, **facts)
+    visit.site.note("assistant shared", user, assistant=id, audiences=body.audiences)
     return Json(body)
 
 
@@ -189,15 +188,13 @@ def get_schemas(visit: Visit, assistant_id: str) -> Response:
 @routes.get("/assistants/{assistant_id}/subgraphs", response_model=Object)
 def get_subgraphs(visit: Visit, assistant_id: str, recurse: bool = False) -> Response:
     """The schemas of each subgraph, by its namespace."""
-    found = _graph_of(visit, assistant_id)[1].get_subgraphs(recurse=recurse)
-    return Json({name: _schemas(name, inner) for name, inner in found if isinstance(inner, CompiledStateGraph)})
+    return _subgraphs(visit, assistant_id, None, recurse=recurse)
 
 
 @routes.get("/assistants/{assistant_id}/subgraphs/{namespace}", response_model=Object)
 def get_subgraph(visit: Visit, assistant_id: str, namespace: str) -> Response:
     """The schemas of one subgraph."""
-    found = _graph_of(visit, assistant_id)[1].get_subgraphs(namespace=namespace, recurse=True)
-    return Json({name: _schemas(name, inner) for name, inner in found if isinstance(inner, CompiledStateGraph)})
+    return _subgraphs(visit, assistant_id, namespace, recurse=True)
 
 
 def shape_of(assistant: Stored) -> Object:
@@ -246,6 +243,11 @@ def _check_schedules(visit: Visit, id: str, graph: str) -> None:
 def _graph_of(visit: Visit, id: str) -> tuple[str, CompiledStateGraph[Any]]:
     name = assistant_for(visit, id).now.graph_id
     return name, visit.site.target_for(name, visit.user).graph
+
+
+def _subgraphs(visit: Visit, id: str, namespace: str | None, *, recurse: bool) -> Response:
+    found = _graph_of(visit, id)[1].get_subgraphs(namespace=namespace, recurse=recurse)
+    return Json({name: _schemas(name, inner) for name, inner in found if isinstance(inner, CompiledStateGraph)})
 
 
 def _schemas(name: str, graph: CompiledStateGraph[Any]) -> Object:

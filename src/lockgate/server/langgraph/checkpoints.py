@@ -11,6 +11,7 @@ from starlette.responses import Response
 
 from lockgate.core.errors import LockgateError, describe
 from lockgate.gate.labels import Untrusted
+from lockgate.gate.secrets.shield import Shield
 from lockgate.graph.editing import COPY
 from lockgate.graph.types import END, Config, StateUpdate
 from lockgate.server.http.fields import Filter, Limit, Name, Object, picked
@@ -23,6 +24,7 @@ from lockgate.server.langgraph.bodies import AtCheckpoint, Checkpoint, Command, 
 from lockgate.server.langgraph.states import State
 from lockgate.server.refusals import Conflict, Invalid
 from lockgate.server.running import admission, orders
+from lockgate.server.running.meter import charging_edit
 from lockgate.server.running.threads import ServedThread
 
 routes = router("threads")
@@ -120,13 +122,13 @@ def get_history(visit: Visit, thread_id: str, body: HistoryQuery) -> Response:
         user=thread.place.owner,
     )
     shapes = [picked(states.shape_of_state(state, target), body.select) for state in found]
-    return Json(states.redacted(visit.site, thread, shapes))
+    return Json(visit.site.redacted(shapes, thread.place.owner))
 
 
 @routes.post("/threads/{thread_id}/state", response_model=Object)
 def update_state(visit: Visit, thread_id: str, body: StateChange) -> Response:
     """Add a checkpoint, as if a node had returned these values. Approvals that wait are rejected."""
-    thread = visit.own_thread(thread_id, "update", {"thread_id": thread_id, "metadata": {}})
+    thread = visit.thread_to_change(thread_id)
     address = edit(visit, thread, body.address(), [[body]])["configurable"]
     return Json({"checkpoint": address, "configurable": address, "checkpoint_id": address["checkpoint_id"]})
 
@@ -145,7 +147,8 @@ def edit(visit: Visit, thread: ServedThread, address: Object, steps: Sequence[Se
         target.check_written(update.command or update.values)
     plain = [[update.plain() for update in step] for step in steps]
     try:
-        config = target.graph.bulk_update_state(states.config_of(thread, address), plain, user=visit.user)
+        with charging_edit(site, visit.caller.account, place), Shield(visit.user, site.journal):
+            config = target.graph.bulk_update_state(states.config_of(thread, address), plain, user=visit.user)
     except Exception as error:
         raise untakeable(error) from None
     finally:

@@ -11,11 +11,12 @@ from starlette.concurrency import run_in_threadpool
 
 from lockgate.graph.types import INTERRUPT
 from lockgate.server.http.fields import Object
-from lockgate.server.http.hub import HangUp, News
+from lockgate.server.http.hub import HangUp
 from lockgate.server.http.live import EVENT_STREAM, PULSE, Live, sse
 from lockgate.server.http.replies import trouble_from
 from lockgate.server.http.visits import Visit
 from lockgate.server.langgraph import states
+from lockgate.server.langgraph.partials import Partials
 from lockgate.server.running.runs import ServedRun
 from lockgate.server.running.threads import no_thread
 from lockgate.server.shapes import to_json
@@ -40,11 +41,14 @@ def events(visit: Visit, run: ServedRun, after: int = 0, modes: Collection[str] 
         return not modes or name.partition("|")[0].partition("/")[0] in names
 
     async def chunks() -> AsyncGenerator[bytes, None]:
+        partials = Partials()
         try:
-            async with aclosing(_follow(visit, run, after)) as stream:
+            # A reply so far is made of pieces from before `after` too.
+            async with aclosing(visit.follow(run, 0 if "messages" in run.order.modes else after)) as stream:
                 async for now, first, batch, _ in stream:
                     if batch:
-                        yield b"".join(sse(*one, id) for id, one in enumerate(batch, first + 1) if is_wanted(one.name))
+                        told = partials.joined(enumerate(batch, first + 1))
+                        yield b"".join(sse(*one, id) for id, one in told if id > after and is_wanted(one.name))
                     elif now.is_open:
                         yield PULSE
                     elif now.error:
@@ -62,7 +66,7 @@ def result(visit: Visit, run: ServedRun, *, cancels: bool) -> Live:
 
     async def chunks() -> AsyncGenerator[bytes, None]:
         try:
-            async with aclosing(_follow(visit, run, None)) as stream:
+            async with aclosing(visit.follow(run, None)) as stream:
                 async for now, _, _, kept in stream:
                     yield b"\n" if now.is_open else kept or await run_in_threadpool(_last_state, visit.site, now)
         except HangUp:
@@ -71,10 +75,6 @@ def result(visit: Visit, run: ServedRun, *, cancels: bool) -> Live:
             yield to_json({"__error__": _as_error(error)})
 
     return _reply(visit, run, chunks(), "application/json", "join", cancels)
-
-
-def _follow(visit: Visit, run: ServedRun, after: int | None) -> AsyncGenerator[News, None]:
-    return visit.front.hub.follow(run, after, visit.user, partial(visit.may_still_read, run.place.name))
 
 
 def _reply(

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import uuid
 from contextlib import suppress
-from functools import partial
 from typing import Annotated, Literal
 
 from fastapi import Body, Header, Query
@@ -68,15 +67,13 @@ class Cancellations(BaseModel):
 @routes.post("/threads/{thread_id}/runs", response_model=Run)
 def create_run(visit: Visit, thread_id: str, body: NewRun, once: Once = None) -> Response:
     """Start a run in the background."""
-    run = _start(visit, thread_id, body, once)
-    return Json(shape_of(run), 200, {"Content-Location": following.path_of(run)})
+    return accepted(_start(visit, thread_id, body, once))
 
 
 @routes.post("/runs", response_model=Run)
 def create_lone_run(visit: Visit, body: NewRun, once: Once = None) -> Response:
     """Start a run in the background, on a thread of its own that searches do not list."""
-    run = _start(visit, None, body, once)
-    return Json(shape_of(run), 200, {"Content-Location": following.path_of(run)})
+    return accepted(_start(visit, None, body, once))
 
 
 @routes.post("/runs/batch", response_model=list[Run])
@@ -169,7 +166,7 @@ async def cancel_run(
     """Stop a run. `rollback` also takes its thread back to where it was, which undoes no effect."""
 
     def cancel() -> ServedRun:
-        run = _find(visit, _to_change(visit, thread_id), run_id)
+        run = _find(visit, visit.thread_to_change(thread_id), run_id)
         if not visit.site.runs.cancel(run, action, visit.user):
             raise Conflict(f"Run {run_id} has ended already.")
         return run
@@ -177,8 +174,7 @@ async def cancel_run(
     run = await run_in_threadpool(cancel)
     if not wait:
         return Response(status_code=202)
-    async for _ in visit.front.hub.follow(run, None, visit.user, partial(visit.may_still_read, thread_id)):
-        pass
+    await visit.end_of(run)
     return nothing()
 
 
@@ -189,11 +185,11 @@ def cancel_runs(visit: Visit, body: Cancellations, action: Cancellation = "inter
         raise Invalid("Give either a status, or a thread_id with run_ids.")
     ids = {str(id) for id in body.run_ids or ()}
     if body.thread_id:
-        _to_change(visit, body.thread_id)
+        visit.thread_to_change(body.thread_id)
     for run in visit.site.runs.open_of(visit.user):
         if body.thread_id in (None, run.place.name) and (run.id in ids or body.status in ("all", _status(run))):
             with suppress(NotFound):  # A hook hides its thread.
-                _to_change(visit, run.place.name)
+                visit.thread_to_change(run.place.name)
                 visit.site.runs.cancel(run, action, visit.user)
     return nothing()
 
@@ -203,6 +199,11 @@ def delete_run(visit: Visit, thread_id: str, run_id: uuid.UUID) -> Response:
     """Take a run that has ended off the list. What it did stays in the thread and its audit trail."""
     visit.site.runs.remove(_find(visit, visit.own_thread(thread_id, "delete"), run_id))
     return nothing()
+
+
+def accepted(run: ServedRun) -> Response:
+    """The reply to a request that has started a run in the background."""
+    return Json(shape_of(run), 200, {"Content-Location": following.path_of(run)})
 
 
 def shape_of(run: ServedRun) -> Object:
@@ -251,11 +252,7 @@ def _to_join(visit: Visit, thread: str, id: uuid.UUID, cancels: bool) -> ServedR
     visit.front.hub.check_room(visit.user)
     if cancels:
         visit.caller.require("run", "cancel_on_disconnect")
-    return _find(visit, _to_change(visit, thread) if cancels else visit.readable_thread(thread), id)
-
-
-def _to_change(visit: Visit, thread: str) -> ServedThread:
-    return visit.own_thread(thread, "update", {"thread_id": thread, "metadata": {}})
+    return _find(visit, visit.thread_to_change(thread) if cancels else visit.readable_thread(thread), id)
 
 
 def _find(visit: Visit, thread: ServedThread, id: uuid.UUID) -> ServedRun:

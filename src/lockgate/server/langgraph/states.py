@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from lockgate.core.redaction.data import map_text
-from lockgate.gate.secrets.shield import Shield
 from lockgate.graph.history import empty_snapshot
 from lockgate.graph.types import Config, PregelTask, StateSnapshot
 from lockgate.server.http.fields import Object, picked
@@ -16,8 +14,6 @@ from lockgate.server.running.threads import ServedThread
 from lockgate.server.shapes import moment
 from lockgate.server.site import Site
 from lockgate.server.targets import Target
-
-T = TypeVar("T")
 
 
 class Interruption(BaseModel):
@@ -87,7 +83,7 @@ def snapshot(site: Site, thread: ServedThread, address: Mapping[str, Any], subgr
     if target is None and thread.graph:
         site.target(thread.graph)  # It says that the graph is no longer served.
     found = target and target.graph.get_state(config, subgraphs=subgraphs, user=thread.place.owner)
-    return redacted(site, thread, shape_of_state(found or empty_snapshot(config), target))
+    return site.redacted(shape_of_state(found or empty_snapshot(config), target), thread.place.owner)
 
 
 def shape_of_thread(site: Site, thread: ServedThread, select: Sequence[str] | None = None) -> Object:
@@ -125,11 +121,6 @@ def shape_of_state(state: StateSnapshot, target: Target | None) -> Object:
         "checkpoint_id": here["checkpoint_id"],
         "parent_checkpoint_id": parent and parent["checkpoint_id"],
     }
-
-
-def redacted(site: Site, thread: ServedThread, value: T) -> T:
-    """A value from a thread, as it may be shown."""
-    return map_text(value, Shield(thread.place.owner, site.journal)())
 
 
 def _task(task: PregelTask, target: Target | None) -> Object:

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import re
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Annotated, Any, Literal
 
-import orjson
 from fastapi import Header
 from pydantic import BaseModel, Field
 from starlette.responses import Response
@@ -29,15 +28,16 @@ from lockgate.server.http.fields import (
 )
 from lockgate.server.http.replies import Json, nothing
 from lockgate.server.http.routing import router
-from lockgate.server.http.visits import Visit
+from lockgate.server.http.searches import page_of_threads
+from lockgate.server.http.visits import Visit, unfiltered
 from lockgate.server.langgraph import checkpoints
 from lockgate.server.langgraph.bodies import Spelt, Taints
 from lockgate.server.langgraph.states import Thread, shape_of_thread
 from lockgate.server.refusals import Conflict, NotFound
 from lockgate.server.running import ending
 from lockgate.server.running.sizes import check_size
-from lockgate.server.running.threads import ServedThread, ThreadStatus, no_thread
-from lockgate.server.shapes import to_json
+from lockgate.server.running.threads import ServedThread, Sieve, ThreadStatus, no_thread
+from lockgate.server.shapes import as_plain
 
 routes = router("threads")
 
@@ -76,6 +76,11 @@ class ThreadSearch(Page):
     status: ThreadStatus | None = None
     sort_by: Literal["thread_id", "status", "created_at", "updated_at", "state_updated_at"] | None = None
     extract: dict[str, str] | None = Field(None, max_length=10)
+
+    @property
+    def sieve(self) -> Sieve:
+        """The part of it that the database can see to."""
+        return Sieve(self.ids, self.status)
 
 
 class SharedThread(BaseModel):
@@ -121,14 +126,17 @@ def create_thread(visit: Visit, body: NewThread) -> Response:
 @routes.post("/threads/search", response_model=list[Thread])
 def search_threads(visit: Visit, body: ThreadSearch) -> Response:
     """Find among your own threads. With `select`, each has only those fields."""
-    found, headers = body.cut(_matching(visit, body))
+    found, headers = page_of_threads(visit, body, body.sieve, body.sort_by or "created_at", _test_for(visit, body))
     return Json([_listed(visit, thread, body) for thread in found], 200, headers)
 
 
 @routes.post("/threads/count", response_model=int)
 def count_threads(visit: Visit, body: ThreadSearch) -> Response:
     """Count what a search would find."""
-    return Json(sum(1 for _ in _matching(visit, body)))
+    threads, is_wanted = visit.site.threads, _test_for(visit, body)
+    if is_wanted:
+        return Json(sum(map(is_wanted, threads.of(visit.user, body.sieve))))
+    return Json(threads.count(visit.user, body.sieve))
 
 
 @routes.post("/threads/prune")
@@ -193,9 +201,7 @@ def copy(visit: Visit, thread_id: str) -> Response:
     site, source, name = visit.site, visit.readable_thread(thread_id), str(uuid.uuid4())
     asked: Object = {"thread_id": name, "metadata": dict(source.metadata)}
     visit.narrow("threads", "create", asked)
-    with site.threads.holding(name, visit.user):
-        thread = site.threads.create(name, visit.user, asked["metadata"], lifetime=source.lifetime)
-        thread = site.threads.save(thread, graph=source.graph)
+    thread = site.threads.create(name, visit.user, asked["metadata"], lifetime=source.lifetime, graph=source.graph)
     plan = target.graph.plan if (target := site.target_on(source)) else None
     try:
         with suppress(ThreadNotFound):  # It has yet to run.
@@ -215,10 +221,9 @@ def get_shares(visit: Visit, thread_id: str) -> Response:
 @routes.put("/threads/{thread_id}/shares", response_model=Shares)
 def share_thread(visit: Visit, thread_id: str, body: Shares) -> Response:
     """Let others in your tenant read one of your threads, and copy it."""
-    site, place = visit.site, visit.own_thread(thread_id, "update", {"thread_id": thread_id, "metadata": {}}).place
+    site, place = visit.site, visit.thread_to_change(thread_id).place
     site.threads.share(place, body.audiences)
-    facts = {"user": visit.user.id, "tenant": visit.user.tenant, "thread": thread_id, "audiences": body.audiences}
-    site.journal.note("thread shared", visit.user, **facts)
+    site.note("thread shared", visit.user, thread=thread_id, audiences=body.audiences)
     return Json({"audiences": site.threads.audiences(place)})
 
 
@@ -226,28 +231,24 @@ def _seconds(lifetime: Lifetime | None) -> float | None:
     return lifetime.ttl * 60 if lifetime else None
 
 
-def _matching(visit: Visit, search: ThreadSearch) -> Iterator[ServedThread]:
+def _test_for(visit: Visit, search: ThreadSearch) -> Callable[[ServedThread], bool] | None:
+    """What the search and the application's hook ask of a thread's metadata and state, if anything."""
     asked = search.model_dump(include={"values", "ids", "status", "limit", "offset"})
     passes = visit.narrow("threads", "search", asked | {"metadata": dict(search.metadata or {})})
-    order, ids = search.sort_by or "created_at", search.ids and set(search.ids)
-    for thread in visit.site.threads.of(visit.user, order, descending=search.sort_order != "asc"):
-        if search.status not in (None, thread.status) or (ids is not None and thread.place.name not in ids):
-            continue
+
+    def is_wanted(thread: ServedThread) -> bool:
         if not passes(thread.metadata) or not contains(thread.metadata, search.metadata or {}):
-            continue
-        if not search.values or contains(_plain(shape_of_thread(visit.site, thread))["values"], search.values):
-            yield thread
+            return False
+        return not search.values or contains(as_plain(shape_of_thread(visit.site, thread))["values"], search.values)
+
+    return is_wanted if search.metadata or search.values or passes is not unfiltered else None
 
 
 def _listed(visit: Visit, thread: ServedThread, search: ThreadSearch) -> Object:
     if not search.extract:
         return shape_of_thread(visit.site, thread, search.select)
-    whole = _plain(shape_of_thread(visit.site, thread))
+    whole = as_plain(shape_of_thread(visit.site, thread))
     return picked(whole, search.select) | {"extracted": {k: _at(whole, path) for k, path in search.extract.items()}}
-
-
-def _plain(value: object) -> Any:
-    return orjson.loads(to_json(value))
 
 
 def _at(value: Any, path: str) -> Any:

@@ -9,8 +9,7 @@ import asyncio
 import json
 import uuid
 from collections.abc import Mapping
-from contextlib import aclosing, suppress
-from functools import partial
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import anyio
@@ -126,8 +125,6 @@ class Counter:
             raise TooMany(f"{MAX_WAITING} calls wait for a person already, so this one did not run. Tell the user.")
 
     async def _await(self, call: _Call) -> Reply:
-        visit = self._visit
-        is_welcome = partial(visit.may_still_read, call.run.place.name)
         found = await run_in_threadpool(self._look, call) if call.is_repeat else call.run
         was_over = isinstance(found, _Result)
         with suppress(TimeoutError, HangUp):
@@ -136,9 +133,7 @@ class Counter:
                     if found is None:
                         await asyncio.sleep(_POLL_SECONDS)
                     else:
-                        async with aclosing(visit.front.hub.follow(found, None, self._user, is_welcome)) as news:
-                            async for _ in news:
-                                pass
+                        await self._visit.end_of(found)
                     found = await run_in_threadpool(self._look, call)
         if isinstance(found, _Result):
             return await run_in_threadpool(self._hand_over, call, found, was_over)

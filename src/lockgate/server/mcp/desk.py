@@ -12,6 +12,7 @@ import math
 import time
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, NoReturn, Self, TypeAlias
+from weakref import WeakValueDictionary
 
 from lockgate.core.errors import CallRefused, JournalError, UsageError, describe
 from lockgate.core.messages import ToolCall
@@ -40,7 +41,7 @@ _log = logging.getLogger("lockgate.mcp")
 
 
 class Desk:
-    """Serves an offer to any number of users, on one event loop. Leaving its `async with` stops what is running.
+    """Serves an `Offer` to any number of users, on one event loop. Leaving its `async with` stops what is running.
 
     Args:
         wait: Seconds after which an unfinished call is answered with where it stands. It goes on all the same.
@@ -61,7 +62,7 @@ class Desk:
                 raise UsageError(f"{name} must be a finite number, 0 or more, not {value!r}.")
         self.offer, self._wait, self._most = offer, wait, Patience(max_waiting, max_requests)
         self._jobs: dict[str, Job] = {}
-        self._slots: dict[tuple[str, str], asyncio.Semaphore] = {}
+        self._slots = WeakValueDictionary[tuple[str, str], asyncio.Semaphore]()
         self._noted: dict[User, float] = {}
         self._retry_at: dict[str, float] = {}
 
@@ -188,7 +189,8 @@ class Desk:
 
     def _note(self, user: User, name: str, why: str) -> None:
         """Record a call that got no thread, but not so often that a client could fill the journal that way."""
-        journal = self.offer.journal
-        if journal.clock() >= self._noted.get(user, -math.inf) + _NOTE_SECONDS:
-            self._noted[user] = journal.clock()
+        journal, now = self.offer.journal, self.offer.journal.clock()
+        self._noted = {other: when for other, when in self._noted.items() if now < when + _NOTE_SECONDS}
+        if user not in self._noted:
+            self._noted[user] = now
             journal.note("mcp call refused", user, tool=name, why=why)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 from lockgate.agent.agent import Agent
@@ -43,6 +43,8 @@ NAME = "mcp"
 THREAD_PREFIX = f"{NAME}-"
 """Starts the id of each call's thread."""
 
+_MOST_BOOKS = 1_000
+
 
 class Offer:
     """Tools and agents for MCP clients. An agent is a tool with one argument, `task`, and runs as a sub-agent.
@@ -66,7 +68,7 @@ class Offer:
     ) -> None:
         self.id, self.limits, self.journal = checked_name(id, "server id"), limits or Limits(), journal_for(journal)
         self._policy, self._context = policy, context
-        self._books: dict[tuple[str, str], Book] = {}
+        self._book_of = lru_cache(_MOST_BOOKS)(partial(Book, self.journal))
         step = _Step([item.as_tool() if isinstance(item, Agent) else item for item in offered], self)
         self.tools = step.tools_by_name
         for name in (name for name, tool in self.tools.items() if isinstance(tool, Handoff)):
@@ -83,9 +85,7 @@ class Offer:
 
     def book(self, user: User) -> Book:
         """The user's recent calls."""
-        if (key := (user.tenant, user.id)) not in self._books:
-            self._books[key] = Book(self.journal, user)
-        return self._books[key]
+        return self._book_of(User(user.id, tenant=user.tenant))
 
     async def begin(self, user: User, thread: str, call: ToolCall) -> None:
         """Make a call on a new thread, until it ends or has to wait. A second start raises `Repeated`."""

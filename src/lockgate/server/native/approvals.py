@@ -13,9 +13,7 @@ from starlette.responses import Response
 
 from lockgate.core.errors import Tampered, ThreadNotFound
 from lockgate.core.labels import CLEAN
-from lockgate.core.redaction.data import map_text
 from lockgate.core.requests import Request, RequestKind
-from lockgate.gate.secrets.shield import Shield
 from lockgate.journal.annex import Place
 from lockgate.server import shapes
 from lockgate.server.flows.library import assisted_by
@@ -120,7 +118,7 @@ def answer_request(visit: Visit, request_id: RequestId, body: Reply) -> Response
 @routes.post("/threads/{thread_id}/stop", response_model=Stopped)
 def stop_thread(visit: Visit, thread_id: str) -> Response:
     """Cancel a thread's runs, on whichever machine, and reject the approvals that it waits for."""
-    place = visit.own_thread(thread_id, "update", {"thread_id": thread_id, "metadata": {}}).place
+    place = visit.thread_to_change(thread_id).place
     return Json({"cancelled": ending.stop_thread(visit.site, place, visit.user)})
 
 
@@ -136,7 +134,7 @@ def shape_of_request(visit: Visit, place: Place, request: Request) -> Object:
         "can_answer": request.answerable_by(visit.user) and needed <= visit.caller.permissions,
         "can_follow": _can_read(visit, place),
     }
-    return shapes.request(request) | map_text(sources, Shield(place.owner, site.journal)()) | rights
+    return shapes.request(request) | site.redacted(sources, place.owner) | rights
 
 
 def _open(visit: Visit, action: str, id: str | None = None) -> Iterator[tuple[Place, Request]]:

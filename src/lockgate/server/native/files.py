@@ -6,12 +6,12 @@ from pydantic import BaseModel
 from starlette.concurrency import run_in_threadpool
 from starlette.responses import Response, StreamingResponse
 
-from lockgate.server.http.fields import Limit, Object, Offset
+from lockgate.server.http import bodies
+from lockgate.server.http.fields import Limit, Object, Offset, Page
 from lockgate.server.http.replies import Json, nothing
 from lockgate.server.http.routing import router
 from lockgate.server.http.transfers import receive, to_be_saved
 from lockgate.server.http.visits import Visit
-from lockgate.server.refusals import Invalid
 from lockgate.server.running.files import ANY_TYPE, File
 from lockgate.server.shapes import moment
 
@@ -34,11 +34,8 @@ class StoredFile(BaseModel):
 @routes.post("/files", response_model=StoredFile, openapi_extra={"requestBody": BYTES})
 async def upload_file(visit: Visit, name: str) -> Response:
     """Store a file. The body is its bytes, and Content-Type is kept as its type."""
-    headers = visit.request.headers
-    media_type, said = headers.get("content-type") or ANY_TYPE, headers.get("content-length", "")
-    if media_type.lower().startswith("multipart/form-data"):
-        raise Invalid("Send the file's bytes as the body, and not in a form. With curl, use --data-binary @FILE.")
-    size = int(said[:20]) if said.isdecimal() else 0
+    bodies.refuse_form(headers := visit.request.headers)
+    media_type, size = headers.get("content-type") or ANY_TYPE, bodies.announced_bytes(headers)
     upload = await run_in_threadpool(visit.site.files.begin, visit.user, name, media_type, size)
     return Json(_shape(await receive(visit.request, upload)))
 
@@ -46,9 +43,9 @@ async def upload_file(visit: Visit, name: str) -> Response:
 @routes.get("/files", response_model=list[StoredFile])
 def list_files(visit: Visit, limit: Limit = 100, offset: Offset = 0) -> Response:
     """Your files, the newest first."""
-    found = visit.site.files.of(visit.user, limit + 1, offset)
-    headers = {"X-Pagination-Next": str(offset + limit)} if len(found) > limit else {}
-    return Json([_shape(file) for file in found[:limit]], 200, headers)
+    files = visit.site.files.of(visit.user, limit + 1, offset)
+    found, headers = Page(limit=limit, offset=offset).cut(files, skipped=offset)
+    return Json([_shape(file) for file in found], 200, headers)
 
 
 @routes.get("/files/{file_id}", response_model=StoredFile)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict
 from starlette.responses import Response
 
 from lockgate.flows.overrides import override
@@ -13,12 +12,11 @@ from lockgate.graph.plan import Plan
 from lockgate.graph.types import START, StateSnapshot
 from lockgate.server.flows.library import StoredFlow
 from lockgate.server.http import starting
-from lockgate.server.http.fields import Name, Object
-from lockgate.server.http.replies import Json
+from lockgate.server.http.fields import Name, Object, Strict
 from lockgate.server.http.routing import router
 from lockgate.server.http.visits import Visit
-from lockgate.server.langgraph import checkpoints, following, states
-from lockgate.server.langgraph.runs import Run, shape_of
+from lockgate.server.langgraph import checkpoints, states
+from lockgate.server.langgraph.runs import Run, accepted
 from lockgate.server.refusals import Conflict, Forbidden, Invalid, NotFound
 from lockgate.server.running.orders import Start
 from lockgate.server.running.runs import ServedRun
@@ -33,15 +31,13 @@ _TYPED_OVER = {"untrusted": True}
 """What is typed over an output keeps most of its text, which is not the user's own words."""
 
 
-class Fork(BaseModel):
+class Fork(Strict):
     """Where to branch off, and what to change there, if anything.
 
     A graph or an agent takes `values`, which pass its reducers. The nodes that were due there run next. With
     `as_node`, the values stand for the work of one of those, and `task_id` says which if it was due several times.
     A flow takes a `node` that has run by then, and `outputs` by their names, which stand for all of that node's.
     """
-
-    model_config = ConfigDict(extra="forbid")
 
     checkpoint_id: Name
     values: Any = None
@@ -57,7 +53,7 @@ def fork(visit: Visit, thread_id: str, body: Fork) -> Response:
 
     The run's stream has the modes `tasks`, `updates`, `messages-tuple` and `values`, with subgraphs.
     """
-    site, thread = visit.site, visit.own_thread(thread_id, "update", {"thread_id": thread_id, "metadata": {}})
+    site, thread = visit.site, visit.thread_to_change(thread_id)
     if (target := site.target_on(thread)) is None:
         raise Invalid(f"Thread {thread_id!r} has no graph that is served, so it cannot go on. Start a new one.")
     if why := why_not_forked(visit, target):
@@ -74,7 +70,7 @@ def fork(visit: Visit, thread_id: str, body: Fork) -> Response:
     start = Start(None, None if update is None else {"update": update})
     assistant = maker.order.assistant if maker else target.assistant_id
     run = starting.start_run(visit, thread_id, assistant, start, fields | more, if_missing="reject")
-    return Json(shape_of(run), 200, {"Content-Location": following.path_of(run)})
+    return accepted(run)
 
 
 def why_not_forked(visit: Visit, target: Target) -> str:

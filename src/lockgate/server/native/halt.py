@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 from starlette.responses import Response
 
-from lockgate.core.redaction.data import map_text
-from lockgate.gate.secrets.shield import Shield
-from lockgate.server.http.fields import Object
+from lockgate.server.http.fields import Object, Strict
 from lockgate.server.http.replies import Json, nothing
 from lockgate.server.http.routing import router
 from lockgate.server.http.visits import Visit
@@ -18,10 +16,8 @@ from lockgate.server.shapes import moment
 routes = router("halt")
 
 
-class NewHalt(BaseModel):
+class NewHalt(Strict):
     """All in your tenant are shown the `reason`."""
-
-    model_config = ConfigDict(extra="forbid")
 
     reason: str = Field("", max_length=500)
 
@@ -48,7 +44,7 @@ def get_halt(visit: Visit) -> Response:
 @routes.put("/halt", response_model=Halting)
 def halt(visit: Visit, body: NewHalt) -> Response:
     """Cancel every run of your tenant. Until this is lifted, no run or schedule starts, and no request is answered."""
-    reason = map_text(body.reason, Shield(visit.user, visit.site.journal)())
+    reason = visit.site.redacted(body.reason, visit.user)
     cancelled = ending.halt_tenant(visit.site, visit.user, reason)
     return Json(_state(visit) | {"cancelled": cancelled})
 

@@ -14,9 +14,7 @@ from starlette.responses import Response
 
 from lockgate.core import settings
 from lockgate.core.lock import LockError
-from lockgate.core.redaction.data import map_text
 from lockgate.gate.ledger import DEFAULTS
-from lockgate.gate.secrets.shield import Shield
 from lockgate.graph.plan import Plan
 from lockgate.server.access.roles import OPERATORS
 from lockgate.server.http.fields import Object
@@ -113,7 +111,7 @@ def get_policy(visit: Visit) -> Response:
 
 def _redacted(visit: Visit, shape: object) -> Response:
     shown = shape if visit.user.tenant == OPERATORS else _outline(shape)
-    return Json(map_text(shown, Shield(visit.user, visit.site.journal)()))
+    return Json(visit.site.redacted(shown, visit.user))
 
 
 def _outline(shape: object, is_detail: bool = False) -> object:

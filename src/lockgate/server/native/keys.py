@@ -7,6 +7,7 @@ from starlette.responses import Response
 
 from lockgate.server.access.accounts import KEY_DAYS, LONGEST_KEY_DAYS, shape_of_key
 from lockgate.server.access.roles import Scope
+from lockgate.server.http.fields import Strict
 from lockgate.server.http.replies import Json, nothing
 from lockgate.server.http.routing import router
 from lockgate.server.http.visits import Visit
@@ -15,7 +16,7 @@ from lockgate.server.refusals import NotFound
 routes = router("keys")
 
 
-class NewKey(BaseModel):
+class NewKey(Strict):
     """With no `scopes` a key may read and run. It cannot approve unless it is given that scope."""
 
     name: str = ""

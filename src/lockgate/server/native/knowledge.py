@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from dataclasses import asdict
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import Query
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 from starlette.responses import Response
 
 from lockgate.core.redaction.data import map_text
 from lockgate.gate.secrets.shield import Shield
 from lockgate.memory.knowledge import KnowledgeBase
 from lockgate.memory.knowledge.library import names_in, summaries
-from lockgate.server.http.fields import MOST_PER_PAGE, Limit, Offset, Page
+from lockgate.server.http.fields import MOST_PER_PAGE, Limit, Offset, Page, Strict
 from lockgate.server.http.replies import Json, nothing
 from lockgate.server.http.routing import router
 from lockgate.server.http.visits import Visit
@@ -46,10 +46,8 @@ class BaseDocument(BaseModel):
     tainted: list[str]
 
 
-class Removal(BaseModel):
+class Removal(Strict):
     """Documents, each by its `source`."""
-
-    model_config = ConfigDict(extra="forbid")
 
     sources: list[str] = Field(min_length=1, max_length=MOST_PER_PAGE)
 
@@ -68,7 +66,7 @@ def list_bases(visit: Visit, limit: Limit = 100, offset: Offset = 0) -> Response
 def list_documents(visit: Visit, base: str, shared: Shared = False, limit: Limit = 100, offset: Offset = 0) -> Response:
     """What a base holds."""
     found, headers = Page(limit=limit, offset=offset).cut(_base(visit, base, shared).documents())
-    return Json(map_text([asdict(one) for one in found], Shield(visit.user, visit.site.journal)()), 200, headers)
+    return Json(visit.site.redacted([asdict(one) for one in found], visit.user), 200, headers)
 
 
 @routes.post("/knowledge/{base}/remove", status_code=204)
@@ -80,7 +78,7 @@ def remove_documents(visit: Visit, base: str, body: Removal, shared: Shared = Fa
     for source in set(body.sources) - held.keys():
         raise NotFound(f"{base} has no document {source[:200]!r}. GET /knowledge/{base} lists them.")
     removed = found.remove(*(held[source] for source in body.sources))
-    _note(visit, "documents removed", base=base, shared=shared, documents=len(removed))
+    visit.site.note("documents removed", visit.user, base=base, shared=shared, documents=len(removed))
     return nothing()
 
 
@@ -88,7 +86,7 @@ def remove_documents(visit: Visit, base: str, body: Removal, shared: Shared = Fa
 def drop_base(visit: Visit, base: str, shared: Shared = False) -> Response:
     """Destroy a base, and the keys that it was sealed with."""
     _base(visit, base, shared).drop()
-    _note(visit, "knowledge base destroyed", base=base, shared=shared)
+    visit.site.note("knowledge base destroyed", visit.user, base=base, shared=shared)
     return nothing()
 
 
@@ -99,7 +97,3 @@ def _base(visit: Visit, name: str, shared: bool) -> KnowledgeBase:
     if name not in names_in(journal, user, shared=shared):
         raise NotFound(f"There is no such knowledge base as {name[:100]!r}. GET /knowledge lists yours.")
     return KnowledgeBase(name, embedder=False, journal=journal, shared_with=user.tenant if shared else None).of(user)
-
-
-def _note(visit: Visit, event: str, **facts: Any) -> None:
-    visit.site.journal.note(event, visit.user, user=visit.user.id, tenant=visit.user.tenant, **facts)

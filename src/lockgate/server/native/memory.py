@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import datetime
-from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 from starlette.responses import Response
 
 from lockgate.core.store import Author, Item, Namespace
 from lockgate.memory.store import Forgotten, Store
-from lockgate.server.http.fields import Limit, Name, Object, Offset, Page
+from lockgate.server.http.fields import Limit, Name, Object, Offset, Page, Strict
 from lockgate.server.http.replies import Json, nothing
 from lockgate.server.http.routing import router
 from lockgate.server.http.stores import dotted, narrowed, shapes_of, store_for
@@ -22,10 +21,8 @@ from lockgate.server.refusals import Forbidden, Invalid, NotFound
 routes = router("memory")
 
 
-class Forgetting(BaseModel):
+class Forgetting(Strict):
     """Either one item, or all that a run or a thread wrote."""
-
-    model_config = ConfigDict(extra="forbid")
 
     namespace: list[str] | None = None
     key: str | None = None
@@ -33,10 +30,8 @@ class Forgetting(BaseModel):
     thread_id: Name | None = None
 
 
-class Rollback(BaseModel):
+class Rollback(Strict):
     """`to` is the version to go back to, if not the one before."""
-
-    model_config = ConfigDict(extra="forbid")
 
     namespace: list[str]
     key: str
@@ -118,7 +113,7 @@ def roll_back(visit: Visit, body: Rollback) -> Response:
     store, address = store_for(visit), _address(visit, "delete", body.namespace, body.key)
     _history(store, address)
     [restored] = _shapes(visit, [store.rollback(*address, to=body.to)])
-    _note(visit, "memory rolled back", version=restored["provenance"].version)
+    visit.site.note("memory rolled back", visit.user, version=restored["provenance"].version)
     return Json(restored)
 
 
@@ -134,7 +129,9 @@ def forget(visit: Visit, body: Forgetting) -> Response:
     else:
         raise Invalid("Say what to forget: either `namespace` and `key`, or a `run_id` or `thread_id`.")
     if done:
-        _note(visit, "memory forgotten", **{name: id for name, id in source.items() if id}, items=len(done))
+        visit.site.note(
+            "memory forgotten", visit.user, **{name: id for name, id in source.items() if id}, items=len(done)
+        )
     return Json(_shape_of_forgotten(done))
 
 
@@ -143,7 +140,7 @@ def forget_all(visit: Visit) -> Response:
     """Remove all your items, and destroy the key that they were sealed with."""
     _check_each(visit, store := store_for(visit))
     store.clear()
-    _note(visit, "memory cleared")
+    visit.site.note("memory cleared", visit.user)
     return nothing()
 
 
@@ -164,11 +161,6 @@ def _check_each(visit: Visit, store: Store, run: str | None = None, thread: str 
         for item in store.memories(run=run, thread=thread):
             if _address(visit, "delete", item.namespace, item.key) != (item.namespace, item.key):
                 raise Forbidden("The application's auth hook keeps you from some of these. Forget yours one by one.")
-
-
-def _note(visit: Visit, event: str, **facts: Any) -> None:
-    """The journal's own log cannot be erased, so it gets no key and no text."""
-    visit.site.journal.note(event, visit.user, user=visit.user.id, tenant=visit.user.tenant, **facts)
 
 
 def _shapes(visit: Visit, items: Sequence[Item]) -> list[Object]:

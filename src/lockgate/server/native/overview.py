@@ -12,10 +12,8 @@ from starlette.responses import Response
 
 from lockgate.core.errors import JournalError, LockgateError, ThreadNotFound
 from lockgate.core.messages import to_messages
-from lockgate.core.redaction.data import map_text
 from lockgate.flows.format import MAX_EDGES, MAX_NODES, Edge, Flow, Node
 from lockgate.flows.layout import laid_out
-from lockgate.gate.secrets.shield import Shield
 from lockgate.graph.types import END, START
 from lockgate.journal.records import Step
 from lockgate.journal.trail import decoded
@@ -23,10 +21,11 @@ from lockgate.server.flows.library import assisted_by
 from lockgate.server.http.fields import Limit, Name, Object, Offset, Page, RunId
 from lockgate.server.http.replies import Json
 from lockgate.server.http.routing import router
-from lockgate.server.http.visits import Visit
-from lockgate.server.langgraph import runs, states
+from lockgate.server.http.searches import page_of_threads
+from lockgate.server.http.visits import Visit, unfiltered
+from lockgate.server.langgraph import runs
 from lockgate.server.refusals import NotFound
-from lockgate.server.running.threads import ServedThread, ThreadStatus
+from lockgate.server.running.threads import ServedThread, Sieve, ThreadStatus
 from lockgate.server.shapes import moment
 from lockgate.server.tables import FLOWS
 from lockgate.server.targets import Kind, Target
@@ -94,13 +93,11 @@ def list_threads(
 ) -> Response:
     """Your threads, the last used first. `flow_id` is short for the `graph` `flow:ID`."""
     asked: Object = {"metadata": {}, "values": None, "ids": None, "status": status, "limit": limit, "offset": offset}
-    passes, graphs = visit.narrow("threads", "search", asked), {graph, flow_id and FLOWS + flow_id} - {None}
-    found, headers = Page(limit=limit, offset=offset).cut(
-        thread
-        for thread in visit.site.threads.of(visit.user, "updated_at")
-        if graphs <= {thread.graph} and status in (None, thread.status) and passes(thread.metadata)
-    )
-    shapes = map_text([_summary(visit, thread) for thread in found], Shield(visit.user, visit.site.journal)())
+    passes = visit.narrow("threads", "search", asked)
+    sieve = Sieve(None, status, [name for name in (graph, flow_id and FLOWS + flow_id) if name])
+    is_wanted = None if passes is unfiltered else lambda thread: passes(thread.metadata)
+    found, headers = page_of_threads(visit, Page(limit=limit, offset=offset), sieve, "updated_at", is_wanted)
+    shapes = visit.site.redacted([_summary(visit, thread) for thread in found], visit.user)
     for shape in shapes:  # Only now, since half of a secret would not be known for one.
         shape["opening"] = shape["opening"] and shape["opening"][:_OPENING_CHARS]
     return Json(shapes, 200, headers)
@@ -119,7 +116,7 @@ def draw_thread(visit: Visit, thread_id: str, run_id: RunId | None = None) -> Re
     else:
         name, parts = _name(visit, target.name), _of_graph(target)
     shape = {"name": name, "kind": target.kind, "flow_id": id, "version": version, **parts}
-    return Json(states.redacted(site, thread, shape))
+    return Json(site.redacted(shape, thread.place.owner))
 
 
 def _summary(visit: Visit, thread: ServedThread) -> Object:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from importlib.util import find_spec
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel
 from starlette.responses import Response
 
 from lockgate.core import settings
@@ -13,7 +13,7 @@ from lockgate.flows import models
 from lockgate.flows.models import KeySource
 from lockgate.models.hub.pins import DEFAULT_CHAT_MODEL
 from lockgate.models.providers import DEFAULT_MODELS
-from lockgate.server.http.fields import Name, Object
+from lockgate.server.http.fields import Name, Object, Strict
 from lockgate.server.http.replies import Json
 from lockgate.server.http.routing import router
 from lockgate.server.http.visits import Visit
@@ -71,10 +71,8 @@ class Providers(BaseModel):
     default: DefaultModel
 
 
-class ModelChoice(BaseModel):
+class ModelChoice(Strict):
     """A name such as `openai:MODEL`. Null takes your choice back."""
-
-    model_config = ConfigDict(extra="forbid")
 
     model: Name | None
 

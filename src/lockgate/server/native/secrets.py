@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from datetime import datetime
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel
 from starlette.responses import Response
 
-from lockgate.server.http.fields import Name
+from lockgate.server.http.fields import Name, Strict
 from lockgate.server.http.replies import Json, nothing
 from lockgate.server.http.routing import router
 from lockgate.server.http.visits import Visit
@@ -19,10 +19,8 @@ MOST_SECRETS = 200
 routes = router("secrets")
 
 
-class NewSecret(BaseModel):
+class NewSecret(Strict):
     """With `tool`, no other tool gets it."""
-
-    model_config = ConfigDict(extra="forbid")
 
     value: str
     tool: Name | None = None

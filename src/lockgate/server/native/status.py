@@ -19,14 +19,14 @@ routes = router("status")
 @routes.get("/health", response_model=Object, responses={503: {"model": Object}})
 @routes.get("/ok", response_model=Object, responses={503: {"model": Object}})
 def health(visit: Visit) -> Response:
-    """200 if the database answers and, on a server that has workers, one of them takes runs. Else 503."""
+    """200 if the database answers and one of the server's `workers` takes runs, else 503. With none, that is null."""
+    parts = {"database": True, "workers": visit.front.supervisor.is_healthy}
     try:
         visit.site.annex.all("SELECT 1 FROM lockgate_runs LIMIT 1")
-        parts = {"database": True}
     except JournalError:
-        parts = {"database": False}
-    parts["workers"] = visit.front.supervisor.is_healthy
-    return Json({"ok": all(parts.values()), **parts}, 200 if all(parts.values()) else 503)
+        parts["database"] = False
+    is_ok = False not in parts.values()
+    return Json({"ok": is_ok, **parts}, 200 if is_ok else 503)
 
 
 @routes.get("/info", response_model=Object)

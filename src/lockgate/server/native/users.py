@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 from starlette.responses import Response
 
 from lockgate.core.users import User
 from lockgate.server.access.accounts import LINK_SECONDS, link_to, shape_of_account
-from lockgate.server.http.fields import Name
+from lockgate.server.http.fields import Name, Strict
 from lockgate.server.http.replies import Json, nothing
 from lockgate.server.http.routing import router
 from lockgate.server.http.visits import Visit
@@ -18,19 +18,15 @@ from lockgate.server.running import ending
 routes = router("users")
 
 
-class NewUser(BaseModel):
+class NewUser(Strict):
     """A user of your tenant. They sign in by a link, and then choose a password."""
-
-    model_config = ConfigDict(extra="forbid")
 
     user: Name
     roles: list[Name] = Field(["runner"], max_length=100)
 
 
-class UserChange(BaseModel):
+class UserChange(Strict):
     """A daily cap of null is the server's own."""
-
-    model_config = ConfigDict(extra="forbid")
 
     roles: list[Name] = Field([], max_length=100)
     disabled: bool = False

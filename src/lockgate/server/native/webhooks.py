@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 from starlette.responses import Response
 
+from lockgate.server.http.fields import Strict
 from lockgate.server.http.replies import Json, nothing
 from lockgate.server.http.routing import router
 from lockgate.server.http.visits import Visit
@@ -12,10 +13,8 @@ from lockgate.server.http.visits import Visit
 routes = router("webhooks")
 
 
-class Webhook(BaseModel):
+class Webhook(Strict):
     """A public address, or one on a host that the operator has named."""
-
-    model_config = ConfigDict(extra="forbid")
 
     url: str = Field(max_length=2000)
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 from collections.abc import AsyncGenerator, Iterator, Sequence
 from contextlib import aclosing
-from functools import partial
 from urllib.parse import quote
 
 import orjson
@@ -61,8 +60,7 @@ class Telling:
     async def deltas(self) -> AsyncGenerator[Object, None]:
         """An empty one only shows that the run is alive. Raises `RunFailed`."""
         visit, run = self._visit, self.run
-        news = visit.front.hub.follow(run, 0, visit.user, partial(visit.may_still_read, run.place.name))
-        async with aclosing(news):
+        async with aclosing(visit.follow(run, 0)) as news:
             async for now, _, events, _ in news:
                 run = now
                 for delta in [delta for event in events for delta in self._heard(event)] if events else [{}]:

@@ -44,12 +44,14 @@ def submit(
     metadata: dict[str, Any] | None = None,
     delay: float = 0,
     id: str | None = None,
+    may_repeat: bool = True,
 ) -> ServedRun:
     """Accept a run on one of the user's threads. Once this returns, the run will be carried out.
 
     `metadata` is for the thread, if that is made now. With an `id` that is known, it gives that run again.
+    That is not looked for unless the request `may_repeat` an earlier one.
     """
-    if id:
+    if id and may_repeat:
         order = replace(order, digest=hashlib.sha256(to_json([order.assistant, *start])).hexdigest()[:32])
         if known := site.runs.find(id):
             return _repeated(known, order)
@@ -60,8 +62,10 @@ def submit(
         if (thread := site.threads.find(name, account.user)) is None:
             if if_missing == "reject":
                 raise no_thread(name)
-            thread = site.threads.create(name, account.user, metadata or {}, listed=if_missing == "create")
-        if id and (known := site.runs.find(id, thread.place)):
+            metadata, is_listed = _bound(metadata or {}, graph, order.assistant), if_missing == "create"
+            thread = site.threads.create(name, account.user, metadata, listed=is_listed, graph=graph)
+            return site.runs.add(thread.place, graph, order, start, delay=delay, id=id, is_first=True)
+        if id and may_repeat and (known := site.runs.find(id, thread.place)):
             return _repeated(known, order)
         bind(site, thread, graph, order.assistant)
         return site.runs.add(thread.place, graph, order, start, delay=delay, id=id)
@@ -86,8 +90,7 @@ def bind(site: Site, thread: ServedThread, graph: str, assistant: str) -> Served
     """Note who works on a thread. Call it in the transaction that read the thread."""
     if thread.graph not in (None, graph):
         raise Conflict(f"Thread {thread.place.name!r} belongs to {thread.graph!r}, not {graph!r}. Use another thread.")
-    metadata = thread.metadata | {"graph_id": graph, "assistant_id": assistant}
-    return site.threads.save(thread, graph=graph, metadata=metadata)
+    return site.threads.save(thread, graph=graph, metadata=_bound(thread.metadata, graph, assistant))
 
 
 def follow_up(site: Site, place: Place) -> ServedRun | None:
@@ -101,6 +104,10 @@ def follow_up(site: Site, place: Place) -> ServedRun | None:
         # An answer is never refused for want of room. Each can cause only one run, and the spend cap holds in it.
         order = replace(last.order, follow_up=True, checkpoint={}, strategy="enqueue", may_approve=False)
         return site.runs.add(place, last.graph, order, Start())
+
+
+def _bound(metadata: dict[str, Any], graph: str, assistant: str) -> dict[str, Any]:
+    return metadata | {"graph_id": graph, "assistant_id": assistant}
 
 
 def _repeated(known: ServedRun, order: Order) -> ServedRun:

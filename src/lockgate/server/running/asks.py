@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from lockgate.core.errors import Tampered, ThreadNotFound
-from lockgate.core.requests import Request
+from lockgate.core.requests import Request, RequestKind
 from lockgate.core.users import User
 from lockgate.graph import deferred
 from lockgate.journal import inbox
@@ -14,7 +14,7 @@ from lockgate.journal.annex import Place
 from lockgate.journal.journal import Journal
 from lockgate.journal.state import ThreadState
 from lockgate.server.access.roles import audiences_of
-from lockgate.server.tables import OPEN, marks
+from lockgate.server.tables import OPEN, marks, paged
 
 
 class Asks:
@@ -30,6 +30,7 @@ class Asks:
         if known:
             annex.run("DELETE FROM lockgate_asks WHERE thread = ?", place.number)
         waiting = [(ask, entry) for ask, entry in state.waiting() if not inbox.is_expired(ask, now)]
+        waiting = [(ask, entry) for ask, entry in waiting if not _is_moot(ask.kind, state)]
         for ask, _ in waiting:
             for audience in set(ask.approvers) or [f"user:{place.owner.id}"]:
                 row = place.number, ask.id, place.owner.tenant, audience, state.seq, known.get(ask.id, float(now))
@@ -46,11 +47,16 @@ class Asks:
 
     def open_to(self, user: User, id: str | None = None) -> Iterator[tuple[Place, Request]]:
         """The requests that a user may answer, the oldest first, or the one with this id."""
-        names = audiences_of(user)
-        query = f"""SELECT thread FROM lockgate_asks WHERE tenant = ? AND audience IN ({marks(len(names))})
-                    {"" if id is None else "AND id = ?"} GROUP BY thread ORDER BY min(asked), thread"""
-        for (number,) in self._annex.all(query, user.tenant, *names, *([] if id is None else [id])):
-            if place := self._annex.numbered(number):
+        names, seen = audiences_of(user), set()
+        if id is None:
+            query = f"SELECT thread FROM lockgate_asks WHERE tenant = ? AND audience IN ({marks(len(names))})"
+            rows = paged(self._annex, f"{query} ORDER BY asked, thread", [user.tenant, *names])
+        else:
+            found = self._annex.all("SELECT thread, tenant, audience FROM lockgate_asks WHERE id = ?", id)
+            rows = (row for row in found if row[1] == user.tenant and row[2] in names)
+        for number, *_ in rows:
+            if number not in seen and (place := self._annex.numbered(number)):
+                seen.add(number)
                 for request in self.pending(place):
                     if request.answerable_by(user) and id in (None, request.id):
                         yield place, request
@@ -58,7 +64,9 @@ class Asks:
     def pending(self, place: Place) -> list[Request]:
         """A thread's open requests. One broken thread must not hide the others', so it has none."""
         with suppress(ThreadNotFound, Tampered):
-            return inbox.pending(*self._journal.read(place.name, place.owner), self._journal.clock())
+            thread, state = self._journal.read(place.name, place.owner)
+            requests = inbox.pending(thread, state, self._journal.clock())
+            return [request for request in requests if not _is_moot(request.kind, state)]
         return []
 
     def count(self) -> int:
@@ -82,6 +90,11 @@ class Asks:
             is_settled = len(inbox.pending(thread, state, self._journal.clock())) < len(state.waiting())
             return has_answers(state) or (is_settled and state.status == "paused")
         return False
+
+
+def _is_moot(kind: RequestKind, state: ThreadState) -> bool:
+    """Nothing would act on the answer to a stopped run's question. It is asked again if the run is resumed."""
+    return kind == "question" and state.run is not None and state.run.status == "stopped"
 
 
 def has_answers(state: ThreadState) -> bool:

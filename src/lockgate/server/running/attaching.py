@@ -25,7 +25,13 @@ def check(site: Site, owner: User, start: Start) -> None:
 
 def attached(site: Site, owner: User, start: Start) -> Start:
     """`start`, with the owner's files in the place of their ids."""
-    return _with_files(site, owner, start, lambda file: Attachment(site.files.read(file), file.name))
+
+    def read(file: File) -> Attachment:
+        from lockgate.flows.documents import as_attachment  # Flows are slow to import.
+
+        return as_attachment(site.files.read(file), file.name)
+
+    return _with_files(site, owner, start, read)
 
 
 def without_files(message: dict[str, Any]) -> dict[str, Any]:

@@ -13,8 +13,6 @@ from typing import NamedTuple
 import orjson
 
 from lockgate.core.errors import JournalError, Tampered
-from lockgate.core.redaction.data import map_text
-from lockgate.gate.secrets.shield import Shield
 from lockgate.isolation.http.client import request
 from lockgate.isolation.http.guard import AddressRefused, HttpError
 from lockgate.journal.annex import Place
@@ -100,7 +98,7 @@ class Courier:
         site, letter = self._site, outbox.opened(place, taken.id, taken.body)
         if (receiver := site.receivers.of(letter, place.owner)) is None:
             return None
-        payload = map_text(orjson.loads(letter.payload), Shield(place.owner, site.journal)())
+        payload = site.redacted(orjson.loads(letter.payload), place.owner)
         if letter.audience == "owner":  # The run redacted these, and knew of the secrets that it minted too.
             payload["values"] = letter.values and orjson.Fragment(letter.values)
         body = orjson.dumps(payload)

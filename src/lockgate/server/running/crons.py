@@ -16,13 +16,13 @@ from lockgate.core.errors import JournalError, LockgateError, Tampered
 from lockgate.core.users import User
 from lockgate.journal.annex import Place
 from lockgate.journal.cards import Card, Cards
-from lockgate.server.refusals import Invalid, NotFound, TooLarge, TooMany
+from lockgate.server.refusals import Invalid, NotFound, TooMany
 from lockgate.server.running import admission
 from lockgate.server.running.orders import Start
-from lockgate.server.shapes import to_json
+from lockgate.server.running.sizes import check_size
 from lockgate.server.site import Site
 
-MOST_PER_USER, MOST_BYTES = 100, 200_000
+MOST_PER_USER = 100
 
 log = logging.getLogger("lockgate.server")
 
@@ -145,8 +145,7 @@ def _save(site: Site, cron: Cron) -> Cron:
     due = next_time(cron.schedule, cron.timezone, site.journal.clock())
     cron = replace(cron, due=due if cron.enabled and (cron.end is None or due <= cron.end) else None)
     data = {key: value for key, value in asdict(cron).items() if key not in ("id", "owner", "due")}
-    if (size := len(to_json([cron.order, cron.input]))) > MOST_BYTES:
-        raise TooLarge(f"A cron can take {MOST_BYTES:,} bytes, and this takes {size:,}. Shorten its input.")
+    check_size("A cron", [cron.order, cron.input])
     _cards(site).put(Card(cron.id, cron.owner, data, cron.due))
     return cron
 

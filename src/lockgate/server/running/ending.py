@@ -71,6 +71,7 @@ def erase_user(site: Site, user: User, by: User) -> None:
     # The next account of this name is another person's.
     site.threads.unshare_with(user)
     site.assistants.unshare_with(user)
+    site.spend.disown(user)
     editing.remove_all_of(site, user, by)
     with suppress(ThreadBusy):
         site.journal.erase_user(user, by=by)

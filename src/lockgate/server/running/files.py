@@ -78,6 +78,11 @@ class Files:
             self._annex.run(query, id, key.collection, self._annex.now())
         return Upload(self, key, id, owner, name, media_type)
 
+    def check_size(self, size: int) -> None:
+        """Refuse a file that is too large for anyone."""
+        if size > self._settings.file_bytes:
+            raise TooLarge(f"The file is past the limit, {self._settings.limit('file_bytes')}. Shrink or split it.")
+
     def get(self, owner: User, id: str) -> File:
         """One of a user's files."""
         if ID.fullmatch(id) and (key := self._key(owner)):
@@ -128,8 +133,7 @@ class Files:
     def _check_room(self, key: _Key, size: int, more: int) -> int:
         """Refuse a file of `size` that adds `more` to what its owner has. Gives how many files that is."""
         settings = self._settings
-        if size > settings.file_bytes:
-            raise TooLarge(f"The file is past the limit, {settings.limit('file_bytes')}. Shrink or split it.")
+        self.check_size(size)
         query = "SELECT count(*), coalesce(sum(size), 0) FROM lockgate_files WHERE collection = ?"
         [(count, used)] = self._annex.all(query, key.collection)
         if used + more > settings.file_bytes_per_user:

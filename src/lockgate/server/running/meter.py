@@ -2,12 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from lockgate.core.errors import ThreadNotFound
 from lockgate.core.limits import Usage
 from lockgate.core.users import User
 from lockgate.gate.ledger import DEFAULTS
 from lockgate.graph.session import Invocation
 from lockgate.graph.types import Command
-from lockgate.journal.state import ThreadState
+from lockgate.journal.annex import Place
+from lockgate.journal.records import Result
+from lockgate.journal.state import Ledger, ThreadState
 from lockgate.server.access.accounts import Account
 from lockgate.server.site import Site
 
@@ -55,3 +61,20 @@ class Meter:
 
 def _reading(state: ThreadState) -> tuple[str | None, Usage]:
     return (state.run.id, state.run.usage) if state.run else (None, Usage())
+
+
+@contextmanager
+def charging_edit(site: Site, account: Account, place: Place) -> Iterator[None]:
+    """Charge what models use on a thread within the block. Raises `TooMany` at once if the day is used up."""
+    site.spend.left(account)
+    first = site.annex.length(place.number) + 1
+    try:
+        yield
+    finally:
+        used = Ledger()
+        with suppress(ThreadNotFound):
+            for record, _ in site.journal.read(place.name, place.owner)[0].replay_from(first):
+                if isinstance(record.body, Result) and record.body.usage:
+                    used.spend(*record.body.usage)
+        usage = Usage(input_tokens=used.input_tokens, output_tokens=used.output_tokens, cost=used.cost)
+        site.spend.add(account.user, Usage(), usage)

@@ -14,7 +14,7 @@ from lockgate.gate.ledger import DEFAULTS
 from lockgate.graph.invoking import caps_of
 from lockgate.graph.types import Command, Config, Durability, Send
 from lockgate.journal.state import ThreadState
-from lockgate.server.access.hooks import AuthUser
+from lockgate.server.access.hooks import AuthUser, plain_profile
 from lockgate.server.refusals import Forbidden
 from lockgate.server.targets import Edition, Target
 
@@ -84,7 +84,7 @@ class Start(NamedTuple):
 
 def config_for(order: Order, target: Target, user: User, thread: str, run: str, *, is_begun: bool) -> Config:
     """The run's config. A client may lower the graph's limits, and can neither raise them nor say who it is."""
-    profile = AuthUser(order.profile or {"identity": user.id, "permissions": sorted(user.roles)})
+    profile = AuthUser(order.profile) if order.profile else plain_profile(user)
     ids = {"run_id": run, "thread_id": thread, "graph_id": target.name, "assistant_id": order.assistant}
     own = {
         "langgraph_auth_user": profile,

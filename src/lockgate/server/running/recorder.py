@@ -22,6 +22,9 @@ Mode: TypeAlias = Literal[
 ]
 """What a client may ask for. `messages-tuple` gives each piece of a reply, and `messages` all of it so far."""
 
+BEGUN, PIECE = "messages/metadata", "messages/piece"
+"""Only a reply's pieces are stored. Whoever sends them on joins them."""
+
 _AGENT_EVENTS = {"Text": "text", "Reasoning": "reasoning", "ToolCalled": "tool_called", "ToolReturned": "tool_returned"}
 _MOST_BYTES = 4_000_000
 
@@ -62,7 +65,7 @@ class Recorder(Feed):
         # An agent's events name their depth, and are wanted from all depths.
         super().__init__(modes, lambda ns, mode, data: data, subgraphs=order.subgraphs or EVENTS in modes)
         self._target, self._order, self._backlog = target, order, backlog
-        self._so_far: dict[str, dict[str, Any]] = {}
+        self._begun: set[str] = set()
 
     def offer(self, ns: tuple[str, ...], mode: str, data: Any) -> None:
         if ns and not self._order.subgraphs and mode != EVENTS:
@@ -92,12 +95,10 @@ class Recorder(Feed):
             yield "messages", [shape, metadata]
         if "messages" not in self._order.modes:
             return
-        if (before := self._so_far.get(id := shape["id"] or "")) is None:
-            yield "messages/metadata", {id: {"metadata": metadata}}
-        if shape["type"] != "AIMessageChunk":
+        if (id := shape["id"] or "") not in self._begun:
+            yield BEGUN, {id: {"metadata": metadata}}
+        if shape["type"] == "AIMessageChunk":
+            self._begun.add(id)
+            yield PIECE, shape
+        else:
             yield "messages/complete", [shape]
-            return
-        if before and type(before["content"]) is type(shape["content"]):
-            shape = shape | {"content": before["content"] + shape["content"]}
-        self._so_far[id] = shape = shape | {"type": "ai"}
-        yield "messages/partial", [shape]

@@ -80,10 +80,19 @@ class Runs:
         self._annex, self._bell, self._offer = annex, bell, offer
 
     def add(
-        self, place: Place, graph: str, order: Order, start: Start, *, delay: float = 0, id: str | None = None
+        self,
+        place: Place,
+        graph: str,
+        order: Order,
+        start: Start,
+        *,
+        delay: float = 0,
+        id: str | None = None,
+        is_first: bool = False,
     ) -> ServedRun:
-        """Queue a run, and deal with its thread's others as its strategy says."""
+        """Queue a run, and deal with its thread's others as its strategy says. One that `is_first` has none."""
         annex, owner, id = self._annex, place.owner, id or str(uuid.uuid4())
+        status: RunStatus = "offered" if is_first and not delay else "waiting"
         with annex.transaction(place):
             for other in self.open_on(place) if order.strategy != "enqueue" else ():
                 if order.strategy == "reject":
@@ -94,12 +103,15 @@ class Runs:
                 """INSERT INTO lockgate_runs (id, thread, position, tenant, owner, graph, status, due, created,
                                               updated, body, input)
                    VALUES (?1, ?2, (SELECT coalesce(max(position), 0) + 1 FROM lockgate_runs WHERE thread = ?2),
-                           ?3, ?4, ?5, 'waiting', ?6, ?7, ?7, ?8, ?9)""",
-                *(id, place.number, owner.tenant, owner.id, graph, now + delay, now),
+                           ?3, ?4, ?5, ?6, ?7, ?8, ?8, ?9, ?10)""",
+                *(id, place.number, owner.tenant, owner.id, graph, status, now + delay, now),
                 *(_sealed(place, id, graph, order), place.seal(list(start), f"input {id}")),
             )
-            self.advance(place.number)
-        return ServedRun(id, place, graph, "waiting", now, now, order)
+            if status == "offered":
+                annex.after_commit(partial(self._offer, id, graph))
+            else:
+                self.advance(place.number)
+        return ServedRun(id, place, graph, status, now, now, order)
 
     def advance(self, thread: int) -> None:
         """Offer a thread's next run, if one is due and none is under way. Call it in a transaction on the thread."""
@@ -220,9 +232,10 @@ class Runs:
 
     def begin(self, run: ServedRun, mark: int, order: Order) -> ServedRun | None:
         """Note that a run holds its thread for the first time, and goes by this order. None if its turn is over."""
-        query = f"UPDATE lockgate_runs SET mark = ?, body = ? WHERE {_MINE}"
+        query = f"UPDATE lockgate_runs SET mark = ?, body = coalesce(?, body) WHERE {_MINE}"
+        body = None if order is run.order else _sealed(run.place, run.id, run.graph, order)
         with self._annex.transaction(run.place):
-            is_mine = self._annex.run(query, mark, _sealed(run.place, run.id, run.graph, order), run.id, run.turn)
+            is_mine = self._annex.run(query, mark, body, run.id, run.turn)
         return replace(run, mark=mark, order=order) if is_mine else None
 
     def postpone(self, run: ServedRun, seconds: float) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import secrets
 from datetime import date, timedelta
 from decimal import Decimal
 from typing import NamedTuple
@@ -53,6 +54,11 @@ class Spend:
             # row's own lock, and each sit on it in turn. They leave the queue for a subject.
             with self._annex.transaction(f"spend\n{user.tenant}\n{user.id}"):
                 self._annex.run(_ADD, user.tenant, user.id, self._today(), runs, *tokens, cost)
+
+    def disown(self, user: User) -> None:
+        """Take an erased user's name off their days, which still count for their tenant."""
+        query = "UPDATE lockgate_spend SET owner = ? WHERE tenant = ? AND owner = ?"
+        self._annex.run(query, f"(erased {secrets.token_hex(4)})", user.tenant, user.id)
 
     def days(self, user: User, count: int) -> list[Day]:
         """Those of the last days on which a user ran anything, the latest first."""

@@ -63,9 +63,9 @@ class Supervisor:
         return sum(child.is_up and not child.is_retiring for child in self._children)
 
     @property
-    def is_healthy(self) -> bool:
-        """Whether any worker is taking runs, if there should be any."""
-        return self.workers > 0 or not self._count
+    def is_healthy(self) -> bool | None:
+        """Whether any worker is taking runs. None if there should be none."""
+        return self.workers > 0 if self._count else None
 
     def start(self) -> None:
         """Start the workers, without waiting for them."""

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from lockgate.core.users import User, checked_name
 from lockgate.journal.annex import Annex, Place
@@ -13,19 +13,18 @@ from lockgate.journal.database import subject_of
 from lockgate.server.access.roles import audiences_of
 from lockgate.server.refusals import Conflict, Invalid, NotFound
 from lockgate.server.running.sizes import check_size
-from lockgate.server.tables import OPEN, marks
+from lockgate.server.tables import OPEN, marks, paged
 
 ThreadStatus: TypeAlias = Literal["idle", "busy", "interrupted", "error"]
 
-_PAGE = 200
 _STATUS = f"""CASE
     WHEN EXISTS (SELECT 1 FROM lockgate_runs WHERE thread = s.thread AND {OPEN}) THEN 'busy'
     WHEN t.status = 'paused' THEN 'interrupted'
     WHEN coalesce(t.status, '') != 'done' AND (SELECT status FROM lockgate_runs WHERE thread = s.thread
          ORDER BY position DESC LIMIT 1) IN ('error', 'timeout') THEN 'error'
     ELSE 'idle' END"""
-_SELECT = f"""SELECT s.thread, s.graph, s.created, s.updated, s.body, {_STATUS} AS state
-              FROM lockgate_served s JOIN lockgate_threads t ON t.id = s.thread AND t.erased = 0"""
+_FROM = "FROM lockgate_served s JOIN lockgate_threads t ON t.id = s.thread AND t.erased = 0"
+_SELECT = f"SELECT s.thread, s.graph, s.created, s.updated, s.body, {_STATUS} AS state {_FROM}"
 _ORDERS = {"thread_id": "t.name", "status": "state", "created_at": "s.created"}
 _DEPENDENT = ("lockgate_runs", "lockgate_asks", "lockgate_shares", "lockgate_outbox", "lockgate_served")
 
@@ -41,6 +40,32 @@ class ServedThread:
     metadata: dict[str, Any]
     lifetime: float | None = None
     status: ThreadStatus = "idle"
+
+
+class Sieve(NamedTuple):
+    """What of a search the database can see to. A thread's metadata and state are sealed, so it cannot."""
+
+    names: Sequence[str] | None = None
+    status: ThreadStatus | None = None
+    graphs: Sequence[str] = ()
+    """A thread must be of each of these."""
+
+    def where(self, owner: User) -> tuple[str, list[str]]:
+        """The condition on a user's listed threads, and its values."""
+        conditions, values = ["listed = 1"], [owner.tenant, owner.id]
+        if self.names is None:
+            conditions.append("s.tenant = ? AND s.owner = ?")
+        else:
+            conditions.append(f"t.tenant = ? AND t.owner = ? AND t.name IN ({marks(len(self.names)) or 'NULL'})")
+            values += [checked_name(name, "thread id") for name in self.names]
+        for column, wanted in [(_STATUS, self.status), *(("s.graph", graph) for graph in self.graphs)]:
+            if wanted:
+                conditions.append(f"{column} = ?")
+                values.append(checked_name(wanted, "name to look for"))
+        return " AND ".join(conditions), values
+
+
+_ALL = Sieve()
 
 
 def no_thread(name: str) -> NotFound:
@@ -59,7 +84,14 @@ class Threads:
         return self._annex.transaction(subject_of(owner, checked_name(name, "thread id")), durable=durable)
 
     def create(
-        self, name: str, owner: User, metadata: dict[str, Any], *, listed: bool = True, lifetime: float | None = None
+        self,
+        name: str,
+        owner: User,
+        metadata: dict[str, Any],
+        *,
+        listed: bool = True,
+        lifetime: float | None = None,
+        graph: str | None = None,
     ) -> ServedThread:
         """Make a thread. One that the owner began outside the server is taken as it is."""
         if "/" in name or name in (".", ".."):
@@ -67,12 +99,12 @@ class Threads:
         check_size("A thread's metadata", metadata)
         with self.holding(name, owner):
             place, now = self._annex.reserve(name, owner), self._annex.now()
-            query = """INSERT INTO lockgate_served (thread, tenant, owner, listed, created, updated, body)
-                       VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"""
+            query = """INSERT INTO lockgate_served (thread, tenant, owner, listed, graph, created, updated, body)
+                       VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"""
             body = place.seal({"metadata": metadata, "lifetime": lifetime}, "thread")
-            if not self._annex.run(query, place.number, owner.tenant, owner.id, int(listed), now, now, body):
+            if not self._annex.run(query, place.number, owner.tenant, owner.id, int(listed), graph, now, now, body):
                 raise Conflict(f"You have a thread {name!r} already. Use another id, or if_exists='do_nothing'.")
-        return ServedThread(place, None, now, now, metadata, lifetime)
+        return ServedThread(place, graph, now, now, metadata, lifetime)
 
     def find(self, name: str, owner: User) -> ServedThread | None:
         """A user's own thread."""
@@ -84,15 +116,20 @@ class Threads:
         rows = self._annex.all(f"{_SELECT} WHERE s.thread = ?", place.number)
         return _thread(place, rows[0]) if rows else None
 
-    def of(self, owner: User, order: str = "created_at", *, descending: bool = True) -> Iterator[ServedThread]:
-        """A user's listed threads."""
+    def of(
+        self, owner: User, sieve: Sieve = _ALL, order: str = "created_at", *, descending: bool = True, skip: int = 0
+    ) -> Iterator[ServedThread]:
+        """A user's listed threads, but for the first few to `skip`."""
         direction, column = "DESC" if descending else "ASC", _ORDERS.get(order, "s.updated")
-        query = f"""{_SELECT} WHERE s.tenant = ? AND s.owner = ? AND listed = 1
-                    ORDER BY {column} {direction}, s.thread {direction} LIMIT ? OFFSET ?"""
-        offset, size = 0, _PAGE
-        while rows := self._annex.all(query, owner.tenant, owner.id, size, offset):
-            yield from self._opened(rows)
-            offset, size = offset + len(rows), size * 2
+        where, values = sieve.where(owner)
+        query = f"{_SELECT} WHERE {where} ORDER BY {column} {direction}, s.thread {direction}"
+        rows = paged(self._annex, query, values, skip)
+        return (_thread(place, row) for row in rows if (place := self._annex.numbered(row[0])))
+
+    def count(self, owner: User, sieve: Sieve) -> int:
+        """How many threads `of` would give."""
+        where, values = sieve.where(owner)
+        return int(self._annex.all(f"SELECT count(*) {_FROM} WHERE {where}", *values)[0][0])
 
     def asking(self, request: str, owner: User) -> list[Place]:
         """Those of a user's threads that may have a request with this id open, whomever it waits for."""
@@ -155,12 +192,10 @@ class Threads:
 
     def forget_erased(self) -> None:
         """`forget` each thread that was erased other than through the server."""
-        query = "SELECT thread FROM lockgate_served JOIN lockgate_threads t ON t.id = thread WHERE erased != 0"
+        query = """SELECT id FROM lockgate_threads t
+                   WHERE erased != 0 AND EXISTS (SELECT 1 FROM lockgate_served WHERE thread = t.id)"""
         for (number,) in self._annex.all(query):
             self.forget(number)
-
-    def _opened(self, rows: Iterable[Sequence[Any]]) -> Iterator[ServedThread]:
-        return (_thread(place, row) for row in rows if (place := self._annex.numbered(row[0])))
 
 
 def _thread(place: Place, row: Sequence[Any]) -> ServedThread:

@@ -14,13 +14,13 @@ from lockgate.flows.leaks import without_secrets
 from lockgate.flows.risk import analyse
 from lockgate.server.flows.uploads import lent_to
 from lockgate.server.flows.versions import Content, text_of
-from lockgate.server.http.fields import Name
+from lockgate.server.http.fields import Name, Strict
 from lockgate.server.http.replies import Json
 from lockgate.server.http.routing import router
 from lockgate.server.http.turns import IN_TURN
 from lockgate.server.http.visits import Visit
 from lockgate.server.native.flows import shapes
-from lockgate.server.native.flows.shapes import FlowFile, FlowId, FlowProblem, SentFlow, Strict
+from lockgate.server.native.flows.shapes import FlowFile, FlowId, FlowProblem, SentFlow
 
 routes = router("flows")
 
@@ -141,8 +141,8 @@ def lay_out(body: Untidy) -> Response:
 def _checked(visit: Visit, content: Content, project: str | None, id: str | None) -> Response:
     site, user = visit.site, visit.user
     host = site.editions.host_for(content, project, user)
-    flow, leaks = without_secrets(content.flow, host.catalog)
-    problems = list(dict.fromkeys([*leaks, *check(flow, host, journal=site.journal, user=user)]))
+    flow, _ = without_secrets(content.flow, catalog=host.catalog)
+    problems = check(content.flow, host=host, journal=site.journal, user=user)
     grants = site.editions.grants.current(id, flow, host=host, tenant=user.tenant) if id else []
-    can_run, risk = all(problem.is_warning for problem in problems), analyse(flow, host, grants)
+    can_run, risk = all(problem.is_warning for problem in problems), analyse(flow, host=host, grants=grants)
     return Json({"can_run": can_run, "problems": shapes.problems(problems), "risk": risk.to_data()})

@@ -28,7 +28,7 @@ from lockgate.server.http.visits import Visit
 from lockgate.server.native.files import BYTES
 from lockgate.server.native.flows import shapes
 from lockgate.server.native.flows.shapes import FlowId, Number
-from lockgate.server.refusals import Conflict, Invalid, TooLarge
+from lockgate.server.refusals import Conflict, TooLarge
 from lockgate.server.running.files import ANY_TYPE
 
 routes = router("flows")
@@ -51,8 +51,7 @@ class ImportedFlows(BaseModel):
 @routes.post("/flows/import", response_model=ImportedFlows, openapi_extra={"requestBody": BYTES}, dependencies=IN_TURN)
 async def import_file(visit: Visit, project_id: Name | None = None) -> Response:
     """Store the flows in a file, all or none. The body is its bytes. They bring no grants, and start no schedule."""
-    if visit.request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
-        raise Invalid("Send the file's bytes as the body, and not in a form. With curl, use --data-binary @FILE.")
+    bodies.refuse_form(visit.request.headers)
     settings = visit.site.settings
     limit = settings.limit("body_bytes") if settings.body_bytes < reading.MAX_BYTES else f"{reading.MAX_BYTES:,} bytes"
     raw = await bodies.read(visit.request, min(settings.body_bytes, reading.MAX_BYTES), limit)
@@ -66,10 +65,10 @@ def export_flow(
     """A flow's file, or a Python module that does the same. It names secrets, and holds none."""
     site, stored = visit.site, visit.site.library.flow(flow_id, visit.user)
     content = site.versions.content(stored.id, version or stored.version)
-    flow, _ = without_secrets(content.flow, site.editions.base.catalog)
+    flow, _ = without_secrets(content.flow, catalog=site.editions.base.catalog)
     if format == "json":
         return Response(flow.to_json(), 200, to_be_saved(f"{flow.name}.json"), ANY_TYPE)
-    source = to_python(flow, site.editions.host_for(content, stored.project, visit.user))
+    source = to_python(flow, host=site.editions.host_for(content, stored.project, visit.user))
     return Response(source, 200, to_be_saved(f"{flow.name}.py"), ANY_TYPE)
 
 
@@ -84,8 +83,8 @@ def _import(visit: Visit, raw: bytes, project: str | None) -> list[Object]:
 
 def _flows_in(raw: bytes) -> Sequence[tuple[Flow, Report | None]]:
     if isinstance(data := reading.read_json(raw, "The file"), dict) and VERSION_KEY in data:
-        return [(Flow.from_data(data, "The file"), None)]
-    return [(each.flow, each.report) for each in import_flows(data, "The file")]
+        return [(Flow.from_data(data, name="The file"), None)]
+    return [(each.flow, each.report) for each in import_flows(data, name="The file")]
 
 
 def _store(visit: Visit, new: editing.Vetted, report: Report | None, project: str | None) -> editing.Saved:

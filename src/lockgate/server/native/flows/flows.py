@@ -11,13 +11,13 @@ from starlette.responses import Response
 from lockgate.flows.format import Flow
 from lockgate.server.flows import editing
 from lockgate.server.flows.library import ENDPOINT, StoredFlow
-from lockgate.server.http.fields import Limit, Name, Offset, Page
+from lockgate.server.http.fields import Limit, Name, Offset, Page, Strict
 from lockgate.server.http.replies import Json, nothing
 from lockgate.server.http.routing import router
 from lockgate.server.http.turns import IN_TURN
 from lockgate.server.http.visits import Visit
 from lockgate.server.native.flows import shapes
-from lockgate.server.native.flows.shapes import FlowId, Note, Number, SentFlow, Sharing, Strict
+from lockgate.server.native.flows.shapes import FlowId, Note, Number, SentFlow, Sharing
 
 routes = router("flows")
 
@@ -114,10 +114,8 @@ def get_flow_shares(visit: Visit, flow_id: FlowId) -> Response:
 @routes.put("/flows/{flow_id}/shares", response_model=Sharing)
 def share_flow(visit: Visit, flow_id: FlowId, body: Sharing) -> Response:
     """Let others in your tenant view, run or edit one of your flows. Their runs are their own."""
-    with (library := visit.site.library).changing(visit.user):
-        stored = library.put(replace(library.flow(flow_id, visit.user, "own"), shares=body.levels))
-        editing.record(visit.site, visit.user, "flow shared", stored, shares=body.levels)
-    return Json(Sharing.of(stored.shares))
+    editing.share(visit.site, visit.user, visit.site.library.flow, flow_id, body.levels)
+    return Json(Sharing.of(body.levels))
 
 
 def _moved(visit: Visit, stored: StoredFlow, project_id: str) -> StoredFlow:

@@ -7,13 +7,12 @@ from typing import Any
 from starlette.responses import Response
 
 from lockgate.server.http import starting
-from lockgate.server.http.replies import Json
+from lockgate.server.http.fields import Strict
 from lockgate.server.http.routing import router
 from lockgate.server.http.turns import IN_TURN
 from lockgate.server.http.visits import Visit
-from lockgate.server.langgraph import following
-from lockgate.server.langgraph.runs import Run, shape_of
-from lockgate.server.native.flows.shapes import FlowId, Strict
+from lockgate.server.langgraph.runs import Run, accepted
+from lockgate.server.native.flows.shapes import FlowId
 from lockgate.server.native.forks import WATCHED, may_edit
 from lockgate.server.refusals import Forbidden, Invalid, NotFound
 from lockgate.server.running.orders import Start
@@ -47,4 +46,4 @@ def run_node(visit: Visit, flow_id: FlowId, node_id: str, body: NodeTrial) -> Re
     start = Start({"messages": messages, "payload": body.payload})
     fields = {**WATCHED, "edition": edition, "until": node_id, "metadata": {"node_id": node_id}}
     run = starting.start_run(visit, None, stored.graph, start, fields, if_missing="create")
-    return Json(shape_of(run), 200, {"Content-Location": following.path_of(run)})
+    return accepted(run)

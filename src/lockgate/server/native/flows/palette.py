@@ -11,12 +11,12 @@ from starlette.responses import Response
 from lockgate.flows.describing import describe, describe_node
 from lockgate.flows.templates import templates
 from lockgate.flows.values import Kind
-from lockgate.server.http.fields import Name, Object
+from lockgate.server.http.fields import Name, Object, Strict
 from lockgate.server.http.replies import Json
 from lockgate.server.http.routing import router
 from lockgate.server.http.turns import IN_TURN
 from lockgate.server.http.visits import Visit
-from lockgate.server.native.flows.shapes import FlowFile, Strict
+from lockgate.server.native.flows.shapes import FlowFile
 
 routes = router("components")
 

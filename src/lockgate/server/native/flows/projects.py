@@ -10,11 +10,11 @@ from starlette.responses import Response
 
 from lockgate.server.flows import editing
 from lockgate.server.flows.library import Access, FlowProject
-from lockgate.server.http.fields import Limit, Name, Object, Offset, Page
+from lockgate.server.http.fields import Limit, Name, Object, Offset, Page, Strict
 from lockgate.server.http.replies import Json, nothing
 from lockgate.server.http.routing import router
 from lockgate.server.http.visits import Visit
-from lockgate.server.native.flows.shapes import Sharing, Strict
+from lockgate.server.native.flows.shapes import Sharing
 from lockgate.server.refusals import Conflict
 from lockgate.server.shapes import moment
 
@@ -98,10 +98,8 @@ def get_project_shares(visit: Visit, project_id: str) -> Response:
 @routes.put("/projects/{project_id}/shares", response_model=Sharing)
 def share_project(visit: Visit, project_id: str, body: Sharing) -> Response:
     """Let others in your tenant view, run or edit all the flows of one of your projects."""
-    with (library := visit.site.library).changing(visit.user):
-        project = library.put(replace(library.project(project_id, visit.user, "own"), shares=body.levels))
-        editing.record(visit.site, visit.user, "project shared", project, shares=body.levels)
-    return Json(Sharing.of(project.shares))
+    editing.share(visit.site, visit.user, visit.site.library.project, project_id, body.levels)
+    return Json(Sharing.of(body.levels))
 
 
 def _shape(visit: Visit, project: FlowProject) -> Object:

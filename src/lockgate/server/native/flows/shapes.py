@@ -6,25 +6,19 @@ from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal
 
 from fastapi import Path
-from pydantic import BaseModel, ConfigDict, Field, PlainValidator
+from pydantic import BaseModel, Field, PlainValidator
 
 from lockgate.flows.errors import Problem
 from lockgate.flows.format import Flow
 from lockgate.server.flows.editing import Saved
 from lockgate.server.flows.library import Access, Level, StoredFlow
-from lockgate.server.http.fields import Audience, Object
+from lockgate.server.http.fields import Audience, Object, Strict
 from lockgate.server.http.visits import Visit
 from lockgate.server.shapes import moment
 
 FlowId = Annotated[str, Path(description="The flow's id, or its endpoint name.")]
 Number = Annotated[int, Field(ge=1, le=2**31)]
 Note = Annotated[str, Field(max_length=500)]
-
-
-class Strict(BaseModel):
-    """A body in which a field that is misspelt must not pass unseen."""
-
-    model_config = ConfigDict(extra="forbid")
 
 
 class FlowFile(Flow):

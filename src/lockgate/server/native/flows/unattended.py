@@ -10,12 +10,12 @@ from starlette.responses import Response
 from lockgate.server.flows import editing, schedules
 from lockgate.server.flows.library import StoredFlow
 from lockgate.server.http import starting
-from lockgate.server.http.fields import Name, Object
+from lockgate.server.http.fields import Name, Object, Strict
 from lockgate.server.http.replies import Json, nothing
 from lockgate.server.http.routing import router
 from lockgate.server.http.turns import IN_TURN
 from lockgate.server.http.visits import Visit
-from lockgate.server.native.flows.shapes import FlowId, Number, Strict
+from lockgate.server.native.flows.shapes import FlowId, Number
 from lockgate.server.refusals import NotFound
 from lockgate.server.running import crons
 from lockgate.server.running.crons import Cron

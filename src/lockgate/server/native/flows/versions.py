@@ -11,13 +11,13 @@ from lockgate.flows.diffs import diff
 from lockgate.flows.format import Edge, Node
 from lockgate.server.flows import editing
 from lockgate.server.flows.versions import Revision
-from lockgate.server.http.fields import Limit, Object, Offset, Page
+from lockgate.server.http.fields import Limit, Object, Offset, Page, Strict
 from lockgate.server.http.replies import Json
 from lockgate.server.http.routing import router
 from lockgate.server.http.turns import IN_TURN
 from lockgate.server.http.visits import Visit
 from lockgate.server.native.flows import shapes
-from lockgate.server.native.flows.shapes import FlowFile, FlowId, Number, Strict
+from lockgate.server.native.flows.shapes import FlowFile, FlowId, Number
 from lockgate.server.shapes import moment
 
 routes = router("flows")
