@@ -15,7 +15,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
@@ -23,7 +23,8 @@ from pathlib import Path
 import httptools
 import psutil
 
-GRAPHS = {name: f"{Path(__file__).with_name('served.py')}:{name}" for name in ("step", "held", "pause")}
+SERVED = Path(__file__).with_name("served.py")
+LOCKGATE = [sys.executable, "-m", "lockgate"]
 CALLERS, STREAMS, PAUSED = 32, 1_000, 10_000
 LOAD_SECONDS, MOST_SECONDS = 20, 180
 QUIET = {"LANGGRAPH_CLI_NO_ANALYTICS": "1", "LANGGRAPH_NO_VERSION_CHECK": "true", "LANGSMITH_TRACING": "false"}
@@ -82,6 +83,10 @@ class Server:
     def __init__(self, process: subprocess.Popen, port: int, key: str, folder: Path) -> None:
         self._root, self.port, self.key, self.folder = psutil.Process(process.pid), port, key, folder
 
+    def command(self, *args: str) -> str:
+        """What a `lockgate` command prints, in the server's environment."""
+        return command_in(self._root.environ(), *args)
+
     def processes(self) -> list[psutil.Process]:
         return [self._root, *self._root.children(recursive=True)]
 
@@ -95,19 +100,25 @@ class Server:
         return sum(process.num_threads() for process in self.processes())
 
 
+def command_in(env: dict[str, str], *args: str) -> str:
+    return subprocess.run([*LOCKGATE, *args], env=env, check=True, capture_output=True, text=True).stdout.strip()
+
+
 @contextmanager
-def started(library: str, peer: str | None, journal: str | None) -> Iterator[Server]:
+def started(
+    library: str, peer: str | None, journal: str | None, targets: Sequence[str] = ("step", "held", "pause")
+) -> Iterator[Server]:
+    graphs = {name: f"{SERVED}:{name}" for name in targets}
     with tempfile.TemporaryDirectory() as name, socket.create_server(("127.0.0.1", 0)) as free:
         folder, port, key = Path(name), free.getsockname()[1], ""
         free.close()
-        (folder / "langgraph.json").write_text(json.dumps({"dependencies": ["."], "graphs": GRAPHS}))
+        (folder / "langgraph.json").write_text(json.dumps({"dependencies": ["."], "graphs": graphs}))
         env = os.environ | QUIET | {"BENCHMARK_LIBRARY": library, "BENCHMARK_GO": f"{name}/go", "LOCKGATE_HOME": name}
         env |= {"LOCKGATE_JOURNAL": journal} if journal else {}
         command = [peer, "dev", "--no-browser", "--no-reload", "--n-jobs-per-worker", "100"]
         if library == "lockgate":
-            ours = [sys.executable, "-m", "lockgate"]
-            made = subprocess.run([*ours, "keys", "create", "--user", "load"], env=env, check=True, capture_output=True)
-            key, command = made.stdout.decode().strip(), [*ours, "serve", "--config", "langgraph.json"]
+            key = command_in(env, "keys", "create", "--user", "load")
+            command = [*LOCKGATE, "serve", "--config", "langgraph.json"]
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         with subprocess.Popen([*command, "--port", str(port)], cwd=folder, env=env, **quiet) as process:
             server = Server(process, port, key, folder)
