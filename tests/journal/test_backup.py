@@ -12,6 +12,7 @@ import pytest
 
 from lockgate import Approve, Journal, JournalError, JournalStore, Tampered, UsageError, User
 from lockgate.journal.cards import Card
+from lockgate.server import tables
 
 from support.stored import THREAD, mailer, path_of, sql
 
@@ -24,12 +25,13 @@ def approve(journal, thread):
 
 
 def furnish(journal):
-    """Two paused threads, a secret, a memory, and what a server keeps: a card, and a table of its own."""
+    """Two paused threads, a secret, a memory, and what a server keeps: a card, and tables of its own."""
     for thread in ("idle", "active"):
         mailer(journal).run("Go", thread=thread)
     journal.vault.set("smtp", "hunter2")
     JournalStore(journal).put(("notes",), "tea", {"kind": "green"})
     journal.cards("accounts").put(Card("ada", ADA, {"roles": ["admin"]}))
+    tables.prepare(journal.annex)
     journal.annex.ensure("jobs", ["CREATE TABLE lockgate_jobs (id TEXT)"])
     journal.annex.run("INSERT INTO lockgate_jobs VALUES ('queued')")
 

@@ -39,14 +39,12 @@ _NO_LINKS = (
 
 @dataclass(frozen=True, slots=True, repr=False)
 class Attachment:
-    """A PNG, JPEG, GIF or WebP image, a PDF or a text file, of up to 20 MB. It taints the thread that it enters.
-
-    `media_type` is read from the bytes, since providers refuse one that does not match them.
-    """
+    """A PNG, JPEG, GIF or WebP image, a PDF or a text file, of up to 20 MB. It taints the thread that it enters."""
 
     data: bytes
     name: str | None = None
     media_type: str = field(init=False)
+    """Read from the bytes, since providers refuse one that does not match them."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.data, bytes | bytearray | memoryview):

@@ -61,6 +61,7 @@ class Model(ABC):
     """A chat model. Agents call it through the gate, which counts, bounds and records each call."""
 
     name: str = "model"
+    """What records and policies call it."""
 
     @property
     def is_loaded(self) -> bool:

@@ -90,7 +90,7 @@ class Codec:
     def decode(self, data: bytes | bytearray, where: str) -> Any:
         """The value that `encode` was given."""
         try:
-            return self._unpack(data, self._restore)
+            return msgpack.unpackb(data, ext_hook=self._restore, strict_map_key=False, unicode_errors="surrogatepass")
         except Unfit as unfit:
             raise CodecError(f"Cannot read {where}: {unfit}") from None
         except JournalError:
@@ -119,10 +119,6 @@ class Codec:
     def _new_packer(extend: Callable[[Any], Any]) -> Callable[[object], bytes]:
         return _packer(default=extend, strict_types=True).pack  # type: ignore[no-any-return]
 
-    @staticmethod
-    def _unpack(data: bytes | bytearray, restore: Callable[[int, bytes], Any]) -> Any:
-        return msgpack.unpackb(data, ext_hook=restore, strict_map_key=False, unicode_errors="surrogatepass")
-
     def _extend(self, value: Any, depth: int = 0) -> Any:
         cls = type(value)
         if cls is Message:
@@ -150,7 +146,8 @@ class Codec:
     def _restore_at(self, depth: int, code: int, data: bytes) -> Any:
         if depth > _MAX_NESTING + _IN_MESSAGE:
             raise Unfit("it is nested too deeply to have been written by Lockgate.")
-        flat = self._unpack(data, partial(self._restore_at, depth + 1))
+        inner = partial(self._restore_at, depth + 1)
+        flat = msgpack.unpackb(data, ext_hook=inner, strict_map_key=False, unicode_errors="surrogatepass")
         if code != _INSTANCE:
             return _REBUILD[code](flat)
         name, *parts = flat

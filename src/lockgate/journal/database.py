@@ -31,7 +31,7 @@ _SCHEMA = (
     # `erased` is 0 or the thread's own id, so that a name has one live thread and any number of erased ones.
     "CREATE UNIQUE INDEX lockgate_named ON lockgate_threads (tenant, owner, name, erased)",
     f"CREATE INDEX lockgate_unfinished ON lockgate_threads (tenant, owner) WHERE {_UNFINISHED}",
-    "CREATE INDEX lockgate_recent ON lockgate_threads (tenant, owner, updated)",
+    "CREATE INDEX lockgate_recent ON lockgate_threads (tenant, owner, updated) WHERE status IS NOT NULL",
     # SQLite may leave stale copies of a row that it moves. Rows that are only ever added at the end, and
     # overwritten at the same size, never move: so each key is in one place, and can be destroyed there.
     "CREATE TABLE lockgate_keys (thread INTEGER PRIMARY KEY, key BLOB NOT NULL)",
@@ -207,7 +207,7 @@ class Database(row_tables.RowTables):
     ) -> list[ThreadRow]:
         """One user's threads that were last left so, the most recent first. Erased ones only if `status` asks."""
         matches, values = _matching(tenant=owner.tenant, owner=owner.id, status=status, graph=graph)
-        clauses = f"WHERE (erased != 0) = ? {matches} ORDER BY updated DESC, id DESC LIMIT ?"
+        clauses = f"WHERE status IS NOT NULL AND (erased != 0) = ? {matches} ORDER BY updated DESC, id DESC LIMIT ?"
         return self._threads(clauses, (status == "erased", *values, min(most or _LAST_SEQ, _LAST_SEQ)))
 
     def unfinished(self, tenant: str | None = None, owner: str | None = None) -> list[ThreadRow]:

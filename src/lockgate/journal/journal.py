@@ -125,7 +125,7 @@ class Journal(TidyingJournal):
         else is erased.
         """
         owner, failures = self._named(user), []
-        for row in self._database.threads_of(owner):
+        for row in [row for row in self._database.threads(tenant=owner.tenant, owner=owner.id) if not row.erased]:
             try:
                 self._erase(row.name, owner, f"user:{self.user(by or owner).id}")
             except ThreadNotFound:

@@ -62,7 +62,7 @@ class Witness(ABC):
     Subclass it to keep heads in a store of your own. It is called from many threads, and raises when it fails.
     """
 
-    shares_power: ClassVar[bool] = False
+    is_local: ClassVar[bool] = False
     """Whether it is on the journal's machine. If not, the journal is synced before each head is sent."""
 
     @abstractmethod
@@ -126,7 +126,7 @@ class _File(Connection):
 class FileWitness(Witness):
     """A witness that keeps the latest head of each slot in a SQLite file, which journals and processes can share."""
 
-    shares_power = True
+    is_local = True
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self._file = _File(Path(path).expanduser().absolute())

@@ -96,7 +96,7 @@ class Witnessing:
     def place(self) -> str | None:
         """Stands for the journal's path. A local witness files under it the id of each journal that was there."""
         place = self._database.place
-        return f"at {place}" if place and self.witness and self.witness.shares_power else None
+        return f"at {place}" if place and self.witness and self.witness.is_local else None
 
     def _was_erased(self, thread: int) -> bool:
         row = self._database.numbered(thread)
@@ -121,7 +121,7 @@ class Watch(NamedTuple):
     @property
     def needs_sync(self) -> bool:
         """Whether a head would outlast a power cut that its record did not."""
-        return bool(self.witnessing.witness and not self.witnessing.witness.shares_power)
+        return bool(self.witnessing.witness and not self.witnessing.witness.is_local)
 
     def tell(self, thread: int, seq: int, link: bytes) -> None:
         """Send a head, or raise `JournalError`."""
