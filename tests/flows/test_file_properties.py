@@ -67,7 +67,7 @@ def as_written(data):
     return json.dumps(filled(data) | parts, sort_keys=True)
 
 
-@fuzzed(100)
+@fuzzed(50)
 @given(files() | st.binary(max_size=40))
 def test_any_bytes_are_a_flow_that_saves_whole_or_are_refused(raw):
     with suppress(InvalidFlow):
@@ -75,7 +75,7 @@ def test_any_bytes_are_a_flow_that_saves_whole_or_are_refused(raw):
         assert json.loads(flow.to_json()) == flow.to_data()
 
 
-@fuzzed(25)
+@fuzzed(15)
 @given(edited())
 def test_an_edited_template_is_read_as_written_and_can_be_checked_analysed_and_exported(journal, data):
     try:

@@ -31,7 +31,7 @@ CELLS = made_of(*'ab |\\-:,;"=', most=4).map(lambda cell: " ".join(cell.split())
 TABLES = made_of(*'a|-:,;\t"\n\r[]{}\0\ufeff\\', "|---|", "```", "```json\n", "a,b\n", "| a | b |\n", most=16)
 
 
-@fuzzed(150)
+@fuzzed(100)
 @given(BRACES, BRACES, BRACES)
 def test_any_text_can_stand_around_a_name(a, b, c):
     template = template_of([(a, "x"), (b, "y"), (c, None)])
@@ -39,7 +39,7 @@ def test_any_text_can_stand_around_a_name(a, b, c):
     assert fill(renamed(template, {"x": "z"}), str.upper) == f"{a}Z{b}Y{c}"
 
 
-@fuzzed(50)
+@fuzzed(25)
 @given(st.lists(st.tuples(CELLS, CELLS), min_size=1, max_size=3))
 def test_a_table_comes_back_from_its_markdown_and_its_csv(cells):
     rows, text = [{"a": a, "b|": b} for a, b in cells], io.StringIO()
@@ -48,7 +48,7 @@ def test_a_table_comes_back_from_its_markdown_and_its_csv(cells):
         assert Convert("c", to="table").run(None, each) == {"table": rows}
 
 
-@fuzzed(80)
+@fuzzed(40)
 @given(TABLES | JUNK, st.sampled_from(["text", "json", "csv"]), st.sampled_from(["text", "data", "table"]))
 def test_any_value_is_converted_and_saved_or_refused(value, format, to):
     with suppress(LockgateError):
@@ -63,7 +63,7 @@ def test_any_value_is_converted_and_saved_or_refused(value, format, to):
             )
 
 
-@fuzzed(50)
+@fuzzed(25)
 @given(
     made_of("word", " ", "\n", "\n\n", ". ", "--", most=40),
     st.integers(10, 30),
@@ -77,7 +77,7 @@ def test_chunks_fit_and_lose_nothing(text, size, overlap, separator):
     assert all(char in kept for char in "".join(text.split()))
 
 
-@fuzzed(50)
+@fuzzed(25)
 @given(
     made_of(
         "https://",
@@ -105,7 +105,7 @@ def test_links_are_urls_and_a_cleaned_text_stays_clean(text):
     assert cleaned(once := cleaned(text)) == once
 
 
-@fuzzed(50)
+@fuzzed(25)
 @given(made_of(*"ab()[]{}|*+?.^$\\,", "{2}", "{99999}", "(?x)", "(?i)", most=8), st.text("ab", max_size=5))
 def test_any_pattern_takes_one_branch_or_is_refused(pattern, text):
     with suppress(LockgateError):

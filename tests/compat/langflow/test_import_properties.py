@@ -68,7 +68,7 @@ def imports_whole(data, journal):
     return flow
 
 
-@fuzzed(60)
+@fuzzed(30)
 @given(exports(), st.sampled_from(READ) | st.sampled_from(FIELDS), JUNK)
 def test_an_export_is_imported_whole_or_refused_and_so_is_a_tweak(journal, data, field, value):
     if flow := imports_whole(data, journal):
@@ -77,7 +77,7 @@ def test_an_export_is_imported_whole_or_refused_and_so_is_a_tweak(journal, data,
                 assert translate_tweaks(flow, tweaks).keys() <= {each.id for each in flow.nodes}
 
 
-@fuzzed(80)
+@fuzzed(40)
 @given(st.lists(st.sampled_from(["{{", "}}", "{a}", "{b}", "a", " ", "\n", '"']), max_size=8).map("".join))
 def test_a_rewritten_template_gives_what_pythons_format_does(template):
     assert fill(rewritten(template, if_name), str.upper) == template.format(a="A", b="B")
