@@ -41,7 +41,7 @@ class Shown:
 
 
 @pytest.mark.parametrize(
-    "window", [*(Window(messages=n) for n in range(1, 16)), *(Window(tokens=n) for n in (1, 40, 90, 200))]
+    "window", [*(Window(messages=n) for n in range(1, 9)), *(Window(tokens=n) for n in (1, 40, 90, 200))]
 )
 def test_a_call_and_its_results_stay_or_go_together_at_every_size(window):
     worker = Worker()

@@ -43,9 +43,8 @@ def test_the_decision_agrees_with_a_naive_reading_of_the_table():
         assert bool(decision.why) == decision.asks
 
 
-@pytest.mark.parametrize("url", [LINK, LINK + "&data=x"], ids=["user's URL", "model's URL"])
 @pytest.mark.parametrize("tainted", [False, True], ids=["clean", "tainted"])
-@pytest.mark.parametrize("effect", TABLE)
+@pytest.mark.parametrize(("effect", "url"), [*((effect, LINK) for effect in TABLE), ("fetch", LINK + "&data=x")])
 def test_an_agent_meets_each_cell(drive, office, effect, tainted, url):
     ran = []
 

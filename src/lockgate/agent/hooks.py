@@ -43,10 +43,10 @@ class Hooks:
     """Code to run around an agent's model and tool calls.
 
     Subclass it, and write any of the four methods, sync or async. Returning None changes nothing.
-    With an `after_model`, a reply is not streamed until that has seen it, unless it `only_observes`.
     """
 
     only_observes = False
+    """Set it if `after_model` never changes a reply, so that replies are still streamed as they come."""
 
     def before_model(self, ctx: HookContext, messages: list[Message]) -> Perhaps[Sequence[MessageLike]]:
         """Give the messages to send in place of these. The thread keeps its own."""

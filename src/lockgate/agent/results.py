@@ -27,8 +27,9 @@ class Run(Generic[Out]):
 
     `output` is the final answer, once the status is `done`. `pending` lists what a `paused` run waits for,
     and then any requests of earlier runs that still wait for staff. `skipped` lists what a dry run left undone.
-    `reason` is the error of a `failed` run, and for a `stopped` one the name of the limit, or `stopped` or
-    `cancelled`. `messages` is the whole conversation, without the instructions. `agent` names who has it now.
+    `reason` is the error of a `failed` run, and for a `stopped` one the name of the limit, or `stopped`, `rejected`
+    or `cancelled`. `messages` is the whole conversation, without the instructions, and `agent` names who has it now.
+    `usage` includes that of sub-agents.
     """
 
     id: str
@@ -45,7 +46,7 @@ class Run(Generic[Out]):
 
 @dataclass(frozen=True, slots=True)
 class Text:
-    """A piece of a model's reply. In this and the next three events, `depth` is above 0 for a sub-agent."""
+    """A piece of a model's reply. In every event but `Finished`, `depth` is above 0 for a sub-agent."""
 
     text: str
     agent: str

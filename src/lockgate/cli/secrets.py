@@ -41,7 +41,10 @@ def _scoped(command: F) -> F:
 def set_(
     screen: Screen, /, name: str, file: BinaryIO | None, tool: str | None, tenant_wide: bool, **given: Any
 ) -> None:
-    """Store a secret, or replace it. Its value comes from a hidden prompt, from stdin or from --file."""
+    """Store a secret, or replace it. Its value comes from a hidden prompt, from stdin or from --file.
+
+    A byte order mark is dropped, and so is the newline after a value of one line.
+    """
     if click.get_current_context().args or "=" in name:
         raise click.UsageError(
             "A value is never an argument, where other programs and the shell's history see it. "

@@ -24,9 +24,10 @@ class Quota:
     """At most `limit` calls of a tool, or with `of` that much in the sum of an argument, for each user.
 
     Args:
-        per: The calendar period, in UTC, after which it starts afresh. None never does.
+        of: The argument to add up. A call that gives it a negative value is refused.
+        per: The `minute`, `hour`, `day`, `week` or `month`, in UTC, after which it starts afresh. None never does.
         by: An argument. Each of its values has a quota, which the tenant's users share, in place of each user.
-        over: What a call past the limit gets: a denial, or a request for approval.
+        over: What a call past the limit gets: `deny`, or `ask` for approval.
     """
 
     limit: int | float | Decimal
