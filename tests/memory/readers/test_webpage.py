@@ -59,9 +59,9 @@ def test_links_are_made_whole_and_only_lead_to_pages():
     page = (
         "<a href='b c'>one</a> <a href='javascript:go()'>two</a> <a href='#top'>three</a> <a href='http://['>four</a>"
     )
-    assert html_to_markdown(page, "https://example.com/a/") == "[one](https://example.com/a/b%20c) two three four"
+    assert html_to_markdown(page, url="https://example.com/a/") == "[one](https://example.com/a/b%20c) two three four"
     assert html_to_markdown(page) == "one two three four"
-    assert "(https://example.com/z/b%20c)" in html_to_markdown(f"<base href='/z/'>{page}", "https://example.com/a/")
+    assert "(https://example.com/z/b%20c)" in html_to_markdown(f"<base href='/z/'>{page}", url="https://example.com/a/")
 
 
 @pytest.mark.parametrize(
@@ -126,3 +126,7 @@ def test_a_page_that_only_scripts_fill_is_refused():
 def test_hidden_text_is_noted(unseen, is_noted):
     document = read_document(f"<p>Do you ship?</p>{unseen}".encode(), "faq.html")
     assert (document.text, "the page hides" in "".join(document.notes)) == ("Do you ship?", is_noted)
+
+
+def test_hidden_elements_within_each_other_are_emptied_once():
+    assert html_to_markdown("<p>Shown</p>" + "<div hidden>" * 1000 + "<i>x</i>" * 8000) == "Shown"

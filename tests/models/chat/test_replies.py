@@ -53,8 +53,19 @@ def test_call_ids_are_made_unique(ask, model, server, sent, kept):
         [("f", '{"x"', "a"), ("f", ":1}", "a"), ("f", '{"x":2}', "b"), ("f", "", "b")],
         [("f", '{"x"', "a"), ("f", '{"x"', "b"), (None, ":1}", "a"), (None, ":2}", "b")],
         [("f", '{"x"', "a"), (None, ":1}", "b"), (None, "", "c"), ("f", '{"x":2}', None)],
+        [("f", '{"x":1}', "a"), ("f", '{"x":2}', "b"), ("f", '{"x":2}', "b")],
     ],
-    ids=["ids", "no ids", "one id", "one id split", "split", "name repeated", "interleaved", "id churn"],
+    ids=[
+        "ids",
+        "no ids",
+        "one id",
+        "one id split",
+        "split",
+        "name repeated",
+        "interleaved",
+        "id churn",
+        "call repeated",
+    ],
 )
 def test_streamed_calls_stay_separate(send, model, server, index, fragments):
     server.queue(Events([*(chunk(tool_calls=[call(*f, **index)]) for f in fragments), chunk("stop"), DONE]))
