@@ -132,7 +132,8 @@ def test_the_servers_variables_are_checked(monkeypatch):
     assert (check.status, "Did you mean LOCKGATE_DAILY_COST?" in check.found) == ("note", True)
     monkeypatch.setenv("LOCKGATE_DAILY_COST", "abc")
     check = finding("server")
-    assert (check.status, check.found) == ("fail", "LOCKGATE_DAILY_COST must be a number above 0, not 'abc'.")
+    assert check.status == "fail"
+    assert check.found == "LOCKGATE_DAILY_COST must be a number above 0 and up to 1e+18, not 'abc'."
 
 
 def test_a_file_is_a_poor_witness_of_postgres():

@@ -124,4 +124,6 @@ class Request:
                 raise InvalidAnswer(f"Approve takes for_run=True, or a Grant for {self.tool}, not {wider!r}.")
         if not self.answerable_by(by):
             who = " or ".join(self.approvers) or "its owner"
-            raise InvalidAnswer(f"{by.id!r} may not answer request {self.id}. It waits for {who}.")
+            needs_role = not by.roles and any(name.startswith("role:") for name in self.approvers)
+            hint = ", as a User that was given no roles" if needs_role else ""
+            raise InvalidAnswer(f"{by.id!r} may not answer request {self.id}{hint}. It waits for {who}.")

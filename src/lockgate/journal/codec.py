@@ -90,7 +90,8 @@ class Codec:
     def decode(self, data: bytes | bytearray, where: str) -> Any:
         """The value that `encode` was given."""
         try:
-            return msgpack.unpackb(data, ext_hook=self._restore, strict_map_key=False, unicode_errors="surrogatepass")
+            restore = partial(self._restore, 1)
+            return msgpack.unpackb(data, ext_hook=restore, strict_map_key=False, unicode_errors="surrogatepass")
         except Unfit as unfit:
             raise CodecError(f"Cannot read {where}: {unfit}") from None
         except JournalError:
@@ -140,13 +141,10 @@ class Codec:
             raise Unfit(f"two classes are called {name}. Rename one of them.")
         return msgpack.ExtType(_INSTANCE, self._pack([name, *instances.flatten(value)], depth + 1))
 
-    def _restore(self, code: int, data: bytes) -> Any:
-        return self._restore_at(1, code, data)
-
-    def _restore_at(self, depth: int, code: int, data: bytes) -> Any:
+    def _restore(self, depth: int, code: int, data: bytes) -> Any:
         if depth > _MAX_NESTING + _IN_MESSAGE:
             raise Unfit("it is nested too deeply to have been written by Lockgate.")
-        inner = partial(self._restore_at, depth + 1)
+        inner = partial(self._restore, depth + 1)
         flat = msgpack.unpackb(data, ext_hook=inner, strict_map_key=False, unicode_errors="surrogatepass")
         if code != _INSTANCE:
             return _REBUILD[code](flat)
