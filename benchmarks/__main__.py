@@ -15,7 +15,7 @@ from pathlib import Path
 
 HERE = Path(__file__).parent
 PEERS = {
-    "langgraph": ["langgraph-cli[inmem]==0.4.40", "langgraph-api==0.16.7", "langgraph==1.3.6"],
+    "langgraph": ["--compile-bytecode", "langgraph-cli[inmem]==0.4.40", "langgraph-api==0.16.7", "langgraph==1.3.6"],
     "langflow": ["langflow==1.13.0"],
     "dojo": ["--editable", str(HERE.parent), "--requirement", str(HERE / "dojo" / "requirements.txt")],
 }
@@ -42,7 +42,7 @@ def program_of(peer: str, name: str) -> Path:
     if not (stamp.exists() and stamp.read_text() == wanted):
         venv.create(folder, clear=True, with_pip=True)
         subprocess.run([folder / "bin" / "pip", "install", "--quiet", "uv"], check=True)
-        install = [folder / "bin" / "uv", "pip", "install", "--quiet", "--compile-bytecode", "--python", folder]
+        install = [folder / "bin" / "uv", "pip", "install", "--quiet", "--python", folder]
         subprocess.run([*install, *PEERS[peer]], check=True)  # Resolving Langflow takes pip a very long time.
         stamp.write_text(wanted)
     return folder / "bin" / name
