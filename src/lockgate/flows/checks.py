@@ -26,7 +26,7 @@ from lockgate.journal.journal import Journal
 
 
 def check(
-    flow: Flow, host: Host | None = None, *, journal: Journal | None = None, user: User | str | None = None
+    flow: Flow, *, host: Host | None = None, journal: Journal | None = None, user: User | str | None = None
 ) -> list[Problem]:
     """All that would keep `user` from running a flow, and what looks like a mistake. Errors come first."""
     host, journal = host or Host(), journal_for(journal)

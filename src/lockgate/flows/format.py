@@ -130,7 +130,7 @@ class Flow(_Part):
         return cls.from_data(read_json(text, name), name=name)
 
     @classmethod
-    def from_data(cls, data: Any, name: str = "The flow") -> Flow:
+    def from_data(cls, data: Any, *, name: str = "The flow") -> Flow:
         """The flow that `to_data` described."""
         _check_version(data, name)
         check_json(data, name)

@@ -66,9 +66,6 @@ class FoundFlow(NamedTuple):
     grants: Sequence[Grant] = ()
 
 
-Found = FoundFlow
-
-
 def _no_flows(ref: str) -> FoundFlow:
     raise InvalidFlow(f"There is nowhere to look for the flow {ref!r}. Open this one from its file.")
 

@@ -48,7 +48,7 @@ _SECRET_NAME = re.compile(r"[A-Za-z0-9_.-]{0,64}")
 _GENERATED = re.compile(r"(?=(?:[A-Za-z]*+\d++){3})[A-Za-z0-9]{20}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
-def without_secrets(flow: Flow, catalog: Catalog | None = None) -> tuple[Flow, list[Problem]]:
+def without_secrets(flow: Flow, *, catalog: Catalog | None = None) -> tuple[Flow, list[Problem]]:
     """A flow with no credential in it, and an error for each place that had one."""
     catalog = Catalog.installed() if catalog is None else catalog
     problems: list[Problem] = []

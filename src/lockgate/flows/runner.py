@@ -168,7 +168,7 @@ class CompiledFlow(Runner[str]):
         return await self._begin(input | {"payload": given.get("payload")}, intake, options, feed, driver)
 
 
-def compile_flow(flow: Flow, host: Host | None = None, **options: Unpack[CompileOptions]) -> CompiledFlow:
+def compile_flow(flow: Flow, *, host: Host | None = None, **options: Unpack[CompileOptions]) -> CompiledFlow:
     """Make a flow ready to run, or raise `InvalidFlow` with each node that is wrong and its fix.
 
     The options are as for `Agent`, and `name` is what its threads record.

@@ -74,7 +74,7 @@ def import_flow(data: Any, *, name: str = "The export") -> Imported:
     return Imported(laid_out(flow), report)
 
 
-def import_flows(data: Any, name: str = "The export") -> list[Imported]:
+def import_flows(data: Any, *, name: str = "The export") -> list[Imported]:
     """Convert each flow of an exported project, or the one flow of any other export."""
     if not is_collection(data):
         return [import_flow(data, name=name)]

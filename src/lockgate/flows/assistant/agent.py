@@ -20,8 +20,8 @@ NAME = "flow_assistant"
 def assistant(
     model: Model | str,
     drafts: Drafts,
-    host: Host | Callable[[Context[Any]], Host] | None = None,
     *,
+    host: Host | Callable[[Context[Any]], Host] | None = None,
     approvers: str | Iterable[str] = (),
     name: str = NAME,
     **options: Any,

@@ -42,7 +42,7 @@ if __name__ == "__main__":
     runpy.run_module("lockgate", run_name="__main__")"""
 
 
-def to_python(flow: Flow, host: Host | None = None) -> str:
+def to_python(flow: Flow, *, host: Host | None = None) -> str:
     """The source of a module whose `flow` does what this one does. Nothing runs, and no credential is written.
 
     A placeholder becomes a function that raises. Any other error in the flow's shape raises `InvalidFlow`.

@@ -114,7 +114,7 @@ class Risk:
         return "\n".join(lines) or "No node acts or fetches, so nothing needs a guard."
 
 
-def analyse(flow: Flow, host: Host | None = None, grants: Iterable[Grant] = ()) -> Risk:
+def analyse(flow: Flow, *, host: Host | None = None, grants: Iterable[Grant] = ()) -> Risk:
     """The risks of a flow that runs with these grants and no policy. Nothing in it runs, and it may have errors."""
     wiring = Wiring(flow, host or Host())
     sites = survey(wiring, tuple(grants))
