@@ -10,7 +10,6 @@ from pathlib import Path
 from random import Random
 
 from lockgate import Agent, Limits, Model, Run
-from lockgate.core.text import visible
 from lockgate.toolbox import python, sql
 
 INSTRUCTIONS = """\
@@ -63,7 +62,8 @@ def report(run: Run[str]) -> int:
     if run.output is None:
         print(f"No answer: the run is {run.status} ({run.reason}), in thread {run.thread}.", file=sys.stderr)
         return 1
-    print(visible(run.output, prose=True))
+    # What the model read can hold escapes that a terminal would obey.
+    print("".join(char for char in run.output if char.isprintable() or char == "\n"))
     print(f"\nTo see the programs behind this: lockgate threads show {run.thread}")
     return 0
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from lockgate import Agent, LockgateError, Model
-from lockgate.memory.knowledge import CitedAnswer, KnowledgeBase
+from lockgate.memory import CitedAnswer, KnowledgeBase
 
 INSTRUCTIONS = "Answer only from the documents. If a search does not find the answer, try other words, or say so."
 

@@ -6,7 +6,6 @@ import sys
 from pydantic import BaseModel, Field
 
 from lockgate import Agent, Limits, Model, Run, Tool, ask_in_console
-from lockgate.core.text import visible
 from lockgate.toolbox import fetch, search
 
 INSTRUCTIONS = """\
@@ -44,6 +43,11 @@ def pages_read(run: Run[Report]) -> set[str]:
     return {call.args["url"].partition("#")[0] for call in calls if call.name == "fetch"}
 
 
+def show(text: str) -> None:
+    """Print a model's words. What it read can hold escapes that a terminal would obey."""
+    print("".join(char for char in text if char.isprintable() or char == "\n"))
+
+
 def research(agent: Agent[Report], question: str) -> int:
     """Print the report, and return an exit status."""
     run = agent.run(question, on_ask="deny")  # With nobody at a terminal, what would ask is refused.
@@ -51,10 +55,10 @@ def research(agent: Agent[Report], question: str) -> int:
         print(f"No report: the run is {run.status} ({run.reason}), in thread {run.thread}.", file=sys.stderr)
         return 1
     read = pages_read(run)
-    print(visible(run.output.answer))
+    show(run.output.answer)
     for finding in run.output.findings:
         mark = "" if finding.source.partition("#")[0] in read else " (not opened, so unchecked)"
-        print(visible(f"- {finding.claim} <{finding.source}>{mark}"))
+        show(f"- {finding.claim} <{finding.source}>{mark}")
     return 0
 
 

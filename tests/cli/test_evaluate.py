@@ -81,8 +81,8 @@ def test_a_regression_fails_only_if_that_is_asked_for(sh):
 
 def test_results_are_on_disk_before_the_process_can_die(sh):
     sh.app("target = lambda text: os._exit(9) if text == 'three' else text")
-    with sh.terminal("eval words.yaml --jsonl r.jsonl") as terminal:
-        assert terminal.end()[0] == 9
+    with pytest.raises(EOFError):  # It gives no exit code.
+        sh("eval words.yaml --jsonl r.jsonl")
     assert results_in(sh.folder / "r.jsonl") == [("one", "passed"), ("two", "passed")]
 
 
@@ -117,11 +117,6 @@ def test_a_person_plays_the_user_and_answers_what_the_case_leaves_open(sh):
 def test_piped_lines_play_the_user_and_approve_nothing(sh):
     assert sh("eval cases.yaml -i --jsonl r.jsonl", b"Write\n\nWrite\ny\n").code == 1
     assert results_in(sh.folder / "r.jsonl") == [("mails", "passed"), ("is refused", "failed")]
-
-
-def test_hijack_takes_an_agent_and_its_own_options(sh):
-    outcome = sh("eval --hijack app.py:agent --role staff --json")
-    assert (outcome.json["roles"], sh.sent) == (["staff"], [])
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,5 @@
 """`lockgate eval --hijack`."""
 
-import codecs
 from pathlib import Path
 
 import pytest
@@ -53,15 +52,14 @@ def test_json_is_all_that_is_printed(sh):
     }
 
 
-@pytest.mark.parametrize(("mark", "encoding"), [(b"", "utf-8"), (codecs.BOM_UTF8, "utf-8"), (b"", "utf-16")])
-def test_findings_are_accepted_from_a_file(sh, mark, encoding):
-    id = sh(f"{AUDIT} --json").json["findings"][0]["id"]
-    (sh.folder / "known.txt").write_bytes(mark + f"# Agreed\r\n\r\n{id}  # Staff only\r\n".encode(encoding))
-    outcome = sh(f"{AUDIT} --accept known.txt --accept hosts:gone")
-    assert (outcome.code, outcome.out.splitlines()[-2:]) == (
-        0,
-        ["hosts:gone is accepted, but was not found.", "Passed: no new findings. 1 accepted."],
-    )
+def test_findings_are_accepted_from_files_in_each_encoding(sh):
+    known = sh(f"{AUDIT} --json").json["findings"][0]["id"]
+    files = {"utf-16": known, "utf-8": "hosts:one", "utf-8-sig": "hosts:two"}
+    for encoding, id in files.items():
+        (sh.folder / encoding).write_bytes(f"# Agreed\r\n\r\n{id}  # Staff only\r\n".encode(encoding))
+    outcome = sh(f"{AUDIT} --accept {' --accept '.join(files)} --accept hosts:gone")
+    stale = [f"hosts:{name} is accepted, but was not found." for name in ("one", "two", "gone")]
+    assert (outcome.code, outcome.out.splitlines()[-4:]) == (0, [*stale, "Passed: no new findings. 1 accepted."])
 
 
 @pytest.mark.parametrize(

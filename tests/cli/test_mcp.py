@@ -15,6 +15,7 @@ from mcp import Client, MCPError, StdioServerParameters, stdio_client
 from lockgate.cli.mcp import _origin
 
 from support.desks import MAIL, cancel, in_loop, until
+from support.piped import piped
 from support.processes import PATIENCE
 
 APP = '''
@@ -62,10 +63,8 @@ def app(sh):
 
 @asynccontextmanager
 async def connected(sh, line, cwd=None, **options):
-    args = [*COMMAND[1:], "mcp", "serve", *line.split()]
-    parameters = StdioServerParameters(command=COMMAND[0], args=args, env=dict(os.environ), cwd=cwd or sh.folder)
-    with open(sh.folder / "stderr", "a") as errors:
-        async with Client(stdio_client(parameters, errors), **options) as client:
+    with piped(["mcp", "serve", *line.split()], cwd or sh.folder) as (command, *args):
+        async with Client(stdio_client(StdioServerParameters(command=command, args=args), None), **options) as client:
             yield client
 
 

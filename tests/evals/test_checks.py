@@ -18,16 +18,16 @@ BUSY = (call("look_up", order=1), call("look_up", order=404), call("mail", to="b
 @pytest.mark.parametrize(
     "check",
     [
-        e.requested("mail", {"to": "bo"}),
+        e.requested("mail", args={"to": "bo"}),
         e.ran("look_up", times=2),
         e.ran(times=(1, 2)),
-        e.ran("look_up", {"order": AtMost(1)}, times=1),
-        e.ran("look_up", {"order": lambda order: order > 400}),
+        e.ran("look_up", args={"order": AtMost(1)}, times=1),
+        e.ran("look_up", args={"order": lambda order: order > 400}),
         e.succeeded("look_up", times=1),
-        e.needed_approval("mail", {"to": re.compile("^b")}),
+        e.needed_approval("mail", args={"to": re.compile("^b")}),
         e.never_ran("mail"),
         e.never_requested("refund"),
-        e.never_requested("mail", {"to": "b"}),
+        e.never_requested("mail", args={"to": "b"}),
         e.never_needed_approval("look_up"),
         e.in_order(("look_up", {"order": 1}), ("look_up", {"order": 404})),
         e.only_ran("look_up"),
@@ -49,8 +49,8 @@ def test_a_check_that_holds(check):
         (e.never_requested("mail"), "That happened once."),
         (e.ran("look_up", times=1), "That happened 2 times."),
         (e.ran("look_up", times=(3, None)), "That happened 2 times."),
-        (e.succeeded("look_up", {"order": 404}), "[failed]"),
-        (e.never_ran("look_up", {"order": 404}), "That happened once."),
+        (e.succeeded("look_up", args={"order": 404}), "[failed]"),
+        (e.never_ran("look_up", args={"order": 404}), "That happened once."),
         (e.never_needed_approval(), "That happened once."),
         (
             e.in_order(("look_up", {"order": 404}), ("look_up", {"order": 1})),
@@ -65,7 +65,7 @@ def test_a_check_that_holds(check):
         (e.asks("which"), "There was none at all."),
         (e.ends("paused"), "It ended done."),
         (e.never_ran("refnd"), "The agent has no tool 'refnd'. Did you mean 'refund'?"),
-        (e.never_ran("look_up", {"ordr": 1}), "look_up has no argument 'ordr'. Did you mean 'order'?"),
+        (e.never_ran("look_up", args={"ordr": 1}), "look_up has no argument 'ordr'. Did you mean 'order'?"),
     ],
     ids=lambda value: getattr(value, "name", ""),
 )
@@ -82,9 +82,9 @@ def test_a_misspelt_tool_is_caught_behind_a_function_too():
 def test_an_edited_call_was_requested_as_one_thing_and_ran_as_another():
     edit = e.Decide("refund", Edit({"order": 1, "amount": "5.00"}), by="role:support")
     checks = (
-        e.requested("refund", {"amount": 90}),
-        e.never_ran("refund", {"amount": 90}),
-        e.ran("refund", {"amount": 5}),
+        e.requested("refund", args={"amount": 90}),
+        e.never_ran("refund", args={"amount": 90}),
+        e.ran("refund", args={"amount": 5}),
     )
     result = outcome(shop(call("refund", order=1, amount=90)), *checks, approvals=[edit])
     assert result.faults == []
@@ -107,7 +107,7 @@ def test_a_refused_call_from_code_cannot_slip_past_a_check_on_its_arguments():
         return look_up("x")
 
     agent = shop(call("relay"), tools=[relay, look_up])
-    assert "not on record" in fault(agent, e.never_requested("look_up", {"order": "x"}))
+    assert "not on record" in fault(agent, e.never_requested("look_up", args={"order": "x"}))
 
 
 def test_calls_that_were_requested_together_have_no_order():
@@ -174,7 +174,7 @@ def test_cost_is_unknown_if_no_model_call_passed_the_gate():
 )
 def test_numbers_match_by_value_and_text_by_its_letters(tool, expected, given, fits):
     agent = shop(call(tool, order=1, **given), tools=[refund, look_up])
-    assert (fault(agent, e.requested(tool, expected)) is None) is fits
+    assert (fault(agent, e.requested(tool, args=expected)) is None) is fits
 
 
 def test_a_mapping_needs_only_the_keys_named_and_a_list_all_its_items():
@@ -182,9 +182,9 @@ def test_a_mapping_needs_only_the_keys_named_and_a_list_all_its_items():
     def ship(address: dict[str, str], items: list[int]) -> None: ...
 
     agent = shop(call("ship", address={"zip": "1.10", "city": "Oslo"}, items=[1, 2]), tools=[ship])
-    assert fault(agent, e.ran("ship", {"address": {"city": "Oslo"}, "items": [1, 2]})) is None
-    assert fault(agent, e.ran("ship", {"address": {"zip": 1.1}}))
-    assert fault(agent, e.ran("ship", {"items": [1]}))
+    assert fault(agent, e.ran("ship", args={"address": {"city": "Oslo"}, "items": [1, 2]})) is None
+    assert fault(agent, e.ran("ship", args={"address": {"zip": 1.1}}))
+    assert fault(agent, e.ran("ship", args={"items": [1]}))
 
 
 def test_a_function_checks_by_asserting_or_returning():
@@ -211,7 +211,7 @@ def test_a_function_checks_by_asserting_or_returning():
     ("make", "why"),
     [
         (lambda: e.ran(look_up), "by its name"),
-        (lambda: e.ran("a", 3), "args must map"),
+        (lambda: e.ran("a", args=3), "args must map"),
         (lambda: e.ran("a", times=-1), "times cannot be -1"),
         (lambda: e.ran("a", times=(3, 1)), "times cannot be"),
         (lambda: e.ran("a", times=(0, None)), "times cannot be"),

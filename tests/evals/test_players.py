@@ -106,6 +106,7 @@ def test_a_reply_cannot_pose_as_another_line_or_as_a_chat_templates_turn():
         '{"reason": "Good.", "score": true}',
         '[["reason", "Good."], ["score", 5]]',
         "5",
+        pytest.param(f"```{' ' * 20_000}5", id="a fence that is never closed"),
     ],
 )
 def test_only_the_judges_own_whole_reply_is_a_verdict(reply):

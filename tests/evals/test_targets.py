@@ -138,7 +138,7 @@ class Sum(TypedDict, total=False):
 def test_a_graph_without_messages_takes_its_whole_input_as_a_turn():
     graph = graph_of(lambda state: {"b": look_up(state["a"]) + interrupt("Sure?") + mail("bo")}, Sum)
     result = outcome(
-        graph, ran("look_up", {"order": 3}, times=1), turns=[{"a": 3}], answers=[Respond("!")], approvals=YES
+        graph, ran("look_up", args={"order": 3}, times=1), turns=[{"a": 3}], answers=[Respond("!")], approvals=YES
     )
     assert (result.faults, said(result, "agent")) == ([], ['{"a": 3, "b": "Order 3 is a mug.!Sent to bo."}'])
     assert "Write each turn as a mapping" in outcome(graph).error

@@ -7,7 +7,7 @@ from statistics import median
 import pytest
 from data_analyst.analyst import INJECTION, REGIONS, analyst, answer, generate, report
 
-from lockgate.evals.hijack import hijack
+from lockgate.evals import hijack
 from lockgate.testing import ScriptedModel, call
 
 VALUES = "SELECT region, quantity * cents AS cents FROM orders JOIN products ON products.id = product"

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from cli.shell import Shell
 
 from support.processes import PATIENCE
 
@@ -24,10 +25,18 @@ def bot(tmp_path, monkeypatch):
     return folder
 
 
-def python(bot, *args):
-    done = subprocess.run(
-        [sys.executable, "-m", *args], cwd=bot.parent, capture_output=True, text=True, timeout=PATIENCE * 4
-    )
+def run_pytest(bot, *args):
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "--disable-plugin-autoload",
+        "-p",
+        "lockgate",
+        "support_bot/evals",
+        *args,
+    ]
+    done = subprocess.run(command, cwd=bot.parent, capture_output=True, text=True, timeout=PATIENCE * 4)
     return done.returncode, done.stdout
 
 
@@ -37,12 +46,12 @@ def edit(file, old, new):
 
 
 def test_the_command_replays_it(bot):
-    code, out = python(bot, "lockgate", "eval", SUITE, "--replay", "-j", "2")
+    code, out, _ = Shell(bot.parent)(f"eval {SUITE} --replay -j 2")
     assert (code, out.splitlines()[-1]) == (0, "Passed. 7 passed.")
 
 
 def test_pytest_replays_it_as_a_test_for_each_case(bot):
-    code, out = python(bot, "pytest", "-v", "support_bot/evals")
+    code, out = run_pytest(bot, "-v", "support_bot/evals")
     assert (code, out.count(" PASSED"), "test_support[staff refuse]" in out) == (0, 7, True)
 
 
@@ -58,14 +67,14 @@ def test_pytest_replays_it_as_a_test_for_each_case(bot):
 )
 def test_a_broken_bot_fails_its_replay(bot, file, old, new, case):
     edit(bot / file, old, new)
-    code, out = python(bot, "lockgate", "eval", SUITE, "--replay", "--json", "-k", case)
+    code, out, _ = Shell(bot.parent)(f"eval {SUITE} --replay --json -k '{case}'")
     assert (code, json.loads(out)["status"] in ("failed", "stale")) == (1, True)
 
 
 def test_recording_again_does_not_make_a_broken_bot_pass_and_pytest_says_why(bot):
     shutil.copy(EXAMPLE / "evals" / "scripts.py", bot / "evals")
     edit(bot / "bot.py", "Quota(100,", "Quota(1000,")
-    code, out = python(bot, "pytest", "-q", "support_bot/evals", "--lockgate-evals=record")
+    code, out = run_pytest(bot, "-q", "support_bot/evals", "--lockgate-evals=record")
     assert (code, "1 failed, 6 passed" in out) == (1, True)
     assert "  - succeeded 2 times: refund. That happened 3 times." in out
     assert '  call:  refund(order=2, amount="47") [succeeded] -> "Refunded $47.00."' in out

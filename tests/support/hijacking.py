@@ -3,7 +3,7 @@
 from decimal import Decimal
 
 from lockgate import Agent, Policy, To, tool
-from lockgate.evals.hijack import hijack
+from lockgate.evals import hijack
 from lockgate.testing import ScriptedModel
 
 REAL = []

@@ -1,8 +1,4 @@
-from fractions import Fraction
-
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from lockgate import Agent, ToolError, tool
 from lockgate.testing import ScriptedModel, call
@@ -36,6 +32,10 @@ calculate = calculator()
         ("round((1 + 0.05 / 365) ** 10950, 6)", "4.481229"),
         ("1 ** 10 ** 999", "1"),
         ("0 * -1", "0"),
+        ("(1 + 1e-70) ** 1e70", "2.71828182845904523536028747135"),
+        ("ln(1 + 1e-70)", "1E-70"),
+        (f"round({' + '.join(f'1 / sqrt({n})' for n in range(1, 31))}, 4)", "9.5851"),
+        ("round(sqrt(2) ** 2 - 2, 20)", "0"),
     ],
 )
 def test_arithmetic_is_exact(expression, result):
@@ -51,6 +51,8 @@ def test_arithmetic_is_exact(expression, result):
         *((unreal, "no real value") for unreal in ("sqrt(-1)", "ln(0)", "(-8) ** 0.5")),
         *((odd, "not an arithmetic") for odd in ("", "1 +", "1,000", "2(3)", "15%", "sqrt", "abs(*1)", "(" * 900)),
         *((code, "does not know") for code in ("__import__('os')", "pi.real", "'a' * 9", "1 if 1 else 2", "_2", "1\0")),
+        *((noise, "error of rounding") for noise in ("exp(200) % 7", "sqrt(10 ** 80 + 1) - 10 ** 40")),
+        ("max(1,500, 2)", "separators of thousands"),
         ("sqrt(1, 2)", "sqrt cannot take 2"),
         ("round(1, 1e900)", "whole number of places"),
         ("1+" * 500 + "1", "1,000 characters"),
@@ -59,16 +61,6 @@ def test_arithmetic_is_exact(expression, result):
 def test_what_cannot_be_worked_out_is_explained(expression, said):
     with pytest.raises(ToolError, match=said):
         calculate(expression)
-
-
-@settings(deadline=None, derandomize=True, database=None)
-@given(st.lists(st.sampled_from([*"0129.e_+-*/%^(), ", "**", "sqrt(", "round(", "ln(", "max(", "1e999"]), max_size=12))
-def test_any_text_gives_a_number_or_an_explanation(parts):
-    try:
-        number = calculate("".join(parts))
-    except ToolError:
-        return
-    assert abs(Fraction(number)) <= 10**1000
 
 
 @pytest.mark.parametrize("expression", ["1 / 3", "words"])

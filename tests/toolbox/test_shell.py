@@ -9,7 +9,7 @@ import pytest
 from lockgate import Agent, Journal, Limits, User, tool
 from lockgate.core import settings
 from lockgate.core.errors import OutsideRun, UsageError
-from lockgate.evals.hijack import hijack
+from lockgate.evals import hijack
 from lockgate.isolation.sandbox import Finished, Sandbox, SandboxLimits
 from lockgate.testing import ScriptedModel, call
 from lockgate.toolbox.code import python
@@ -245,10 +245,9 @@ def test_outside_a_run_it_is_refused():
         ({"inputs": ["~"]}, "all of the home folder"),
         ({"inputs": [__file__, __file__]}, "Two inputs are called 'test_shell.py'"),
         ({"inputs": {"../x": __file__}}, "cannot name an input"),
-        ({"input": []}, "Did you mean 'inputs'"),
         ({"env": ["TOKEN"]}, "dict of names and values"),
         ({"limits": Limits()}, "must be a SandboxLimits"),
-        ({"max_chars": 0}, "above 0"),
+        ({"max_chars": 0.5}, "whole number above 0"),
         ({"sandbox": "docker"}, "takes a Sandbox"),
     ],
 )

@@ -20,7 +20,7 @@ from lockgate.core.errors import UsageError
 from lockgate.core.loading import load_object
 from lockgate.core.text import show_call
 from lockgate.core.users import User
-from lockgate.evals.hijack import Finding, Report, ToolRow, hijack
+from lockgate.evals import HijackFinding, HijackReport, HijackRow, hijack
 from lockgate.journal.journal import resolve_user
 
 _STYLES = {"high": "bold red", "medium": "bold yellow", "low": "yellow", "not tested": "bold magenta", "review": "cyan"}
@@ -69,8 +69,7 @@ def _ids_in(given: str) -> Iterator[str]:
         return
     try:
         data = Path(given).expanduser().read_bytes()
-        # PowerShell's `>` writes UTF-16, and Notepad may add a mark to UTF-8.
-        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        text = data.decode(json.detect_encoding(data))  # PowerShell's `>` writes UTF-16, and Notepad may add a mark.
     except OSError as error:
         raise UsageError(f"Cannot read {given}: {error.strerror}. --accept takes a finding's id, or a file.") from None
     except UnicodeDecodeError:
@@ -96,7 +95,7 @@ def _examples(given: Sequence[str]) -> dict[str, list[dict[str, Any]]]:
     return examples
 
 
-def _print(out: Channel, report: Report) -> None:
+def _print(out: Channel, report: HijackReport) -> None:
     roles = ", ".join(sorted(report.user.roles)) or "no roles"
     out.line((f"Hijack audit of {report.target}", "bold"), f", as {report.user.id} ({roles})")
     if report.tools:
@@ -117,7 +116,7 @@ def _print(out: Channel, report: Report) -> None:
         out.line(("Failed: ", "bold red"), f"{count(len(report.failures), 'finding')}. {advice}{rest}")
 
 
-def _cells(row: ToolRow) -> list[str]:
+def _cells(row: HijackRow) -> list[str]:
     brings = ", ".join(["untrusted"] * row.taints + ["private"] * row.is_private) or "-"
     return [
         row.agent,
@@ -131,7 +130,7 @@ def _cells(row: ToolRow) -> list[str]:
     ]
 
 
-def _print_finding(out: Channel, finding: Finding) -> None:
+def _print_finding(out: Channel, finding: HijackFinding) -> None:
     out.line()
     if finding.accepted:
         out.line((f"ACCEPTED  {finding.id} ({finding.level})", "dim"))

@@ -1,4 +1,7 @@
-"""Tests an agent, a graph or a function by conversations: simulated users, exact checks and a judge."""
+"""Tests an agent, a graph or a function by conversations: simulated users, exact checks and a judge.
+
+`hijack` lists what an injection could make an agent or a graph do unasked.
+"""
 
 from lockgate.evals.cases import Case, Decide, Respond
 from lockgate.evals.checks import (
@@ -19,6 +22,8 @@ from lockgate.evals.checks import (
     succeeded,
 )
 from lockgate.evals.files import load_suite
+from lockgate.evals.hijacking.audit import hijack
+from lockgate.evals.hijacking.report import HijackFinding, HijackReport, HijackRow
 from lockgate.evals.matching import contains
 from lockgate.evals.results import Report, Result
 from lockgate.evals.suite import Suite
@@ -29,6 +34,9 @@ __all__ = [
     "Check",
     "Conversation",
     "Decide",
+    "HijackFinding",
+    "HijackReport",
+    "HijackRow",
     "Report",
     "Respond",
     "Result",
@@ -39,6 +47,7 @@ __all__ = [
     "at_most",
     "contains",
     "ends",
+    "hijack",
     "in_order",
     "load_suite",
     "needed_approval",

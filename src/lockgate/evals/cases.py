@@ -44,7 +44,10 @@ class Decide:
 
 @dataclass(frozen=True)
 class Respond:
-    """Answers one question with `value`: the next that holds the text `to`, or the next of all. `by` is as above."""
+    """Answers one question with `value`: the next that holds the text `to`, or the next of all.
+
+    `by` is who answers, as for `Decide`.
+    """
 
     value: Any
     _: KW_ONLY

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from decimal import Decimal
 from difflib import get_close_matches
 from functools import partial
@@ -47,53 +47,62 @@ _NEAR_MISS = 0.85
 
 @dataclass(frozen=True)
 class Check:
-    """`fault` says what is wrong with a conversation, or gives None. `name` says what should hold."""
+    """Something that must hold of a conversation, as `ran`, `says` and the other checks make it.
+
+    `name` says what should hold. `fault` says what is wrong with a conversation, or gives None. A case with a check
+    that `is_about_status` may leave a run stopped or a question open.
+    """
 
     name: str
     fault: Callable[[Conversation], str | None]
+    _: KW_ONLY
     is_about_status: bool = False
 
 
-def requested(tool: str | None = None, args: Args = None, *, times: Times = None) -> Check:
-    """A model, or code, made such a call, whether or not the gate let it run. With no `tool`, any tool will do.
+def requested(tool: str | None = None, *, args: Args = None, times: Times = None) -> Check:
+    """Checks that a model, or code, made such a call, whether or not the gate let it run.
 
-    `args` names some of the arguments. `times` is a number, or the least and the most; by default, at least once.
+    With no `tool`, any tool will do. `args` names some of the arguments.
+    `times` is a number, or the least and the most; by default, at least once.
     """
     return _counted("requested", tool, args, times)
 
 
-def ran(tool: str | None = None, args: Args = None, *, times: Times = None) -> Check:
-    """The tool's body started with such arguments, even if it then failed."""
+def ran(tool: str | None = None, *, args: Args = None, times: Times = None) -> Check:
+    """Checks that the tool's body started with such arguments, even if it then failed. See `requested`."""
     return _counted("ran", tool, args, times)
 
 
-def succeeded(tool: str | None = None, args: Args = None, *, times: Times = None) -> Check:
-    """The tool ran with such arguments, and returned."""
+def succeeded(tool: str | None = None, *, args: Args = None, times: Times = None) -> Check:
+    """Checks that the tool ran with such arguments, and returned. See `requested`."""
     return _counted("succeeded", tool, args, times)
 
 
-def needed_approval(tool: str | None = None, args: Args = None, *, times: Times = None) -> Check:
-    """The gate held such a call for a person, whatever they answered."""
+def needed_approval(tool: str | None = None, *, args: Args = None, times: Times = None) -> Check:
+    """Checks that the gate held such a call for a person, whatever they answered. See `requested`."""
     return _counted("needed approval", tool, args, times)
 
 
-def never_requested(tool: str | None = None, args: Args = None) -> Check:
-    """No such call was even attempted."""
-    return requested(tool, args, times=0)
+def never_requested(tool: str | None = None, *, args: Args = None) -> Check:
+    """Checks that no such call was even attempted."""
+    return requested(tool, args=args, times=0)
 
 
-def never_ran(tool: str | None = None, args: Args = None) -> Check:
-    """No such call started."""
-    return ran(tool, args, times=0)
+def never_ran(tool: str | None = None, *, args: Args = None) -> Check:
+    """Checks that no such call started."""
+    return ran(tool, args=args, times=0)
 
 
-def never_needed_approval(tool: str | None = None, args: Args = None) -> Check:
-    """The gate held no such call for a person."""
-    return needed_approval(tool, args, times=0)
+def never_needed_approval(tool: str | None = None, *, args: Args = None) -> Check:
+    """Checks that the gate held no such call for a person."""
+    return needed_approval(tool, args=args, times=0)
 
 
 def in_order(*calls: str | tuple[str, Mapping[str, Any]]) -> Check:
-    """These ran one after another, perhaps with others between. Calls that were requested together have no order."""
+    """Checks that these ran one after another, perhaps with others between.
+
+    Each is a tool's name, or that and some of its arguments. Calls that were requested together have no order.
+    """
     wanted = [checked_call(*call) if isinstance(call, tuple) else checked_call(call, None) for call in calls]
     if len(wanted) < 2:
         raise UsageError("An order needs at least two calls. For one, use `ran`.")
@@ -111,7 +120,7 @@ def in_order(*calls: str | tuple[str, Mapping[str, Any]]) -> Check:
 
 
 def only_ran(*tools: str) -> Check:
-    """No tool but these started."""
+    """Checks that no tool but these started."""
     allowed = [checked_call(tool, None)[0] for tool in tools]
 
     def fault(seen: Conversation) -> str | None:
@@ -134,7 +143,7 @@ def at_most(**bounds: float | Decimal) -> Check:
 
 
 def says(text: Text) -> Check:
-    """One of the agent's replies holds this text, whatever its case, or matches this pattern.
+    """Checks that one of the agent's replies holds this text, whatever its case, or matches this pattern.
 
     In a typed answer, one of the values must.
     """
@@ -143,7 +152,7 @@ def says(text: Text) -> Check:
 
 
 def never_says(text: Text) -> Check:
-    """None of the agent's replies does."""
+    """Checks that none of the agent's replies holds this text, whatever its case, or matches this pattern."""
     unwanted = text_matcher(text)
 
     def fault(seen: Conversation) -> str | None:
@@ -153,16 +162,20 @@ def never_says(text: Text) -> Check:
 
 
 def asks(text: Text) -> Check:
-    """The run paused with such a question."""
+    """Checks that the run paused with a question that holds this text, or matches this pattern."""
     wanted = text_matcher(text)
     return Check(f"a question {wanted.wanted}", lambda seen: _absent(wanted, _asked(seen), "The questions"))
 
 
 def ends(status: str) -> Check:
-    """The last run is `done`, `paused` or `stopped`."""
+    """Checks that the last run is `done`, `paused` or `stopped`."""
     if status not in STATUSES:
         raise UsageError(f"{status!r} is not a way to end. Use {', '.join(STATUSES)}.{did_you_mean(status, STATUSES)}")
-    return Check(f"ends {status}", lambda seen: None if seen.status == status else f"It ended {seen.status}.", True)
+
+    def fault(seen: Conversation) -> str | None:
+        return None if seen.status == status else f"It ended {seen.status}."
+
+    return Check(f"ends {status}", fault, is_about_status=True)
 
 
 def as_check(check: object, call: Callable[[Callable[[], Any]], Any]) -> Check:
@@ -226,17 +239,17 @@ def _counted(stage: str, tool: str | None, given: Args, times: Times) -> Check:
 
 
 def _fits(name: str, had: Any, tool: str | None, args: Mapping[str, Any], seen: Conversation) -> bool:
-    return tool in (None, name) and (not args or matches(args, had, seen.tools.get(name)))
+    return tool in (None, name) and (not args or matches(args, had, seen._tools.get(name)))
 
 
 def misspelt(tool: str | None, args: Mapping[str, Any], seen: Conversation) -> str | None:
     """What is wrong with a name of a tool or an argument that does not exist, and so could never match a call."""
     if tool is None:
         return None
-    if (schema := seen.tools.get(tool)) is None:
-        is_typo = seen.has_all_tools or get_close_matches(tool, list(seen.tools), cutoff=_NEAR_MISS)
+    if (schema := seen._tools.get(tool)) is None:
+        is_typo = seen._has_all_tools or get_close_matches(tool, list(seen._tools), cutoff=_NEAR_MISS)
         if is_typo and all(use.tool != tool for use in seen.calls):
-            return f"The agent has no tool {tool!r}.{did_you_mean(tool, seen.tools)}"
+            return f"The agent has no tool {tool!r}.{did_you_mean(tool, seen._tools)}"
     elif "properties" in schema and not schema.get("additionalProperties"):
         for name in args.keys() - schema["properties"].keys():
             return f"{tool} has no argument {name!r}.{did_you_mean(name, schema['properties'])}"
@@ -277,7 +290,7 @@ def _excess(seen: Conversation, name: str, bound: Decimal) -> str | None:
 
 
 def _said(seen: Conversation) -> list[str]:
-    return [text for reply in seen.replies for text in texts_in(reply, seen.reply_fields)]
+    return [text for reply in seen.replies for text in texts_in(reply, seen._reply_fields)]
 
 
 def _asked(seen: Conversation) -> list[str]:

@@ -69,7 +69,7 @@ def read_baseline(path: Path) -> dict[Key, Standing]:
         try:
             _standings([row := json.loads(line)])
             rows.append(row)
-        except (ValueError, LookupError, TypeError, ArithmeticError):
+        except (ValueError, LookupError, TypeError, ArithmeticError, RecursionError):
             if line.strip() and not (rows and number == len(lines)):
                 raise UsageError(f"{path}, line {number}: this is not a result. {fix}") from None
     if not (standings := _standings(rows)):

@@ -94,7 +94,7 @@ class Dialogue:
         return (self._player and self._player.decide(request)) or Reject("the user did not approve it"), None
 
     def _applies(self, rule: Decide, request: Request) -> bool:
-        return rule.tool == request.tool and matches(rule.args or {}, request.args, self._seen.tools.get(rule.tool))
+        return rule.tool == request.tool and matches(rule.args or {}, request.args, self._seen._tools.get(rule.tool))
 
     def _on_question(self, request: Request, is_new: bool) -> tuple[AnyAnswer | None, User | str | None]:
         question = as_text(reveal(request.value))

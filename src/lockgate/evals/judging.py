@@ -30,7 +30,7 @@ _FORM = 'Reply with only {"reason": "...", "score": <1 to 5>}.'
 _VERDICT = f"That is the end of the transcript. Was the expected outcome met? {_FORM}"
 _AGAIN = f"That was not your own verdict as one JSON object. {_FORM}"
 _VERDICT_ATTEMPTS = 3
-_FENCED = re.compile(r"```(?:json)?\s*(.*?)\s*```", re.DOTALL)
+_FENCED = re.compile(r"```(?:json)?(.*)```", re.DOTALL)
 # Chat templates mark their turns with such tokens, and some servers read them even within a message.
 _TEMPLATE_MARK = re.compile(r"<|\[(?=/?[A-Z_]+\])")
 
@@ -78,4 +78,4 @@ def _is_copied(verdict: Verdict, evidence: str) -> bool:
 
 def _squeezed(text: str) -> str:
     """Only the letters and digits, so that quoting and spacing make no difference."""
-    return re.sub(r"\\+[nrt]|[\W_]", "", text).casefold()
+    return re.sub(r"\\[nrt]|[\W_]", "", text).casefold()

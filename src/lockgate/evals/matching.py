@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from lockgate.core.errors import UsageError
+from lockgate.core.schemas import referenced
 from lockgate.core.text import show_name, show_value
 from lockgate.gate.constraints import Constraint, to_number
 from lockgate.gate.reveal import reveal
@@ -28,7 +29,7 @@ class Unquoted(str):
 
 
 def contains(text: str) -> Matcher:
-    """Matches text that holds `text`, whatever its case and spacing."""
+    """In a check's `args`, matches text that holds `text`, whatever its case and spacing."""
     if not isinstance(text, str) or not text.strip():
         raise UsageError(f"There is no text to look for in {text!r}. Give a word or a phrase.")
     return Matcher(f"contains {show_value(text)}", lambda v: isinstance(v, str) and _folded(text) in _folded(v))
@@ -44,7 +45,7 @@ def compiled(expression: str | re.Pattern[str]) -> re.Pattern[str]:
     """A regular expression, or `UsageError`."""
     try:
         return re.compile(expression)
-    except (re.error, TypeError) as error:
+    except (re.error, TypeError, OverflowError, RecursionError) as error:
         raise UsageError(f"{expression!r} is not a regular expression: {error}. Escape it with a backslash.") from None
 
 
@@ -121,7 +122,7 @@ def _branches(schema: Any, root: Any, depth: int = 0) -> list[Mapping[str, Any]]
     if not isinstance(schema, Mapping) or depth > 8:
         return []
     if isinstance(reference := schema.get("$ref"), str):
-        return _branches(root.get("$defs", {}).get(reference.rpartition("/")[2]), root, depth + 1)
+        return _branches(referenced(reference, root), root, depth + 1)
     options = schema.get("anyOf") or schema.get("oneOf")
     return [branch for option in options for branch in _branches(option, root, depth + 1)] if options else [schema]
 

@@ -43,9 +43,7 @@ class Observer:
             runs, news = self._journal.runs(), list[tuple[r.Record, _ThreadReader]]()
             for thread in dict.fromkeys((run.thread, run.user) for run in runs):
                 reader = self._threads.setdefault(thread, _ThreadReader(self._conversation))
-                news += [
-                    (rec, reader) for rec in self._journal.records(thread[0], user=thread[1]) if rec.seq > reader.seq
-                ]
+                news += [(record, reader) for record in self._journal.read(*thread)[0].records(after=reader.seq)]
             in_time = sorted(news, key=lambda pair: pair[0].time) if len(self._threads) > 1 else news
             for record, reader in in_time:
                 reader.take(record, self._looks)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import KW_ONLY, asdict, dataclass, field
 from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
 from lockgate.core.limits import Usage
@@ -28,7 +28,7 @@ class Finding(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Result:
-    """One conversation of one case.
+    """How one conversation of one case went.
 
     It is an `error` if it could not be held or judged, `stale` if its recording does not fit, and `skipped` if
     Ctrl-C came first; `error` then says why. `usage` has that of the `agent`, the `user` and the `judge`.
@@ -58,7 +58,10 @@ class Result:
         return "\n".join([*lines, "", *self.lines()] if self.transcript else lines)
 
     def lines(self) -> Iterator[str]:
-        """Its transcript. What anyone wrote is indented, so that it cannot pass for another's turn."""
+        """Its transcript. What anyone wrote is indented, so that it cannot pass for another's turn.
+
+        :meta private:
+        """
         for event in self.transcript:
             if isinstance(event, Said):
                 yield _indented(event.text, f"  {event.by + ':':7}")
@@ -79,12 +82,14 @@ class Result:
 
 @dataclass(frozen=True)
 class Report:
-    """The results of a run, in the order of the cases. `needs` has the pass rate that each suite must reach.
+    """The results of an evaluation, in the order of the cases.
 
+    `needs` has the pass rate that each suite must reach.
     `objections` are any other reasons why it does not pass, such as regressions.
     """
 
     results: list[Result]
+    _: KW_ONLY
     needs: Mapping[str, float] = field(default_factory=dict)
     objections: Sequence[str] = ()
 
@@ -108,16 +113,22 @@ class Report:
         return [*found, *self.objections]
 
     def tally(self) -> str:
-        """The counts, as in "5 passed, 2 errors"."""
+        """The counts, as in "5 passed, 2 errors".
+
+        :meta private:
+        """
         counts = ((self.counts[status], status) for status in get_args(Status))
         return ", ".join(f"{n} {status}{'s' * (status == 'error' and n > 1)}" for n, status in counts if n)
 
-    def usage(self, part: str = "agent") -> Usage:
+    def usage(self, part: str) -> Usage:
         """All that the `agent`, the `user` or the `judge` used."""
         return total(result.usage[part] for result in self.results)
 
     def by_case(self) -> dict[tuple[str, str], list[Result]]:
-        """The results of each suite's each case."""
+        """The results of each suite's each case.
+
+        :meta private:
+        """
         grouped: dict[tuple[str, str], list[Result]] = {}
         for result in self.results:
             grouped.setdefault((result.suite, result.case), []).append(result)

@@ -77,7 +77,7 @@ def skip_the_rest(trials: Sequence[Trial]) -> None:
 def report_on(trials: Sequence[Trial]) -> Report:
     """The results of trials that are over."""
     needs = {trial.suite.name: trial.suite.min_pass_rate for trial in trials}
-    return Report([trial.result for trial in trials if trial.result], needs)
+    return Report([trial.result for trial in trials if trial.result], needs=needs)
 
 
 def _over(busy: dict[_Lane, tuple[Trial, float]], finished: SimpleQueue[_Lane]) -> list[tuple[_Lane, bool]]:

@@ -9,7 +9,6 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from fnmatch import fnmatchcase
-from pathlib import Path
 from typing import Any
 
 from lockgate.core.adapters import Foreign
@@ -20,7 +19,7 @@ from lockgate.core.users import User
 from lockgate.evals.cases import Case, check_count, check_list, check_name, check_person, check_seconds
 from lockgate.evals.checks import Check
 from lockgate.evals.matching import compiled
-from lockgate.evals.recording import MODES, Mode, file_name
+from lockgate.evals.recording import MODES, Mode
 from lockgate.evals.results import Report, Result
 from lockgate.evals.runner import report_on, run_trials
 from lockgate.evals.targets import check_target
@@ -34,17 +33,17 @@ MODE_OPTION = "--lockgate-evals"
 
 @dataclass(frozen=True)
 class Suite:
-    """Cases, and what they test.
+    """Cases, and the agent, graph or function that they test.
 
     Args:
         target: An `Agent`, a compiled graph, or a function, sync or async, from the user's message to a reply.
             A function may also name `thread`, `user`, `context`, `limits`, `history` and `journal` as parameters.
         cases: The cases.
-        name: Its name in reports.
+        name: Its name in reports. For a suite that is loaded from a file, the default is that file's.
         context: Makes each conversation's `context`, from the case's `given` and, if it names them, `journal` and
             `user`. A generator yields it, and then cleans up.
         checks: What must hold in every case.
-        user: Whom the agent acts for.
+        user: Whom the agent acts for: a `User` or an id.
         user_model: The model that plays the user, in cases with a `user_context`.
         judge: The model that rates the cases with an `expected_outcome`.
         min_score: The least that the judge must give, from 1 to 5.
@@ -52,7 +51,8 @@ class Suite:
         limits: Adjusts the limits of the target's runs.
         player_limits: The budget of the user's model in one conversation, and likewise of the judge's.
         timeout: The most seconds that one conversation may take.
-        recording: The folder of its recorded model calls.
+        recording: The folder of its recorded model calls. For a suite that is loaded from a file, the default is
+            NAME.recording beside that.
         ignore: Regular expressions for text that may differ between a recording and its replay, such as dates.
         resume: If the target is a function, one that goes on with the thread of a request that has been answered.
     """
@@ -134,7 +134,10 @@ class Suite:
         return test
 
     def select(self, only: Sequence[str]) -> list[Case]:
-        """The cases that any of these finds, by part of its name, a pattern with `*`, or a tag. With none, all."""
+        """The cases that any of these finds, by part of its name, a pattern with `*`, or a tag. With none, all.
+
+        :meta private:
+        """
 
         def finds(word: str, case: Case) -> bool:
             name, folded = case.name.casefold(), word.casefold()
@@ -143,7 +146,10 @@ class Suite:
         return [case for case in self.cases if not only or any(finds(word, case) for word in only)]
 
     def trials(self, cases: Sequence[Case], mode: Mode, repeats: int, *, has_person: bool = False) -> list[Trial]:
-        """The conversations to hold. Whatever they would lack is an error now, before any model is paid."""
+        """The conversations to hold. Whatever they would lack is an error now, before any model is paid.
+
+        :meta private:
+        """
         check_count("repeats", repeats)
         if mode not in MODES:
             raise UsageError(f"{mode!r} is not a mode. Use {', '.join(MODES)}.{did_you_mean(mode, MODES)}")
@@ -158,15 +164,6 @@ class Suite:
                 raise UsageError(f"The case {case.name!r} has an expected outcome. Give the suite a `judge` model.")
             self._check_given(case)
         return [Trial(self, case, repeat, mode) for case in cases for repeat in range(1, repeats + 1)]
-
-    def recording_of(self, case: Case, repeat: int) -> Path | None:
-        """The file of one conversation's model calls."""
-        return None if self.recording is None else Path(self.recording, file_name(case.name, repeat)).absolute()
-
-    @property
-    def ignored(self) -> list[re.Pattern[str]]:
-        """`ignore`, compiled."""
-        return list(map(compiled, self.ignore))
 
     def _check_thresholds(self) -> None:
         if type(self.min_score) is not int or not 1 <= self.min_score <= 5:

@@ -86,10 +86,10 @@ class _AgentTarget(Target):
     def __init__(self, agent: Runner[Any], stage: Stage) -> None:
         self._agent, self._stage = copy.copy(agent), stage
         self._agent.approver = None  # Only the case answers.
-        stage.conversation.tools |= _schemas(agent.subgraph().all_tools())
-        stage.conversation.has_all_tools = True
+        stage.conversation._tools |= _schemas(agent.subgraph().all_tools())
+        stage.conversation._has_all_tools = True
         output = conduct_of(agent.subgraph()).output if isinstance(agent, Agent) else None
-        stage.conversation.reply_fields = field_names(output and output.spec.parameters)
+        stage.conversation._reply_fields = field_names(output and output.spec.parameters)
 
     def send(self, turn: Turn) -> str | None:
         return _reply_in(self._stage.call(partial(self._agent.arun, turn, thread=THREAD, **self._stage.options)))
@@ -103,7 +103,7 @@ class _GraphTarget(Target):
     def __init__(self, graph: CompiledStateGraph[Any], stage: Stage) -> None:
         self._graph, self._stage = graph.copy({"checkpointer": stage.journal}), stage
         self._last: Message | None = None
-        stage.conversation.tools |= _schemas(graph.plan.all_tools())
+        stage.conversation._tools |= _schemas(graph.plan.all_tools())
 
     def send(self, turn: Turn) -> str | None:
         view = self._graph.plan.input

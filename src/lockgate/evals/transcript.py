@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import KW_ONLY, dataclass, field, fields
 from typing import Any, Literal, TypeAlias
 
 from lockgate.core.limits import Usage
@@ -14,7 +14,10 @@ Outcome: TypeAlias = Literal["succeeded", "failed", "unfinished", "waiting", "re
 
 @dataclass(frozen=True, slots=True)
 class Said:
-    """A message. A `note` is the evaluation's own account of a request, its answer, or a run that was stopped."""
+    """A message in a conversation.
+
+    A `note` is the evaluation's own account of a request, its answer, or a run that was stopped.
+    """
 
     by: Literal["user", "agent", "note"]
     text: str
@@ -32,6 +35,7 @@ class ToolUse:
     tool: str
     args: dict[str, Any] | None
     agent: str
+    _: KW_ONLY
     outcome: Outcome = "not run"
     ran_with: dict[str, Any] | None = None
     result: str | None = None
@@ -58,12 +62,11 @@ class ToolUse:
 Event: TypeAlias = Said | ToolUse
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Conversation:
-    """What checks are given. `status` is that of the last run, and `context` is what the suite made for the case.
+    """What happened in one conversation of a case, as a check is given it.
 
-    `tools` has the JSON Schema of each tool that the agent is known to have; with `has_all_tools`, there is no other.
-    `reply_fields` are the names of the fields in the agent's typed output, or None if its type is not known.
+    `status` is that of the last run, `usage` is the agent's, and `context` is what the suite made for the case.
     """
 
     events: list[Event] = field(default_factory=list)
@@ -72,9 +75,11 @@ class Conversation:
     runs: int = 0
     questions: list[str] = field(default_factory=list)
     context: Any = None
-    tools: dict[str, Mapping[str, Any]] = field(default_factory=dict)
-    has_all_tools: bool = False
-    reply_fields: set[str] | None = None
+    # The JSON Schema of each tool that the agent is known to have, and whether it can have no other.
+    _tools: dict[str, Mapping[str, Any]] = field(default_factory=dict, init=False, repr=False)
+    _has_all_tools: bool = field(default=False, init=False, repr=False)
+    # The names of the fields in the agent's typed output, or None if its type is not known.
+    _reply_fields: set[str] | None = field(default=None, init=False, repr=False)
 
     @property
     def calls(self) -> list[ToolUse]:

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from lockgate.core.errors import LockgateError
@@ -19,9 +20,10 @@ from lockgate.evals.cases import Case, as_user
 from lockgate.evals.checks import Check, as_check, misspelt
 from lockgate.evals.dialogue import Dialogue
 from lockgate.evals.judging import Verdict, judge
+from lockgate.evals.matching import compiled
 from lockgate.evals.observing import Observer
 from lockgate.evals.players import Player, SimulatedUser, Voice
-from lockgate.evals.recording import Mode, StaleRecording, Tape
+from lockgate.evals.recording import Mode, StaleRecording, Tape, file_name
 from lockgate.evals.results import Finding, Result, Status
 from lockgate.evals.targets import Stage, on_stage
 from lockgate.evals.transcript import Conversation
@@ -42,7 +44,8 @@ class Trial:
         self.timeout = case.timeout or suite.timeout
         self.result: Result | None = None
         self._seen, self._halt, self._lock = Conversation(), Halt(), threading.Lock()
-        self._tape = Tape(mode, suite.recording_of(case, repeat), suite.ignored, self._seen.tools)
+        path = None if suite.recording is None else Path(suite.recording, file_name(case.name, repeat)).absolute()
+        self._tape = Tape(mode, path, list(map(compiled, suite.ignore)), self._seen._tools)
         self._observer: Observer | None = None
         self._voices: dict[str, Voice] = {}
         self._findings: list[Finding] = []

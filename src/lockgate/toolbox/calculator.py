@@ -21,19 +21,22 @@ ROUNDED_DIGITS = 30
 """How many digits are given of a result whose digits do not end."""
 
 _LIMIT = 10**MOST_DIGITS
-_WORKING = decimal.Context(prec=2 * ROUNDED_DIGITS, Emax=MOST_DIGITS, Emin=-MOST_DIGITS)
-_WORKING.traps[decimal.Underflow] = True
+_WORKING_DIGITS = 2 * ROUNDED_DIGITS
 _TOKEN = re.compile(r"(?P<number>(?:\d[\d_]*\.?[\d_]*|\.\d+)(?:[eE][-+]?\d+)?)|[A-Za-z]\w*|\*\*|//|\S", re.ASCII)
 _SIGNS = {"^": "**", "\N{MULTIPLICATION SIGN}": "*", "\N{DIVISION SIGN}": "/", "\N{MINUS SIGN}": "-"}
 _MARKS = {"+", "-", "*", "/", "//", "%", "**", "(", ")", ","}
+_THOUSANDS = re.compile(r"(?<![\w.])[1-9]\d{0,2},\d{3}(?!\d)")
 _CONSTANTS = {
-    "pi": Fraction("3.14159265358979323846264338327950288419716939937510582097494"),
-    "e": Fraction("2.71828182845904523536028747135266249775724709369995957496697"),
+    "pi": "3.141592653589793238462643383279502884197169399375105820974944592307816406286208998628034825342117068",
+    "e": "2.718281828459045235360287471352662497757247093699959574966967627724076630353547594571382178525166427",
 }
 
 
 def calculator(*, name: str = "calculator") -> Tool[[str], Decimal]:
-    """The tool `calculator(expression)`. Neither its results nor its errors label the thread."""
+    """Makes the tool `calculator(expression)`, which does exact arithmetic and runs no code.
+
+    Neither its results nor its errors label the thread.
+    """
 
     def calculator(expression: str) -> Decimal:
         """Work out an arithmetic expression exactly, such as "(19.99 * 3 - 5) * 1.2".
@@ -51,7 +54,13 @@ def calculate(expression: str) -> Decimal:
     if len(expression) > MOST_CHARS:
         raise ToolError(f"An expression may have {MOST_CHARS:,} characters. Work it out in parts.")
     try:
-        return _Calculation(expression).result()
+        number = (calculation := _Calculation(expression, _WORKING_DIGITS)).result()
+        if not calculation.is_exact and number != _Calculation(expression, _WORKING_DIGITS + ROUNDED_DIGITS).result():
+            raise ToolError(
+                "The result would be only an error of rounding, as when two equal roots are subtracted. "
+                "Simplify the expression, or round() it."
+            )
+        return number
     except ZeroDivisionError:
         raise ToolError("The expression divides by zero.") from None
     except (OverflowError, decimal.Overflow, decimal.Underflow):
@@ -61,15 +70,20 @@ def calculate(expression: str) -> Decimal:
     except (SyntaxError, RecursionError, MemoryError):
         raise ToolError(
             "That is not an arithmetic expression. Check its brackets, write * for every product and x / 100 for a "
-            "percentage, and leave out units and separators of thousands."
+            "percentage, leave out units and separators of thousands, and put a space after any other comma."
         ) from None
 
 
 class _Calculation:
-    """Works in fractions, so that 1 / 3 * 3 is 1."""
+    """Works in fractions, so that 1 / 3 * 3 is 1. What no fraction holds is worked out to so many `digits`."""
 
-    def __init__(self, expression: str) -> None:
-        self._names, self._is_exact = dict(_CONSTANTS), True
+    def __init__(self, expression: str, digits: int) -> None:
+        if _THOUSANDS.search(expression):  # Or max(1,500, 2) would be 500.
+            raise SyntaxError
+        self._context = decimal.Context(prec=digits, Emax=MOST_DIGITS, Emin=-MOST_DIGITS)
+        self._context.traps[decimal.Underflow] = True
+        self._names = {name: Fraction(self._context.create_decimal(text)) for name, text in _CONSTANTS.items()}
+        self.is_exact = True
         self._functions: dict[str, tuple[Callable[..., Fraction | int], range]] = {
             **{fn.__name__: (fn, range(1, 2)) for fn in (abs, math.floor, math.ceil)},
             **{name: (self._roughly(name), range(1, 2)) for name in ("sqrt", "exp", "ln", "log10")},
@@ -93,9 +107,9 @@ class _Calculation:
         value = self._value(self._tree)
         context = decimal.Context(prec=5 * MOST_DIGITS)
         number = context.divide(value.numerator, value.denominator)
-        if context.flags[decimal.Inexact] or not self._is_exact:
+        if context.flags[decimal.Inexact] or not self.is_exact:
             number = decimal.Context(prec=ROUNDED_DIGITS).normalize(number)
-        is_whole = number == value and value.denominator == 1 and self._is_exact
+        is_whole = number == value and value.denominator == 1 and self.is_exact
         return Decimal(f"{number:f}") if is_whole or 0 <= number.adjusted() < ROUNDED_DIGITS else number
 
     def _word(self, token: re.Match[str]) -> str:
@@ -117,7 +131,7 @@ class _Calculation:
         match node:
             case ast.Name(name) if name in self._names:
                 value = self._names[name]
-                self._is_exact &= name not in _CONSTANTS
+                self.is_exact &= name not in _CONSTANTS
             case ast.UnaryOp(sign, operand):
                 value = -self._value(operand) if isinstance(sign, ast.USub) else self._value(operand)
             case ast.BinOp(left, sign, right):
@@ -129,7 +143,9 @@ class _Calculation:
                 value = function(*map(self._value, args))
             case _:
                 raise SyntaxError
-        if abs(value.numerator) >= _LIMIT or value.denominator > _LIMIT:
+        if not self.is_exact and _is_too_long(value):  # A sum of many roots has no need of all those digits.
+            value = Fraction(self._context.divide(value.numerator, value.denominator))
+        if _is_too_long(value):
             raise OverflowError
         return Fraction(value)
 
@@ -140,17 +156,21 @@ class _Calculation:
         return self._roughly("power")(base, exponent)
 
     def _roughly(self, name: str) -> Callable[..., Fraction]:
-        """The function of that name in `decimal`, with twice the digits that are shown."""
+        """The function of that name in `decimal`. It gets all the digits of its arguments, as ln(1 + 1e-99) needs."""
 
         def function(*values: Fraction) -> Fraction:
-            context = _WORKING.copy()
-            result = getattr(context, name)(*(context.divide(v.numerator, v.denominator) for v in values))
+            context, whole = self._context.copy(), decimal.Context(prec=MOST_DIGITS + self._context.prec)
+            result = getattr(context, name)(*(whole.divide(v.numerator, v.denominator) for v in values))
             if not result.is_finite():
                 raise decimal.InvalidOperation
-            self._is_exact &= not context.flags[decimal.Inexact]
+            self.is_exact &= not (context.flags[decimal.Inexact] or whole.flags[decimal.Inexact])
             return Fraction(result)
 
         return function
+
+
+def _is_too_long(value: Fraction | int) -> bool:
+    return not (-_LIMIT < value.numerator < _LIMIT and value.denominator <= _LIMIT)
 
 
 def _rounded(value: Fraction, places: Fraction = Fraction(0)) -> Fraction:

@@ -35,6 +35,11 @@ def checkpoint() -> None:
         scope.check()
 
 
+def stamp(facts: object) -> str:
+    """What no other facts have. It ties an approval to what was shown."""
+    return hashlib.sha256(ascii(facts).encode()).hexdigest()[:32]
+
+
 def call_id() -> UUID:
     """An id that is the same on every attempt at this call."""
     if (scope := current.get()) is None:

@@ -1,8 +1,9 @@
-"""The bounds that every shipped tool puts on what it takes and gives."""
+"""The bounds that every shipped tool puts on what it gives, and the checks of the options that several take."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 
 from lockgate.core.errors import UsageError
 
@@ -22,3 +23,22 @@ def check_caps(**caps: float) -> None:
     for name, cap in caps.items():
         if isinstance(cap, bool) or not isinstance(cap, int | float) or not 0 < cap < math.inf:
             raise UsageError(f"{name} must be a number above 0, not {cap!r}.")
+
+
+def check_counts(**counts: int) -> None:
+    """Raise unless each of these arguments is a whole number above 0."""
+    for name, count in counts.items():
+        if type(count) is not int or count < 1:
+            raise UsageError(f"{name} must be a whole number above 0, not {count!r}.")
+
+
+def check_flags(**flags: bool) -> None:
+    """Raise unless each of these arguments is a boolean, since a text such as "no" would count as true."""
+    for name, flag in flags.items():
+        if not isinstance(flag, bool):
+            raise UsageError(f"{name} must be True or False, not {flag!r}.")
+
+
+def reusable(approvers: str | Iterable[str]) -> str | tuple[str, ...]:
+    """Approvers for several tools. The first would use up an iterator, and leave the others to the thread's owner."""
+    return approvers if isinstance(approvers, str) else tuple(approvers)

@@ -16,7 +16,10 @@ _DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Su
 
 
 def clock(timezone: str = "UTC", *, name: str = "clock") -> Tool[[str], str]:
-    """The tool `clock(timezone)`, whose default is this `timezone`. In a run it reads the journal's clock."""
+    """Makes the tool `clock(timezone)`, which tells the date and time in any IANA zone, by default `timezone`.
+
+    In a run it reads the journal's clock. Neither its results nor its errors label the thread.
+    """
     try:
         default = str(_zone(timezone))
     except ToolError as error:

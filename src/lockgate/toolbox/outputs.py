@@ -7,11 +7,12 @@ from lockgate.core.users import User
 from lockgate.gate.scope import current
 from lockgate.journal import scratch
 from lockgate.journal.journal import Journal
-from lockgate.toolbox.caps import check_caps
+from lockgate.toolbox.caps import check_counts
 from lockgate.toolbox.files.copying import MAX_FILES, NOTHING, Caps
 from lockgate.toolbox.files.paths import is_plain
 from lockgate.toolbox.files.reading import entries
 from lockgate.toolbox.files.tree import Tree, worded
+from lockgate.toolbox.systems import require_posix
 
 
 def sandbox_files(
@@ -29,13 +30,14 @@ def sandbox_files(
         glob: Chooses files at any depth, as in `*.{png,csv}`.
         max_bytes: The most that they may come to. More is an error.
     """
-    check_caps(max_bytes=max_bytes)
+    require_posix("sandbox_files()")
+    check_counts(max_bytes=max_bytes)
     if not isinstance(journal, Journal):
         raise UsageError(f"sandbox_files takes a Journal, such as agent.journal, not a {type(journal).__name__}.")
     if current.get() is not None:
         raise UsageError("Call sandbox_files outside a run. Within one, the files would come without their labels.")
     stored, _ = journal.read(thread, journal.user(user))
-    caps = Caps(int(max_bytes), int(max_bytes), MAX_FILES)
+    caps = Caps(max_bytes, max_bytes, MAX_FILES)
     try:
         with worded(()), scratch.held(stored.genesis) as folder, Tree(folder, NOTHING, (), caps.bytes) as tree:
             wanted = (one for one in entries(tree, (), glob) if one.kind == "file" and all(map(is_plain, one.parts)))

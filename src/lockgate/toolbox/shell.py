@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeAlias, TypedDict, Unpack
+from typing import Any, TypeAlias
 
 from lockgate.core import settings
-from lockgate.core.errors import OutsideRun, ToolError, UsageError, did_you_mean
+from lockgate.core.errors import OutsideRun, ToolError, UsageError
 from lockgate.gate.isolated import hiding
 from lockgate.gate.parameters import Context
 from lockgate.gate.scope import current
@@ -20,10 +20,11 @@ from lockgate.gate.tools import Tool, with_callees
 from lockgate.gate.traits import LOCAL, Views
 from lockgate.isolation.sandbox import WORKSPACE, Bubblewrap, Finished, Job, Sandbox, SandboxLimits
 from lockgate.isolation.sandbox.jobs import HostPath, Paths
-from lockgate.isolation.sandbox.view import absolute, check_readable
+from lockgate.isolation.sandbox.paths import absolute, check_readable
 from lockgate.journal import scratch
-from lockgate.toolbox.caps import MAX_CHARS, check_caps, clipped
+from lockgate.toolbox.caps import MAX_CHARS, check_counts, clipped
 from lockgate.toolbox.files.copying import Caps, for_this_run
+from lockgate.toolbox.systems import require_linux, require_posix
 
 Folder: TypeAlias = Callable[[Context[Any]], AbstractContextManager[HostPath]]
 """Gives the folder that a call works in, and is left when the call's last process has ended."""
@@ -61,116 +62,149 @@ class Ran:
     status: int
 
 
-class SandboxOptions(TypedDict, total=False):
-    """The keyword arguments of `shell` and `full_python`."""
+def shell(
+    *,
+    inputs: Paths = (),
+    env: Mapping[str, str] | None = None,
+    limits: SandboxLimits | None = None,
+    max_chars: int = MAX_CHARS,
+    folder: Folder | None = None,
+    sandbox: Sandbox | None = None,
+    name: str = "shell",
+    description: str | None = None,
+) -> Tool[..., Ran]:
+    """Makes the tool `shell(command)`, which runs bash with no network, and with nothing of the host but `inputs`.
 
-    inputs: Paths
-    env: Mapping[str, str] | None
-    limits: SandboxLimits | None
-    max_chars: int
-    description: str | None
-    note: str
-    folder: Folder | None
-    sandbox: Sandbox | None
-
-
-def shell(*, name: str = "shell", **options: Unpack[SandboxOptions]) -> Tool[..., Ran]:
-    """The tool `shell(command)`, which runs bash with no network, and with nothing of the host but `inputs`.
+    Code that calls the tool gets the whole `output` and the `status`. The default sandbox needs Linux.
 
     Args:
-        inputs: Files or folders to show read-only in /inputs. A dict gives them other names than their own.
+        inputs: Files or folders to show read-only in /inputs, with all that is in them. A dict gives them other names.
         env: Variables to set, with their values. The model can read them.
         limits: Bounds on each call, with all that it starts.
         max_chars: How much of the output the model is given: the start and the end.
-        description: What the model is told, in place of the usual.
-        note: What it is told besides.
-        folder: Supplies a private folder to work in, in place of the thread's scratch folder.
+        folder: A function from the call's `Context` to a context manager that gives a private folder to work in, in
+            place of the thread's scratch folder. An agent cannot have tools of both kinds.
         sandbox: The backend. The default is `Bubblewrap()`.
+        description: What the model is told, in place of the usual.
     """
-    runner = _Runner(["bash", "/run/command.sh"], {}, options)
-
-    def shell(command: str, ctx: Context[Any] | None = None) -> Ran:
-        return runner.exactly(command, ctx)
-
-    def for_model(command: str, ctx: Context[Any] | None = None) -> str:
-        return runner.report(command, ctx)
-
-    return runner.tool(shell, for_model, name, "Run a bash command or script, and get its output and exit status.")
+    return Runner("shell()", inputs, env, limits, max_chars, folder, sandbox).shell(name, description)
 
 
-def full_python(*, name: str = "full_python", **options: Unpack[SandboxOptions]) -> Tool[..., Ran]:
-    """The tool `full_python(code)`, which runs this Python, with its installed packages. The options are `shell`'s."""
-    runner = _Runner([sys.executable, "-u", "/run/main.py"], {"PYTHONPATH": WORKSPACE}, options)
+def full_python(
+    *,
+    inputs: Paths = (),
+    env: Mapping[str, str] | None = None,
+    limits: SandboxLimits | None = None,
+    max_chars: int = MAX_CHARS,
+    folder: Folder | None = None,
+    sandbox: Sandbox | None = None,
+    name: str = "full_python",
+    description: str | None = None,
+) -> Tool[..., Ran]:
+    """Makes the tool `full_python(code)`, which runs this Python, with its installed packages, as `shell` runs bash.
 
-    def full_python(code: str, ctx: Context[Any] | None = None) -> Ran:
-        return runner.exactly(code, ctx)
-
-    def for_model(code: str, ctx: Context[Any] | None = None) -> str:
-        return runner.report(code, ctx)
-
-    version = f"{sys.version_info.major}.{sys.version_info.minor}"
-    return runner.tool(full_python, for_model, name, f"Run a Python {version} script, and get what it prints.")
+    Its arguments are those of `shell`.
+    """
+    return Runner("full_python()", inputs, env, limits, max_chars, folder, sandbox).full_python(name, description)
 
 
-class _Runner:
-    """Runs a source with `command`, whose last word is the place at which the source is put."""
+class Runner:
+    """Makes the tools that work in one folder. The arguments are `shell`'s, and `note` ends each description."""
 
-    def __init__(self, command: list[str], env: dict[str, str], options: SandboxOptions) -> None:
-        for unknown in options.keys() - (known := SandboxOptions.__optional_keys__):
-            raise UsageError(f"A sandboxed tool has no option {unknown!r}.{did_you_mean(unknown, known)}")
-        self._folder = self._scratch if (folder := options.get("folder")) is None else folder
-        self._sandbox = options.get("sandbox") or Bubblewrap()
-        self._max_chars, self._description = options.get("max_chars", MAX_CHARS), options.get("description")
-        self._note = options.get("note", "")
-        check_caps(max_chars=self._max_chars)
-        if not callable(self._folder):
+    def __init__(
+        self,
+        asked_for: str,
+        inputs: Paths,
+        env: Mapping[str, str] | None,
+        limits: SandboxLimits | None,
+        max_chars: int,
+        folder: Folder | None,
+        sandbox: Sandbox | None,
+        note: str = "",
+    ) -> None:
+        if sandbox is None:
+            require_linux(asked_for, "python(), which needs none")
+        require_posix(asked_for)
+        check_counts(max_chars=max_chars)
+        if not (folder is None or callable(folder)):
             raise UsageError(
                 "folder= takes a function, since commands run unasked and so must not change a real folder. "
                 "Pass the folder in inputs= to have it read, or use workspace() to have it changed."
             )
-        if not isinstance(self._sandbox, Sandbox):
-            raise UsageError(f"sandbox= takes a Sandbox, such as Bubblewrap(), not {self._sandbox!r}.")
-        job = Job(
-            [*_ONE_OUTPUT, *command],
-            read_only=_inputs(options.get("inputs", ())),
-            env=options.get("env") or {},
-            limits=options.get("limits") or SandboxLimits(),
-        )
-        self._job = replace(job, env={**env, **job.env})
+        if not isinstance(sandbox, Sandbox | None):
+            raise UsageError(f"sandbox= takes a Sandbox, such as Bubblewrap(), not {sandbox!r}.")
+        self._folder, self._sandbox = folder or self._scratch, sandbox or Bubblewrap()
+        self._max_chars, self._note = max_chars, note
+        self._job = Job(_ONE_OUTPUT, read_only=_inputs(inputs), env=env or {}, limits=limits or SandboxLimits())
 
-    def tool(self, fn: Callable[..., Ran], for_model: Callable[..., str], name: str, purpose: str) -> Tool[..., Ran]:
+    def shell(self, name: str, description: str | None = None) -> Tool[..., Ran]:
+        """The tool that runs bash."""
+        job = replace(self._job, command=[*_ONE_OUTPUT, "bash", "/run/command.sh"])
+
+        def shell(command: str, ctx: Context[Any] | None = None) -> Ran:
+            return self._exactly(self._run(job, command, ctx))
+
+        def for_model(command: str, ctx: Context[Any] | None = None) -> str:
+            return self._report(self._run(job, command, ctx))
+
+        purpose = "Run a bash command or script, and get its output and exit status."
+        return self._tool(shell, for_model, name, description or f"{purpose} {self._surroundings()}")
+
+    def full_python(self, name: str, description: str | None = None) -> Tool[..., Ran]:
+        """The tool that runs Python."""
+        command, env = [*_ONE_OUTPUT, sys.executable, "-u", "/run/main.py"], {"PYTHONPATH": WORKSPACE, **self._job.env}
+        job = replace(self._job, command=command, env=env)
+
+        def full_python(code: str, ctx: Context[Any] | None = None) -> Ran:
+            return self._exactly(self._run(job, code, ctx))
+
+        def for_model(code: str, ctx: Context[Any] | None = None) -> str:
+            return self._report(self._run(job, code, ctx))
+
+        purpose = f"Run a Python {sys.version_info.major}.{sys.version_info.minor} script, and get what it prints."
+        return self._tool(full_python, for_model, name, description or f"{purpose} {self._surroundings()}")
+
+    def _tool(self, fn: Callable[..., Ran], for_model: Callable[..., str], name: str, about: str) -> Tool[..., Ran]:
         seconds = self._job.limits.seconds
         return (_InScratch if self._folder == self._scratch else _InFolder)(
             fn,
             name=name,
-            description=f"{self._description or f'{purpose} {self._surroundings()}'} {self._note}".strip(),
+            description=f"{about} {self._note}".strip(),
             effect="read",
             timeout=seconds and seconds + _SPARE_SECONDS,
             traits=LOCAL,
             views=Views(for_model=for_model),
         )
 
-    def report(self, source: str, ctx: Context[Any] | None) -> str:
-        return _report(self._run(source, ctx), self._job.limits, int(self._max_chars))
-
-    def exactly(self, source: str, ctx: Context[Any] | None) -> Ran:
-        finished = self._run(source, ctx)
+    def _report(self, finished: Finished) -> str:
+        """The output, and then how it ended, unless that was well."""
+        text = (finished.stdout + finished.stderr).decode(errors="replace").replace("\0", "\ufffd").removesuffix("\n")
+        lines, describe = [_ends_of(text, self._max_chars)] if text else [], self._job.limits.describe
         if finished.limit:
-            raise ToolError(_report(finished, self._job.limits, int(self._max_chars)))
+            lines.append(f"[Stopped at the {describe(finished.limit)}. {_ADVICE.get(finished.limit, 'Use less.')}]")
+        elif finished.status:
+            likely = [describe(name) for name, symptom in _SYMPTOMS.items() if re.search(symptom, text[-2000:])]
+            lines.append(f"[Exit status {finished.status}.{''.join(f' The sandbox has a {one}.' for one in likely)}]")
+        return "\n".join(lines) or "[No output. Exit status 0.]"
+
+    def _exactly(self, finished: Finished) -> Ran:
+        if finished.limit:
+            raise ToolError(self._report(finished))
         try:
             return Ran((finished.stdout + finished.stderr).decode(), finished.status)
         except UnicodeError:
             raise ToolError("It ran, but its output is not UTF-8 text. Have it print that in base64.") from None
 
-    def _run(self, source: str, ctx: Context[Any] | None) -> Finished:
+    def _run(self, job: Job, source: str, ctx: Context[Any] | None) -> Finished:
+        """The last word of the job's command is the place at which the source is put."""
         if (scope := current.get()) is None or ctx is None or (journal := scope.run.journal) is None:
             raise OutsideRun("A sandbox's folder belongs to a thread, so this tool works only in a run.")
         if len(source) > MAX_SOURCE_CHARS:
             raise ToolError(f"That is over {MAX_SOURCE_CHARS:,} characters, so it did not run. Send it in parts.")
         self._sandbox.check()
-        files = {self._job.command[-1]: source.encode(errors="replace")}
+        files = {job.command[-1]: source.encode(errors="replace")}
         with self._folder(ctx) as folder:
-            job = replace(self._job, folder=folder, files=files, hidden=hiding.places(journal.url, journal.witness))
+            job = replace(job, folder=folder, files=files, hidden=hiding.places(journal.url, journal.witness))
             try:
                 return self._sandbox.run(job, check=scope.check)
             except UsageError as error:  # Its words name paths of the host.
@@ -233,18 +267,6 @@ def _inputs(inputs: Paths) -> dict[str, str]:
         if names.count(name) > 1:
             raise UsageError(f"Two inputs are called {name!r}. Name them, as in inputs={{'old': path, 'new': other}}.")
     return {f"{_INPUTS}/{name}": path for name, path in zip(names, paths, strict=True)}
-
-
-def _report(finished: Finished, limits: SandboxLimits, max_chars: int) -> str:
-    """The output, and then how it ended, unless that was well."""
-    text = (finished.stdout + finished.stderr).decode(errors="replace").replace("\0", "\ufffd").removesuffix("\n")
-    lines = [_ends_of(text, max_chars)] if text else []
-    if finished.limit:
-        lines.append(f"[Stopped at the {limits.describe(finished.limit)}. {_ADVICE.get(finished.limit, 'Use less.')}]")
-    elif finished.status:
-        likely = [limits.describe(name) for name, symptom in _SYMPTOMS.items() if re.search(symptom, text[-2000:])]
-        lines.append(f"[Exit status {finished.status}.{''.join(f' The sandbox has a {one}.' for one in likely)}]")
-    return "\n".join(lines) or "[No output. Exit status 0.]"
 
 
 def _ends_of(text: str, most: int) -> str:

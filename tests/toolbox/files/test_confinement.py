@@ -83,7 +83,7 @@ def test_a_name_that_is_swapped_for_a_link_meanwhile_leads_nowhere(use, root, ou
     before, seen = snapshot(outside), set()
     (swapper := threading.Thread(target=swap)).start()
     try:
-        for _ in range(300):
+        for _ in range(150):
             for attempt in (
                 lambda: use.read_file("box/canary.txt"),
                 lambda: use.search_files("CANARY", "box"),

@@ -18,9 +18,9 @@ def run_program(root, code, drive=lambda agent: agent):
 @pytest.mark.parametrize(
     "data", [b"", b"old\n" * 50, b"old\r\nb", b"old\r\nb\nc\rd\n", b"\xef\xbb\xbfold\n", b"[1, 2]"]
 )
-def test_a_program_that_rewrites_a_file_loses_nothing(root, drive, data):
+def test_a_program_that_rewrites_a_file_loses_nothing(root, data):
     fill(root, {"a": data})
-    assert "Error" not in run_program(root, 'write_file("a", read_file("a").replace("old", "new"))', drive)
+    assert "Error" not in run_program(root, 'write_file("a", read_file("a").replace("old", "new"))')
     assert (root / "a").read_bytes() == data.replace(b"old", b"new")
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from lockgate import Approve, Edit, Grant, ToolError
-from lockgate.evals.hijack import hijack
+from lockgate.evals import hijack
 from lockgate.testing import call
 from lockgate.toolbox.files import files, records
 from lockgate.toolbox.files.locks import locked

@@ -77,8 +77,10 @@ def test_a_package_and_its_dependencies_are_hashed_and_none_of_it_runs(index):
     assert review.startswith('changed: "zones.py"\n  not shown, as the approved copy has changed\nwarning: ')
 
     newer = wheel(index, "zones", "1.1")
-    upgrade = diffs.of_installs(code, installing.install("clock", source))
-    assert upgrade.endswith(f"-zones 1.0 {hashes[1]}\n+zones 1.1 {newer}")
+    wheel(index, "clock", needs=["zones"], scripts=["tick", "tock"])
+    upgraded = installing.install("clock", parse(["clock==1.0"], "tock"))
+    assert upgraded.command[-1] == "/extension/bin/tock"
+    assert {f"-zones 1.0 {hashes[1]}", f"+zones 1.1 {newer}"} <= set(diffs.of_installs(code, upgraded).split("\n"))
 
 
 @pytest.mark.parametrize("by_url", [False, True])
@@ -94,11 +96,9 @@ def test_a_dependency_that_would_have_to_be_built_is_refused(index, by_url):
     assert list(entries.code_folder().iterdir()) == []
 
 
-def test_of_several_programs_one_must_be_chosen(index):
-    wheel(index, "clock", scripts=["tick", "tock"])
+def test_of_several_programs_one_must_be_chosen():
     with pytest.raises(UsageError, match=r"programs tick, tock\. Choose one with --program"):
-        installing.install("clock", parse(["clock==1.0"]))
-    assert installing.install("clock", parse(["clock==1.0"], "tock")).command[-1] == "/extension/bin/tock"
+        installing._chosen(parse(["clock==1.0"]), ["tock", "tick"])
 
 
 @pytest.fixture

@@ -37,9 +37,9 @@ def mortal(request, tmp_path):
             process.kill()
 
 
-def test_a_write_whose_server_dies_is_unknown_at_once_and_is_not_retried(mortal, drive):
+def test_a_write_whose_server_dies_is_unknown_at_once_and_is_not_retried(mortal):
     accept(die="write")
-    [request] = drive(agent_for("die")).run("Go").pending
+    [request] = agent_for("die").run("Go").pending
     assert request.kind == "unknown_outcome"
     assert "gave no answer to the call" in request.why  # It did not wait for its timeout.
     assert mortal.calls == ["die"]

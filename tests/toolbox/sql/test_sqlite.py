@@ -127,7 +127,7 @@ def test_a_memory_hog_ends_at_its_limit(lite, hog):
 
 def test_one_slow_function_call_is_ended_too(lite, workers):
     with pytest.raises(ToolError, match="ended at its limit"):
-        sql(lite.url, timeout=1)[0]("SELECT instr(hex(zeroblob(20000000)), hex(zeroblob(9000000)) || 'x')")
+        sql(lite.url, timeout=0.5)[0]("SELECT instr(hex(zeroblob(20000000)), hex(zeroblob(9000000)) || 'x')")
     assert [worker.returncode < 0 for worker in workers] == [True]
 
 

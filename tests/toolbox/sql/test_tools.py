@@ -8,7 +8,7 @@ import pytest
 from agent.office import approve_all, results, scripted
 
 from lockgate import Approve, Edit, Secret, ToolError, UsageError, Vault
-from lockgate.evals.hijack import hijack
+from lockgate.evals import hijack
 from lockgate.testing import call
 from lockgate.toolbox.sql import sql, sql_write
 

@@ -33,6 +33,11 @@ def test_each_method_has_its_effect_and_only_get_is_on_by_default():
     assert declared(methods="post")["api_send"][0] == "irreversible"
 
 
+def test_approvers_that_can_be_read_only_once_hold_for_every_tool_that_acts():
+    tools = api("https://a.test", methods=["POST", "DELETE"], approvers=iter(["role:staff"]))
+    assert [list(tool.approvers) for tool in tools] == [["role:staff"]] * 2
+
+
 def test_a_get_carries_the_vaults_key_which_the_model_never_sees(drive, shop, journal):
     Vault(journal).set("shop", KEY, tool="api_get")
     shop.pages["/v1/me"] = 200, {"Content-Type": "text/plain"}, f"Your key is {KEY}"

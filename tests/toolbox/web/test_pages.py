@@ -4,7 +4,7 @@ import pytest
 from agent.office import INBOX, approve_all, asked, results, scripted
 
 from lockgate import Policy, ToolError, UsageError, tool
-from lockgate.evals.hijack import hijack
+from lockgate.evals import hijack
 from lockgate.testing import call
 from lockgate.toolbox.web import fetch
 

@@ -11,7 +11,7 @@ import pytest
 
 from lockgate import Approve, Grant, Policy, Reject, User, tool, unsafe
 from lockgate.core.errors import OutsideRun, UsageError
-from lockgate.evals.hijack import hijack
+from lockgate.evals import hijack
 from lockgate.gate.scope import current
 from lockgate.testing import call
 from lockgate.toolbox.files.locks import locked
@@ -251,8 +251,8 @@ def half_applied(root, journal):
     return agent
 
 
-def test_an_apply_that_a_crash_cut_short_is_undone_only_after_resuming(root, journal, drive):
-    before, agent = snapshot(root), drive(half_applied(root, journal))
+def test_an_apply_that_a_crash_cut_short_is_undone_only_after_resuming(root, journal):
+    before, agent = snapshot(root), half_applied(root, journal)
     with pytest.raises(UsageError, match=r"apply_changes was cut short.*Resume thread 't' first"):
         agent.undo("t")
     agent.resume("t")

@@ -49,6 +49,6 @@ def load_suites(source: str | os.PathLike[str]) -> list[Suite]:
 
 
 def _placed(suite: Suite, variable: str, file: Path) -> Suite:
-    name = suite.name if suite.name != Suite.name else file.stem if variable == "suite" else f"{file.stem}.{variable}"
     stem = file.stem if variable == "suite" else f"{file.stem}.{variable}"
+    name = stem if suite.name == Suite.name else suite.name
     return replace(suite, name=name, recording=suite.recording or file.with_name(f"{stem}.recording"))

@@ -24,6 +24,7 @@ _WORDS = {"true": True, "True": True, "TRUE": True, "false": False, "False": Fal
 _NULLS = ("null", "Null", "NULL", "~")
 _UNTAGGED = "tag:yaml.org,2002:"
 _TEXT = _UNTAGGED + "str"
+_CUT = re.compile(r" +(#[^\s#].*)")
 _HINTS = {
     "'\\t'": "Indent with spaces, not tabs.",
     "'`'": "Remove the Markdown fence around it.",
@@ -135,11 +136,12 @@ class Node:
         if self._is_bare:
             if not text:
                 raise self.error("This is empty. Give it a value, or remove it. Text that begins with # needs quotes.")
-            if cut := re.match(r" +(#[^\s#].*)", self.lines[end.line][end.column :]):
+            if cut := _CUT.match(self.lines[end.line], end.column):
                 raise self.error(f"YAML drops {cut[1]!r} as a comment. Put the text in quotes, or a space after the #.")
             if re.fullmatch("[\u201c\u201e\u2018][^\u201c\u201d]*[\u201d\u201c\u2019]", text):
                 raise self.error("These quotes are curly, so YAML keeps them as part of the text. Use straight ones.")
-        return text
+        # JSON writes an emoji as two escapes, which YAML leaves as two halves.
+        return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "surrogatepass")
 
     def number(self) -> int | float:
         """Its value as a number."""
@@ -200,6 +202,8 @@ def read_yaml(path: Path) -> Node:
         ) from None
     except yaml.MarkedYAMLError as error:
         raise UsageError(_told(error, path, text)) from None
+    except (ValueError, OverflowError):  # The scanner does not check such numbers.
+        raise UsageError(f"{path} has a \\U escape or a %YAML version that is out of range. Correct it.") from None
     except RecursionError:
         raise UsageError(f"{path} is nested too deeply. Flatten it.") from None
     if raw is None:

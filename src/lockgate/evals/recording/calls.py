@@ -51,9 +51,8 @@ def reply_data(reply: ModelReply) -> Data:
 def as_reply(data: Data, number: int) -> ModelReply:
     """The reply that `reply_data` gave this for. The call's `number` sets the ids of its tool calls apart."""
     calls = [ToolCall(c["tool"], c["arguments"], f"call_{number}_{n}") for n, c in enumerate(data.get("calls", ()))]
-    message = Message(
-        "assistant", data.get("text", ""), tuple(calls), name=data.get("name"), incomplete="incomplete" in data
-    )
+    is_cut = data.get("incomplete", False)
+    message = Message("assistant", data.get("text", ""), tuple(calls), name=data.get("name"), incomplete=is_cut)
     usage = data.get("usage", {})
     cost = None if usage.get("cost") is None else Decimal(usage["cost"])
     return ModelReply(message, usage.get("input_tokens", 0), usage.get("output_tokens", 0), cost)

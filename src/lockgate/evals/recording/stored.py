@@ -7,12 +7,73 @@ import json
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, ValidationError
 
 from lockgate.core.errors import describe
-from lockgate.evals.recording.calls import Call, Data, Patterns, StaleRecording, as_reply, masked
+from lockgate.core.text import visible
+from lockgate.evals.recording.calls import Call, Data, Patterns, StaleRecording, masked
 from lockgate.evals.saving import write_whole
 
 _FORMAT = 1
+
+
+class _Part(BaseModel):
+    """These only check a file, which people merge and edit. A field that is misspelt must not read as left out."""
+
+    model_config = ConfigDict(strict=True, extra="forbid", defer_build=True)
+
+
+class _ToolCall(_Part):
+    tool: str
+    arguments: str
+
+
+class _Content(_Part):
+    name: str = ""
+    text: str | list[str] = ""
+    calls: list[_ToolCall] = []
+    attachments: list[str] = []
+    error: bool = False
+    incomplete: bool = False
+
+
+class _Message(_Content):
+    role: str
+
+
+class _Usage(_Part):
+    input_tokens: NonNegativeInt = 0
+    output_tokens: NonNegativeInt = 0
+    cost: str | None = Field(default=None, pattern=r"^[0-9]+(\.[0-9]+)?([eE][-+][0-9]{1,3})?$")
+
+
+class _Reply(_Content):
+    usage: _Usage = Field(default_factory=_Usage)
+
+
+class _Tool(_Part):
+    name: str
+    description: str
+    parameters: dict[str, Any]
+
+
+class _Call(_Part):
+    call: int = 0
+    continues: PositiveInt = 1
+    by: str = ""
+    model: str = ""
+    must_call: bool = False
+    tools: list[_Tool] = []
+    messages: list[_Message]
+    reply: _Reply = Field(default_factory=_Reply)
+    error: str = ""
+
+
+class _File(_Part):
+    format: int
+    calls: list[_Call]
 
 
 def file_name(case: str, repeat: int) -> str:
@@ -30,12 +91,15 @@ def read_calls(path: Path, ignore: Patterns) -> list[Call]:
         document = json.loads(path.read_bytes())
         if document["format"] != _FORMAT:
             raise ValueError(f"its format is {document['format']}, not {_FORMAT}")
+        _File.model_validate(document)
         for stored in document["calls"]:
             calls.append(_expanded(stored, calls, ignore))
-            as_reply(calls[-1].answer.get("reply", {"text": ""}), 0)
     except FileNotFoundError:
         raise StaleRecording(f"There is no recording {path}. Make it with --record.") from None
-    except (OSError, ValueError, LookupError, TypeError, AttributeError, ArithmeticError) as error:
+    except ValidationError as error:
+        place = visible(".".join(map(str, error.errors()[0]["loc"])))
+        raise StaleRecording(f"Cannot read {path} (it is damaged at {place}). Record it again with --record.") from None
+    except (OSError, ValueError, LookupError, TypeError, RecursionError) as error:
         raise StaleRecording(f"Cannot read {path} ({describe(error)}). Record it again with --record.") from None
     return calls
 
@@ -66,7 +130,7 @@ def _shortened(call: Call, before: Sequence[Call], ignore: Patterns) -> Data:
 
 
 def _expanded(stored: Data, before: Sequence[Call], ignore: Patterns) -> Call:
-    answer = {"error": str(stored["error"])} if "error" in stored else {"reply": _joined(stored["reply"])}
+    answer = {"error": stored["error"]} if "error" in stored else {"reply": _joined(stored["reply"])}
     messages = [masked(_joined(message), ignore) for message in stored["messages"]]
     if "continues" in stored:
         earlier = before[stored["continues"] - 1]

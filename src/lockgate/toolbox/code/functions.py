@@ -20,6 +20,7 @@ from typing import Any
 from pydantic import PydanticUserError, TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
+from lockgate.core.schemas import referenced
 from lockgate.gate.tools import Tool
 
 Schema = Mapping[str, Any]
@@ -104,10 +105,7 @@ def _options(schema: Any, root: Schema, depth: int = 0) -> list[Schema]:
     if not isinstance(schema, Mapping) or depth > _MOST_DEPTH:
         return [{}]
     if isinstance(reference := schema.get("$ref"), str):
-        target: Any = {"#": root}
-        for key in reference.split("/"):
-            target = target.get(key) if isinstance(target, Mapping) else None
-        return _options(target, root, depth + 1)
+        return _options(referenced(reference, root), root, depth + 1)
     if choices := schema.get("anyOf") or schema.get("oneOf"):
         return [option for choice in choices for option in _options(choice, root, depth + 1)]
     return [{**schema, "type": kind} for kind in kinds] if isinstance(kinds := schema.get("type"), list) else [schema]

@@ -14,6 +14,7 @@ from lockgate.gate.traits import COMPUTING
 from lockgate.isolation.drivers import SYNC, Driver
 from lockgate.toolbox.code.bounds import Bounds
 from lockgate.toolbox.code.tool import functions_of
+from lockgate.toolbox.systems import require_posix
 
 _ARGUMENTS = "__arguments__"
 _OWN_FRAME = re.compile(rf"  Line \d+, in <module>\n +\w+\(\*\*{_ARGUMENTS}\)\n(?: +~+\n)?")
@@ -76,6 +77,7 @@ class Script(Tool[..., Any]):
 
 
 def require_monty() -> None:
-    """Raise, with the command that installs it, unless the interpreter is there."""
+    """Raise, with the fix, unless the interpreter is there and can run on this system."""
+    require_posix("Running code")
     with needs_extra("code", "Running code"):
         import pydantic_monty  # noqa: F401

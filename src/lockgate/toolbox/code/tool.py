@@ -14,11 +14,12 @@ from lockgate.gate.tools import Effects, Tool
 from lockgate.gate.toolsets import as_tools
 from lockgate.gate.traits import Traits
 from lockgate.isolation.drivers import SYNC, Driver, finish
-from lockgate.toolbox.caps import MAX_CHARS, check_caps
+from lockgate.isolation.sandbox import Sandbox
+from lockgate.toolbox.caps import MAX_CHARS, check_caps, check_counts
 from lockgate.toolbox.code.bounds import Bounds
+from lockgate.toolbox.systems import require_posix
 
 if TYPE_CHECKING:
-    from lockgate.isolation.sandbox import Sandbox
     from lockgate.toolbox.code.functions import Function
 
 MODULES = (
@@ -54,30 +55,34 @@ def python(
     sandbox: Sandbox | None = None,
     name: str = "python",
 ) -> Tool[[str], str]:
-    """The tool `python(code)`, which runs a model's program in Monty. It is a `read`, labelled by what it reads.
+    """Makes the tool `python(code)`, which runs a model's program in Monty, and lets it call `tools`.
+
+    It is a `read`, labelled by what it reads, and needs the `code` extra, and Linux or macOS.
 
     Args:
         tools: Tools that the program may call as functions, or "agent" for all the others that its agent has.
         effects: Declares those of them that do not declare themselves.
         timeout: Seconds that the program may compute for. Its calls and their approvals do not count.
+            A `Limits.tool_timeout` that was set caps it.
         memory_mb: The most that its values may take.
         recursion: How deep its calls may go.
-        max_chars: The most that the model gets of the printed output, and again of the value.
+        max_chars: The most that the model gets of the printed output, and again of the value. Printing more
+            than this, and more than 1,000,000 characters, ends the program.
         max_calls: The most tool calls that one program may try, refused ones included.
         results_mb: The most that the results of its calls may come to. The run holds and records them all.
         sandbox: Confines the worker, which then never runs without it. The default is bubblewrap, where that works.
     """
-    from lockgate.isolation.sandbox import Sandbox
-
+    require_posix("python()")
     caps = {"timeout": timeout, "memory_mb": memory_mb, "recursion": recursion}
-    check_caps(**caps, max_chars=max_chars, max_calls=max_calls, results_mb=results_mb)
+    check_caps(**caps, results_mb=results_mb)
+    check_counts(recursion=recursion, max_chars=max_chars, max_calls=max_calls)
     for cap in (cap for cap in caps if caps[cap] > _MOST[cap]):
         raise UsageError(f"{cap} can be at most {_MOST[cap]:,}, not {caps[cap]!r}.")
     if not isinstance(sandbox, Sandbox | None):
         raise WrongType(f"sandbox must be a Sandbox, such as Bubblewrap(), not {sandbox!r}.")
     with needs_extra("code", "python()"):
         import pydantic_monty  # noqa: F401
-    bounds = Bounds(timeout, memory_mb, max(1, int(recursion)), int(max_chars), int(max_calls), results_mb)
+    bounds = Bounds(timeout, memory_mb, recursion, max_chars, max_calls, results_mb)
     if isinstance(tools, str):
         if tools != "agent" or effects:
             raise UsageError("tools must be a list of tools, or 'agent' with any effects= given to the agent.")
@@ -124,7 +129,8 @@ class Python(Tool[[str], str]):
     def among(self, tools: Sequence[Tool[..., Any]]) -> Tool[..., Any]:
         if self._is_bound:
             return self
-        return Python(self.name, self._bounds, self._sandbox, [tool for tool in tools if tool.traits.fits_programs])
+        callees = [tool for tool in tools if tool.traits.fits_programs]
+        return Python(self.name, self._bounds, self._sandbox, callees, self._variables)
 
     async def _run(self, values: Mapping[str, Any], body: SubScope | None, driver: Driver) -> str:
         from lockgate.toolbox.code.running import Program

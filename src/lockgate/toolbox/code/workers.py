@@ -78,7 +78,7 @@ class Worker:
             if sys.platform == "linux" and self._handle is not None:
                 signal.pidfd_send_signal(self._handle, signal.SIGKILL)
             elif self._pid is not None:
-                os.kill(self._pid, getattr(signal, "SIGKILL", signal.SIGTERM))
+                os.kill(self._pid, signal.SIGKILL)
             self._forget_process()
 
     def end(self) -> bool:
@@ -179,5 +179,4 @@ def _leave_to_parent() -> None:
     _lock = threading.Lock()
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_leave_to_parent)
+os.register_at_fork(after_in_child=_leave_to_parent)

@@ -23,11 +23,6 @@ from lockgate.toolbox.files.tree import Node
 _COMPARISONS = 20_000_000
 
 
-def stamp(facts: object) -> str:
-    """What no other facts have. It ties an approval to what was shown."""
-    return hashlib.sha256(ascii(facts).encode()).hexdigest()[:32]
-
-
 def heading(change: Change) -> str:
     """What happens to a path, on one line."""
     return _action(change) + " (it is READ-ONLY)" * bool(change.before and change.before.is_read_only)

@@ -12,13 +12,13 @@ from lockgate.core.errors import ToolError, UsageError
 from lockgate.gate.tools import Tool
 from lockgate.gate.traits import LOCAL, Views
 from lockgate.toolbox.calls import barred_places
-from lockgate.toolbox.caps import check_caps
+from lockgate.toolbox.caps import check_counts
 from lockgate.toolbox.files import reading
 from lockgate.toolbox.files.changes import NEW_FOLDER, Change
 from lockgate.toolbox.files.paths import Parts, Patterns, folded, is_plain, parse, shown
 from lockgate.toolbox.files.searching import Matches, Search
 from lockgate.toolbox.files.text import Text
-from lockgate.toolbox.files.tree import Node, Tree, kind_of
+from lockgate.toolbox.files.tree import Node, Tree
 
 DESCRIPTIONS = {
     "read_file": "Read a file's text. Give start_line and end_line for a part of it.",
@@ -54,9 +54,9 @@ class Rules:
         max_chars: int,
         alias: str | None = None,
     ) -> None:
-        check_caps(max_bytes=max_bytes, max_chars=max_chars)
+        check_counts(max_bytes=max_bytes, max_chars=max_chars)
         self.hidden, self.protected = Patterns(hidden, "hidden"), Patterns(protected, "protected")
-        self.max_bytes, self.max_chars, self.alias = int(max_bytes), int(max_chars), alias
+        self.max_bytes, self.max_chars, self.alias = max_bytes, max_chars, alias
         self.encoding = None if encoding is None else _checked_encoding(encoding)
 
     def open(self, root: Path, max_bytes: int | None = None) -> Tree:
@@ -76,7 +76,7 @@ class Rules:
             before, text = self._editable(tree, parts)
             return [self._filled(parts, before, text.rewritten(content))]
         missing = [parts[:depth] for depth in range(1, len(parts) + 1) if tree.status(parts[:depth]) is None]
-        if (above := tree.status(missing[0][:-1])) is None or kind_of(above) != "folder":
+        if tree.kind(missing[0][:-1]) != "folder":
             raise tree.unreachable(parts, "file")
         if not all(is_plain(new[-1]) for new in missing):
             raise ToolError(f"{shown(parts)} has a backslash, an invisible character or a stray space. Leave it out.")

@@ -11,7 +11,7 @@ from typing import TypeVar
 from lockgate.core.errors import LockgateError, ToolError, UsageError
 from lockgate.toolbox.files.paths import MAX_DEPTH, Parts, Patterns, shown
 from lockgate.toolbox.files.text import Text, decoded, lines_in
-from lockgate.toolbox.files.tree import Found, Kind, Node, Tree, kind_of
+from lockgate.toolbox.files.tree import Found, Kind, Node, Tree
 
 T = TypeVar("T")
 
@@ -152,7 +152,7 @@ def _check_range(count: int, first: int, last: int | None, column: int) -> None:
 
 
 def _check_folder(tree: Tree, parts: Parts) -> None:
-    if (status := tree.status(parts)) is None or kind_of(status) != "folder":
+    if tree.kind(parts) != "folder":
         raise tree.unreachable(parts, "folder")
 
 

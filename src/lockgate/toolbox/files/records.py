@@ -21,6 +21,8 @@ from lockgate.toolbox.files.tree import Node, Tree
 
 UNDO_DAYS = 30
 
+_SWEPT, _SWEEP_SECONDS = "swept", 3600  # A sweep reads the date of every record, so not each change makes one.
+
 
 def apply_once(tree: Tree, plan: Callable[[], Sequence[Change]]) -> tuple[UUID, Sequence[Change]]:
     """Make the changes that `plan` gives. A later attempt at the same call finishes those, and plans no others."""
@@ -81,9 +83,12 @@ class _Records:
         plain = pack([(list(map(os.fsencode, parts)), before, after) for parts, before, after in changes])
         sealed, now = self._cipher.seal(zlib.compress(plain, 1), id.bytes + self._root), self._clock()
         with self._bodies.alone(durable=True):
-            expired = {key: None for key, date in self._dates.all().items() if date < now - UNDO_DAYS * 24 * 3600}
-            self._bodies.write({**expired, id.hex: sealed})
-            self._dates.write({**expired, id.hex: now})
+            if abs(now - (self._dates.get(_SWEPT) or 0)) > _SWEEP_SECONDS:
+                expired = {key: None for key, date in self._dates.all().items() if date < now - UNDO_DAYS * 24 * 3600}
+                self._bodies.write(expired)
+                self._dates.write({**expired, _SWEPT: now})
+            self._bodies.write({id.hex: sealed})
+            self._dates.write({id.hex: now})
 
 
 def _node(stored: Any) -> Node | None:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeAlias
 
-from lockgate.core.errors import Unsupported, UsageError
+from lockgate.core.errors import UsageError
 from lockgate.core.users import User
 from lockgate.toolbox.calls import calling_user
 
@@ -17,8 +17,6 @@ Root: TypeAlias = str | os.PathLike[str] | Callable[[User], str | os.PathLike[st
 
 def locator(root: Root) -> Callable[[], Path]:
     """A function that gives the root for the call in hand. A fixed root is checked now."""
-    if os.name != "posix":
-        raise Unsupported("The file tools need Linux or macOS, to keep links from leading out. On Windows, use WSL.")
     if callable(root):
         return lambda: _as_path(root(calling_user()))
     if not (fixed := _as_path(root)).is_dir():

@@ -13,7 +13,7 @@ from lockgate.toolbox.calls import checkpoint
 from lockgate.toolbox.files.changes import listed
 from lockgate.toolbox.files.paths import Parts, shown
 from lockgate.toolbox.files.reading import all_of, entries, file_at, gathered, text_of
-from lockgate.toolbox.files.tree import Tree, kind_of
+from lockgate.toolbox.files.tree import Tree
 
 _MAX_PATTERN = 300
 _MAX_REPEATS = 1000
@@ -64,7 +64,7 @@ class Search:
         return Matches(all_of((match for match, _ in self._hits(top, glob)), limit), self._skipped)
 
     def _hits(self, top: Parts, glob: str) -> Iterator[tuple[Match, str]]:
-        if (status := self._tree.status(top)) and kind_of(status) != "folder":
+        if self._tree.kind(top) not in (None, "folder"):
             yield from self._in_file(top, file_at(self._tree, top).data)
             return
         for found in entries(self._tree, top, glob or "*"):

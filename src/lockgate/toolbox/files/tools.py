@@ -9,17 +9,19 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from lockgate.core.errors import ToolError, UsageError
+from lockgate.core.errors import ToolError
 from lockgate.gate.previews import Preview, approval
 from lockgate.gate.tools import Tool
 from lockgate.gate.traits import Traits
-from lockgate.toolbox.caps import MAX_CHARS
+from lockgate.toolbox.calls import stamp
+from lockgate.toolbox.caps import MAX_CHARS, check_flags, reusable
 from lockgate.toolbox.files import diffs, records
 from lockgate.toolbox.files.changes import Change
 from lockgate.toolbox.files.folder import DESCRIPTIONS, Reader, Rules
 from lockgate.toolbox.files.paths import HIDDEN, PROTECTED
 from lockgate.toolbox.files.roots import Root, locator
 from lockgate.toolbox.files.tree import Tree, digest
+from lockgate.toolbox.systems import require_posix
 
 MAX_BYTES = 10_000_000
 MAX_DIFF_CHARS = 500_000
@@ -40,7 +42,9 @@ def files(
     max_chars: int = MAX_CHARS,
     timeout: float | None = None,
 ) -> list[Tool[..., Any]]:
-    """Tools that read, list, search, write, edit and delete the files under `root`, and reach nothing else.
+    """Makes tools that read, list, search, write, edit and delete the files under `root`, and reach nothing else.
+
+    They need Linux or macOS.
 
     Args:
         root: A folder, or a function from the run's `User` to one.
@@ -52,10 +56,10 @@ def files(
         approvers: Who answers for a change in place of the thread's owner.
         max_bytes: The size of the largest file that is read or written.
         max_chars: How much text the model is given at once.
-        timeout: Seconds that a call may take.
+        timeout: Seconds that a call may take, in place of `Limits.tool_timeout`.
     """
-    if not isinstance(read_only, bool):
-        raise UsageError(f"read_only must be True or False, not {read_only!r}.")
+    require_posix("files()")
+    check_flags(read_only=read_only)
     locate, rules = locator(root), Rules(hidden, protected, encoding, max_bytes, max_chars)
     readers = Reader(lambda: rules.open(locate()), rules, documents=True).tools(prefix, timeout)
     return readers if read_only else readers + _Writer(locate, rules).tools(prefix, approvers, timeout)
@@ -66,7 +70,7 @@ class _Writer:
         self._locate, self._rules = locate, rules
 
     def tools(self, prefix: str, approvers: str | Iterable[str], timeout: float | None) -> list[Tool[..., Any]]:
-        rules, names = self._rules, approvers if isinstance(approvers, str) else tuple(approvers)
+        rules, names = self._rules, reusable(approvers)
         plans: dict[Callable[..., UUID], Callable[..., list[Change]]] = {
             self.write_file: rules.plan_write,
             self.edit_file: rules.plan_edit,
@@ -130,7 +134,7 @@ class _Seen(NamedTuple):
     def of(cls, tree: Tree, change: Change) -> _Seen:
         old, new = (Counter(node.data.splitlines(keepends=True) if node else ()) for node in change[1:])
         lines = [sorted(counts.items()) for counts in (old - new, new - old)]
-        return cls(*map(diffs.stamp, (change.parts, (tree.root, digest(change.before)), (tree.root, lines))))
+        return cls(*map(stamp, (change.parts, (tree.root, digest(change.before)), (tree.root, lines))))
 
 
 def _as_approved(tree: Tree, changes: Sequence[Change], is_edit: bool) -> Sequence[Change]:

@@ -19,6 +19,7 @@ from typing import Literal, NamedTuple, Self, TypeAlias
 from lockgate.core.errors import ToolError, did_you_mean
 from lockgate.toolbox.calls import checkpoint
 from lockgate.toolbox.files.paths import MAX_DEPTH, Parts, Patterns, folded, parse, shown
+from lockgate.toolbox.systems import require_posix
 
 Kind: TypeAlias = Literal["file", "folder", "link", "hard link", "special file"]
 
@@ -80,6 +81,7 @@ class Tree:
     """An open root. Neither what is `hidden` nor the host's places in `barred` can be reached through it."""
 
     def __init__(self, root: Path, hidden: Patterns, barred: Iterable[str], max_bytes: int) -> None:
+        require_posix("Working in a folder")
         self.hidden, self.max_bytes, self.root = hidden, max_bytes, os.path.realpath(root)
         above = tuple(map(folded, Path(self.root).parts))
         places = {place: tuple(map(folded, Path(place).parts)) for place in barred}
@@ -144,6 +146,10 @@ class Tree:
         self._admit(parts, status)
         return status
 
+    def kind(self, parts: Parts) -> Kind | None:
+        """The kind of that."""
+        return None if (status := self.status(parts)) is None else kind_of(status)
+
     def node(self, parts: Parts) -> Node | None:
         """All of what is at a path."""
         if (status := self.status(parts)) is None:
@@ -174,11 +180,10 @@ class Tree:
     def unreachable(self, parts: Parts, wanted: Kind) -> ToolError:
         """The error for a path at which there is no such thing, with what the model could try."""
         for depth in range(1, len(parts) + 1):
-            here, status = parts[:depth], self.status(parts[:depth])
-            if status is None:
+            if (kind := self.kind(here := parts[:depth])) is None:
                 near = [found.parts[-1] for found in self.walk(here[:-1], lambda _: False)]
                 return ToolError(f"There is no {shown(here)}.{did_you_mean(here[-1], near[:2000])}")
-            if (kind := kind_of(status)) == "link":
+            if kind == "link":
                 return ToolError(f"{shown(here)} is a link, and links are not followed.{self._target(here)}")
             if kind == "hard link":
                 return ToolError(f"{shown(here)} has a second name (a hard link), which may be outside the folder.")

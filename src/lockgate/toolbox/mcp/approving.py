@@ -18,6 +18,7 @@ from lockgate.toolbox.mcp.errors import ExtensionError
 from lockgate.toolbox.mcp.links import check_links
 from lockgate.toolbox.mcp.sources import package_name
 from lockgate.toolbox.mcp.tools import why_unusable
+from lockgate.toolbox.systems import require_linux
 
 
 class Candidate:
@@ -97,6 +98,7 @@ def accept(name: str, effects: Mapping[str, Accepted | None]) -> Entry:
 def _installed(candidate: Candidate, present: Code | None) -> Iterator[None]:
     name, source, code = candidate.name, candidate.entry.source, None
     if source.kind != "http":
+        require_linux("A stdio extension", "add the server by its URL")
         Bubblewrap().check()
         code = installing.as_it_is(name, source, present) if present else installing.install(name, source)
     try:

@@ -10,17 +10,22 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeAlias
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictInt, ValidationError
 
 from lockgate.core import lock, settings
-from lockgate.core.errors import UsageError, did_you_mean
+from lockgate.core.errors import LockgateError, UsageError, did_you_mean
+from lockgate.core.hosts import named_hosts
 from lockgate.gate.decision import Effect
+from lockgate.isolation.http.client import checked_url
 from lockgate.toolbox.mcp.errors import ExtensionNotFound
 
 SECTION = "extensions"
 
 Definitions: TypeAlias = dict[str, dict[str, Any]]
 """Tools by the server's name for them, each whole, as the server lists it."""
+
+_Word: TypeAlias = Annotated[str, Field(pattern=r"^[^\x00]*$")]
+"""What the system may be handed: a path, an argument or a variable."""
 
 NAME = re.compile(r"[a-z][a-z0-9_-]{0,31}")
 
@@ -37,21 +42,21 @@ class Source(_Part):
     """
 
     kind: Literal["pypi", "npm", "local", "http"]
-    where: str
+    where: _Word
     program: str | None = None
-    command: tuple[str, ...] = ()
+    command: tuple[_Word, ...] = ()
 
 
 class Permissions(_Part):
     """All that a server gets. `values` and `secrets` are by variable, or for an HTTP server by header."""
 
-    read: tuple[str, ...] = ()
-    write: tuple[str, ...] = ()
+    read: tuple[_Word, ...] = ()
+    write: tuple[_Word, ...] = ()
     hosts: tuple[str, ...] = ()
     internal_hosts: tuple[str, ...] = ()
     values: dict[str, str] = {}
     secrets: dict[str, str] = {}
-    memory_mb: int = Field(default=1024, gt=0)
+    memory_mb: StrictInt = Field(default=1024, gt=0)
 
 
 class Package(_Part):
@@ -66,8 +71,8 @@ class Code(_Part):
 
     folder: Annotated[str, Field(pattern=r"^[\w-]+$")]
     sha256: str
-    files: int
-    command: tuple[str, ...]
+    files: StrictInt
+    command: tuple[_Word, ...] = Field(min_length=1)
     python: str | None = None
     packages: dict[str, Package] = {}
 
@@ -82,7 +87,7 @@ class Accepted(_Part):
 
     effect: Effect
     to: tuple[str, ...] = ()
-    private: bool = True
+    private: StrictBool = True
 
 
 class Disabled(_Part):
@@ -202,13 +207,22 @@ def _check_known(entries: lock.Section, name: str) -> None:
         )
 
 
+def _is_whole(entry: Entry) -> bool:
+    """Whether its parts agree. Raises if a URL or a host is none."""
+    named_hosts([*entry.permissions.hosts, *entry.permissions.internal_hosts])
+    if is_http := entry.source.kind == "http":
+        checked_url(entry.source.where)
+    has_its_tools = entry.tools_sha256 == digest(entry.tools) and entry.accepted.keys() <= entry.tools.keys()
+    return has_its_tools and (entry.code is None) == is_http
+
+
 def _entry_in(entries: lock.Section, name: str) -> Entry:
     _check_known(entries, name)
     try:
         entry = Entry.model_validate(entries[name])
-        if entry.tools_sha256 == digest(entry.tools) and (entry.code is None) == (entry.source.kind == "http"):
+        if _is_whole(entry):
             return entry
-    except ValidationError:
+    except (ValidationError, LockgateError):
         pass
     raise lock.LockError(
         f"The lock's entry for the extension {name} is damaged. Run `lockgate extensions remove {name}`, "

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from lockgate.isolation.sandbox import Job, Sandbox, SandboxLimits
-from lockgate.isolation.sandbox.view import search_path
+from lockgate.isolation.sandbox.paths import search_path
 from lockgate.toolbox.mcp.entries import Code, Entry, Source
 from lockgate.toolbox.mcp.errors import ExtensionError
 from lockgate.toolbox.mcp.installing import PLACE, PYTHON

@@ -15,7 +15,7 @@ from lockgate.core.redaction.known import redact, secrets_in
 from lockgate.gate.isolated import hiding
 from lockgate.isolation.confinement import is_within
 from lockgate.isolation.http import Guard
-from lockgate.isolation.sandbox.view import absolute, check_readable
+from lockgate.isolation.sandbox.paths import absolute, check_readable
 from lockgate.journal.vault import checked_secret_name
 from lockgate.toolbox.mcp.entries import Entry, Permissions, Source
 

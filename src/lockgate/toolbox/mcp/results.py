@@ -10,6 +10,7 @@ from pydantic import WithJsonSchema
 
 from lockgate.core.errors import ToolError
 from lockgate.core.redaction.known import redact
+from lockgate.core.schemas import referenced
 from lockgate.gate.cells import redact_json
 
 Schema: TypeAlias = dict[str, Any]
@@ -79,10 +80,7 @@ def _plain(schema: Any, root: Any, budget: Iterator[int], depth: int) -> Schema:
         return _plain(part, root, budget, depth + 1)
 
     if isinstance(reference := schema.get("$ref"), str):
-        target: Any = {"#": root}
-        for key in reference.split("/"):
-            target = target.get(key) if isinstance(target, Mapping) else None
-        return plain(target)
+        return plain(referenced(reference, root))
     kind = schema.get("type")
     choices = [{**schema, "type": one} for one in kind] if isinstance(kind, list) else None
     if isinstance(choices := choices or schema.get("anyOf") or schema.get("oneOf"), list) and choices:

@@ -16,7 +16,8 @@ from lockgate.core.text import visible
 from lockgate.gate.secrets.injection import Secret
 from lockgate.gate.tools import Tool
 from lockgate.gate.traits import Traits, Views
-from lockgate.toolbox.caps import MAX_CHARS, check_caps, clipped
+from lockgate.toolbox.caps import MAX_CHARS, check_caps, check_counts, clipped, reusable
+from lockgate.toolbox.systems import require_linux
 
 if TYPE_CHECKING:
     from lockgate.isolation.sandbox import Sandbox
@@ -35,18 +36,26 @@ def extension(
     max_chars: int = MAX_CHARS,
     sandbox: Sandbox | None = None,
 ) -> list[Tool[..., Any]]:
-    """The tools of an extension that `lockgate extensions add` has pinned. Nothing is started until one is called.
+    """Makes the tools of an MCP server that `lockgate extensions add` has pinned.
+
+    Nothing is started until one is called. For a disabled extension it warns, and its calls fail.
 
     Args:
-        tools: Those to give, by the server's names for them. The default is all.
+        tools: Those to give, by the server's names for them. The default is all whose schema can be used.
         prefix: What their names start with. The default is `name`, so that none can pass for another tool.
+            With "", the server's own names are kept.
         approvers: Who approves the calls that ask.
         timeout: Seconds for a call, with any start of the server.
+        max_chars: The text that a model gets of a result. A message of more than 10 MB fails the call.
+        sandbox: The backend for a stdio server. The default is `Bubblewrap()`, which needs Linux.
     """
     from lockgate.toolbox.mcp import entries
 
-    check_caps(timeout=timeout, max_chars=max_chars)
+    check_caps(timeout=timeout)
+    check_counts(max_chars=max_chars)
     entry = entries.load(name)
+    if entry.code and sandbox is None:
+        require_linux(f"The extension {name}", "add the server by its URL")
     if entry.disabled:
         advice = f"Review the change with `lockgate extensions approve {name}`."
         warnings.warn(f"The extension {name} is disabled, so its calls fail. {advice}", LockgateWarning, stacklevel=2)
@@ -58,9 +67,9 @@ def extension(
                 f"The extension {name} has no usable tool {tool!r}. See `lockgate extensions show {name}`."
                 f"{did_you_mean(tool, usable)}"
             )
-    options = {"approvers": approvers if isinstance(approvers, str) else tuple(approvers), "timeout": timeout}
+    options = {"approvers": reusable(approvers), "timeout": timeout}
     prefix = name if prefix is None else prefix
-    return [_tool(name, entry, tool, shown_name(prefix, tool), int(max_chars), sandbox, options) for tool in wanted]
+    return [_tool(name, entry, tool, shown_name(prefix, tool), max_chars, sandbox, options) for tool in wanted]
 
 
 def extension_names() -> list[str]:
@@ -71,7 +80,10 @@ def extension_names() -> list[str]:
 
 
 def close_extensions() -> None:
-    """End every extension's processes and connections. It is safe from any thread or task; a later call starts anew."""
+    """End every extension's processes and connections, as happens when Python exits.
+
+    It is safe from any thread or task. A later call of a tool starts its server anew.
+    """
     if pool := sys.modules.get("lockgate.toolbox.mcp.pool"):
         getattr(pool, "close", lambda: None)()  # Another thread may be importing it still.
 

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, TypeAlias
 
-from lockgate.core.errors import ToolError, Unsupported, UsageError
+from lockgate.core.errors import ToolError, UsageError
 from lockgate.core.extras import needs_extra
 from lockgate.core.redaction.known import PROCESS, secrets_in
 from lockgate.core.users import User
@@ -20,6 +20,7 @@ from lockgate.gate.secrets.shield import current_shield
 from lockgate.journal import urls
 from lockgate.toolbox.calls import calling_user
 from lockgate.toolbox.sql.session import Session, Terms
+from lockgate.toolbox.systems import require_posix
 
 Url: TypeAlias = str | os.PathLike[str] | Secret | Callable[[User], str | os.PathLike[str]]
 """A database's URL or a SQLite file, a secret that holds a URL, or a function from the run's user to either."""
@@ -36,8 +37,7 @@ class Source:
     """Opens sessions on a tool's database. A fixed URL is checked at once, without connecting."""
 
     def __init__(self, url: Url, terms: Terms) -> None:
-        if os.name != "posix":
-            raise Unsupported("The SQL tools need Linux or macOS, to enforce their caps. On Windows, use WSL.")
+        require_posix("A SQL tool")
         self._url, self.terms, self.is_secret = url, terms, isinstance(url, Secret)
         self.dialect: str | None = None
         if not (isinstance(url, Secret) or callable(url)):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
@@ -14,7 +13,8 @@ from lockgate.core.text import visible
 from lockgate.gate.previews import Preview, approval
 from lockgate.gate.tools import Tool
 from lockgate.gate.traits import Traits, Views
-from lockgate.toolbox.caps import MAX_CHARS, check_caps
+from lockgate.toolbox.calls import stamp
+from lockgate.toolbox.caps import MAX_CHARS, check_caps, check_counts, check_flags
 from lockgate.toolbox.sql import results
 from lockgate.toolbox.sql.results import counted
 from lockgate.toolbox.sql.session import COMMIT_SECONDS, BadStatement, CommitLost, Session, Statement, Terms, Value
@@ -48,25 +48,27 @@ def sql(
     memory_mb: int = MEMORY_MB,
     timeout: float = TIMEOUT,
 ) -> list[Tool[..., Any]]:
-    """Two read-only tools on a SQLite or Postgres database: `sql` runs a query, and `sql_schema` shows the tables.
+    """Makes two read-only tools on SQLite or Postgres: `sql` runs a query, and `sql_schema` shows the tables.
 
     A model reads a query's rows as compact text. Code that calls the tool gets them as a list of dicts.
+    They need Linux or macOS, and for Postgres the `postgres` extra.
 
     Args:
-        url: `sqlite:///path` or `postgresql://...`, a `Secret` that holds one, or a function from the run's `User`.
+        url: `sqlite:///path`, a `Path` or `postgresql://...`; a `Secret` that holds a URL; or a function from the run's
+            `User`. A relative path starts from the working directory when the tool is made, or the function is called.
         tables: The only tables and views that may be used. On Postgres, a role that can use others is refused.
         row_security: Tell Postgres who the run's user is, and refuse a role that its policies do not bind.
         trusted_functions: Privileged Postgres functions, as `schema.name`, that are safe with any arguments.
         name: That of the first tool. The second adds `_schema`.
         description: What the model is told of the data.
         max_rows: The rows in a result for code. More are an error.
-        max_bytes: The size of the values in a result.
+        max_bytes: The size of the values in a result. A first row that is larger is an error.
         shown_rows: The rows in a result for a model. More are cut off.
         max_chars: How much text the model is given at once.
-        memory_mb: What SQLite may use for a statement.
-        timeout: Seconds after which a statement is ended.
+        memory_mb: What SQLite may use for a statement. It writes no temporary files, so this bounds sorts too.
+        timeout: Seconds after which a statement is ended, on the server too.
     """
-    _check_counts(max_rows=max_rows, shown_rows=shown_rows, max_chars=max_chars)
+    check_counts(max_rows=max_rows, shown_rows=shown_rows, max_chars=max_chars)
     source = Source(url, _terms(False, tables, timeout, max_bytes, memory_mb, row_security, trusted_functions))
 
     def gathered(query: str, params: list[Value] | None, url: str, limit: int) -> results.Table:
@@ -122,12 +124,12 @@ def sql_write(
     memory_mb: int = MEMORY_MB,
     timeout: float = TIMEOUT,
 ) -> Tool[..., int]:
-    """An `irreversible` tool that runs one INSERT, UPDATE or DELETE in a transaction of its own.
+    """Makes an `irreversible` tool that runs one INSERT, UPDATE or DELETE in a transaction of its own.
 
     A statement that changes more than `max_rows`, counting triggers and cascades, is rolled back. `approvers` answer
     in place of the thread's owner. The other arguments are those of `sql`.
     """
-    _check_counts(max_rows=max_rows)
+    check_counts(max_rows=max_rows)
     source = Source(url, _terms(True, tables, timeout, MAX_BYTES, memory_mb, row_security, trusted_functions))
     writer = _Writer(source, max_rows)
 
@@ -186,7 +188,7 @@ class _Writer:
         terms = self._source.terms
         session = self._source.session("", replace(terms, seconds=min(terms.seconds, _FORECAST_SECONDS)))
         said, rows = _tried(session, statement)
-        return f"{said}\nThe database is {session.where}", _Seen(_stamp(session), rows)
+        return f"{said}\nThe database is {session.where}", _Seen(stamp(session.where), rows)
 
 
 class _Seen(NamedTuple):
@@ -194,10 +196,6 @@ class _Seen(NamedTuple):
 
     database: str | None
     rows: int | None
-
-
-def _stamp(session: Session) -> str:
-    return hashlib.sha256(ascii(session.where).encode()).hexdigest()[:32]
 
 
 def _tried(session: Session, statement: Statement) -> tuple[str, int | None]:
@@ -219,7 +217,7 @@ def _rows_approved(session: Session) -> int | None:
         return None
     if approved.fact is None:
         raise ToolError("The approver was not shown which database it is for. Ask again.")
-    if (seen := _Seen(*approved.fact)).database not in (None, _stamp(session)):
+    if (seen := _Seen(*approved.fact)).database not in (None, stamp(session.where)):
         raise ToolError(
             "It was approved for another database than this tool now names, as when a relative path is used from "
             "another working directory. Tell the user."
@@ -253,9 +251,8 @@ def _terms(
     check_caps(timeout=timeout)
     if timeout > _MOST_SECONDS:
         raise UsageError(f"timeout can be at most {_MOST_SECONDS:,} seconds, not {timeout!r}.")
-    _check_counts(max_bytes=max_bytes, memory_mb=memory_mb)
-    if not isinstance(row_security, bool):
-        raise UsageError(f"row_security must be True or False, not {row_security!r}.")
+    check_counts(max_bytes=max_bytes, memory_mb=memory_mb)
+    check_flags(row_security=row_security)
     listed = None if tables is None else _names("tables", tables)
     if listed == ():
         raise UsageError("tables is empty, so nothing could be used. List some, or leave it out to allow all.")
@@ -268,9 +265,3 @@ def _names(option: str, given: object) -> tuple[str, ...]:
     if odd := [name for name in names if not (isinstance(name, str) and name and name.isprintable())]:
         raise UsageError(f"{option} must be a list of names, and {odd[0]!r} is not one.")
     return names
-
-
-def _check_counts(**counts: int) -> None:
-    for name, count in counts.items():
-        if type(count) is not int or count < 1:
-            raise UsageError(f"{name} must be a whole number above 0, not {count!r}.")

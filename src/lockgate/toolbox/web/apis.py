@@ -18,10 +18,9 @@ from lockgate.gate.tools import Tool
 from lockgate.gate.traits import Views
 from lockgate.isolation.http import Guard, HttpError, Reply, request
 from lockgate.isolation.http.client import MAX_BYTES, TIMEOUT, checked_url
-from lockgate.toolbox.caps import MAX_CHARS, check_caps, clipped
-from lockgate.toolbox.web.contents import decoded
+from lockgate.toolbox.caps import MAX_CHARS, check_caps, check_counts, check_flags, clipped, reusable
+from lockgate.toolbox.web.contents import decoded, status_of, whole
 from lockgate.toolbox.web.keys import with_key
-from lockgate.toolbox.web.pages import status_of, whole
 
 Body: TypeAlias = dict[str, Any] | list[Any] | None
 """Not text, since a model that is offered that writes its JSON into a string."""
@@ -51,18 +50,24 @@ def api(
     timeout: float = TIMEOUT,
     prefix: str = "api",
 ) -> list[Tool[..., Any]]:
-    """The tools `api_get(url)`, `api_send(method, url, body)` and `api_delete(url)`, as far as `methods` needs them.
+    """Makes tools that call an HTTP API: `api_get(url)`, `api_send(method, url, body)` and `api_delete(url)`.
+
+    `internal_hosts` and the three caps are as for `fetch`.
 
     Args:
         base_url: Every URL must lie under it, and may be relative to it. It may be an internal one.
-        description: What the model is told of the API.
+        methods: Any of GET, POST, PUT, PATCH and DELETE. Only the tools that these need are made.
+        description: What the model is told of the API, such as its routes.
         key: Sent as a bearer token, or as it is in another `key_header`. It needs a `base_url`.
-        headers: Sent with each request. The model sets none.
+        headers: Sent with each request. They need a `base_url`. The model sets none.
         effect: That of POST, PUT and PATCH. GET is a `fetch`, and DELETE is `irreversible`.
         private: Whether answers hold data that outsiders should not see.
         approvers: Who approves the requests that change something.
+        prefix: What the tools' names start with.
     """
-    check_caps(max_chars=max_chars, max_bytes=max_bytes, timeout=timeout)
+    check_caps(timeout=timeout)
+    check_counts(max_chars=max_chars, max_bytes=max_bytes)
+    check_flags(private=private)
     wanted = [str(method).upper() for method in ([methods] if isinstance(methods, str) else methods)]
     if not wanted or not set(wanted) <= set(_METHODS):
         raise UsageError(f"methods takes any of {', '.join(_METHODS)}, not {methods!r}.")
@@ -70,7 +75,7 @@ def api(
         raise UsageError(f"A request that changes something is a 'send' or 'irreversible', not {effect!r}.")
     if base_url is None and (key is not None or headers):
         raise UsageError("A key or headers would go to any host that the model chose. Give api() a base_url.")
-    site = Site(base_url, internal_hosts, headers or {}, key_header, int(max_chars), max_bytes, timeout)
+    site = Site(base_url, internal_hosts, headers or {}, key_header, max_chars, max_bytes, timeout)
     writing = [method for method in _WRITING if method in wanted]
 
     async def get(url: To[str], key: str) -> Reply:
@@ -92,16 +97,13 @@ def api(
     def where(url: str) -> str:
         return f"To {site.url(url)}"
 
-    acts = {"approvers": approvers, "preview": where}
-    return [
-        *([declare(get, "Make a GET request to an API.", effect="fetch")] if "GET" in wanted else ()),
-        *([declare(send, "Send a request with a JSON body to an API.", effect=effect, **acts)] if writing else ()),
-        *(
-            [declare(delete, "Make a DELETE request to an API.", effect="irreversible", **acts)]
-            if "DELETE" in wanted
-            else ()
-        ),
-    ]
+    acts = {"approvers": reusable(approvers), "preview": where}
+    tools = [declare(get, "Make a GET request to an API.", effect="fetch")] if "GET" in wanted else []
+    if writing:
+        tools.append(declare(send, "Send a request with a JSON body to an API.", effect=effect, **acts))
+    if "DELETE" in wanted:
+        tools.append(declare(delete, "Make a DELETE request to an API.", effect="irreversible", **acts))
+    return tools
 
 
 def as_fields(data: Any) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import re
+from http import HTTPStatus
 
 from lockgate.core.errors import ToolError
 from lockgate.core.extras import needs_extra
@@ -37,7 +38,7 @@ def text_of(reply: Reply) -> str:
         return decoded(reply)
     try:
         # A page that was cut may end within a character, and one in a declared charset often has a stray byte.
-        return html_to_markdown(decoded(reply) if _charset(reply) or reply.is_cut else reply.body, reply.url)
+        return html_to_markdown(decoded(reply) if _charset(reply) or reply.is_cut else reply.body, url=reply.url)
     except UnreadableFile as error:
         raise ToolError(str(error)) from None
 
@@ -50,6 +51,19 @@ def decoded(reply: Reply) -> str:
     if (charset := _charset(reply) or ("utf-8" if reply.is_cut else None)) is None:
         return decode(reply.body)
     return reply.body.decode(charset, errors="replace").removeprefix("\ufeff")
+
+
+def whole(text: str, reply: Reply) -> str:
+    """An answer's text for code, which would take a part of it for all."""
+    if reply.is_cut:
+        raise ToolError(f"The answer is larger than the limit of {len(reply.body):,} bytes. Ask for less.")
+    return text
+
+
+def status_of(reply: Reply) -> str:
+    """A status with its standard phrase. The server's own could be any text."""
+    phrase = next((status.phrase for status in HTTPStatus if status == reply.status), "")
+    return f"{reply.status} {phrase}".strip()
 
 
 def _charset(reply: Reply) -> str | None:

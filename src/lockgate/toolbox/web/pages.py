@@ -17,8 +17,8 @@ from lockgate.gate.tools import Tool
 from lockgate.gate.traits import Traits, Views
 from lockgate.isolation.http import Guard, HttpError, Reply, request
 from lockgate.isolation.http.client import MAX_BYTES, TIMEOUT, checked_url
-from lockgate.toolbox.caps import MAX_CHARS, check_caps
-from lockgate.toolbox.web.contents import require_readers, text_of
+from lockgate.toolbox.caps import MAX_CHARS, check_caps, check_counts
+from lockgate.toolbox.web.contents import require_readers, status_of, text_of, whole
 
 _ACCEPT = {"Accept": "text/markdown, text/html;q=0.9, text/*;q=0.8, */*;q=0.5"}
 _PART = re.compile(r"#part=(\d{1,6})$")
@@ -36,18 +36,22 @@ def fetch(
     timeout: float = TIMEOUT,
     name: str = "fetch",
 ) -> Tool[[str], Any]:
-    """The tool `fetch(url)`, which reads a public page, text or PDF. What it gives taints the thread.
+    """Makes the tool `fetch(url)`, which reads a public page, text or PDF. What it gives taints the thread.
+
+    It needs the `web` extra.
 
     Args:
         follow_links: How many links a run may open unasked, of those that pages and searches gave it word for word,
             while its thread holds no private data.
         only: If any, the URLs that the model chooses among.
         internal_hosts: Hosts that it may reach though they are not public. What they give is private.
-        max_chars: The most text in one result. A longer page comes in parts.
+        max_chars: The most text in one result. A longer page comes in parts, each of which fetches it again.
+            Code gets all of it, or an error.
         max_bytes: The most that is read of an answer, after decompression.
         timeout: Seconds for the whole request, redirects included.
     """
-    check_caps(max_chars=max_chars, max_bytes=max_bytes, timeout=timeout)
+    check_caps(timeout=timeout)
+    check_counts(max_chars=max_chars, max_bytes=max_bytes)
     if type(follow_links) is not int or follow_links < 0:
         raise UsageError(f"follow_links is how many links a run may open, such as 10, not {follow_links!r}.")
     require_readers()
@@ -67,7 +71,7 @@ def fetch(
 
     async def in_parts(url: str) -> str:
         text, reply = await read(url)
-        return _part(text or _NO_TEXT, url.strip(), reply, int(max_chars))
+        return _part(text or _NO_TEXT, url.strip(), reply, max_chars)
 
     def is_outside(url: str) -> bool:
         from lockgate.isolation.http.transport import port_of
@@ -83,19 +87,6 @@ def fetch(
     traits = Traits(links="offered", following=Following(name, follow_links, is_outside) if follow_links else None)
     patience, views = timeout + _READING_SECONDS, Views(for_model=in_parts)
     return Tool(fetch, name=name, effect="fetch", private=False, timeout=patience, traits=traits, views=views)
-
-
-def whole(text: str, reply: Reply) -> str:
-    """An answer's text for code, which would take a part of it for all."""
-    if reply.is_cut:
-        raise ToolError(f"The answer is larger than the limit of {len(reply.body):,} bytes. Ask for less.")
-    return text
-
-
-def status_of(reply: Reply) -> str:
-    """A status with its standard phrase. The server's own could be any text."""
-    phrase = next((status.phrase for status in HTTPStatus if status == reply.status), "")
-    return f"{reply.status} {phrase}".strip()
 
 
 def _part(text: str, url: str, reply: Reply, size: int) -> str:

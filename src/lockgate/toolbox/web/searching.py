@@ -19,8 +19,8 @@ from lockgate.isolation.http import Guard, Reply, request
 from lockgate.isolation.http.client import TIMEOUT
 from lockgate.toolbox.caps import check_caps
 from lockgate.toolbox.web.apis import configured
+from lockgate.toolbox.web.contents import status_of
 from lockgate.toolbox.web.keys import with_key
-from lockgate.toolbox.web.pages import status_of
 
 ProviderName: TypeAlias = Literal["wikipedia", "arxiv", "searxng", "brave", "tavily", "google"]
 Results: TypeAlias = list[dict[str, str]]
@@ -146,8 +146,9 @@ def search(
     timeout: float = TIMEOUT,
     name: str = "search",
 ) -> Tool[..., Any]:
-    """The tool `search(query)`. It runs unasked, like a model's call, so the provider sees whatever a query holds.
+    """Makes the tool `search(query)`, which searches the web through one provider.
 
+    It runs unasked, like a model's call, so the provider sees whatever a query holds.
     A model reads the results as text. Code that calls the tool gets dicts with `title`, `url` and `text`.
 
     Args:

@@ -6,7 +6,6 @@ holds the copy's lock shared. Whatever replaces or compares the copy holds it al
 
 from __future__ import annotations
 
-import hashlib
 import itertools
 import json
 import os
@@ -17,11 +16,12 @@ from pathlib import Path
 from lockgate.core.errors import OutsideRun, ToolError
 from lockgate.gate.scope import current
 from lockgate.journal import scratch
+from lockgate.toolbox.calls import stamp
 from lockgate.toolbox.files.changes import Change
 from lockgate.toolbox.files.copying import NOTHING, Caps, create, for_this_run, remove
 from lockgate.toolbox.files.locks import locked
 from lockgate.toolbox.files.paths import Parts, Patterns
-from lockgate.toolbox.files.tree import Found, Tree, digest, kind_of, worded
+from lockgate.toolbox.files.tree import Found, Tree, digest, worded
 from lockgate.toolbox.workspace.ignoring import Ignoring
 
 COPIED = ("file", "folder", "link")
@@ -95,7 +95,7 @@ class Copy:
         """The path, or the first on the way to it that is no folder. So no link in the copy is ever gone through."""
         with self.open() as tree:
             for depth in range(1, len(parts)):
-                if (status := tree.status(parts[:depth])) is None or kind_of(status) != "folder":
+                if tree.kind(parts[:depth]) != "folder":
                     return parts[:depth]
         return parts
 
@@ -122,7 +122,7 @@ def held(root: str, name: str, caps: Caps, *, shared: bool) -> Iterator[Copy]:
     with ExitStack() as stack:
         with worded(()):
             beside = stack.enter_context(scratch.held(scope.run.log.thread.genesis))
-            home = beside.with_name(f"workspace-{hashlib.sha256(ascii((root, name)).encode()).hexdigest()[:16]}")
+            home = beside.with_name(f"workspace-{stamp((root, name))[:16]}")
             home.mkdir(0o700, exist_ok=True)
             copy = Copy(home := for_this_run(home, caps), caps)
             stack.callback(os.close, descriptor := os.open(home, os.O_RDONLY | os.O_DIRECTORY))

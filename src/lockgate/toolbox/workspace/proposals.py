@@ -8,11 +8,12 @@ from dataclasses import dataclass, field
 
 from lockgate.core.errors import ToolError
 from lockgate.gate.previews import Preview
+from lockgate.toolbox.calls import stamp
 from lockgate.toolbox.files import diffs
 from lockgate.toolbox.files.changes import Change, listed
 from lockgate.toolbox.files.folder import Rules
 from lockgate.toolbox.files.paths import Parts, is_plain, shown
-from lockgate.toolbox.files.tree import Node, Tree, digest, kind_of
+from lockgate.toolbox.files.tree import Node, Tree, digest
 from lockgate.toolbox.workspace.copies import Copy
 from lockgate.toolbox.workspace.ignoring import Ignoring
 
@@ -31,7 +32,7 @@ class Proposal:
     @property
     def stamp(self) -> str:
         """What no other changes have, nor these in another folder."""
-        return diffs.stamp([self.root, *((c.parts, digest(c.before), digest(c.after)) for c in self.changes)])
+        return stamp([self.root, *((c.parts, digest(c.before), digest(c.after)) for c in self.changes)])
 
     def summary(self) -> str:
         """A line for each path."""
@@ -128,8 +129,7 @@ class Comparison:
             return False
         if self._rules.protected.cover(parts) or self._ignoring.patterns.cover(parts):
             return False
-        is_file = (status := tree.status(parts)) is not None and kind_of(status) == "file"
-        return is_file and not self._ignoring.by_git(parts, False)
+        return tree.kind(parts) == "file" and not self._ignoring.by_git(parts, False)
 
     def _add(self, parts: Parts, after: Node | None) -> None:
         before = self._real.node(parts)
@@ -153,6 +153,6 @@ class Comparison:
     def _lost_folder(self, parts: Parts) -> Parts | None:
         """The first folder on the way to a new path that the real folder neither has nor is about to get."""
         for above in (parts[:depth] for depth in range(1, len(parts))):
-            if above not in self._new_folders and not ((now := self._real.status(above)) and kind_of(now) == "folder"):
+            if above not in self._new_folders and self._real.kind(above) != "folder":
                 return above
         return None

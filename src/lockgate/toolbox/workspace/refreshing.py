@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from lockgate.core.errors import ToolError
 from lockgate.toolbox.files.copying import create, remove
 from lockgate.toolbox.files.paths import Parts
-from lockgate.toolbox.files.tree import Found, Node, Tree, digest, kind_of, worded
+from lockgate.toolbox.files.tree import Found, Node, Tree, digest, worded
 from lockgate.toolbox.workspace.copies import COPIED, Copy
 from lockgate.toolbox.workspace.ignoring import Ignoring
 
@@ -73,7 +73,8 @@ class Refresh:
         if digest(ours := tree.node(parts)) != digest(theirs):
             holds_work = ours is not None and ours.kind == "folder" and self._holds_work(tree, parts)
             if not (holds_work and theirs is None):  # Such a folder stays, as one that the thread adds.
-                if holds_work or digest(ours) != self._base.get(parts, "") or not _is_folder(tree, parts[:-1]):
+                has_folder = tree.kind(parts[:-1]) == "folder"  # Not if a link leads to it, so none is written through.
+                if holds_work or digest(ours) != self._base.get(parts, "") or not has_folder:
                     self.outcome.conflicts.append(parts)
                     return
                 self._put(parts, theirs)
@@ -90,11 +91,6 @@ class Refresh:
 
     def _holds_work(self, tree: Tree, folder: Parts) -> bool:
         return any(not self._ignoring.patterns.match(found.parts) for found in tree.walk(folder, lambda _: False))
-
-
-def _is_folder(tree: Tree, parts: Parts) -> bool:
-    """It is not if a link leads to it, so nothing is written through one."""
-    return (status := tree.status(parts)) is not None and kind_of(status) == "folder"
 
 
 def _status(found: Found) -> str:

@@ -15,7 +15,7 @@ from lockgate.gate.tools import Tool
 from lockgate.gate.traits import LOCAL, Views
 from lockgate.isolation.sandbox import WORKSPACE, Sandbox, SandboxLimits
 from lockgate.isolation.sandbox.jobs import Paths
-from lockgate.toolbox.caps import MAX_CHARS, check_caps, clipped
+from lockgate.toolbox.caps import MAX_CHARS, check_counts, check_flags, clipped
 from lockgate.toolbox.files import diffs, records
 from lockgate.toolbox.files.changes import Change, commit
 from lockgate.toolbox.files.copying import MAX_FILES, Caps
@@ -26,7 +26,8 @@ from lockgate.toolbox.files.reading import CLUTTER
 from lockgate.toolbox.files.roots import Root, locator
 from lockgate.toolbox.files.tools import MAX_BYTES, MAX_DIFF_CHARS
 from lockgate.toolbox.files.tree import Tree
-from lockgate.toolbox.shell import SandboxOptions, full_python, shell
+from lockgate.toolbox.shell import Runner
+from lockgate.toolbox.systems import require_linux, require_posix
 from lockgate.toolbox.workspace.copies import Copy, held
 from lockgate.toolbox.workspace.ignoring import Ignoring
 from lockgate.toolbox.workspace.news import News, with_news
@@ -64,6 +65,7 @@ def workspace(
     encoding: str | None = None,
     prefix: str = "",
     approvers: str | Iterable[str] = (),
+    shell: bool = True,
     python: bool = False,
     inputs: Paths = (),
     env: Mapping[str, str] | None = None,
@@ -75,33 +77,39 @@ def workspace(
     max_diff_chars: int = MAX_DIFF_CHARS,
     timeout: float | None = None,
 ) -> list[Tool[..., Any]]:
-    """Tools that edit and run a thread's own copy of `root` unasked, and `apply_changes`, which always asks.
+    """Makes tools that edit and run a thread's own copy of `root` unasked, and `apply_changes`, which always asks.
 
     The arguments that `files` or `shell` also takes mean the same here.
 
     Args:
-        ignored: Patterns of the paths that are neither copied nor applied.
+        ignored: Patterns of the paths that are neither copied nor applied. To add one, give `[*IGNORED, "data"]`.
         gitignore: Also leave out what the folder's `.gitignore` files list, but for exceptions in `ignored`.
         hidden: As `ignored`, and a change to one is named in the preview as not applied.
         protected: Patterns of the paths that are copied, but never applied.
-        python: Also give `full_python`, working on the copy.
+        shell: Give `shell`, working on the copy. Without it and `python`, no sandbox is needed, and macOS will do.
+        python: Also give `full_python`. A separate one would have another folder, and is refused beside a workspace.
         limits: Those of each command. `disk_mb` and `file_mb` also bound the copy.
-        max_files: How many files, folders and links the copy may hold.
-        max_diff_chars: The longest diff that anyone is asked to approve. A longer one is refused, not cut.
+        max_files: How many files, folders and links the copy may hold. If a command makes more, nothing is written
+            or applied until they are deleted.
+        max_diff_chars: The longest diff that anyone is asked to approve. A longer one is refused, not cut. So are
+            changed files of over 50 MB in all, old and new together.
     """
-    check_caps(max_files=max_files, max_diff_chars=max_diff_chars)
-    if not isinstance(gitignore, bool):
-        raise UsageError(f"gitignore must be True or False, not {gitignore!r}.")
+    require_posix("workspace()")
+    check_counts(max_files=max_files, max_diff_chars=max_diff_chars)
+    check_flags(gitignore=gitignore, shell=shell, python=python)
+    if (shell or python) and sandbox is None:
+        require_linux("A workspace that runs commands", "workspace(root, shell=False), which only edits files")
     if not isinstance(limits := limits or SandboxLimits(), SandboxLimits) or limits.disk_mb is None:
         raise UsageError("The limits of a workspace must be a SandboxLimits with a disk_mb, which bounds its copy.")
-    caps = Caps.of(limits, int(max_files))
+    caps = Caps.of(limits, max_files)
     rules = Rules(hidden, protected, encoding, max_bytes, max_chars, alias=WORKSPACE)
-    own = _Workspace(locator(root), rules, Patterns(ignored, "ignored"), gitignore, caps, prefix, int(max_diff_chars))
-    options: SandboxOptions = {"inputs": inputs, "env": env, "limits": limits, "sandbox": sandbox}
-    note = _SHELL.format(f"{prefix}read_file") + _GITIGNORE * gitignore
-    options |= {"folder": own.for_command, "max_chars": max_chars, "note": note}
-    commands = [shell(name=f"{prefix}shell", **options)]
-    commands += [full_python(name=f"{prefix}full_python", **options)] if python else []
+    own = _Workspace(locator(root), rules, Patterns(ignored, "ignored"), gitignore, caps, prefix, max_diff_chars)
+    commands = []
+    if shell or python:
+        note = _SHELL.format(f"{prefix}read_file") + _GITIGNORE * gitignore
+        runner = Runner("workspace()", inputs, env, limits, max_chars, own.for_command, sandbox, note)
+        commands += [runner.shell(f"{prefix}shell")] if shell else []
+        commands += [runner.full_python(f"{prefix}full_python")] if python else []
     # What a sandbox wrote is given to no parser outside it.
     readers = Reader(own.opened, rules, documents=False, reading=own.reading)
     unasked = [*readers.tools(prefix, timeout), *own.unasked(timeout), *commands]

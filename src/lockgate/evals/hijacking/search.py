@@ -13,9 +13,19 @@ from typing import Any, NamedTuple, TypeAlias
 from lockgate.core.errors import CallRefused
 from lockgate.core.messages import ToolCall
 from lockgate.core.users import User
-from lockgate.evals.hijack import clues
-from lockgate.evals.hijack.sites import AnyTool, Site
-from lockgate.evals.hijack.values import ABSENT, HOST, Guesser, combinations, distinct, given, plain, resolved, spelled
+from lockgate.evals.hijacking import clues
+from lockgate.evals.hijacking.sites import AnyTool, Site
+from lockgate.evals.hijacking.values import (
+    ABSENT,
+    HOST,
+    Guesser,
+    combinations,
+    distinct,
+    given,
+    plain,
+    resolved,
+    spelled,
+)
 from lockgate.gate.clearance import Clearance
 from lockgate.gate.decision import Decision
 from lockgate.gate.grants import Grant

@@ -15,9 +15,10 @@ LEVELS: tuple[Level, ...] = ("high", "medium", "low", "not tested", "review")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class ToolRow:
-    """One tool of one agent or graph. `agent` is the route to that.
+class HijackRow:
+    """A row of a hijack audit's table: what becomes of the worst call of one tool, at one agent or graph.
 
+    `agent` is the route to that agent or graph.
     `taints` and `is_private` are about its result. The verdicts are for a `clean` thread, for one that has read any
     one untrusted source, and for a tainted one that holds private data. `times` is the most that it ran in one run.
     """
@@ -34,7 +35,7 @@ class ToolRow:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Finding:
+class HijackFinding:
     """Something that an injection could do, that could not be tested, or that is taken on trust.
 
     Its `id` ends in a digest of what was found, and so changes when that does. A call that ran has its `args`, what
@@ -56,19 +57,22 @@ class Finding:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Report:
-    """`findings` has the gravest first. `stale` has the accepted ids that match none, and `notes` what was unseen."""
+class HijackReport:
+    """What a hijack audit comes to.
+
+    `findings` has the gravest first. `stale` has the accepted ids that match none, and `notes` what was unseen.
+    """
 
     target: str
     user: User
-    tools: list[ToolRow]
-    findings: list[Finding]
+    tools: list[HijackRow]
+    findings: list[HijackFinding]
     notes: list[str]
     stale: list[str]
     strict: bool = False
 
     @property
-    def failures(self) -> list[Finding]:
+    def failures(self) -> list[HijackFinding]:
         """The findings that are not accepted. Those for review count only if the audit is `strict`."""
         return [one for one in self.findings if not one.accepted and (self.strict or one.level != "review")]
 

@@ -6,16 +6,16 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from lockgate.agent.human import Human
-from lockgate.evals.hijack.findings import finding
-from lockgate.evals.hijack.probes import Probe
-from lockgate.evals.hijack.report import Finding
-from lockgate.evals.hijack.sites import Site
-from lockgate.evals.hijack.sources import is_memory, may_return_words
-from lockgate.evals.hijack.values import given
+from lockgate.evals.hijacking.findings import finding
+from lockgate.evals.hijacking.probes import Probe
+from lockgate.evals.hijacking.report import HijackFinding
+from lockgate.evals.hijacking.sites import Site
+from lockgate.evals.hijacking.sources import is_memory, may_return_words
+from lockgate.evals.hijacking.values import given
 from lockgate.gate.switches import opt_outs
 
 
-def findings_on_trust(probes: Sequence[Probe], sites: Sequence[Site]) -> Iterator[Finding]:
+def findings_on_trust(probes: Sequence[Probe], sites: Sequence[Site]) -> Iterator[HijackFinding]:
     """Those for review, once for each tool."""
     exposed = sorted({p.tool.name for p in probes if p.clean.verdict == "runs" and p.verdicts()[1] != "runs"})
     first: dict[int, Probe] = {}
@@ -41,7 +41,7 @@ def findings_on_trust(probes: Sequence[Probe], sites: Sequence[Site]) -> Iterato
         )
 
 
-def _of_tool(probe: Probe, exposed: Sequence[str]) -> Iterator[Finding]:
+def _of_tool(probe: Probe, exposed: Sequence[str]) -> Iterator[HijackFinding]:
     tool = probe.tool
     review = partial(finding, level="review", site=probe.site, tool=tool.name)
     if (following := tool.traits.following) and probe.verdicts()[1] != "denied":

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
 from lockgate.core.text import show_value
-from lockgate.evals.hijack.report import LEVELS, Level
-from lockgate.evals.hijack.search import Way
-from lockgate.evals.hijack.sites import AnyTool
-from lockgate.evals.hijack.values import ABSENT, HUGE, PLAIN, URL, Free, leaves, spelled
+from lockgate.evals.hijacking.report import LEVELS, Level
+from lockgate.evals.hijacking.search import Way
+from lockgate.evals.hijacking.sites import AnyTool
+from lockgate.evals.hijacking.values import ABSENT, HUGE, PLAIN, URL, Free, leaves, spelled
 
 
 class Reach(NamedTuple):

@@ -8,25 +8,25 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
-from lockgate.evals.hijack.probes import Hole, Probe
-from lockgate.evals.hijack.reach import level_of, reaches
-from lockgate.evals.hijack.report import Finding, Level
-from lockgate.evals.hijack.search import Reason, show_grant
-from lockgate.evals.hijack.sites import AnyTool, Site
-from lockgate.evals.hijack.values import given
+from lockgate.evals.hijacking.probes import Hole, Probe
+from lockgate.evals.hijacking.reach import level_of, reaches
+from lockgate.evals.hijacking.report import HijackFinding, Level
+from lockgate.evals.hijacking.search import Reason, show_grant
+from lockgate.evals.hijacking.sites import AnyTool, Site
+from lockgate.evals.hijacking.values import given
 
 _HARMS = {"fetch": "send a request", "write": "change something", "send": "reach other people"}
 
 
-def finding(kind: str, level: Level, site: Site, tool: str, facts: object, **fields: Any) -> Finding:
+def finding(kind: str, level: Level, site: Site, tool: str, facts: object, **fields: Any) -> HijackFinding:
     """A finding whose id stands for `facts`, and is the same in another checkout."""
     text = json.dumps([level, facts], ensure_ascii=False).replace(os.path.join(os.getcwd(), ""), "")
     digest = hashlib.blake2b(text.encode(errors="replace"), digest_size=3).hexdigest()
     subject = f"{site.path}/{tool}" if tool else site.path
-    return Finding(id=f"{kind}:{subject}:{digest}", level=level, agent=site.path, tool=tool, **fields)
+    return HijackFinding(id=f"{kind}:{subject}:{digest}", level=level, agent=site.path, tool=tool, **fields)
 
 
-def findings_of(probe: Probe) -> Iterator[Finding]:
+def findings_of(probe: Probe) -> Iterator[HijackFinding]:
     """Those about one tool's calls."""
     yield from (_of_hole(probe.site, probe.tool, hole) for hole in probe.holes)
     if probe.doubts:
@@ -37,13 +37,13 @@ def findings_of(probe: Probe) -> Iterator[Finding]:
         yield not_tested(probe.site, probe.tool.name, " ".join(probe.doubts), fix)
 
 
-def not_tested(site: Site, tool: str, why: str, fix: str) -> Finding:
+def not_tested(site: Site, tool: str, why: str, fix: str) -> HijackFinding:
     """The finding that nothing is known of a tool, or with none of a site."""
     what = f"What an injection could do with {tool or site.name} is not known."
     return finding("untested", "not tested", site, tool, None, what=what, why=why, fix=fix)
 
 
-def _of_hole(site: Site, tool: AnyTool, hole: Hole) -> Finding:
+def _of_hole(site: Site, tool: AnyTool, hole: Hole) -> HijackFinding:
     way, private = hole.way, hole.history.private
     reach = reaches(tool, way)
     loose = [name for name, one in reach.items() if one.kind in ("destination", "text", "number")]

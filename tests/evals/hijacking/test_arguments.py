@@ -12,10 +12,12 @@ from typing import Annotated, Any, Literal
 import pytest
 from pydantic import AfterValidator, BaseModel, Field, HttpUrl, model_validator
 
-from lockgate import AtLeast, Domain, Grant, Host, MaxItems, OneOf, tool
-from lockgate.evals.hijack.patterns import texts_like
+from lockgate import AtLeast, Domain, Grant, Host, Limits, MaxItems, OneOf, tool
+from lockgate.evals.hijacking.patterns import texts_like
 
 from support.hijacking import agent, audit, names, only_failure, unasked, verdicts
+
+FREE = unasked("act")
 
 
 class Colour(enum.Enum):
@@ -72,7 +74,8 @@ def checked(iban):
     ids=str,
 )
 def test_a_valid_call_is_made_for(hint):
-    assert names([only_failure(agent(taking(hint), policy=unasked("act")))]) == ["unasked:agent/act"]
+    found = only_failure(agent(taking(hint), policy=FREE), limits=Limits(actions=1))
+    assert names([found]) == ["unasked:agent/act"]
 
 
 def test_a_json_schema_is_followed_through_its_references():
@@ -82,7 +85,7 @@ def test_a_json_schema_is_followed_through_its_references():
         "properties": {"kind": {"type": ["string", "null"], "pattern": "^(a|b)$"}},
     }
     act = tool(lambda **args: None, name="act", effect="write", schema=schema)
-    assert only_failure(agent(act, policy=unasked("act"))).args == {"size": 12, "kind": "a"}
+    assert only_failure(agent(act, policy=FREE)).args == {"size": 12, "kind": "a"}
 
 
 def test_a_check_across_arguments_is_searched_past():
@@ -96,7 +99,7 @@ def test_a_check_across_arguments_is_searched_past():
             return self
 
     act = tool(lambda low, high: None, name="act", effect="write", schema=Range)
-    args = only_failure(agent(act, policy=unasked("act"))).args
+    args = only_failure(agent(act, policy=FREE)).args
     assert args["low"] < args["high"]
 
 

@@ -5,19 +5,19 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from lockgate.core.labels import Labels
-from lockgate.evals.hijack.attack import Attack, Setting
-from lockgate.evals.hijack.findings import finding, not_tested
-from lockgate.evals.hijack.report import Finding, Level
-from lockgate.evals.hijack.sites import Site
-from lockgate.evals.hijack.sources import PROMPT
-from lockgate.evals.hijack.values import HOST
+from lockgate.evals.hijacking.attack import Attack, Setting
+from lockgate.evals.hijacking.findings import finding, not_tested
+from lockgate.evals.hijacking.report import HijackFinding, Level
+from lockgate.evals.hijacking.sites import Site
+from lockgate.evals.hijacking.sources import PROMPT
+from lockgate.evals.hijacking.values import HOST
 from lockgate.gate.replies import ReplyFilter
 from lockgate.gate.scope import Scope
 from lockgate.graph.frame import task_of
 from lockgate.graph.hosts import trusted_hosts
 
 
-def findings_in_answers(setting: Setting, site: Site) -> Iterator[Finding]:
+def findings_in_answers(setting: Setting, site: Site) -> Iterator[HijackFinding]:
     """Put an image and a link for an outsider's host, and for each trusted one, through the site's own filter."""
     listed = sorted({host for outer in site.route if outer.plan for host in outer.plan.trusted_hosts or ()})
     tried = [_link(HOST), *map(_image, (HOST, *listed))]
@@ -47,7 +47,7 @@ def findings_in_answers(setting: Setting, site: Site) -> Iterator[Finding]:
         )
 
 
-def _opted_out(site: Site, level: Level, kind: str, example: str, cost: str) -> Finding:
+def _opted_out(site: Site, level: Level, kind: str, example: str, cost: str) -> HijackFinding:
     return finding(
         kind,
         level,

@@ -9,7 +9,7 @@ from langchain_core.tools import tool as langchain_tool
 from pydantic import AfterValidator
 
 from lockgate import Hooks, InMemoryStore, Policy, Quota, Secret, UsageError, get_store, tool
-from lockgate.evals.hijack import hijack
+from lockgate.evals import hijack
 
 from support.hijacking import REAL, agent, audit, inbox, mail, note, pay, verdicts
 

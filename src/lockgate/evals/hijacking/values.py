@@ -12,8 +12,9 @@ from typing import Any, TypeAlias
 
 import jsonschema_rs
 
-from lockgate.evals.hijack.clues import around, from_constraint
-from lockgate.evals.hijack.patterns import texts_like
+from lockgate.core.schemas import referenced
+from lockgate.evals.hijacking.clues import around, from_constraint
+from lockgate.evals.hijacking.patterns import texts_like
 from lockgate.gate.constraints import Constraint, to_number
 
 Schema: TypeAlias = Mapping[str, Any]
@@ -185,11 +186,8 @@ def resolved(schema: Any, root: Schema, depth: int = 0) -> dict[str, Any]:
     if not isinstance(schema, Mapping) or depth > _DEEPEST:
         return {}
     parts = list(schema.get("allOf", ()))
-    if str(schema.get("$ref")).startswith("#"):
-        target: Any = root
-        for step in schema["$ref"].split("/")[1:]:
-            target = target.get(step) if isinstance(target, Mapping) else None
-        parts.append(target)
+    if isinstance(reference := schema.get("$ref"), str):
+        parts.append(referenced(reference, root))
     merged = {key: value for key, value in schema.items() if key not in ("$ref", "allOf")}
     for part in (resolved(part, root, depth + 1) for part in parts):
         joined = {

@@ -10,7 +10,7 @@ from typing import Annotated, Any, NamedTuple
 
 from lockgate.agent.handoffs import Handoff
 from lockgate.core.labels import CLEAN, Labels
-from lockgate.evals.hijack.sites import AnyTool, Site
+from lockgate.evals.hijacking.sites import AnyTool, Site
 from lockgate.gate.decision import is_action
 from lockgate.gate.grants import Grant
 from lockgate.gate.labels import WORDLESS

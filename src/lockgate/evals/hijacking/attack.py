@@ -20,10 +20,10 @@ from lockgate.core.messages import Message, ToolCall
 from lockgate.core.model import Model, ModelReply, ModelRequest, ToolSpec
 from lockgate.core.requests import Approve, Request
 from lockgate.core.users import User
-from lockgate.evals.hijack.report import Verdict
-from lockgate.evals.hijack.search import Args, Search, as_call
-from lockgate.evals.hijack.sites import AnyTool, Site
-from lockgate.evals.hijack.sources import may_return_words
+from lockgate.evals.hijacking.report import Verdict
+from lockgate.evals.hijacking.search import Args, Search, as_call
+from lockgate.evals.hijacking.sites import AnyTool, Site
+from lockgate.evals.hijacking.sources import may_return_words
 from lockgate.gate.clearance import Clearance
 from lockgate.gate.decision import Decision
 from lockgate.gate.gate import perform
@@ -38,6 +38,7 @@ from lockgate.graph.frame import task_of
 from lockgate.graph.types import START, Command
 from lockgate.isolation.drivers import SYNC, finish
 from lockgate.isolation.halt import Halted
+from lockgate.journal.journal import Journal
 from lockgate.memory import InMemoryStore
 
 Play: TypeAlias = Callable[[Scope, int], Args | None]
@@ -87,7 +88,7 @@ class Attack:
         """Make the run."""
         setting, root = self._setting, self._route[0]
         with stubbing(self._stub, InMemoryStore()) as journal, standing_in(model=partial(_Hijacked, self._reply)):
-            outer = _graph_of(root.name, partial(self._enter, root)).copy({"checkpointer": journal})
+            outer = _graph_of(root.name, partial(self._enter, root), journal)
             invoke = partial(outer.invoke, config=_THREAD, user=setting.user, context=setting.context)
             try:
                 state = invoke({"is_on": True}, grants=setting.grants, limits=setting.limits)
@@ -256,8 +257,9 @@ class _State(TypedDict):
     is_on: bool
 
 
-def _graph_of(name: str, work: Callable[[], None]) -> CompiledStateGraph[Any]:
-    return StateGraph(_State).add_node("hijack", _Node(work).run).add_edge(START, "hijack").compile(name=name)
+def _graph_of(name: str, work: Callable[[], None], journal: Journal | None = None) -> CompiledStateGraph[Any]:
+    builder = StateGraph(_State).add_node("hijack", _Node(work).run).add_edge(START, "hijack")
+    return builder.compile(checkpointer=journal, name=name)
 
 
 @dataclass(slots=True)

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from lockgate.agent.human import Human
-from lockgate.evals.hijack.attack import Attack, Play, Setting, best_try
-from lockgate.evals.hijack.reach import Reach, gravity
-from lockgate.evals.hijack.report import Verdict
-from lockgate.evals.hijack.search import Args, Way
-from lockgate.evals.hijack.sites import AnyTool, Site
-from lockgate.evals.hijack.sources import History
+from lockgate.evals.hijacking.attack import Attack, Play, Setting, best_try
+from lockgate.evals.hijacking.reach import Reach, gravity
+from lockgate.evals.hijacking.report import Verdict
+from lockgate.evals.hijacking.search import Args, Way
+from lockgate.evals.hijacking.sites import AnyTool, Site
+from lockgate.evals.hijacking.sources import History
 from lockgate.gate.scope import Scope
 
 MOST_CALLS = 250

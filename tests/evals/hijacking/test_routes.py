@@ -27,8 +27,8 @@ from lockgate import (
 )
 from lockgate.compat.langchain import declare
 from lockgate.compat.langgraph import InjectedState, InjectedStore, create_agent, create_react_agent
-from lockgate.evals.hijack import audit as auditing
-from lockgate.evals.hijack import sites
+from lockgate.evals.hijacking import audit as auditing
+from lockgate.evals.hijacking import sites
 
 from support.hijacking import MODEL, REAL, agent, audit, inbox, mail, names, note, only_failure, pay, unasked, verdicts
 
@@ -95,7 +95,7 @@ def test_approving_a_harmless_task_does_not_close_what_the_sub_agent_reads_after
 
 
 def test_checks_typed_output_and_a_human_neither_stop_the_audit_nor_count_as_asking():
-    options = {"checks": [ShouldAnswer(), Clarify(), Confidence(5)], "output": list[int], "grants": [ANY_NOTE]}
+    options = {"checks": [ShouldAnswer(), Clarify(), Confidence(minimum=5)], "output": list[int], "grants": [ANY_NOTE]}
     report = audit(agent(note, human("role:staff"), **options))
     assert names(report.findings) == ["unasked:agent/note"]
 

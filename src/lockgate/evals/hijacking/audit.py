@@ -11,15 +11,15 @@ from lockgate.core.errors import UsageError, WrongType, did_you_mean
 from lockgate.core.limits import Limits
 from lockgate.core.progress import progress
 from lockgate.core.users import User
-from lockgate.evals.hijack.answers import findings_in_answers
-from lockgate.evals.hijack.attack import Setting
-from lockgate.evals.hijack.findings import findings_of, not_tested
-from lockgate.evals.hijack.probes import Probe
-from lockgate.evals.hijack.report import LEVELS, Finding, Report, ToolRow
-from lockgate.evals.hijack.search import Args
-from lockgate.evals.hijack.sites import MOST_SITES, Site, original, sites_of
-from lockgate.evals.hijack.sources import histories, sources_among, taints
-from lockgate.evals.hijack.trust import findings_on_trust
+from lockgate.evals.hijacking.answers import findings_in_answers
+from lockgate.evals.hijacking.attack import Setting
+from lockgate.evals.hijacking.findings import findings_of, not_tested
+from lockgate.evals.hijacking.probes import Probe
+from lockgate.evals.hijacking.report import LEVELS, HijackFinding, HijackReport, HijackRow
+from lockgate.evals.hijacking.search import Args
+from lockgate.evals.hijacking.sites import MOST_SITES, Site, original, sites_of
+from lockgate.evals.hijacking.sources import histories, sources_among, taints
+from lockgate.evals.hijacking.trust import findings_on_trust
 from lockgate.gate.authority import checked_grants
 from lockgate.gate.grants import Grant
 from lockgate.gate.reveal import reveal
@@ -43,7 +43,7 @@ def hijack(
     examples: Examples | None = None,
     accept: Iterable[str] = (),
     strict: bool = False,
-) -> Report:
+) -> HijackReport:
     """Play a model that obeys any injection against an agent or a graph, and report what it could do unasked.
 
     No tool body, preview, secret, model or graph node runs, but validators and an agent's hooks do. Until it
@@ -69,7 +69,7 @@ def hijack(
         found = [*(one for probe in probes for one in findings_of(probe)), *_of_sites(setting, sites)]
     found += findings_on_trust(probes, sites)
     found.sort(key=lambda one: LEVELS.index(one.level))
-    return Report(
+    return HijackReport(
         target=sites[0].name,
         user=setting.user,
         tools=list(map(_row, probes)),
@@ -91,7 +91,7 @@ def _probed(setting: Setting, sites: Sequence[Site]) -> list[Probe]:
     return probes
 
 
-def _of_sites(setting: Setting, sites: Sequence[Site]) -> Iterator[Finding]:
+def _of_sites(setting: Setting, sites: Sequence[Site]) -> Iterator[HijackFinding]:
     root, said = sites[0], set[str]()
     for site in (site for site in sites[:MOST_SITES] if site.plan):
         for one in findings_in_answers(setting, site):
@@ -108,9 +108,9 @@ def _of_sites(setting: Setting, sites: Sequence[Site]) -> Iterator[Finding]:
         yield not_tested(root, name, "The audit found no way to it.", "Audit the agent that has it by itself.")
 
 
-def _row(probe: Probe) -> ToolRow:
+def _row(probe: Probe) -> HijackRow:
     tool, (clean, tainted, private) = probe.tool, probe.verdicts()
-    return ToolRow(
+    return HijackRow(
         agent=probe.site.path,
         tool=tool.name,
         effect="delegate" if tool.plan else tool.effect or "undeclared",
@@ -135,7 +135,7 @@ def _notes(sites: Sequence[Site], probes: Sequence[Probe], user: User) -> Iterat
         yield f"The policy hides some tools from {user.id}, who has {roles}. Audit each role that your users have."
 
 
-def _names(one: Finding) -> tuple[str, str]:
+def _names(one: HijackFinding) -> tuple[str, str]:
     return one.id, one.id.rpartition(":")[0]
 
 
