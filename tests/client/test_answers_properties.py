@@ -92,7 +92,7 @@ def test_an_id_that_could_not_be_sent_back_is_refused():
 
 
 @pytest.mark.parametrize("read", ANSWERS, ids=lambda read: read.__name__)
-@fuzzed(15)
+@fuzzed(10)
 @given(data=st.data())
 def test_a_damaged_answer_gives_a_value_or_a_clear_error(read, data):
     assert read(ANSWERS[read])

@@ -237,11 +237,11 @@ def test_what_is_not_safe_to_repeat_is_not(relay, connect):
         ({"status": 502, "body": b"Bad gateway", "times": 6}, "502: Bad gateway"),
     ],
 )
-def test_an_odd_answer_is_a_clear_error(relay, connect, reply, said):
+def test_an_odd_answer_is_a_clear_error(relay, reply, said):
     relay.answer("GET", "/usage", **reply)
 
-    with pytest.raises(ServerError, match=said):
-        connect(relay.url).usage()
+    with Client(relay.url) as client, pytest.raises(ServerError, match=said):
+        client.usage()
     assert len(relay.seen) == reply.get("times", 1)
 
 

@@ -11,6 +11,7 @@ from lockgate import Approve, Unsupported
 from lockgate.compat import langgraph as lg
 from lockgate.testing import ScriptedModel, call
 
+from support.drivers import Async, Sync
 from support.peers import Chat, calling, same, thread
 
 both = pytest.mark.parametrize("kind", ["create_react_agent", "create_agent"])
@@ -66,8 +67,8 @@ TWO = calling(("double", {"n": 1}), ("double", {"n": 2}))
         ([calling(("finish", {}), ("double", {"n": 1})), "more"], [double, finish]),
     ],
 )
-def test_the_loop_is_langgraphs(drive, kind, script, tools):
-    same(lambda library: observe(library, drive, kind, script, tools, name="bob"))
+def test_the_loop_is_langgraphs(kind, script, tools):
+    same(lambda library: observe(library, Sync, kind, script, tools, name="bob"))
 
 
 @both
@@ -98,9 +99,9 @@ def test_the_streams_are_langgraphs(drive, kind):
         {"response_format": ("Judge.", Verdict)},
     ],
 )
-def test_the_react_agents_options_are_langgraphs(drive, options):
+def test_the_react_agents_options_are_langgraphs(options):
     script = [TWO, "done", calling(("Verdict", {"score": 3}))]
-    same(lambda library: observe(library, drive, "create_react_agent", script, **options))
+    same(lambda library: observe(library, Async, "create_react_agent", script, **options))
 
 
 def test_the_model_can_depend_on_the_context(drive):

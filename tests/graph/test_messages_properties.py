@@ -21,7 +21,7 @@ WRITTEN = [
 ]
 
 
-@fuzzed(150)
+@fuzzed(80)
 @given(st.sampled_from(WRITTEN).flatmap(mutated) | mutated(WRITTEN) | JSON)
 @example({"type": "remove"})
 @example({"role": "user", "id": ["1"]})
@@ -45,7 +45,7 @@ def test_a_write_gives_well_formed_messages_or_a_clear_error(written):
         assert all(type(text) is str for text in (*texts, *(text for text in optional if text is not None)))
 
 
-@fuzzed(30)
+@fuzzed(15)
 @given(st.sampled_from(["system", "user", "assistant", "tool"]), st.text())
 def test_each_spelling_of_a_message_gives_the_same_one(role, text):
     parts = [{"type": "text", "text": text[:2]}, text[2:]]

@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 import httpx2
 
+from lockgate.isolation.http.transport import trust_store
+
 _PASSED = ("content-type", "content-location", "location", "retry-after")
 
 
@@ -94,7 +96,8 @@ def relay_to(target):
         def log_message(self, *_):
             pass
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server, httpx2.Client(timeout=120) as relay.http:
+    relay.http = httpx2.Client(timeout=120, verify=trust_store())  # Loading certificates anew would outlast the test.
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server, relay.http:
         relay.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         try:
