@@ -74,6 +74,13 @@ def test_an_answer_from_elsewhere_is_acted_on_before_the_next_message(agent, off
     assert run.messages[-2].content == "And now?"
 
 
+def test_a_stream_shows_the_call_when_it_runs(agent, journal):
+    answer(journal, Approve())
+    called, returned, *rest = agent.stream("And now?", thread="t")
+    assert (called.call.name, returned.call, "has now run" in returned.message.content) == ("refund", called.call, True)
+    assert {type(event).__name__ for event in rest} == {"Text", "Finished"}
+
+
 def test_an_outcome_never_comes_between_a_call_and_its_result(agent, office, journal):
     agent.run("More", thread="t")
     [own, _] = agent.run("Mail ada", thread="t").pending

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from lockgate.core.errors import JournalError
-from lockgate.core.messages import ToolCall
+from lockgate.core.messages import Message, ToolCall
 from lockgate.core.requests import Request
 from lockgate.core.store import BaseStore
 from lockgate.core.text import show_call
@@ -27,7 +27,7 @@ from lockgate.gate.undoing import Undoing
 from lockgate.graph import entry
 from lockgate.graph.frame import Frame, Task
 from lockgate.graph.messages import note
-from lockgate.graph.plan import Plan
+from lockgate.graph.plan import NativeNode, Plan
 from lockgate.isolation.drivers import Driver
 from lockgate.journal import inbox
 from lockgate.journal.codec import DISPLAY
@@ -135,7 +135,7 @@ async def _make(frame: Frame, call: Deferred, driver: Driver) -> None:
     task = _Apart(
         frame, call, found[1], next(at for who, tool, _, at in places if (who, tool) == (call.agent, found[0]))
     )
-    token = current.set(task)
+    token, was_over = current.set(task), _is_over(_entry(frame.state, call))
     try:
         if call.undoes is None:
             op = found[0].operation(ToolCall(call.name, call.args, call.id))
@@ -149,11 +149,30 @@ async def _make(frame: Frame, call: Deferred, driver: Driver) -> None:
         frame.labels = frame.state.labels
     finally:
         current.reset(token)
+    if call.undoes is None and not was_over and _is_over(outcome := _entry(frame.state, call)):
+        _announce(call, outcome, task, driver)
+
+
+def _announce(call: Deferred, outcome: Entry, task: Task, driver: Driver) -> None:
+    """Let whoever streams the run see that a call which waited for staff is over."""
+    for node in task.frame.plan.nodes.values():
+        if node.tools and isinstance(node.body, NativeNode):
+            attendant, made = node.body.attendant(task, driver), ToolCall(call.name, call.args, call.id)
+            text = ReplyFilter(task, ())(_tell(call, outcome))
+            attendant.called(made)
+            attendant.returned(
+                made, Message("tool", text, tool_call_id=call.id, name=call.name, error=outcome.status != "ok")
+            )
+            return
+
+
+def _is_over(outcome: Entry) -> bool:
+    return outcome.status in ("ok", "error", "refused")
 
 
 def _join(frame: Frame) -> None:
     state, notes = frame.state, []
-    over = [call for call in _unblocked(state) if _entry(state, call).status in ("ok", "error", "refused")]
+    over = [call for call in _unblocked(state) if _is_over(_entry(state, call))]
     for call in over:
         make_safe = ReplyFilter(_Apart(frame, call, OPEN), ())  # A note quotes what a model wrote.
         notes.append(note(make_safe(_tell(call, _entry(state, call)))))
