@@ -3,7 +3,8 @@
 import pytest
 from graph.kit import THREAD, Log, One, boom, fan, inc, line, says, steps_of
 
-from lockgate import END, START, Command, InvalidUpdateError, StateUpdate, UsageError, interrupt
+from lockgate import END, START, Agent, Command, InvalidUpdateError, StateUpdate, UsageError, interrupt
+from lockgate.testing import ScriptedModel
 
 
 @pytest.fixture
@@ -50,6 +51,15 @@ def test_an_edit_of_an_earlier_checkpoint_forks_and_the_old_branch_stays(graph):
     end, before_b, *_ = graph.get_state_history(THREAD)
     assert graph.invoke(None, graph.update_state(before_b.config, {"log": ["fork"]})) == {"log": ["a", "fork", "b"]}
     assert graph.get_state(end.config).values == {"log": ["a", "b"]}
+
+
+def test_an_edit_follows_an_edge_that_runs_an_agent_also_in_a_new_thread(drive, journal):
+    router = Agent(ScriptedModel(["b"]))
+    builder = line(Log, says("a")).add_node("b", says("b"))
+    graph = drive(builder.add_conditional_edges("a", lambda state: router.run("Where to?").output).compile(journal))
+    for n in (1, 2):
+        assert graph.get_state(graph.update_state(THREAD, {"log": [n]}, as_node="a")).next == ("b",)
+    assert graph.invoke(None, THREAD) == {"log": [1, 2, "b"]}
 
 
 def test_bulk_updates_rebuild_a_thread_step_by_step(graph):

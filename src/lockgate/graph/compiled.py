@@ -20,6 +20,7 @@ from lockgate.gate.grants import Grant
 from lockgate.gate.links.addresses import checked_hosts
 from lockgate.gate.policy import Policy
 from lockgate.gate.scope import current
+from lockgate.gate.secrets.shield import Shield
 from lockgate.graph import history
 from lockgate.graph.alone import NodeHandle, NodeHandles, NotOffered
 from lockgate.graph.cache import BaseCache, namespace_of
@@ -283,7 +284,8 @@ class CompiledStateGraph(Invocable, Generic[S]):
         if current.get() is not None:
             raise UsageError("update_state was called inside a run. Have the node return its update instead.")
         call = self._invocation(None, config, {"user": user}, None)
-        ns, tick = await edit(call, steps, driver)
+        with Shield(call.user, call.journal), adapters.around_graphs():  # An edge may call a model or a tool.
+            ns, tick = await edit(call, steps, driver)
         edited = history.checkpoint_config(call.thread, ns, tick)
         return self.get_state(edited, user=user).config if ns else edited
 

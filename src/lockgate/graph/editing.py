@@ -122,6 +122,9 @@ def _has_waited(task: Task) -> bool:
 
 
 async def _follow_edges(task: Task, driver: Driver) -> None:
+    frame, saver = task.frame, task.frame.saver
+    if frame.tick == 0:  # There is no checkpoint yet under which a graph that an edge calls could store its own.
+        frame.saver = None
     task.enter()
     token = current.set(task)
     try:
@@ -132,6 +135,7 @@ async def _follow_edges(task: Task, driver: Driver) -> None:
         ) from None
     finally:
         current.reset(token)
+        frame.saver = saver
 
 
 def _reject_approvals(call: Invocation, frame: Frame) -> None:
