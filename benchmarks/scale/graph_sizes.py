@@ -168,6 +168,14 @@ def large_graph(size, folder):
     yield "run"
     assert all(graph.nodes[name].name == name for name in names)
     yield "look up each node"
+    builder = StateGraph(Count).add_node("last", lambda state: {"n": size}).add_edge(names, "last")
+    for name in names:
+        builder.add_node(name, lambda state: None).add_edge(START, name)
+    yield None
+    graph = builder.compile()
+    assert graph.invoke({}) == {"n": size}
+    assert len(graph.get_graph().edges) == 2 * size + 1
+    yield "all into one join: compile, run and draw"
 
 
 JOBS = {

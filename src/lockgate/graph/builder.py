@@ -328,7 +328,7 @@ class StateGraph(Generic[S]):
         joins: dict[str, list[Join]] = {}
         awaits: dict[str, list[Join]] = {}
         for sources, target in sorted(self.waiting_edges):
-            join = Join(target, {source: f"{'+'.join(sources)}:{target}:{source}" for source in sources})
+            join = Join.of(sources, target)
             awaits.setdefault(target, []).append(join)
             for source in sources if target != END else ():
                 joins.setdefault(source, []).append(join)
@@ -338,7 +338,7 @@ class StateGraph(Generic[S]):
                 edges=tuple(edges.get(name, ())),
                 joins=tuple(joins.get(name, ())),
                 awaits=tuple(awaits.get(name, ())),
-                branches=self._branches_of(node),
+                branches=self._branches_of(node) if name in self._branches else (),
             )
             for name, node in nodes.items()
         }
@@ -346,7 +346,7 @@ class StateGraph(Generic[S]):
     def _branches_of(self, node: Node) -> tuple[Branch, ...]:
         # A node may write keys that it does not read, and its edges must see those.
         view = node.view if node.view.build else replace(node.view, keys=tuple(self.channels))
-        return tuple(replace(branch, view=branch.view or view) for branch in self._branches.get(node.name, ()))
+        return tuple(replace(branch, view=branch.view or view) for branch in self._branches[node.name])
 
 
 def _goto_names(returns: Any) -> Sequence[str]:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -134,9 +135,15 @@ class Join:
     target: str
     tokens: Mapping[str, str]
 
+    @staticmethod
+    def of(sources: Sequence[str], target: str) -> Join:
+        """The join of these nodes. Its tokens are stored, so they name it by a digest, however wide it is."""
+        id = hashlib.blake2b("|".join(sources).encode(errors="surrogatepass"), digest_size=8).hexdigest()
+        return Join(target, {source: f"{id}:{target}:{source}" for source in sources})
+
     def is_complete(self, waiting: set[str]) -> bool:
         """Whether all of them have run."""
-        return waiting.issuperset(self.tokens.values())
+        return len(waiting) >= len(self.tokens) and waiting.issuperset(self.tokens.values())
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,7 +11,7 @@ from lockgate.core.messages import Message
 from lockgate.gate.run import new_id
 from lockgate.gate.uncertainty import MAY_HAVE_HAPPENED
 from lockgate.graph import scheduler
-from lockgate.graph.plan import Plan
+from lockgate.graph.plan import Join, Plan
 from lockgate.graph.types import ROOT, Send
 
 _NO_RESULT = f"The call had no result when its thread was imported. {MAY_HAVE_HAPPENED}"
@@ -69,11 +69,11 @@ def _with_values(latest: Latest, plan: Plan) -> Standing:
 def _schedule(standing: Standing, latest: Latest, plan: Plan) -> None:
     due = set(latest.due)
     for join, seen in latest.joined.items():
-        sources, _, target = join.rpartition(":")
-        if seen == set(sources.split("+")):
+        names, _, target = join.rpartition(":")
+        if seen == set(sources := names.split("+")):
             due.add(target)
         else:
-            standing.waiting |= {f"{join}:{source}" for source in seen}
+            standing.waiting |= {token for name, token in Join.of(sources, target).tokens.items() if name in seen}
     deferred = {name for name in due if name in plan.nodes and plan.nodes[name].defer}
     if due != deferred or latest.sends:
         due, standing.waiting = due - deferred, standing.waiting | deferred

@@ -34,9 +34,10 @@ def _edges(plan: Plan) -> list[DrawnEdge]:
     found: dict[tuple[str, str], DrawnEdge] = {}
     steps = _steps(plan)
     reached = {name for step in steps for name in step}
+    filled = {id(join) for node in plan.nodes.values() for join in node.awaits if reached.issuperset(join.tokens)}
     for name in reached:
         node = plan.nodes[name]
-        joined = [join.target for join in node.joins if reached.issuperset(join.tokens)]
+        joined = [join.target for join in node.joins if id(join) in filled]
         for edge in (*_choices(node), *(DrawnEdge(name, target) for target in (*node.edges, *joined))):
             found.setdefault((name, edge.target), edge)
     edges = [found[pair] for pair in sorted(found)]
@@ -60,7 +61,7 @@ def _steps(plan: Plan) -> list[list[str]]:
             if node.name not in seen:
                 seen.add(node.name)
                 following.update(edge.target for edge in _choices(node))
-                following.update(join.target for join in node.joins if seen.issuperset(join.tokens))
+                following.update(join.target for join in node.joins if join.tokens.keys() <= seen)
         step = sorted(following - {END})
     return steps
 
