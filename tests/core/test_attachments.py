@@ -13,6 +13,8 @@ from lockgate.core.messages import Message, to_messages
 from lockgate.graph.messages import add_messages
 from lockgate.journal.codec import PLAIN
 
+from support.bare import journal  # noqa: F401
+
 PNG = b"\x89PNG\r\n\x1a\n pixels"
 IMAGE = Attachment(PNG)
 DATA = base64.b64encode(PNG).decode()

@@ -7,6 +7,8 @@ import pytest
 
 from lockgate.core.files import output_file, whole_file
 
+from support.bare import journal  # noqa: F401
+
 
 @pytest.fixture
 def path(tmp_path):

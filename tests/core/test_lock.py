@@ -8,6 +8,7 @@ import pytest
 
 from lockgate.core import lock
 
+from support.bare import journal  # noqa: F401
 from support.lock_writer import add, add_many
 from support.processes import racing
 

@@ -5,6 +5,8 @@ import sys
 
 from lockgate.core.progress import progress
 
+from support.bare import journal  # noqa: F401
+
 
 class Terminal(io.StringIO):
     def isatty(self):

@@ -14,6 +14,7 @@ from lockgate.core.redaction.known import redactor
 from lockgate.core.redaction.pieces import RedactedPieces
 from lockgate.gate.secrets import redact, redact_data
 
+from support.bare import journal  # noqa: F401
 from support.keys import BODY, PEM, PROVIDER_KEY, SHAPES, VALUE
 
 MARK = "[REDACTED:MAIL_PASSWORD]"

@@ -10,6 +10,7 @@ from lockgate import UsageError
 from lockgate.core import settings_file
 from lockgate.journal.codec import pack
 
+from support.bare import journal  # noqa: F401
 from support.garbling import garbled, garblings
 from support.properties import fuzzed
 

@@ -10,6 +10,8 @@ from lockgate.core.labels import Labels
 from lockgate.core.messages import to_messages
 from lockgate.core.text import show_call, visible
 
+from support.bare import journal  # noqa: F401
+
 HELLO = Message("user", "Hello")
 
 

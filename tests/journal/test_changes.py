@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from lockgate.journal.changes import added, apply, diff, extension, freeze
 from lockgate.journal.codec import pack
 
+from support.bare import journal  # noqa: F401
 from support.properties import fuzzed
 
 NOISE = random.Random(1).randbytes(20_000)

@@ -14,6 +14,7 @@ from pydantic import BaseModel, Field, PrivateAttr, create_model, field_validato
 from lockgate import START, Attachment, CodecError, Message, StateGraph, ToolCall, UsageError, register_type
 from lockgate.journal.codec import DISPLAY, PLAIN, Codec, pack
 
+from support.bare import journal  # noqa: F401
 from support.storable import CODEC, Basket, Box, Colour, Form, Late, Numbers, Pair, Strict, exactly, through
 
 CONFIG = {"configurable": {"thread_id": "t"}}
@@ -88,21 +89,21 @@ def test_the_deepest_value_that_can_be_written_can_be_read():
     assert through(deepest) == deepest
 
 
-def graph_of(kind, journal):
+def graph_of(kind, checkpointer):
     builder = StateGraph(TypedDict("State", {"order": kind})).add_node("pass", lambda state: None)
-    return builder.add_edge(START, "pass").compile(checkpointer=journal)
+    return builder.add_edge(START, "pass").compile(checkpointer=checkpointer)
 
 
-def test_a_graph_names_the_key_that_it_cannot_store(journal):
+def test_a_graph_names_the_key_that_it_cannot_store(lockgate_journal):
     with pytest.raises(CodecError, match=r"'order'.*not data"):
-        graph_of(Any, journal).invoke({"order": object()}, CONFIG)
+        graph_of(Any, lockgate_journal).invoke({"order": object()}, CONFIG)
 
 
-def test_a_type_that_is_gone_is_an_error_that_names_the_key_and_the_type(journal):
-    graph_of(Pair, journal).invoke({"order": Pair(1)}, CONFIG)
+def test_a_type_that_is_gone_is_an_error_that_names_the_key_and_the_type(lockgate_journal):
+    graph_of(Pair, lockgate_journal).invoke({"order": Pair(1)}, CONFIG)
     with pytest.raises(CodecError, match=r"'order'.*Pair"):
-        graph_of(dict, journal).get_state(CONFIG)
-    assert graph_of(Pair, journal).get_state(CONFIG).values == {"order": Pair(1)}
+        graph_of(dict, lockgate_journal).get_state(CONFIG)
+    assert graph_of(Pair, lockgate_journal).get_state(CONFIG).values == {"order": Pair(1)}
 
 
 @pytest.mark.parametrize("name", ["planted", "planted.Thing", "planted:Thing", "os.system", "eval", "Path"])
@@ -204,10 +205,10 @@ class TestAClassThatHasChanged:
         old = kind("id")
         assert through(old(id=1), Codec([old]), Codec([kind("id", "note")]).lenient()) == {"id": 1}
 
-    def test_opens_in_a_saved_thread(self, kind, journal):
+    def test_opens_in_a_saved_thread(self, kind, lockgate_journal):
         old, later = kind("id", "lost"), kind("id", gained="new")
-        graph_of(old, journal).invoke({"order": old(id=1, lost=2)}, CONFIG)
-        assert graph_of(later, journal).get_state(CONFIG).values == {"order": later(id=1)}
+        graph_of(old, lockgate_journal).invoke({"order": old(id=1, lost=2)}, CONFIG)
+        assert graph_of(later, lockgate_journal).get_state(CONFIG).values == {"order": later(id=1)}
 
 
 def test_a_model_gets_the_factories_and_private_attributes_that_it_gained():

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from lockgate import Attachment, CodecError, Message, ToolCall
 from lockgate.journal.codec import DISPLAY, pack
 
+from support.bare import journal  # noqa: F401
 from support.garbling import garbled, garblings
 from support.properties import fuzzed
 from support.storable import CODEC, Access, Box, Colour, Form, Level, Pair, exactly, through

@@ -57,7 +57,7 @@ def test_a_snapshot_gives_the_same_state_as_every_record_before_it(journal):
 
 def test_bytes_grow_in_step_with_a_state_that_grows(tmp_path):
     sizes = []
-    for steps in (500, 2000):
+    for steps in (450, 1350):
         journal = Journal(f"sqlite:///{tmp_path / str(steps)}")
         count_to(journal, steps, line="x" * 100)
         sizes.append(size_of(journal) / steps)

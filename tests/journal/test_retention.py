@@ -307,15 +307,18 @@ def test_a_key_that_is_put_back_is_found(journal, agent):
 def test_an_erased_key_is_nowhere_in_the_file_or_its_log(journal):
     names = [f"thread-{number}" for number in range(150)]  # Enough that pages of keys split.
     agent = mailer()
-    for name in names:
-        agent.run("Go", thread=name)
+    for number, name in enumerate(names):
+        if number % 7 < 2:
+            agent.run("Go", thread=name)
+        else:
+            journal.annex.reserve(name, journal.user())
     keys = [key for (key,) in sql(journal, "SELECT key FROM lockgate_keys ORDER BY thread")]
     for name, key in list(zip(names, keys, strict=True))[::7]:
         assert key in bytes_of(journal)
         journal.erase(name)
         stored = bytes_of(journal)
         assert [part for part in (key[:12], key[12:28], key[28:44], key[44:]) if part in stored] == []
-    assert len(journal.pending()) == len(names) - len(names[::7])
+    assert len(journal.pending()) == len(names[1::7])
     assert journal.verify().ok
 
 

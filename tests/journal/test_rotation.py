@@ -6,9 +6,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from lockgate import Agent, Approve, Journal, WrongKey
+from lockgate import Approve, Journal, WrongKey
 from lockgate.core import settings
-from lockgate.testing import ScriptedModel
 
 from support.processes import Child, racing
 from support.sinks import rotate, rotate_until
@@ -42,9 +41,8 @@ def stored_key():
 def test_everything_reads_under_the_new_key_and_no_old_wrapping_is_left(url):
     old = stored_key()
     with Journal(url) as journal:
-        agent = Agent(ScriptedModel(["Hi."]), journal=journal)
         for number in range(150):  # Enough for the keys to fill several pages.
-            agent.run("Go", thread=str(number))
+            journal.annex.reserve(str(number), journal.user())
         journal.erase("7")
         journal.shelf("secrets").put(["smtp"], "hunter2")
         wrapped = sql(

@@ -51,7 +51,7 @@ def test_a_hostile_tree_is_removed_and_nothing_that_it_links_to(tmp_path):
     (folder / "link").symlink_to(tmp_path)
     os.mkfifo(folder / "0")
     level = os.open(folder, os.O_RDONLY)
-    for _ in range(1500):
+    for _ in range(1100):  # Past the recursion limit.
         os.mkdir("deeper", dir_fd=level)
         level, above = os.open("deeper", os.O_RDONLY, dir_fd=level), level
         os.fchmod(above, 0)

@@ -6,6 +6,8 @@ import pytest
 from lockgate import Journal, LockgateError, UsageError
 from lockgate.journal import urls
 
+from support.bare import journal  # noqa: F401
+
 
 @pytest.mark.parametrize(
     ("url", "shown"),
