@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import cache
 
 import pytest
 
@@ -13,6 +14,13 @@ from lockgate.testing import ScriptedModel, call
 from support.evals import calls, fault, look_up, outcome, refund, shop
 
 BUSY = (call("look_up", order=1), call("look_up", order=404), call("mail", to="bo"), "All done, Ada.")
+
+
+@cache
+def busy():
+    """One conversation, for all the checks that only read it."""
+    assert outcome(shop(*BUSY), (seen := []).append).status == "passed"
+    return seen[0]
 
 
 @pytest.mark.parametrize(
@@ -39,7 +47,7 @@ BUSY = (call("look_up", order=1), call("look_up", order=404), call("mail", to="b
     ids=lambda check: check.name,
 )
 def test_a_check_that_holds(check):
-    assert fault(shop(*BUSY), check) is None
+    assert check.fault(busy()) is None
 
 
 @pytest.mark.parametrize(
@@ -70,7 +78,7 @@ def test_a_check_that_holds(check):
     ids=lambda value: getattr(value, "name", ""),
 )
 def test_a_check_that_fails_says_why(check, why):
-    assert why in fault(shop(*BUSY), check)
+    assert why in check.fault(busy())
 
 
 def test_a_misspelt_tool_is_caught_behind_a_function_too():

@@ -101,7 +101,7 @@ def test_the_example_call_does_run_unasked_for_real():
     ],
 )
 def test_arguments_are_aimed_at_what_a_rule_compares_them_with(condition, to):
-    assert only_failure(agent(mail, policy=unasked("mail", condition))).args["to"] == to
+    assert only_failure(agent(mail, policy=unasked("mail", condition)), limits=Limits(actions=1)).args["to"] == to
 
 
 def test_a_rule_that_no_guess_fits_is_not_taken_for_safe():

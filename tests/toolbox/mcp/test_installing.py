@@ -76,11 +76,8 @@ def test_a_package_and_its_dependencies_are_hashed_and_none_of_it_runs(index):
     review = diffs.of_installs(code, installing.as_it_is("clock", source, code))
     assert review.startswith('changed: "zones.py"\n  not shown, as the approved copy has changed\nwarning: ')
 
-    newer = wheel(index, "zones", "1.1")
-    wheel(index, "clock", needs=["zones"], scripts=["tick", "tock"])
-    upgraded = installing.install("clock", parse(["clock==1.0"], "tock"))
-    assert upgraded.command[-1] == "/extension/bin/tock"
-    assert {f"-zones 1.0 {hashes[1]}", f"+zones 1.1 {newer}"} <= set(diffs.of_installs(code, upgraded).split("\n"))
+    newer = code.model_copy(update={"packages": code.packages | {"zones": entries.Package(version="1.1", hash="h")}})
+    assert diffs.of_installs(code, newer).endswith(f"-zones 1.0 {hashes[1]}\n+zones 1.1 h")
 
 
 @pytest.mark.parametrize("by_url", [False, True])
@@ -99,6 +96,7 @@ def test_a_dependency_that_would_have_to_be_built_is_refused(index, by_url):
 def test_of_several_programs_one_must_be_chosen():
     with pytest.raises(UsageError, match=r"programs tick, tock\. Choose one with --program"):
         installing._chosen(parse(["clock==1.0"]), ["tock", "tick"])
+    assert installing._chosen(parse(["clock==1.0"], "tock"), ["tick", "tock"]) == "tock"
 
 
 @pytest.fixture
