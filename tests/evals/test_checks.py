@@ -19,7 +19,8 @@ BUSY = (call("look_up", order=1), call("look_up", order=404), call("mail", to="b
 @cache
 def busy():
     """One conversation, for all the checks that only read it."""
-    assert outcome(shop(*BUSY), (seen := []).append).status == "passed"
+    seen = []
+    assert outcome(shop(*BUSY), seen.append).status == "passed"
     return seen[0]
 
 
