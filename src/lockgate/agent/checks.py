@@ -125,7 +125,7 @@ class Confidence(Check):
     It hands off through the agent's `human` tool, for staff if there is one, and with none to the user.
     """
 
-    def __init__(self, minimum: int = 3, *, retries: int = 1, model: Model | str | Foreign | None = None) -> None:
+    def __init__(self, *, minimum: int = 3, retries: int = 1, model: Model | str | Foreign | None = None) -> None:
         super().__init__(model=model)
         if type(minimum) is not int or not 2 <= minimum <= 5:
             raise UsageError(f"Confidence's minimum must be 2, 3, 4 or 5, not {minimum!r}.")

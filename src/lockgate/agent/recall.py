@@ -22,29 +22,29 @@ class RecallingCodec(Codec):
     def __init__(self, plain: Codec) -> None:
         super().__init__()
         self.classes = plain.classes
-        self._recalled: dict[bytes, list[Message]] = {}
+        self._recalled: dict[bytes, tuple[bytes, list[Message]]] = {}  # By the tail, which is quick to hash.
 
     def decode(self, data: bytes | bytearray, where: str) -> Any:
         if len(data) < _LONG_BYTES:
             return super().decode(data, where)
         data = bytes(data)
-        for old, messages in self._recalled.copy().items():
+        for tail, (old, messages) in self._recalled.copy().items():
             if (rest := _added_to(old, data)) is not None:
                 new = super().decode(rest, where)
-                self._recalled.pop(old, None)
+                self._recalled.pop(tail, None)
                 value = messages + new
                 break
         else:
             value = new = super().decode(data, where)
         if type(new) is list and all(type(item) is Message for item in new):
-            self._recalled[data] = value.copy()
+            self._recalled[data[-_TAIL_BYTES:]] = data, value.copy()
             for oldest in list(self._recalled)[:-_MOST_CONVERSATIONS]:
                 self._recalled.pop(oldest, None)
         return value
 
     def encode(self, value: object, where: str) -> bytes:
         if self._recalled and type(value) is list and value:
-            for old, messages in self._recalled.copy().items():
+            for old, messages in self._recalled.copy().values():
                 if value[0] is messages[0] and value[: len(messages)] == messages:
                     rest = super().encode(value[len(messages) :], where)
                     return bytes(changes.apply(old, changes.extension(rest)))

@@ -46,7 +46,11 @@ def list_requests(screen: Screen, /, **given: Any) -> None:
     with options.open_for_listing(screen) as journal:
         user, hints = options.who(journal), Hints(journal.url)
         requests, served = journal.pending(by=user), Footprint(journal)
-        others = [] if requests else [name for one in _all_waiting(journal, user) for name in one.approvers]
+        others = (
+            []
+            if requests or served.is_served
+            else [name for one in _all_waiting(journal, user) for name in one.approvers]
+        )
         all_go_on = all(r.thread.startswith(THREAD_PREFIX) or served.follows(r.thread, r.owner) for r in requests)
     if options.as_json:
         screen.out.json([hints.document(request, user) for request in requests])
@@ -61,7 +65,8 @@ def list_requests(screen: Screen, /, **given: Any) -> None:
             hints.show(screen.out, request, user)
             screen.out.line()
         if not all_go_on:
-            screen.err.line(("Add --resume APP.py:AGENT to an answer to go on with its run as well.", "dim"))
+            hint = "Add --resume APP.py:AGENT to an answer to go on with its run as well."
+            screen.err.line((f"{hint} A graph's run goes on only from your own code.", "dim"))
 
 
 def _answer_command(function: Callable[..., Exit]) -> click.Command:

@@ -15,9 +15,7 @@ from lockgate.core import settings
 from lockgate.core.errors import UsageError
 from lockgate.isolation.confinement import existing, is_within
 from lockgate.isolation.sandbox.jobs import WORKSPACE, Job, Paths
-from lockgate.isolation.sandbox.paths import absolute, check_readable, search_path, secret_places, shareable
-
-__all__ = ["Mount", "absolute", "check_readable", "search_path", "view_of"]
+from lockgate.isolation.sandbox.paths import absolute, secret_places, shareable
 
 _INSTALLED = ("bin", "sbin", "lib", "lib32", "lib64", "libexec", "include", "share")
 _SYSTEM = (
