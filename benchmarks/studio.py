@@ -8,7 +8,6 @@ It needs the studio built, Playwright, and Chromium on the PATH. It uses the bro
 import argparse
 import gzip
 import math
-import os
 import statistics
 import sys
 import tempfile
@@ -19,9 +18,7 @@ from playwright.sync_api import Page, expect
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from support.browsers import Studio, chromium
-from support.chat_server import ChatServer
-from support.serving import place_at
+from support.browsers import Studio, chromium, served
 
 TARGET_KB, MOVES = 500, 200
 ROW = [("chat_input", "", "message"), *[("parser", "input", "text"), ("agent", "input", "text")] * 4]
@@ -98,11 +95,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--nodes", type=int, default=200)
     count = parser.parse_args().nodes
-    with tempfile.TemporaryDirectory() as folder, place_at(folder) as place, ChatServer() as model:
-        place.env |= {name: os.environ[name] for name in ["LOCKGATE_STUDIO"] if name in os.environ}
-        place.serve()
-        with chromium() as browser, Studio(browser, place, model) as studio:
-            measure(studio, count)
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        served(folder) as (place, model),
+        chromium() as browser,
+        Studio(browser, place, model) as studio,
+    ):
+        measure(studio, count)
 
 
 if __name__ == "__main__":

@@ -1,31 +1,43 @@
-import os
+from contextlib import ExitStack
+from functools import cache
 
 import pytest
 
-from support.browsers import Studio, chromium
-from support.chat_server import ChatServer
-from support.serving import place_at
+from support.browsers import Studio, chromium, served
+
+_running = ExitStack()
 
 
 def pytest_itemcollected(item):
-    """It hears only of the tests in this folder."""
+    """Like the next hook, it hears only of the tests in this folder."""
     item.add_marker(pytest.mark.browser)
 
 
-@pytest.fixture(scope="module")
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_teardown(item, nextitem):
+    """Playwright keeps an event loop running in this thread, so it must be gone before another folder's test."""
+    try:
+        return (yield)
+    finally:
+        if not nextitem or nextitem.path.parent != item.path.parent:
+            _browser.cache_clear()
+            _running.close()
+
+
+@cache
+def _browser():
+    return _running.enter_context(chromium())
+
+
+@pytest.fixture
 def browser():
-    """Playwright keeps an event loop running in this thread, so it must be gone before other modules' tests."""
-    with chromium() as browser:
-        yield browser
+    return _browser()
 
 
 @pytest.fixture(scope="session")
 def _served(tmp_path_factory):
-    with ChatServer() as model, place_at(tmp_path_factory.mktemp("studio")) as place:
-        place.env |= {"OPENAI_BASE_URL": model.url, "LOCKGATE_FLOWS_MODEL": "openai:gpt-5.4-mini"}
-        place.env |= {name: os.environ[name] for name in ["LOCKGATE_STUDIO"] if name in os.environ}
-        place.serve()
-        yield place, model
+    with served(tmp_path_factory.mktemp("studio")) as place_and_model:
+        yield place_and_model
 
 
 @pytest.fixture

@@ -1,9 +1,10 @@
 import os
+import secrets
 import signal
 
 from playwright.sync_api import expect
 
-from support.browsers import PHONE, look
+from support.browsers import PHONE, look, press
 from support.serving import says, until
 
 
@@ -16,11 +17,6 @@ def ask(person, text):
 def show(page, request):
     page.goto(f"/#/approvals/{request['id']}")
     expect(page.get_by_role("article")).to_contain_text(request["thread_id"])
-
-
-def press(page, *names):
-    for name in names:
-        page.get_by_role("button", name=name, exact=True).click()
 
 
 def last_words(person, request):
@@ -70,6 +66,35 @@ def test_approving_editing_and_rejecting_on_a_phone(studio):
     page.get_by_role("link", name="All requests").click()
     expect(lines).to_contain_text(["Approved", "Edited", "Rejected", "Closed"])
     assert [to for to in studio.place.lines("mail") if person.id in to] == [hidden, f"edited-{person.id}"]
+
+
+def test_staff_answer_for_a_customer_who_sees_whom_it_waits_for_and_a_request_expires(studio):
+    tenant = f"shop-{secrets.token_hex(4)}"
+    customer, staff = studio.person(tenant=tenant), studio.person("approver", "support", tenant=tenant)
+    for order in ("A1", "A2"):
+        customer.sdk.runs.wait(customer.thread(), "agent", input=says(f"refund {order}"))
+    paid, late = staff.http.get("/approvals").json()
+    theirs = studio.open(customer, f"/runs/{paid['thread_id']}")
+    expect(theirs.get_by_role("main")).to_contain_text("refund waits for anyone with the role support.")
+    expect(theirs.get_by_role("button", name="Approve")).to_have_count(0)
+    theirs.close()
+
+    page = studio.open(staff, "/approvals")
+    card, lines = page.get_by_role("article"), page.get_by_role("navigation", name="Requests").get_by_role("link")
+    expect(lines).to_contain_text([f"For {customer.id}"] * 2)
+    expect(card).to_contain_text("anyone with the role support")
+    expect(card.get_by_role("link")).to_have_count(0)
+    look(page, "approval-staff")
+    press(page, "Approve")
+    assert last_words(customer, paid) == "Result: refunded"
+
+    # The server's day cannot be hurried. To the page, a request that is gone after its time has expired.
+    page.clock.install()
+    show(page, late)
+    page.clock.fast_forward("24:01:00")
+    staff.http.post(f"/approvals/{late['id']}", json={"type": "reject"}).raise_for_status()
+    expect(card.get_by_role("status")).to_contain_text("Expired. Nobody answered in time")
+    expect(lines).to_contain_text(["Approved", "Expired"])
 
 
 def test_unknown_outcomes_are_resolved(studio):

@@ -5,13 +5,8 @@ from pathlib import Path
 
 from playwright.sync_api import expect
 
-from support.browsers import look
+from support.browsers import choose, look
 from support.serving import says, until
-
-
-def choose(page, select, option):
-    page.get_by_role("button", name=select).click()
-    page.get_by_role("option", name=option).click()
 
 
 def exported(page, choice):

@@ -2,13 +2,8 @@ import json
 
 from playwright.sync_api import expect
 
-from support.browsers import look
+from support.browsers import created, look, node, press, stored
 from support.serving import until
-
-
-def stored(person, nodes=(), edges=()):
-    flow = {"lockgate_flow": 1, "name": "Drawn", "nodes": nodes, "edges": [{"from": a, "to": b} for a, b in edges]}
-    return f"/flows/{person.http.post('/flows', json={'flow': flow}).raise_for_status().json()['flow_id']}"
 
 
 def saved(page, person, path, holds):
@@ -24,10 +19,6 @@ def saved(page, person, path, holds):
 
 def edges_of(flow):
     return {(edge["from"], edge["to"]) for edge in flow["edges"]}
-
-
-def node(page, id):
-    return page.get_by_role("group", name=f"Node {id}", exact=True)
 
 
 def head(page, id):
@@ -57,7 +48,7 @@ def middle(element):
 def test_a_flow_is_built_by_dragging(studio):
     person = studio.person()
     person.http.put("/secrets/OPENAI_API_KEY", json={"value": "a key for the test"}).raise_for_status()
-    path = stored(person)
+    path = f"/flows/{created(person)}"
     page = studio.open(person, path)
     canvas, palette = page.get_by_role("region", name="Canvas"), page.get_by_role("complementary", name="Components")
     expect(canvas).to_contain_text("This flow is empty")
@@ -96,7 +87,7 @@ def test_a_flow_is_edited_by_keys_and_the_clipboard(studio):
         {"id": "ask", "type": "chat_input", "at": [0, 0]},
         {"id": "constructor", "type": "chat_output", "at": [0, 300]},
     ]
-    path = stored(person, nodes)
+    path = f"/flows/{created(person, nodes)}"
     page = studio.open(person, path)
     page.context.grant_permissions(["clipboard-read", "clipboard-write"])
     palette = page.get_by_role("complementary", name="Components")
@@ -140,9 +131,47 @@ def test_a_flow_is_edited_by_keys_and_the_clipboard(studio):
     expect(page.get_by_role("dialog", name="Keyboard shortcuts")).to_contain_text("Duplicate")
 
 
+def test_a_box_selects_nodes_and_groups_nest(studio):
+    person = studio.person()
+    path = f"/flows/{stored(person, dict.fromkeys(['a', 'b', 'c'], 'clock'))}"
+    page = studio.open(person, path)
+
+    def nesting(flow):
+        return {each["id"]: each.get("group") for each in flow["nodes"] + flow["groups"]}
+
+    def box(first, last):
+        head(page, first).hover()  # Which also waits until it is drawn, and not covered.
+        start = node(page, first).bounding_box()
+        page.mouse.move(start["x"] - 10, start["y"] + start["height"] + 10)
+        page.keyboard.down("Shift")
+        page.mouse.down()
+        page.mouse.move(*middle(head(page, last)), steps=3)
+        page.mouse.up()
+        page.keyboard.up("Shift")
+
+    box("a", "b")
+    press(page, "Group")
+    box("a", "c")
+    expect(page.locator(".react-flow__node.selected")).to_have_count(3)
+    press(page, "Group")
+    before = saved(page, person, path, lambda flow: len(flow["groups"]) == 2)
+    assert nesting(before) == {"a": "group", "b": "group", "c": "group_2", "group": "group_2", "group_2": None}
+    look(page, "canvas-groups")
+
+    page.keyboard.press("Escape")
+    for group, moved in (("group", "ab"), ("group_2", "abc")):
+        drag(page, node(page, f"group:{group}").locator(".canvas-frame-head > svg"), (0, 90))
+        after = saved(page, person, path, before.__ne__)
+        assert [each["id"] for each in after["nodes"] if each not in before["nodes"]] == list(moved)
+        before = after
+    node(page, "group:group").get_by_role("button", name="Ungroup").click()
+    after = saved(page, person, path, before.__ne__)
+    assert nesting(after) == {"a": "group_2", "b": "group_2", "c": "group_2", "group_2": None}
+
+
 def test_a_wide_flow_grows_to_the_right_and_the_view_finds_a_node_that_waits(studio):
     person = studio.person()
-    path = stored(person)
+    path = f"/flows/{created(person)}"
     page = studio.open(person, path)
     palette, overview = page.get_by_role("complementary", name="Components"), page.locator(".canvas-overview")
     for title in ["Chat input", "Agent", "Chat output"]:
@@ -157,7 +186,8 @@ def test_a_wide_flow_grows_to_the_right_and_the_view_finds_a_node_that_waits(stu
         {"id": "review", "type": "human_input", "at": [2000, 0], "values": {"question": "Go on?"}},
         {"id": "agent", "type": "agent", "at": [2400, 0], "values": {"model": "openai:gpt-5.4-mini"}},
     ]
-    page.goto(f"/#{stored(person, nodes, [('ask.message', 'review.subject'), ('review.answer', 'agent.input')])}")
+    wide = created(person, nodes, "ask.message > review.subject", "review.answer > agent.input")
+    page.goto(f"/#/flows/{wide}")
     expect(node(page, "agent")).to_contain_text("gpt-5.4-mini · agent")
     expect(overview).to_be_visible()
     expect(node(page, "review")).not_to_be_in_viewport()
@@ -177,8 +207,8 @@ def test_a_broken_flow_is_drawn_whole_and_a_viewer_cannot_change_it(studio):
         {"id": "old", "type": "placeholder", "values": held},
         {"id": "ask", "type": "chat_input"},
     ]
-    edges = [("ask.gone", "odd.in"), ("odd.out", 'old.say "hi"'), ("nowhere.text", "odd.in")]
-    path = stored(owner, nodes, edges)
+    edges = ["ask.gone > odd.in", 'odd.out > old.say "hi"', "nowhere.text > odd.in"]
+    path = f"/flows/{created(owner, nodes, *edges)}"
     shares = [{"audience": f"user:{viewer.id}", "level": "view"}]
     owner.http.put(f"{path}/shares", json={"shares": shares}).raise_for_status()
 

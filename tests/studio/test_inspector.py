@@ -2,38 +2,18 @@
 
 from playwright.sync_api import expect
 
-from support.browsers import look
+from support.browsers import choose, look, node, stored
 
 CODE = "def run(text):\n    return len(text)"
 KEY = "a value that stays in the vault"
 SHOP = "https://shop.example.com/orders"
 
 
-def stored(person, nodes, *edges, name="Orders"):
-    """Store a flow, and give its id. `nodes` has each one's type and values."""
-    placed = [
-        {"id": id, "type": type, "values": values, "at": [index % 3 * 340, index // 3 * 330]}
-        for index, (id, (type, values)) in enumerate(nodes.items())
-    ]
-    wired = [dict(zip(("from", "to"), edge.split(" > "), strict=True)) for edge in edges]
-    flow = {"lockgate_flow": 1, "name": name, "nodes": placed, "edges": wired}
-    return person.http.post("/flows", json={"flow": flow}).raise_for_status().json()["flow_id"]
-
-
-def card(page, id):
-    return page.locator(f'.react-flow__node[data-id="{id}"]')
-
-
 def details(page, id):
-    card(page, id).dispatch_event("click")
+    node(page, id).dispatch_event("click")
     panel = page.get_by_role("complementary", name="Details")
     expect(panel.locator(".inspector-foot code")).to_have_text(id)
     return panel
-
-
-def pick(page, within, field, option):
-    within.get_by_role("button", name=f"{field}:").click()
-    page.get_by_role("menuitem", name=option).click()
 
 
 def saved(page, person, id):
@@ -88,24 +68,26 @@ def test_each_kind_of_field_edits_its_value_and_keeps_what_is_half_typed(studio)
     expect(panel).to_contain_text("Correct the JSON")
     panel.get_by_role("textbox", name="Sample").fill('{"id": 7}')
 
-    card(page, "count").get_by_role("button", name="Edit Code in a large editor").dispatch_event("click")
+    node(page, "count").get_by_role("button", name="Edit Code in a large editor").dispatch_event("click")
     expect(page.get_by_role("dialog").get_by_role("textbox")).to_be_focused()
     page.keyboard.type("# Counts.\n")
     page.keyboard.press("Escape")
     details(page, "count").get_by_label("Input 1 name").fill("words")
     panel.get_by_label("fetch").check()
-    pick(page, details(page, "sub"), "Flow", "Inner")
+    details(page, "sub").get_by_role("button", name="Flow:").click()
+    page.get_by_role("menuitem", name="Inner").click()
     details(page, "doc").get_by_role("button", name="Advanced").click()
     panel.get_by_label("Header row").fill("2")
     panel.get_by_label("Header row").fill("2.5")
     expect(panel).to_contain_text("Type a whole number of at least 0.")
     with page.expect_file_chooser() as choosing:
-        pick(page, panel, "Path", "Upload…")
+        panel.get_by_role("button", name="Path:").click()
+        page.get_by_role("menuitem", name="Upload…").click()
     choosing.value.set_files({"name": "notes.txt", "mimeType": "text/plain", "buffer": b"Tea."})
     expect(panel.get_by_role("button", name="Remove notes.txt")).to_be_visible()
 
     [upload] = person.http.get("/files").json()
-    assert {node["id"]: node["values"] for node in saved(page, person, id)["nodes"]} == {
+    assert {each["id"]: each["values"] for each in saved(page, person, id)["nodes"]} == {
         "ask": {"template": "On {topic} for {reader}, not {{this}}", "topic": "tea"},
         "read": {
             "columns": [{"name": "total", "type": "text"}, {"name": "totals", "type": "text", "is_list": True}],
@@ -132,9 +114,14 @@ def test_problems_lead_to_their_fixes_and_a_secret_stays_out_of_the_flow(studio)
     panel = details(page, "old")
     expect(panel).to_contain_text("<b>import os</b>")
     panel.get_by_role("button", name="Delete this node").click()
+    details(page, "out")
+    choose(page, "Flow menu", "Description and limits")
+    panel.get_by_label("Description").fill("Fetches the orders.")
     panel.get_by_role("button", name="Limits of a run").click()
     panel.get_by_label("Model calls").fill("80")
     look(page, "flow-problems")
+    details(page, "out")
+    page.get_by_role("button", name="problem").click()
     panel.get_by_role("button", name="Go to shop").click()
     panel.get_by_role("button", name="Store the secret").click()
     page.get_by_role("dialog").get_by_label("Value").fill(KEY)
@@ -142,7 +129,8 @@ def test_problems_lead_to_their_fixes_and_a_secret_stays_out_of_the_flow(studio)
     expect(page.get_by_role("dialog")).to_have_count(0)
     expect(panel.get_by_text("needs the secret")).to_have_count(0)
 
-    pick(page, panel, "Key", "Store a new secret…")
+    panel.get_by_role("button", name="Key:").click()
+    page.get_by_role("menuitem", name="Store a new secret…").click()
     page.get_by_role("dialog").get_by_label("Name").fill("other")
     page.get_by_role("dialog").get_by_label("Value").fill(KEY)
     page.keyboard.press("Enter")
@@ -155,8 +143,8 @@ def test_problems_lead_to_their_fixes_and_a_secret_stays_out_of_the_flow(studio)
     details(page, "daily").get_by_text("Run on this schedule").click()
     expect(panel).to_contain_text(f"It runs as {person.id}")
     flow = person.http.get(f"/flows/{id}").json()["flow"]
-    assert [node["id"] for node in flow["nodes"]] == ["daily", "shop", "out"]
-    assert flow["limits"] == {"model_calls": 80}
+    assert [each["id"] for each in flow["nodes"]] == ["daily", "shop", "out"]
+    assert (flow["description"], flow["limits"]) == ("Fetches the orders.", {"model_calls": 80})
     assert flow["nodes"][1]["values"] == {"url": SHOP, "key": "other", "headers": {"Accept": "text/csv"}}
     secrets = {(secret["name"], secret["tool"]) for secret in person.http.get("/secrets").json()}
     assert secrets >= {("shop", "shop.example.com"), ("other", "shop.example.com")}
@@ -184,8 +172,8 @@ def test_the_risk_panel_says_what_pauses_and_gives_and_revokes_a_grant(studio):
     expect(post).to_contain_text("After reading any of these")
     look(page, "risk")
     post.get_by_role("button", name="hook → post").focus()
-    expect(card(page, "save").locator("[data-dimmed=true]")).to_be_visible()
-    expect(card(page, "hook").locator("[data-dimmed=true]")).to_have_count(0)
+    expect(node(page, "save").locator("[data-dimmed=true]")).to_be_visible()
+    expect(node(page, "hook").locator("[data-dimmed=true]")).to_have_count(0)
 
     post.get_by_role("button", name="Give a standing grant").click()
     dialog = page.get_by_role("dialog")

@@ -3,7 +3,7 @@ import threading
 
 from playwright.sync_api import expect
 
-from support.browsers import PATIENCE_MS, look
+from support.browsers import PATIENCE_MS, look, node, stored
 from support.chat_server import DONE, Events, Raw, Reply, chunk, tool_call
 
 HOSTILE = (
@@ -11,21 +11,6 @@ HOSTILE = (
     "![chart](https://images.example/a.png) [click](javascript:alert(3)) and **bold** "
     "[bank.example](https://bank.example@elsewhere.example/)"
 )
-
-
-def stored(person, nodes, *edges):
-    """Store a flow, and give its id. `nodes` has each one's type, or its type and its values."""
-    given = {id: (node, {}) if isinstance(node, str) else node for id, node in nodes.items()}
-    flow = {
-        "lockgate_flow": 1,
-        "name": "Helper",
-        "nodes": [
-            {"id": id, "type": type, "values": values, "at": [index % 3 * 340, index // 3 * 380]}
-            for index, (id, (type, values)) in enumerate(given.items())
-        ],
-        "edges": [dict(zip(("from", "to"), edge.split(" > "), strict=True)) for edge in edges],
-    }
-    return person.http.post("/flows", json={"flow": flow}).raise_for_status().json()["flow_id"]
 
 
 def chatting(person, **tools):
@@ -43,10 +28,6 @@ def panel_of(studio, person, flow, name):
 def say(panel, text):
     panel.get_by_label("Message").fill(text)
     panel.get_by_role("button", name="Send").click()
-
-
-def node(page, id):
-    return page.locator(f'.react-flow__node[data-id="{id}"]')
 
 
 def test_an_answer_streams_through_a_reload_and_stays_text_and_can_be_stopped(studio):
@@ -89,7 +70,7 @@ def test_an_answer_streams_through_a_reload_and_stays_text_and_can_be_stopped(st
     panel.get_by_role("button", name="Start afresh").click()
     studio.model.queue(Raw({"error": {"message": "No such model."}}, 400))
     say(panel, "Fail")
-    expect(panel.get_by_role("alert")).to_contain_text("No such model")
+    expect(panel.get_by_role("alert")).to_contain_text(re.compile("^Agent: .*No such model"))
     expect(panel.get_by_role("button", name="Go to Agent")).to_be_visible()
     expect(node(page, "agent")).to_contain_text("Failed")
     panel.get_by_role("button", name="Delete this conversation").click()

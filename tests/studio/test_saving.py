@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from support.browsers import look
+from support.browsers import choose, look
 
 FLOW = {
     "lockgate_flow": 1,
@@ -23,11 +23,6 @@ def rename(page, name):
     page.get_by_label("Flow name").fill(name)
     page.keyboard.press("Enter")
     page.keyboard.press("Control+s")
-
-
-def choose(page, item):
-    page.get_by_role("button", name="Flow menu").click()
-    page.get_by_role("menuitem", name=item).click()
 
 
 def test_no_edit_is_lost_to_a_slow_save_a_lost_reply_or_leaving(studio):
@@ -83,7 +78,7 @@ def test_a_conflict_offers_three_ways_out_and_the_versions_keep_what_was_saved_o
     path = created(person)
     page = studio.open(person, path)
     name, dialog = page.get_by_label("Flow name"), page.get_by_role("dialog")
-    choose(page, "Share")
+    choose(page, "Flow menu", "Share")
     dialog.get_by_label("Name").fill(colleague.id)
     dialog.get_by_role("button", name="Level").click()
     page.get_by_role("option", name="Can edit").click()
@@ -110,7 +105,7 @@ def test_a_conflict_offers_three_ways_out_and_the_versions_keep_what_was_saved_o
     expect(page.get_by_role("status", name="Save state")).to_have_text("Saved")
 
     assert person.http.get(path).json()["name"] == "Mine"
-    choose(page, "Versions")
+    choose(page, "Flow menu", "Versions")
     dialog.get_by_text("Version 3", exact=True).click()
     expect(dialog.get_by_role("list", name="Changes")).to_contain_text("+ Saved over")
     look(page, "versions")

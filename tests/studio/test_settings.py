@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from lockgate.toolbox.mcp import entries
 
-from support.browsers import look
+from support.browsers import look, press
 from support.serving import says, until
 
 
@@ -33,10 +33,6 @@ def changed_extension(studio):
 
 def admin_of_new_tenant(studio):
     return studio.person("admin", tenant=f"tenant-{secrets.token_hex(4)}")
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
 
 
 def confirm(page, verb):

@@ -8,12 +8,47 @@ from pathlib import Path
 
 from playwright.sync_api import expect, sync_playwright
 
+from support.chat_server import ChatServer
+from support.serving import place_at
+
 AXE = Path(__file__).parents[2] / "studio/node_modules/axe-core/axe.min.js"
 DESKTOP, PHONE = {"width": 1440, "height": 900}, {"width": 390, "height": 844}
 PATIENCE_MS = 30_000
 
+_CHROMIUM = [
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    "--disable-gpu",
+    "--renderer-process-limit=1",  # Each page still gets its own, but no spare one is started.
+]
+
 # React Aria keeps an announcement for some seconds after the button that it names has gone.
-_AUDIT = "async options => (await axe.run({exclude: '[data-live-announcer]'}, options)).violations"
+_ALL_BUT_CONTRAST = """async () => {
+    const options = {resultTypes: ["violations"], preload: false, rules: {"color-contrast": {enabled: false}}};
+    return (await axe.run({exclude: "[data-live-announcer]"}, options)).violations;
+}"""
+
+# Contrast is the slowest rule, and depends only on how a text is painted. So each way is judged until it has passed.
+_CONTRAST = """async known => {
+    const backdrop = element => {
+        if (!element) return "";
+        const {backgroundColor, opacity} = getComputedStyle(element);
+        const isClear = backgroundColor === "rgba(0, 0, 0, 0)" && opacity === "1";
+        return (isClear ? "" : `${backgroundColor} ${opacity} `) + backdrop(element.parentElement);
+    };
+    const paint = element => {
+        const {color, fontSize} = getComputedStyle(element);
+        return `${color} ${parseFloat(fontSize) > 18} ${backdrop(element)}`;
+    };
+    const hasText = element => "value" in element || [...element.childNodes].some(child => child.data?.trim());
+    const shown = [...document.querySelectorAll("body :not([inert], [inert] *, [data-live-announcer] *)")];
+    const paints = new Map(shown.filter(one => hasText(one) && one.checkVisibility()).map(one => [one, paint(one)]));
+    const fresh = [...paints.keys()].filter(one => !known.includes(paints.get(one)));
+    if (!fresh.length) return [[], []];
+    const {violations, passes} = await axe.run(fresh, {runOnly: ["color-contrast"], preload: false, elementRef: true});
+    const passed = passes.flatMap(({nodes}) => nodes.flatMap(({element}) => paints.get(element) ?? []));
+    return [violations, violations.length ? [] : passed];
+}"""
+_legible = set()
 
 
 @contextmanager
@@ -22,10 +57,20 @@ def chromium():
     assert program, "These tests need Chromium on the PATH."
     expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
-        offline = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-        browser = playwright.chromium.launch(executable_path=program, args=[offline])
+        browser = playwright.chromium.launch(executable_path=program, args=_CHROMIUM)
         yield browser
         browser.close()
+
+
+@contextmanager
+def served(folder, *, flows_model="openai:gpt-5.4-mini", **options):
+    """A place with a server, and the scripted model that `openai:` names there. It has no provider's key."""
+    with ChatServer() as model, place_at(folder) as place:
+        place.env = {name: value for name, value in place.env.items() if not name.endswith("_API_KEY")}
+        place.env |= {name: os.environ[name] for name in ["LOCKGATE_STUDIO"] if name in os.environ}
+        place.env |= {"OPENAI_BASE_URL": model.url} | ({"LOCKGATE_FLOWS_MODEL": flows_model} if flows_model else {})
+        place.serve(**options)
+        yield place, model
 
 
 class Studio:
@@ -71,6 +116,38 @@ class Studio:
             self.faults.append(f"It called {url}")
 
 
+def stored(person, nodes, *edges, name="Orders"):
+    """Store a flow, and give its id. `nodes` has each one's type, or its type and its values."""
+    given = {id: (node, {}) if isinstance(node, str) else node for id, node in nodes.items()}
+    placed = [
+        {"id": id, "type": type, "values": values, "at": [index % 3 * 340, index // 3 * 380]}
+        for index, (id, (type, values)) in enumerate(given.items())
+    ]
+    return created(person, placed, *edges, name=name)
+
+
+def created(person, nodes=(), *edges, name="Drawn"):
+    """The same for nodes as a file has them. An edge is written "node.output > node.input"."""
+    wired = [dict(zip(("from", "to"), edge.split(" > "), strict=True)) for edge in edges]
+    flow = {"lockgate_flow": 1, "name": name, "nodes": nodes, "edges": wired}
+    return person.http.post("/flows", json={"flow": flow}).raise_for_status().json()["flow_id"]
+
+
+def node(page, id):
+    return page.locator(f'.react-flow__node[data-id="{id}"]')
+
+
+def press(page, *names):
+    for name in names:
+        page.get_by_role("button", name=name, exact=True).click()
+
+
+def choose(page, button, item):
+    """From a menu or a select."""
+    page.get_by_role("button", name=button).click()
+    page.locator(".popover [role=menuitem], .popover [role=option]").filter(has_text=item).click()
+
+
 def look(page, name):
     """Fail if axe finds a serious issue on the screen as it is, in either theme.
 
@@ -80,16 +157,20 @@ def look(page, name):
     page.evaluate("() => !!window.axe") or page.evaluate(_axe())
     for width in (DESKTOP, PHONE) if folder else (size,):
         page.set_viewport_size(width)
-        for theme, rules in (("dark", ["color-contrast"]), ("light", None)):
+        for theme in ("dark", "light"):
             page.evaluate("theme => { document.documentElement.dataset.theme = theme }", theme)
             if folder:
                 page.screenshot(path=Path(folder, f"{name}-{width['width']}-{theme}.png"), animations="disabled")
-            options = {"resultTypes": ["violations"]} | ({"runOnly": rules} if rules else {})
-            found = page.evaluate(_AUDIT, options)
-            serious = [one for one in found if one["impact"] in ("serious", "critical")]
-            told = [(one["id"], node["html"][:200], node["failureSummary"]) for one in serious for node in one["nodes"]]
-            assert told == [], f"{name}, {theme}, {width['width']} wide"
+            found, passed = page.evaluate(_CONTRAST, list(_legible))
+            _legible.update(passed)
+            assert _serious(found) == [], f"{name}, {theme}, {width['width']} wide"
+        assert _serious(page.evaluate(_ALL_BUT_CONTRAST)) == [], f"{name}, {width['width']} wide"
     page.set_viewport_size(size)
+
+
+def _serious(violations):
+    serious = [one for one in violations if one["impact"] in ("serious", "critical")]
+    return [(one["id"], place["html"][:200], place["failureSummary"]) for one in serious for place in one["nodes"]]
 
 
 @cache

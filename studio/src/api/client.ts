@@ -7,7 +7,7 @@ import type { components, paths } from "./schema";
 
 export type Schemas = components["schemas"];
 
-export class ApiError extends Error {
+class ApiError extends Error {
   /** `status` is 0 if the server could not be reached. */
   constructor(
     readonly status: number,
@@ -17,6 +17,9 @@ export class ApiError extends Error {
   }
 }
 
+export const hasStatus = (error: unknown, ...statuses: number[]) =>
+  error instanceof ApiError && statuses.includes(error.status);
+
 /** Whether trying again may help. A body that breaks off throws a TypeError. */
 export const mayPass = (error: unknown) =>
   error instanceof ApiError ? [0, 429].includes(error.status) || error.status >= 500 : error instanceof TypeError;
@@ -24,7 +27,7 @@ export const mayPass = (error: unknown) =>
 export const queries = new QueryClient({
   defaultOptions: {
     queries: {
-      retry: (count, error) => count < 2 && error instanceof ApiError && [0, 429, 503].includes(error.status),
+      retry: (count, error) => count < 2 && hasStatus(error, 0, 429, 503),
     },
   },
 });

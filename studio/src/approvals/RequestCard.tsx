@@ -1,7 +1,7 @@
-import { ApiError, messageOf } from "../api/client";
+import { hasStatus, messageOf } from "../api/client";
 import { Button, Loading, Notice, visible } from "../ui";
 import { Actions } from "./Actions";
-import { Facts } from "./Facts";
+import { Parties } from "./Parties";
 import { isGone, outcomeOf, type Request, useAnswer, useReplies, useRequest } from "./requests";
 import { Sources } from "./Sources";
 import { Call, KINDS, Question } from "./Subject";
@@ -15,8 +15,7 @@ export function RequestCard({ requestId, onAnswered }: Props) {
   // The key keeps what was typed for one request from being sent for another.
   if (data) return <Card key={data.id} request={data} isClosed={isGone(error)} onAnswered={onAnswered} />;
   if (!error) return <Loading what="the request" />;
-  if (error instanceof ApiError && [403, 404].includes(error.status))
-    return <Notice tone="warning">{error.message}</Notice>;
+  if (hasStatus(error, 403, 404)) return <Notice tone="warning">{messageOf(error)}</Notice>;
   return (
     <Notice
       tone="danger"
@@ -55,7 +54,7 @@ function Card({ request, isClosed, onAnswered }: { request: Request; isClosed: b
         <Call request={reply?.args ? { ...request, args: reply.args, preview: null } : request} />
       )}
       <Sources read={request} />
-      <Facts request={request} />
+      <Parties request={request} />
       <div className="request-foot stack">
         {outcome ? (
           <div role="status" tabIndex={-1} ref={isSuccess ? takeFocus : undefined}>

@@ -1,8 +1,8 @@
 /** Editing JSON values, each in a field that keeps its type. */
 
 import { useState } from "react";
+import { type JsonType, parseExactly, typeOf, type Values } from "../api/json";
 import { Switch, TextField, visible } from "../ui";
-import { type JsonType, parseExactly, typeOf, type Values } from "./json";
 
 const EXPECTED: Partial<Record<JsonType, string>> = {
   number: "a number",
@@ -26,7 +26,7 @@ function read(text: string, was: unknown): unknown {
 }
 
 /** `changed` has the values that were typed anew. The others never pass through a field, so they stay exact. */
-export function useDraft(original: Values) {
+export function useEditedValues(original: Values) {
   const [texts, setTexts] = useState<ReadonlyMap<string, string>>(new Map());
   const typed = [...texts].filter(([name, text]) => text !== textOf(original[name]));
   return {
@@ -38,7 +38,7 @@ export function useDraft(original: Values) {
 }
 
 /** Inside a form, which does not submit while a field is of the wrong type. */
-export function ValueFields({ draft }: { draft: ReturnType<typeof useDraft> }) {
+export function ValueFields({ draft }: { draft: ReturnType<typeof useEditedValues> }) {
   return Object.entries(draft.original).map(([name, was], index) => {
     const [type, text] = [typeOf(was), draft.texts.get(name) ?? textOf(was)];
     if (type === "boolean") {

@@ -1,5 +1,5 @@
+import { typeOf, type Values } from "../api/json";
 import { Exact, visible } from "../ui";
-import { typeOf, type Values } from "./json";
 import "./approvals.css";
 
 /** Named values, each whole. The type tells the text "5" from the number. */

@@ -1,26 +1,17 @@
 /** The answers that take more than one press. */
 
 import { type ReactNode, useState } from "react";
-import { Form } from "react-aria-components";
-import { Button, Notice, Switch, TextField, visible } from "../ui";
-import { parseExactly } from "./json";
+import { parseExactly } from "../api/json";
+import { Button, Form, Notice, Switch, TextField, visible } from "../ui";
 import type { Answering, Reply, Request } from "./requests";
-import { useDraft, ValueFields } from "./ValueFields";
+import { useEditedValues, ValueFields } from "./ValueFields";
 
 export type FormProps = { request: Request; answering: Answering; onCancel?: () => void };
 
 function ReplyForm(props: FormProps & { verb: string; reply: () => Reply; isDanger?: boolean; children: ReactNode }) {
   const { answering, onCancel, verb, reply, isDanger, children } = props;
   return (
-    <Form
-      className="stack"
-      aria-label={verb}
-      onSubmit={(event) => {
-        event.preventDefault();
-        event.stopPropagation();
-        answering.send(reply());
-      }}
-    >
+    <Form aria-label={verb} onSubmit={() => answering.send(reply())}>
       {children}
       <div className="request-buttons">
         {onCancel && <Button onPress={onCancel}>Back</Button>}
@@ -33,7 +24,7 @@ function ReplyForm(props: FormProps & { verb: string; reply: () => Reply; isDang
 }
 
 export function EditForm(props: FormProps) {
-  const draft = useDraft(props.request.args);
+  const draft = useEditedValues(props.request.args);
   const reply = (): Reply => ({ type: "edit", args: { ...draft.original, ...draft.changed } });
   return (
     <ReplyForm {...props} verb="Approve as edited" reply={reply}>

@@ -1,4 +1,4 @@
-import { isObject } from "./json";
+import { isObject } from "../api/json";
 
 /** What `interrupt()` was given, as a `human_input` node shapes it. `rest` is all else that it holds. */
 export function questionIn(value: unknown) {

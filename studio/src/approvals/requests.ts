@@ -2,8 +2,8 @@
 
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { create } from "zustand";
-import { ApiError, http, refresh, type Schemas } from "../api/client";
-import { parseExactly } from "./json";
+import { hasStatus, http, refresh, type Schemas } from "../api/client";
+import { parseExactly } from "../api/json";
 
 export type Request = Schemas["WaitingRequest"];
 export type Reply = Schemas["Reply"];
@@ -14,7 +14,7 @@ export const POLL_MS = 3000;
 /** The answers that were given in this page, by request. The server forgets a request once it has one. */
 export const useReplies = create<ReadonlyMap<string, Reply>>(() => new Map());
 
-export const isGone = (error: unknown) => error instanceof ApiError && error.status === 404;
+export const isGone = (error: unknown) => hasStatus(error, 404);
 
 /** A request, which is watched for as long as it is open. Once it is gone, `data` is how it last was. */
 export function useRequest(id: string) {
@@ -43,7 +43,7 @@ export function useAnswer(id: string, onAnswered?: (runId: string | null) => voi
   });
 }
 
-export type Outcome = { label: string; tone?: "good" | "danger"; detail: string };
+type Outcome = { label: string; tone?: "good" | "danger"; detail: string };
 
 /** How a request that no longer waits was settled. With no `reply`, it was not by an answer given here. */
 export function outcomeOf(request: Request, reply: Reply | undefined): Outcome {

@@ -1,5 +1,6 @@
 import { Fragment } from "react";
 import { http } from "../api/client";
+import { threadPath } from "../shell/paths";
 import { useMe } from "../shell/session";
 import { Dialog, dateTime, Exact, LinkButton, visible } from "../ui";
 import { Paged, usePages } from "../ui/paging";
@@ -9,7 +10,7 @@ import { Happening } from "./Happening";
 export function DeedDialog({ deed, onClose }: { deed: Deed; onClose: () => void }) {
   const { words, name = "" } = wordsOf(deed);
   const thread = useMe().user === deed.owner && deed.thread;
-  const footer = thread && <LinkButton href={`/runs/${encodeURIComponent(thread)}`}>Open the thread</LinkButton>;
+  const footer = thread && <LinkButton href={threadPath(thread)}>Open the thread</LinkButton>;
   return (
     <Dialog title={`${words} ${name}`} wide footer={footer} onClose={onClose}>
       <Parties deed={deed} />
@@ -71,7 +72,7 @@ function Course({ deed }: { deed: Deed }) {
   return (
     <Paged query={course} what="the outcome" empty={<Contents deed={deed} />}>
       {(deeds) => (
-        <ol className="audit-course">
+        <ol className="bare audit-course">
           {deeds.map((one) => (
             <li key={one.seq}>
               <div className="row wrap">

@@ -2,13 +2,14 @@ import { useQuery } from "@tanstack/react-query";
 import { ReactFlowProvider } from "@xyflow/react";
 import { useEffect } from "react";
 import { useParams } from "wouter";
-import { api, http } from "../api/client";
+import { http } from "../api/client";
 import { Watcher } from "../playground/Watcher";
 import { Loaded } from "../ui";
 import { Canvas } from "./canvas/Canvas";
 import { PreviewBanner } from "./canvas/PreviewBanner";
 import { SidePanel } from "./canvas/SidePanel";
 import { resetCanvas } from "./canvas/state";
+import { useComponents } from "./catalog";
 import { Palette } from "./palette/Palette";
 import { useChecking } from "./risk/checking";
 import { useAutosave } from "./saving";
@@ -30,7 +31,7 @@ export default function EditorPage() {
     staleTime: "static",
     gcTime: 0,
   });
-  const catalog = api.useQuery("get", "/components", {}, { staleTime: Number.POSITIVE_INFINITY });
+  const catalog = useComponents();
   return (
     <Loaded query={opening} what="the flow">
       {(id) => (

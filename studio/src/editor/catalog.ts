@@ -5,9 +5,11 @@ import { useMemo } from "react";
 import { api, http } from "../api/client";
 import type { Component, FlowNode } from "./flow";
 
+export const useComponents = () => api.useQuery("get", "/components", {}, { staleTime: Number.POSITIVE_INFINITY });
+
 /** Each component as a new node of it would be, by type. Empty until it has loaded. */
 export function useCatalog(): Map<string, Component> {
-  const { data } = api.useQuery("get", "/components", {}, { staleTime: Number.POSITIVE_INFINITY });
+  const { data } = useComponents();
   return useMemo(() => new Map(data?.map((component) => [component.type, component])), [data]);
 }
 

@@ -4,7 +4,7 @@ import type { Schemas } from "../api/client";
 
 export type FlowNode = Schemas["Node"];
 export type FlowEdge = Schemas["Edge"];
-export type FlowGroup = Schemas["Group"];
+type FlowGroup = Schemas["Group"];
 export type Component = Schemas["Component"];
 export type Flow = Schemas["FlowFile"] & { nodes: FlowNode[]; edges: FlowEdge[]; groups: FlowGroup[] };
 

@@ -6,7 +6,7 @@
  */
 
 import { useEffect } from "react";
-import { ApiError, http, mayPass, messageOf, refresh, type Schemas } from "../api/client";
+import { hasStatus, http, mayPass, messageOf, refresh, type Schemas } from "../api/client";
 import { protect } from "../shell/leaving";
 import { toast } from "../ui";
 import { asFlow, type Flow, isSameFlow } from "./flow";
@@ -91,7 +91,7 @@ class Draft {
       return (await http.PUT("/flows/{flow_id}", { params: paramsOf(this.stored), body })).data as Schemas["SavedFlow"];
     } catch (error) {
       if (mayPass(error)) this.unanswered.add(flow);
-      if (!(error instanceof ApiError && error.status === 409)) throw error;
+      if (!hasStatus(error, 409)) throw error;
       const latest = await latestOf(this.stored);
       // A name that is taken is a 409 too, and another edit mends that.
       if (!latest || latest.version === base_version) throw error;

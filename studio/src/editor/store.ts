@@ -2,6 +2,7 @@
 
 import { create } from "zustand";
 import type { Schemas } from "../api/client";
+import { useMe } from "../shell/session";
 import { asFlow, type Flow } from "./flow";
 
 export type Saving = "saved" | "waiting" | "saving" | "failed" | "conflict";
@@ -44,6 +45,18 @@ const SAME_CHANGE_MS = 1000;
 /** It has values only between `open` and the editor's closing. */
 export const useEditor = create<Editor>(() => ({}) as Editor);
 
+export const isEditable = ({ canEdit, preview }: Editor) => canEdit && !preview;
+
+export const isConversing = ({ panel }: Editor) => panel === "playground" || panel === "assistant";
+
+/** The flow that is on the canvas. */
+export const shownFlow = ({ flow, preview }: Editor) => preview?.flow ?? flow;
+
+export function useMayRun(): boolean {
+  const isOnlyShown = useEditor(({ stored }) => stored.access === "view");
+  return useMe().can("run") && !isOnlyShown;
+}
+
 let last = { key: "", time: 0 };
 
 export function open({ flow, ...stored }: Schemas["FlowSummary"] & { flow: { name: string } }): void {
@@ -68,8 +81,8 @@ export function open({ flow, ...stored }: Schemas["FlowSummary"] & { flow: { nam
 
 /** The only way to edit. Changes that share a `key`, as those of typing in one field do, are undone together. */
 export function change(edit: (flow: Flow) => Flow, key = ""): void {
-  const { flow, past, canEdit, preview } = useEditor.getState();
-  const edited = canEdit && !preview ? edit(flow) : flow;
+  const { flow, past } = useEditor.getState();
+  const edited = isEditable(useEditor.getState()) ? edit(flow) : flow;
   if (edited === flow) return;
   const isMore = key !== "" && key === last.key && Date.now() - last.time < SAME_CHANGE_MS;
   last = { key, time: Date.now() };
@@ -93,4 +106,9 @@ export function redo(): void {
 /** Select a node, and open a panel about it. */
 export function inspect(id: string, panel: Panel = "node"): void {
   useEditor.setState({ selection: [id], panel });
+}
+
+/** Open the panel that has the whole flow's problems, description and limits. */
+export function inspectFlow(): void {
+  useEditor.setState({ selection: [], panel: "node" });
 }

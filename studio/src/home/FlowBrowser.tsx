@@ -2,7 +2,7 @@ import { FolderOpen, Plus, Search } from "lucide-react";
 import { useState } from "react";
 import { ToggleButton } from "react-aria-components";
 import { useMe } from "../shell/session";
-import { Button, Empty, TextField } from "../ui";
+import { Button, Empty, Opens, TextField } from "../ui";
 import { FlowList } from "./FlowList";
 import { ProjectActions } from "./ProjectActions";
 import { NameProject } from "./projectDialogs";
@@ -55,7 +55,6 @@ export function FlowBrowser({ shelves, shelf }: { shelves: Shelf[]; shelf: Shelf
 }
 
 function Shelves({ shelves, shelf }: { shelves: Shelf[]; shelf: Shelf }) {
-  const [isNaming, setNaming] = useState(false);
   return (
     <nav className="home-shelves" aria-label="Projects">
       {shelves.map(({ id, name, icon: Icon, flows }) => (
@@ -66,11 +65,10 @@ function Shelves({ shelves, shelf }: { shelves: Shelf[]; shelf: Shelf }) {
         </ToggleButton>
       ))}
       {useMe().can("edit") && (
-        <Button variant="quiet" icon={Plus} onPress={() => setNaming(true)}>
-          New project
-        </Button>
+        <Opens variant="quiet" icon={Plus} label="New project">
+          {(close) => <NameProject onNamed={choose} onClose={close} />}
+        </Opens>
       )}
-      {isNaming && <NameProject onNamed={choose} onClose={() => setNaming(false)} />}
     </nav>
   );
 }

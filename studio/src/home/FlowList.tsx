@@ -2,21 +2,22 @@ import { Copy, Ellipsis, FolderInput, Share2, Trash2 } from "lucide-react";
 import { useState } from "react";
 import { Link } from "react-aria-components";
 import { http } from "../api/client";
+import { flowPath } from "../shell/paths";
 import { useMe } from "../shell/session";
 import { attempt, Badge, IconButton, Menu, When } from "../ui";
 import { DeleteFlow, MoveFlow } from "./flowDialogs";
-import { createCopy, type FlowSummary, type Project, pathOf } from "./library";
+import { createCopy, type FlowSummary, type Project } from "./library";
 import { ShareDialog } from "./ShareDialog";
 
 /** Each flow names its project, if that is among `projects`. */
 export function FlowList({ flows, projects }: { flows: FlowSummary[]; projects: Project[] }) {
   const names = new Map(projects.map(({ project_id, name }) => [project_id, name]));
   return (
-    <ul className="home-flows" aria-label="Flows">
+    <ul className="bare home-flows" aria-label="Flows">
       {flows.map((flow) => (
         <li key={flow.flow_id} className="home-flow">
           <div className="grow">
-            <Link href={pathOf(flow.flow_id)} className="home-cover clip">
+            <Link href={flowPath(flow.flow_id)} className="home-cover clip">
               {flow.name}
             </Link>
             {flow.description && <p className="muted small clip">{flow.description}</p>}

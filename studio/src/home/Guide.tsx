@@ -11,7 +11,7 @@ export function Guide() {
   return (
     <Loaded query={api.useQuery("get", "/providers")} what="your models">
       {({ default: { model } }) => (
-        <ol className="home-steps">
+        <ol className="bare home-steps">
           {model ? (
             <Step mark={1} isDone title="Your model is set">
               Flows use <code>{model}</code> unless they name another. <Link href="/settings/providers">Change it</Link>

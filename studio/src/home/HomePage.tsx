@@ -1,8 +1,7 @@
 import { FileUp, LayoutTemplate, Plus, Workflow } from "lucide-react";
-import { useState } from "react";
 import { FileTrigger } from "react-aria-components";
 import { useMe } from "../shell/session";
-import { attempt, Button, Dialog, Empty, Loaded, Page } from "../ui";
+import { attempt, Button, Dialog, Empty, Loaded, Opens, Page } from "../ui";
 import { DropArea } from "./DropArea";
 import { FlowBrowser } from "./FlowBrowser";
 import { Guide, ModelReminder } from "./Guide";
@@ -50,7 +49,6 @@ export default function HomePage() {
 
 /** The ways to get a new flow, which goes into `project`. */
 function Starts({ project, offersTemplates }: { project?: string; offersTemplates: boolean }) {
-  const [isChoosing, setChoosing] = useState(false);
   return (
     <div className="home-starts row wrap">
       <FileTrigger onSelect={(files) => files?.[0] && importFile(files[0], project)}>
@@ -60,14 +58,13 @@ function Starts({ project, offersTemplates }: { project?: string; offersTemplate
         Blank flow
       </Button>
       {offersTemplates && (
-        <Button variant="primary" icon={LayoutTemplate} onPress={() => setChoosing(true)}>
-          Templates
-        </Button>
-      )}
-      {isChoosing && (
-        <Dialog title="Start from a template" wide onClose={() => setChoosing(false)}>
-          <Templates project={project} />
-        </Dialog>
+        <Opens variant="primary" icon={LayoutTemplate} label="Templates">
+          {(close) => (
+            <Dialog title="Start from a template" wide onClose={close}>
+              <Templates project={project} />
+            </Dialog>
+          )}
+        </Opens>
       )}
     </div>
   );

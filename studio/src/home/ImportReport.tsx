@@ -81,7 +81,7 @@ function Part({ title, advice, lines }: { title: string; advice?: string; lines:
         {title} <span className="muted">{lines.length}</span>
       </summary>
       {advice && <p className="muted">{advice}</p>}
-      <ul className="home-lines" aria-label={title}>
+      <ul className="bare home-lines" aria-label={title}>
         {[...new Map(lines.map((line) => [line.join("\n"), line]))].map(([key, [subject, said]]) => (
           <li key={key}>
             <code>{visible(subject)}</code>

@@ -2,7 +2,7 @@ import { useMutation } from "@tanstack/react-query";
 import { useId } from "react";
 import { Button } from "react-aria-components";
 import { api, messageOf } from "../api/client";
-import { useCatalog } from "../editor/catalog";
+import { useCatalog, useComponents } from "../editor/catalog";
 import { asFlow, type Component, type Flow } from "../editor/flow";
 import { Badge, Failure, Loaded, Loading, toast } from "../ui";
 import { createFlow } from "./library";
@@ -28,9 +28,8 @@ function needsOf(flow: Flow, catalog: Map<string, Component>): string[] {
 /** The templates, those that need least first. Choosing one makes a flow of it, and opens its playground. */
 export function Templates({ project }: { project?: string }) {
   const catalog = useCatalog();
-  const fixed = { staleTime: Number.POSITIVE_INFINITY };
-  const query = api.useQuery("get", "/templates", {}, fixed);
-  const components = api.useQuery("get", "/components", {}, fixed);
+  const query = api.useQuery("get", "/templates", {}, { staleTime: Number.POSITIVE_INFINITY });
+  const components = useComponents();
   const start = useMutation({
     mutationFn: (flow: Flow) => createFlow(flow, { project, isToTry: true }),
     onError: (error) => toast(messageOf(error), true),
@@ -40,7 +39,7 @@ export function Templates({ project }: { project?: string }) {
   return (
     <Loaded query={query} what="the templates">
       {(templates) => (
-        <ul className="home-templates" aria-label="Templates">
+        <ul className="bare home-templates" aria-label="Templates">
           {templates
             .map(({ flow }) => ({ flow: asFlow(flow), needs: needsOf(asFlow(flow), catalog) }))
             .sort((a, b) => a.needs.length - b.needs.length || a.flow.nodes.length - b.flow.nodes.length)

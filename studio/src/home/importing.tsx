@@ -3,9 +3,9 @@
 import { navigate } from "wouter/use-hash-location";
 import { create } from "zustand";
 import { messageOf, ROOT, refresh, type Schemas, send } from "../api/client";
+import { flowPath } from "../shell/paths";
 import { Button, counted, Dialog, Loading, Notice } from "../ui";
 import { ImportReport } from "./ImportReport";
-import { pathOf } from "./library";
 
 type Import = { file: File; flows?: Schemas["ImportedFlow"][]; error?: unknown };
 
@@ -36,7 +36,7 @@ export function ImportDialog() {
       variant="primary"
       onPress={() => {
         close();
-        navigate(pathOf(id));
+        navigate(flowPath(id));
       }}
     >
       Open the flow

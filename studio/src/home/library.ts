@@ -4,6 +4,7 @@ import { useQuery } from "@tanstack/react-query";
 import { navigate } from "wouter/use-hash-location";
 import { http, refresh, type Schemas } from "../api/client";
 import { asFlow } from "../editor/flow";
+import { flowPath } from "../shell/paths";
 
 export type FlowSummary = Schemas["FlowSummary"];
 export type Project = Schemas["Project"];
@@ -31,18 +32,22 @@ export const useFlows = () => useAll("/flows", (query) => http.GET("/flows", { p
 export const useProjects = () => useAll("/projects", (query) => http.GET("/projects", { params: { query } }));
 
 export const mayEdit = ({ access }: FlowSummary | Project) => access === "edit" || access === "own";
-export const pathOf = (flowId: string) => `/flows/${encodeURIComponent(flowId)}`;
 
-/** The new flow that is to open with its playground. The toolbar reads and clears it. */
+/** The flow that is to open with its playground. The toolbar reads and clears it. */
 export const toTry = new Set<string>();
+
+export function tryFlow(id: string): void {
+  toTry.add(id);
+  navigate(flowPath(id));
+}
 
 /** Store a new flow, by default in the user's own project, and open it. */
 export async function createFlow(file: { name: string }, { project = "", isToTry = false } = {}): Promise<void> {
   const flow = { ...asFlow(file), lockgate_flow: 1 as const };
   const { data } = await http.POST("/flows", { body: { flow, project_id: project || null } });
   if (!data) return;
-  if (isToTry) toTry.add(data.flow_id);
-  navigate(pathOf(data.flow_id));
+  if (isToTry) tryFlow(data.flow_id);
+  else navigate(flowPath(data.flow_id));
   void refresh("/flows", "/projects");
 }
 

@@ -2,8 +2,9 @@ import { FileText, Trash2 } from "lucide-react";
 import { useState } from "react";
 import { http, refresh, type Schemas } from "../api/client";
 import { useMe } from "../shell/session";
-import { Button, type Column, Confirm, counted, Empty, IconButton, Table, toast, visible, When } from "../ui";
+import { type Column, Confirm, counted, Empty, IconButton, Table, toast, visible, When } from "../ui";
 import { PAGE_SIZE, Paged, usePages } from "../ui/paging";
+import { AddDocuments } from "./AddDocuments";
 import { Labels } from "./Labels";
 import { Purge } from "./Purge";
 
@@ -26,7 +27,6 @@ const COLUMNS: Column<Document>[] = [
 
 export function Documents({ base }: { base: Schemas["Base"] }) {
   const [removing, setRemoving] = useState<Document>();
-  const [isPurging, setIsPurging] = useState(false);
   const mayChange = useMe().can("run");
   const name = visible(base.name);
   const params = { path: { base: base.name }, query: { shared: base.shared } };
@@ -58,10 +58,12 @@ export function Documents({ base }: { base: Schemas["Base"] }) {
             {base.embedder ? ` and by meaning, with ${visible(base.embedder)}.` : "."}
           </p>
         </div>
+        <AddDocuments base={base} />
         {mayChange && (
-          <Button icon={Trash2} onPress={() => setIsPurging(true)}>
-            Purge this base
-          </Button>
+          <Purge label="Purge this base" title={`Purge ${name}?`} onPurge={purge}>
+            The base and its {counted(base.documents, "document")} are destroyed with their keys
+            {base.shared && ", for everyone in your tenant"}.
+          </Purge>
         )}
       </div>
       <Paged query={documents} what="its documents" empty={<NoDocuments />}>
@@ -85,12 +87,6 @@ export function Documents({ base }: { base: Schemas["Base"] }) {
           <p>Searches of {name} no longer find it. The threads that have read it still hold those passages.</p>
         </Confirm>
       )}
-      {isPurging && (
-        <Purge title={`Purge ${name}?`} onPurge={purge} onClose={() => setIsPurging(false)}>
-          The base and its {counted(base.documents, "document")} are destroyed with their keys
-          {base.shared && ", for everyone in your tenant"}.
-        </Purge>
-      )}
     </section>
   );
 }
@@ -98,7 +94,7 @@ export function Documents({ base }: { base: Schemas["Base"] }) {
 function NoDocuments() {
   return (
     <Empty title="It has no documents" icon={FileText}>
-      Name it in a Knowledge ingest node and run that flow, or purge it.
+      Add some, or purge it.
     </Empty>
   );
 }

@@ -20,7 +20,7 @@ export function History({ item, onClose }: { item: Item; onClose: () => void }) 
     <Dialog title={`History of ${pathOf(item)}`} wide onClose={onClose}>
       <Loaded query={query} what="the history">
         {(versions) => (
-          <ol className="memory-list memory-versions">
+          <ol className="bare memory-list memory-versions">
             {versions.map((one, index) => (
               <li key={one.provenance.version} className="memory-item">
                 <div className="row">

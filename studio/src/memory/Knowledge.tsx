@@ -3,8 +3,9 @@ import { useState } from "react";
 import { ToggleButton, ToggleButtonGroup } from "react-aria-components";
 import { http, type Schemas } from "../api/client";
 import { useMe } from "../shell/session";
-import { Badge, counted, Empty, LinkButton, visible } from "../ui";
+import { Badge, counted, Empty, visible } from "../ui";
 import { PAGE_SIZE, Paged, usePages } from "../ui/paging";
+import { AddDocuments } from "./AddDocuments";
 import { Documents } from "./Documents";
 
 /** A user's base and a shared one can have the same name. */
@@ -54,8 +55,8 @@ export function Knowledge() {
 function NothingYet() {
   const { user, tenant } = useMe();
   return (
-    <Empty title="No knowledge base yet" icon={Library} action={<LinkButton href="/">Open a flow</LinkButton>}>
-      To fill one, connect a File node to a Knowledge ingest node and run the flow. Or, on the server, run{" "}
+    <Empty title="No knowledge base yet" icon={Library} action={<AddDocuments />}>
+      A flow with a Knowledge ingest node fills one. For a whole folder, run this on the server:{" "}
       <code>
         lockgate knowledge ingest NAME FOLDER --user {user} --tenant {tenant}
       </code>

@@ -26,7 +26,6 @@ async function purge(): Promise<void> {
 export function Memories() {
   const [filters, setFilters] = useState(UNFILTERED);
   const [opened, setOpened] = useState<Opened>();
-  const [isPurging, setIsPurging] = useState(false);
   const mayChange = useMe().can("run");
   const items = usePages("/memory", filters, (after = "0", signal) =>
     http.GET("/memory", { params: { query: { ...filters, offset: Number(after), limit: PAGE_SIZE } }, signal }),
@@ -44,9 +43,10 @@ export function Memories() {
             Only tainted
           </Switch>
           {mayChange && (
-            <Button icon={Trash2} onPress={() => setIsPurging(true)}>
-              Purge everything
-            </Button>
+            <Purge label="Purge everything" title="Purge all of your memory?" onPurge={purge}>
+              Every item in every namespace is removed, whatever the filters show, and the key that sealed them is
+              destroyed. Knowledge bases stay.
+            </Purge>
           )}
         </div>
       )}
@@ -56,7 +56,7 @@ export function Memories() {
         empty={isFiltered ? <NoMatch onClear={() => setFilters(UNFILTERED)} /> : <NothingYet />}
       >
         {(rows) => (
-          <ul className="memory-list" aria-label="Items">
+          <ul className="bare memory-list" aria-label="Items">
             {rows.map((item) => (
               <Card key={idOf(item)} item={item} onOpen={(Dialog) => setOpened({ Dialog, item })} />
             ))}
@@ -64,12 +64,6 @@ export function Memories() {
         )}
       </Paged>
       {opened && <opened.Dialog item={opened.item} onClose={() => setOpened(undefined)} />}
-      {isPurging && (
-        <Purge title="Purge all of your memory?" onPurge={purge} onClose={() => setIsPurging(false)}>
-          Every item in every namespace is removed, whatever the filters show, and the key that sealed them is
-          destroyed. Knowledge bases stay.
-        </Purge>
-      )}
     </>
   );
 }

@@ -1,4 +1,5 @@
 import { Link } from "react-aria-components";
+import { threadPath } from "../shell/paths";
 import { Exact, GraphName, When } from "../ui";
 import type { Item } from "./items";
 import { Labels } from "./Labels";
@@ -27,7 +28,7 @@ export function Version({ item: { value, updated_at, provenance } }: { item: Ite
           {thread && (
             <>
               {" in "}
-              <Link href={`/runs/${encodeURIComponent(thread)}`}>{run ? `run ${run.slice(-8)}` : "a run"}</Link>
+              <Link href={threadPath(thread)}>{run ? `run ${run.slice(-8)}` : "a run"}</Link>
             </>
           )}
           {" · "}

@@ -1,7 +1,6 @@
 import { Sparkles, Undo2 } from "lucide-react";
-import { http, refresh } from "../api/client";
-import { reload, saveNow } from "../editor/saving";
 import { useEditor } from "../editor/store";
+import { restoreVersion } from "../editor/toolbar/history";
 import { attempt, Button, Empty, Notice } from "../ui";
 import { Chat } from "./Chat";
 import { Composer } from "./Composer";
@@ -40,17 +39,14 @@ function AnyRequest(props: RequestProps) {
 /** Offers the way back, for as long as the Assistant's edit is the flow's last. */
 function Applied() {
   const replaced = useReplacedVersion();
-  const { flow_id, version } = useEditor(({ stored }) => stored);
+  const version = useEditor(({ stored }) => stored.version);
   if (replaced !== version - 1) return null;
-  const restore = async () => {
-    await saveNow();
-    const params = { path: { flow_id, version: replaced } };
-    await http.POST("/flows/{flow_id}/versions/{version}/restore", { params, body: { base_version: version } });
-    void refresh("/flows", "/flows/{flow_id}/versions");
-    await reload();
-  };
   const button = (
-    <Button small icon={Undo2} onPress={() => attempt(restore, `Version ${replaced} is restored.`)}>
+    <Button
+      small
+      icon={Undo2}
+      onPress={() => attempt(() => restoreVersion(replaced), `Version ${replaced} is restored.`)}
+    >
       Restore version {replaced}
     </Button>
   );

@@ -6,7 +6,7 @@ import { messageOf } from "../api/client";
 import type { Upload } from "../api/files";
 import { attempt, Button, IconButton, Notice, TextField } from "../ui";
 import { phaseOf, stop, type Turn } from "./conversation";
-import { useDraft } from "./drafts";
+import { useUnsent } from "./drafts";
 import { useUploads } from "./uploads";
 
 type Props = {
@@ -21,7 +21,7 @@ type Props = {
 };
 
 export function Composer({ latest, placeholder, takesFiles, isOptional, onSend, children }: Props) {
-  const [text, setText] = useDraft(`message ${placeholder}`);
+  const [text, setText] = useUnsent(`message ${placeholder}`);
   const { files, isUploading, add, remove, forget } = useUploads();
   const sending = useMutation({
     mutationFn: (draft: { text: string; files: Upload[] }) => onSend(draft.text.trim(), draft.files),
@@ -58,7 +58,7 @@ export function Composer({ latest, placeholder, takesFiles, isOptional, onSend, 
       {sending.error && <Notice tone="danger">{messageOf(sending.error)}</Notice>}
       {children}
       {files.length > 0 && (
-        <ul className="playground-files row wrap" aria-label="Attachments">
+        <ul className="bare playground-files row wrap" aria-label="Attachments">
           {files.map((file) => (
             <li key={file.file_id} className="row small">
               <span className="clip">{file.name}</span>

@@ -1,12 +1,12 @@
 import type { UseMutationResult } from "@tanstack/react-query";
 import { Play, Square } from "lucide-react";
-import { type FormEvent, useEffect } from "react";
+import { useEffect } from "react";
 import { messageOf } from "../api/client";
 import { useEditor } from "../editor/store";
-import { asText, attempt, Button, Dialog, Loaded, Notice, TextField } from "../ui";
+import { asText, attempt, Button, Dialog, Form, Loaded, Notice, TextField } from "../ui";
 import { useActivity, useLatestThread } from "./activity";
 import { phaseOf, stop, type Turn } from "./conversation";
-import { useDraft } from "./drafts";
+import { useUnsent } from "./drafts";
 import { useNode, useTitle } from "./nodes";
 import { Outputs } from "./Outputs";
 import { PayloadField } from "./Payload";
@@ -40,15 +40,14 @@ export default function NodeDialog({ id, trial, onClose }: { id: string; trial?:
 function TrialForm({ id, trial, turn }: { id: string; trial: Trial; turn?: Turn }) {
   const flow = useEditor((editor) => editor.flow);
   const { chat, webhook } = inputsOf(flow, id);
-  const [message, setMessage] = useDraft("sample");
-  const [payload, setPayload] = useDraft("payload");
+  const [message, setMessage] = useUnsent("sample");
+  const [payload, setPayload] = useUnsent("payload");
   const isUnderWay = turn && phaseOf(turn) !== "over";
-  function submit(event: FormEvent) {
-    event.preventDefault();
+  function submit() {
     if (!isUnderWay) trial.mutate({ message: chat ? message : "", payload: webhook ? payload : "" });
   }
   return (
-    <form className="stack" onSubmit={submit}>
+    <Form onSubmit={submit}>
       {chat && (
         <TextField
           label="Sample message"
@@ -71,7 +70,7 @@ function TrialForm({ id, trial, turn }: { id: string; trial: Trial; turn?: Turn 
         </Button>
       </div>
       {trial.error && <Notice tone="danger">{messageOf(trial.error)}</Notice>}
-    </form>
+    </Form>
   );
 }
 

@@ -1,16 +1,15 @@
 /** The values at a node's outputs. */
 
+import { isObject, own, type Values } from "../api/json";
 import { useComponent } from "../editor/catalog";
 import type { FlowNode } from "../editor/flow";
-import { Badge, counted, Exact, number, Table, visible } from "../ui";
+import { asText, Badge, counted, Exact, number, Table, visible } from "../ui";
 import { type Message, textOf } from "./protocol";
-
-type Row = Record<string, unknown>;
 
 const MOST_ROWS = 50;
 const MOST_COLUMNS = 8;
 
-export function Outputs({ node, values }: { node: FlowNode; values: Row }) {
+export function Outputs({ node, values }: { node: FlowNode; values: Values }) {
   const ports = useComponent(node)?.outputs;
   if (!Object.keys(values).length) return <p className="muted">It ran, and gave nothing.</p>;
   return Object.entries(values).map(([name, value]) => {
@@ -38,11 +37,11 @@ function Value({ title, value }: { title: string; value: unknown }) {
   );
 }
 
-function Rows({ title, rows }: { title: string; rows: Row[] }) {
+function Rows({ title, rows }: { title: string; rows: Values[] }) {
   const shown = rows.slice(0, MOST_ROWS);
   const names = [...new Set(shown.flatMap(Object.keys))];
   if (names.length > MOST_COLUMNS) return <Exact value={rows} copy={`Copy ${title}`} />;
-  const columns = names.map((name) => ({ title: visible(name), cell: (row: Row) => cellOf(row, name) }));
+  const columns = names.map((name) => ({ title: visible(name), cell: (row: Values) => cellOf(row, name) }));
   return (
     <>
       <Table label={title} columns={columns} rows={shown} keyOf={(_, index) => String(index)} />
@@ -54,14 +53,14 @@ function Rows({ title, rows }: { title: string; rows: Row[] }) {
   );
 }
 
-function cellOf(row: Row, name: string): string {
-  const value = Object.hasOwn(row, name) ? row[name] : "";
-  return visible(typeof value === "string" ? value : JSON.stringify(value));
+function cellOf(row: Values, name: string): string {
+  const value = own(row, name);
+  return value === null ? "null" : visible(asText(value));
 }
 
-const isRow = (value: unknown): value is Row => typeof value === "object" && !!value && !Array.isArray(value);
-const isTable = (value: unknown): value is Row[] => Array.isArray(value) && value.length > 0 && value.every(isRow);
+const isTable = (value: unknown): value is Values[] =>
+  Array.isArray(value) && value.length > 0 && value.every(isObject);
 const isMessage = (value: unknown): value is Message =>
-  isRow(value) && "response_metadata" in value && typeof value.content === "string";
+  isObject(value) && "response_metadata" in value && typeof value.content === "string";
 const isLarge = (value: unknown): value is { size: number; preview: string } =>
-  isRow(value) && Object.keys(value).join() === "size,preview" && typeof value.size === "number";
+  isObject(value) && Object.keys(value).join() === "size,preview" && typeof value.size === "number";

@@ -1,6 +1,6 @@
 /** What a flow's webhook nodes are to give. */
 
-import { parseExactly } from "../approvals/json";
+import { parseExactly } from "../api/json";
 import type { FlowNode } from "../editor/flow";
 import { TextField } from "../ui";
 

@@ -6,28 +6,27 @@ import { withCode } from "../editor/fields/withCode";
 import { endOf, type Flow } from "../editor/flow";
 import { Fix } from "../editor/inspector/Fix";
 import { keyOf } from "../editor/inspector/Problem";
-import { useEditor } from "../editor/store";
-import { useMe } from "../shell/session";
+import { useEditor, useMayRun } from "../editor/store";
 import { Empty, Notice, visible } from "../ui";
 import { Chat } from "./Chat";
 import { Composer } from "./Composer";
 import { say, useConversation } from "./conversation";
-import { useDraft } from "./drafts";
+import { useUnsent } from "./drafts";
 import { NodeButton, nodesOf, useTitle } from "./nodes";
 import { PayloadField, payloadIn } from "./Payload";
 import { Request } from "./Request";
 
 /** Runs the open flow, and shows what it says and does. */
 export default function Playground() {
-  const { assistant_id: assistantId, access } = useEditor(({ stored }) => stored);
+  const assistantId = useEditor(({ stored }) => stored.assistant_id);
   const flow = useEditor((editor) => editor.flow);
   const { latest } = useConversation(assistantId);
-  const [payload, setPayload] = useDraft("payload");
+  const [payload, setPayload] = useUnsent("payload");
   const isChat = nodesOf(flow, "chat_input").length > 0;
   const [webhook] = nodesOf(flow, "webhook");
   const fileNode = openFileNode(flow);
 
-  if (!useMe().can("run") || access === "view") {
+  if (!useMayRun()) {
     return <Empty title="You may not run this flow">Ask its owner, or an admin, for the right to run it.</Empty>;
   }
 

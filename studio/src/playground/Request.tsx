@@ -1,5 +1,5 @@
+import { ForOthers } from "../approvals/Parties";
 import { RequestCard } from "../approvals/RequestCard";
-import { Notice, visible } from "../ui";
 import { reread } from "./conversation";
 import type { Ask } from "./protocol";
 
@@ -10,10 +10,5 @@ export function Request({ ask, threadId }: RequestProps) {
   if (ask.can_answer || !ask.approvers.length) {
     return <RequestCard requestId={ask.id} onAnswered={() => reread(threadId)} />;
   }
-  return (
-    <Notice tone="warning">
-      {ask.tool ? <code>{visible(ask.tool)}</code> : "A question"} waits for {visible(ask.approvers.join(" or "))}. The
-      run goes on here once they have answered.
-    </Notice>
-  );
+  return <ForOthers request={ask} />;
 }

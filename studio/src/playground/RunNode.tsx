@@ -1,8 +1,7 @@
 import { useMutation } from "@tanstack/react-query";
 import { Eye, Play } from "lucide-react";
 import { lazy, Suspense, useState } from "react";
-import { useEditor } from "../editor/store";
-import { useMe } from "../shell/session";
+import { useEditor, useMayRun } from "../editor/store";
 import { IconButton } from "../ui";
 import { inputsOf, runNode, type Sample } from "./trials";
 
@@ -12,10 +11,9 @@ const NodeDialog = lazy(() => import("./NodeDialog"));
 export function RunNode({ id }: { id: string }) {
   const [purpose, setPurpose] = useState<"run" | "inspect">();
   const trial = useMutation({ mutationFn: (sample?: Sample) => runNode(id, sample) });
-  const mayRun = useMe().can("run");
-  const isOnlyShown = useEditor(({ stored }) => stored.access === "view");
+  const mayRun = useMayRun();
   const hasRun = useEditor(({ activity }) => Object.hasOwn(activity, id));
-  if (!mayRun || isOnlyShown) return null;
+  if (!mayRun) return null;
 
   function start() {
     const { chat, webhook } = inputsOf(useEditor.getState().flow, id);

@@ -3,7 +3,7 @@ import type { ComponentType } from "react";
 import { Notice } from "../ui";
 import { useSteps } from "./activity";
 import { phaseOf, type Turn, useStory } from "./conversation";
-import { NodeButton } from "./nodes";
+import { NodeButton, useTitle } from "./nodes";
 import type { RequestProps } from "./Request";
 
 export type TurnProps = { turn: Turn; Request: ComponentType<RequestProps> };
@@ -15,6 +15,7 @@ export function Standing({ turn, Request }: TurnProps) {
   const isStopped = useSteps(turn)?.status === "stopped" || run.status === "interrupted";
   // Without its events, an error still starts with the id of its node.
   const failed = [...nodes].find(([, status]) => status === "failed")?.[0] ?? run.error?.message.split(":")[0];
+  const title = useTitle(failed ?? "");
   return (
     <>
       {asks.map((ask) => (
@@ -23,7 +24,9 @@ export function Standing({ turn, Request }: TurnProps) {
       {error && <Notice tone="danger">{error.message}</Notice>}
       {run.error && (
         <Notice tone="danger" action={failed && <NodeButton id={failed} />}>
-          {run.error.message}
+          {failed && run.error.message.startsWith(`${failed}:`)
+            ? title + run.error.message.slice(failed.length)
+            : run.error.message}
         </Notice>
       )}
       {isStopped && !run.error && <p className="muted">Stopped.</p>}

@@ -2,6 +2,7 @@ import { Paperclip } from "lucide-react";
 import { Badge } from "../ui";
 import { useSteps } from "./activity";
 import { phaseOf, useStory } from "./conversation";
+import { Deed, deedsIn } from "./deeds";
 import { Parts } from "./Parts";
 import { Standing, type TurnProps } from "./Standing";
 import { Totals } from "./Totals";
@@ -12,7 +13,8 @@ export function TurnView({ turn, Request }: TurnProps) {
   const steps = useSteps(turn);
   const { said, files, threadId } = turn;
   const phase = phaseOf(turn);
-  const isSilent = phase === "over" && steps?.status === "done" && nodes.size > 0 && !parts.length;
+  const deeds = deedsIn(steps?.steps ?? [], parts);
+  const isSilent = phase === "over" && steps?.status === "done" && nodes.size > 0 && !parts.length && !deeds.length;
   return (
     <div className="playground-turn">
       <div className="playground-said">
@@ -24,6 +26,9 @@ export function TurnView({ turn, Request }: TurnProps) {
         )}
       </div>
       <article className="playground-answer" aria-label="Answer">
+        {deeds.map(({ id, ...deed }) => (
+          <Deed key={id} {...deed} />
+        ))}
         <Parts parts={parts} phase={phase} />
         {isSilent && <p className="muted">It has finished, and nothing reached an output node.</p>}
         <Standing turn={turn} Request={Request} />

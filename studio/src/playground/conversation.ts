@@ -2,7 +2,7 @@
 
 import { queryOptions, skipToken, useQueries, useQuery } from "@tanstack/react-query";
 import { useEffect, useMemo } from "react";
-import { ApiError, http, queries, refresh } from "../api/client";
+import { hasStatus, http, queries, refresh } from "../api/client";
 import type { Upload } from "../api/files";
 import { saveNow } from "../editor/saving";
 import { switchTo, usePlace } from "./place";
@@ -15,7 +15,7 @@ export type Turn = Note & { threadId: string; runs: Run[]; run: Run; replies: Me
 export type Phase = "running" | "waiting" | "over";
 
 /** `attached` files are parts of the message. `files` are all that the user gave, however they reach the flow. */
-export type Prompt = { text: string; files?: Upload[]; attached?: Upload[]; tweaks?: object; payload?: unknown };
+type Prompt = { text: string; files?: Upload[]; attached?: Upload[]; tweaks?: object; payload?: unknown };
 
 type Standing = { runs: Run[]; state: State; asks: Ask[] };
 
@@ -78,7 +78,7 @@ function turnsOf(threadId: string, { runs, state, asks }: Standing): Turn[] {
   });
 }
 
-export function useThread(threadId?: string) {
+function useThread(threadId?: string) {
   const query = useQuery(standingOf(threadId));
   const { data } = query;
   const turns = useMemo(() => (threadId && data ? turnsOf(threadId, data) : []), [threadId, data]);
@@ -88,7 +88,7 @@ export function useThread(threadId?: string) {
 /** The conversation that is open with an assistant. */
 export function useConversation(assistantId: string) {
   const thread = useThread(usePlace(({ threads }) => threads[assistantId]));
-  const isGone = thread.query.error instanceof ApiError && thread.query.error.status === 404;
+  const isGone = hasStatus(thread.query.error, 404);
   useEffect(() => {
     if (isGone) switchTo(assistantId);
   }, [isGone, assistantId]);

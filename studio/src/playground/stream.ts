@@ -1,7 +1,7 @@
 /** A run's server-sent events, with none missed or repeated when the connection is lost. */
 
 import { queryOptions } from "@tanstack/react-query";
-import { ApiError, mayPass, ROOT, send } from "../api/client";
+import { hasStatus, mayPass, ROOT, send } from "../api/client";
 import { isOpen, type Run, type RunEvent } from "./protocol";
 
 /** `isLost` holds while it is trying to reconnect. */
@@ -31,7 +31,7 @@ export function logOf(threadId: string, runId: string, onEnd: () => Promise<void
           const run: Run = await (await send(new Request(url, { signal }))).json();
           if (!isOpen(run)) break;
         } catch (error) {
-          if (error instanceof ApiError && error.status === GONE) break;
+          if (hasStatus(error, GONE)) break;
           if (signal.aborted || !mayPass(error)) throw error;
           client.setQueryData<Log>(queryKey, { events, isLost: true });
         }

@@ -1,6 +1,5 @@
-import { counted, visible } from "../ui";
+import { counted, Status, visible } from "../ui";
 import { Previewed } from "./Changes";
-import { Status } from "./Status";
 import { type Step, spending } from "./steps";
 
 /** The models, tools and sub-agents that a step called. */

@@ -1,8 +1,7 @@
 import { useQuery } from "@tanstack/react-query";
 import { http, messageOf } from "../api/client";
-import { isObject, parseExactly } from "../approvals/json";
-import { counted, Exact, visible } from "../ui";
-import { Diff } from "../ui/Diff";
+import { isObject, parseExactly } from "../api/json";
+import { counted, Diff, Exact, signed, visible } from "../ui";
 import { readable } from "./messages";
 import { contentOf, type Preview, type Step, type Thread } from "./steps";
 
@@ -34,10 +33,7 @@ function useValues(thread_id: string, checkpoint_id: string | null) {
   });
 }
 
-const marked = (sign: string, value: unknown) =>
-  readable(value)
-    .split("\n")
-    .map((line) => `${sign} ${line}`);
+const marked = (sign: "+" | "-", value: unknown) => signed(sign, readable(value));
 
 /** The lines that make `after` of `before`. Of two lists, the items that both start with are only counted. */
 function compared(before: unknown, after: unknown): string[] {

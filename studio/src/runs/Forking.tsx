@@ -1,10 +1,9 @@
 /** Time travel: a new branch of a thread, from one of its steps. */
 
 import { GitFork, RotateCw } from "lucide-react";
-import { useState } from "react";
 import { http, refresh, type Schemas } from "../api/client";
-import { useDraft, ValueFields } from "../approvals/ValueFields";
-import { Button, Confirm, Notice, visible } from "../ui";
+import { useEditedValues, ValueFields } from "../approvals/ValueFields";
+import { Confirm, Notice, Opens, visible } from "../ui";
 import { partsOf, withParts } from "./messages";
 import { contentOf, type Step, type Thread } from "./steps";
 
@@ -25,41 +24,37 @@ const CONSEQUENCES = (
 );
 
 export function Forking({ thread, step, isAlone }: Props) {
-  const [open, setOpen] = useState<"edit" | "repeat">();
-  const close = () => setOpen(undefined);
   const hasValues = step.checkpoint_id && step.changes.length > 0 && !(thread.isFlow && step.node === "__start__");
   const isWhole = step.changes.every(({ value }) => !value.is_cut);
   return (
     <>
       <div className="row wrap">
         {hasValues && (
-          <Button small icon={GitFork} isDisabled={thread.isBusy || !isWhole} onPress={() => setOpen("edit")}>
-            Edit and fork
-          </Button>
+          <Opens small icon={GitFork} label="Edit and fork" isDisabled={thread.isBusy || !isWhole}>
+            {(close) => <EditDialog thread={thread} step={step} isAlone={isAlone} onClose={close} />}
+          </Opens>
         )}
-        <Button small icon={RotateCw} isDisabled={thread.isBusy} onPress={() => setOpen("repeat")}>
-          Run again from here
-        </Button>
+        <Opens small icon={RotateCw} label="Run again from here" isDisabled={thread.isBusy}>
+          {(close) => (
+            <Confirm
+              title={`Run again from ${visible(thread.nameOf(step.node))}`}
+              verb="Fork and run"
+              onClose={close}
+              onConfirm={() => fork(thread, { checkpoint_id: step.parent_checkpoint_id })}
+            >
+              {CONSEQUENCES}
+            </Confirm>
+          )}
+        </Opens>
       </div>
       {hasValues && !isWhole && <p className="muted small">Its values are too long to edit here.</p>}
-      {open === "edit" && <EditDialog thread={thread} step={step} isAlone={isAlone} onClose={close} />}
-      {open === "repeat" && (
-        <Confirm
-          title={`Run again from ${visible(thread.nameOf(step.node))}`}
-          verb="Fork and run"
-          onClose={close}
-          onConfirm={() => fork(thread, { checkpoint_id: step.parent_checkpoint_id })}
-        >
-          {CONSEQUENCES}
-        </Confirm>
-      )}
     </>
   );
 }
 
 function EditDialog({ thread, step, isAlone, onClose }: DialogProps) {
   const written = Object.fromEntries(step.changes.map(({ key, value }) => [key, contentOf(value)]));
-  const draft = useDraft(partsOf(written));
+  const draft = useEditedValues(partsOf(written));
   const name = visible(thread.nameOf(step.node));
   const confirm = () => {
     const values = withParts(written, draft.changed);

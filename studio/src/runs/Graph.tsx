@@ -1,9 +1,8 @@
 import { useEffect, useId, useRef } from "react";
 import { Button } from "react-aria-components";
 import type { Schemas } from "../api/client";
-import { visible } from "../ui";
+import { LOOKS, visible } from "../ui";
 import { across, BOX, down, placesOf } from "./drawing";
-import { LOOKS } from "./Status";
 import { type Step, titleOf } from "./steps";
 
 type Props = {

@@ -2,11 +2,26 @@ import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { History } from "lucide-react";
 import { useState } from "react";
 import { Link } from "react-aria-components";
-import { api, http, type Schemas } from "../api/client";
+import { http, type Schemas } from "../api/client";
 import { useSeen } from "../approvals/seen";
-import { Badge, Button, type Column, Empty, LinkButton, Loaded, Page, Select, Table, visible, When } from "../ui";
+import { useFlows } from "../home/library";
+import { threadPath } from "../shell/paths";
+import {
+  Badge,
+  Button,
+  type Column,
+  Empty,
+  LinkButton,
+  Loaded,
+  Page,
+  Select,
+  type Standing,
+  Status,
+  Table,
+  visible,
+  When,
+} from "../ui";
 import { hasMore, Pager } from "./Pager";
-import { type Standing, Status } from "./Status";
 import "./runs.css";
 
 type Summary = Schemas["ThreadSummary"];
@@ -33,7 +48,7 @@ const COLUMNS: Column<Summary>[] = [
   {
     title: "Thread",
     cell: ({ thread_id, name, opening }) => (
-      <Link className="runs-link" href={`/runs/${encodeURIComponent(thread_id)}`}>
+      <Link className="runs-link" href={threadPath(thread_id)}>
         <strong>{visible(name)}</strong>
         <span className="muted">{visible(opening || thread_id)}</span>
       </Link>
@@ -103,7 +118,7 @@ export default function RunsPage() {
 
 /** What there is to filter by: the user's flows, and whatever else a listed thread has run. */
 function useGraphs(rows: Summary[]) {
-  const flows = api.useQuery("get", "/flows").data ?? [];
+  const flows = useFlows().data ?? [];
   const named = [
     ...useSeen(rows, (thread) => thread.graph ?? "").map(({ graph, name }) => [graph ?? "", name] as const),
     ...flows.map(({ flow_id, name }) => [`flow:${flow_id}`, name] as const),

@@ -2,8 +2,9 @@ import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { ArrowLeft, Lock, Workflow } from "lucide-react";
 import { useState } from "react";
 import { useHashLocation } from "wouter/use-hash-location";
-import { ApiError, api, http, messageOf, type Schemas } from "../api/client";
+import { api, hasStatus, http, messageOf, type Schemas } from "../api/client";
 import { Sources } from "../approvals/Sources";
+import { flowPath } from "../shell/paths";
 import { useMe } from "../shell/session";
 import { Empty, Failure, LinkButton, Loading, Notice, Page, visible } from "../ui";
 import { Graph } from "./Graph";
@@ -23,7 +24,7 @@ export default function ThreadPage() {
   return <Steps key={id} id={id} />;
 }
 
-const isRefusal = (error: unknown) => error instanceof ApiError && [403, 404].includes(error.status);
+const isRefusal = (error: unknown) => hasStatus(error, 403, 404);
 
 function Steps({ id }: { id: string }) {
   const [page, setPage] = useState(0);
@@ -95,7 +96,7 @@ function Shown({ id, told, error, page, onPage }: Props) {
         All runs
       </LinkButton>
       {graph?.flow_id && (
-        <LinkButton href={`/flows/${encodeURIComponent(graph.flow_id)}`} icon={Workflow}>
+        <LinkButton href={flowPath(graph.flow_id)} icon={Workflow}>
           Open the flow
         </LinkButton>
       )}

@@ -1,10 +1,9 @@
 import { ChevronDown, ChevronRight, GitFork } from "lucide-react";
 import { Button } from "react-aria-components";
-import { counted, dateTime, Notice, visible } from "../ui";
+import { counted, dateTime, LOOKS, Notice, Status, visible } from "../ui";
 import { Calls } from "./Calls";
 import { Changes } from "./Changes";
 import { Forking } from "./Forking";
-import { LOOKS, Status } from "./Status";
 import { type Run, type Step, spending, type Thread } from "./steps";
 
 type Props = { thread: Thread; run: Run; selected?: Step; onSelect: (step: Step | undefined) => void };
@@ -31,7 +30,7 @@ export function Timeline({ thread, run, selected, onSelect }: Props) {
         )}
         {run.steps.length === 0 && run.status === "done" && <p className="muted">No step was left to run.</p>}
       </header>
-      <ol className="run-steps">
+      <ol className="bare run-steps">
         {run.steps.map((step) => {
           const isOpen = step === selected;
           const { label, tone, Icon } = LOOKS[step.status];

@@ -1,9 +1,10 @@
 import { useState } from "react";
 import { refresh } from "../api/client";
+import { ForOthers } from "../approvals/Parties";
 import { RequestCard } from "../approvals/RequestCard";
 import type { Request } from "../approvals/requests";
 import { useSeen } from "../approvals/seen";
-import { Button, counted, LinkButton, Notice, visible } from "../ui";
+import { Button, counted, LinkButton, Notice } from "../ui";
 
 /** What a thread waits for. As in the inbox, one request has buttons, and no other takes its place unasked. */
 export function Waiting({ requests }: { requests: Request[] }) {
@@ -41,11 +42,8 @@ export function Waiting({ requests }: { requests: Request[] }) {
       )}
       {requests
         .filter((request) => !request.can_answer)
-        .map(({ id, tool, approvers }) => (
-          <Notice key={id} tone="warning">
-            {visible(tool) || "A question"} waits for{" "}
-            {visible(approvers.join(" or ")) || "an answer that your role may not give"}.
-          </Notice>
+        .map((request) => (
+          <ForOthers key={request.id} request={request} />
         ))}
     </>
   );

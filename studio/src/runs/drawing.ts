@@ -2,7 +2,7 @@
 
 import type { Schemas } from "../api/client";
 
-export type Point = { x: number; y: number };
+type Point = { x: number; y: number };
 type Placed = { id: string; at: readonly number[] };
 
 export const BOX = { width: 124, height: 44 };

@@ -1,6 +1,6 @@
 /** Messages in a state, which are shown and edited as text rather than as JSON. */
 
-import { isObject, type Values } from "../approvals/json";
+import { isObject, type Values } from "../api/json";
 
 type Message = Values & { content: string };
 

@@ -1,8 +1,8 @@
 /** A thread's runs and steps, as the server tells them. */
 
 import type { Schemas } from "../api/client";
-import { parseExactly } from "../approvals/json";
-import { counted, dollars, duration } from "../ui";
+import { parseExactly } from "../api/json";
+import { figures } from "../ui";
 
 export type Run = Schemas["RunSteps"];
 export type Step = Schemas["Step"];
@@ -33,8 +33,5 @@ export function contentOf({ text, is_json, is_cut }: Preview): unknown {
   return is_json && !is_cut ? parseExactly(text) : text;
 }
 
-/** As in "1.2 s · 300 tokens · $0.0021". */
-export function spending({ seconds, input_tokens, output_tokens, cost }: Schemas["RunUsage" | "Step" | "StepCall"]) {
-  const tokens = input_tokens + output_tokens;
-  return [duration(seconds), tokens && counted(tokens, "token"), cost && dollars(cost)].filter(Boolean).join(" · ");
-}
+export const spending = (spent: Schemas["RunUsage" | "Step" | "StepCall"]) =>
+  figures({ ...spent, tokens: spent.input_tokens + spent.output_tokens });

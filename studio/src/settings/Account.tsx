@@ -10,15 +10,17 @@ import {
   Button,
   type Column,
   Confirm,
+  Facts,
   Loaded,
   Notice,
+  Opens,
   Switch,
   Table,
   TextField,
   visible,
   When,
 } from "../ui";
-import { Badges, Facts, Opens, Removal, Section } from "./parts";
+import { Badges, Removal, Section } from "./parts";
 
 const SHORTEST_PASSWORD = 12;
 const WAYS: Record<string, string> = { link: "A link", password: "Your password", sso: "Single sign-on" };

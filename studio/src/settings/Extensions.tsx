@@ -1,7 +1,7 @@
 import type { ReactNode } from "react";
 import { api, type Schemas } from "../api/client";
-import { Badge, type Column, EffectBadge, Exact, Loaded, Notice, Table, visible, When } from "../ui";
-import { Badges, Facts, None, Section } from "./parts";
+import { Badge, type Column, EffectBadge, Exact, Facts, Loaded, Notice, Table, visible, When } from "../ui";
+import { Badges, None, Section } from "./parts";
 import { Recipes } from "./Recipes";
 
 type Extension = Schemas["Extension"];

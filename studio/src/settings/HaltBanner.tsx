@@ -1,8 +1,7 @@
 import { OctagonX } from "lucide-react";
-import { useState } from "react";
 import { http, refresh } from "../api/client";
 import { useMe } from "../shell/session";
-import { Button, Confirm, visible, When } from "../ui";
+import { Confirm, Opens, visible, When } from "../ui";
 import { useHalt } from "./halt";
 import "./halt.css";
 
@@ -30,17 +29,13 @@ export function HaltBanner() {
 }
 
 function Resume() {
-  const [isAsking, setAsking] = useState(false);
   return (
-    <>
-      <Button small onPress={() => setAsking(true)}>
-        Resume
-      </Button>
-      {isAsking && (
-        <Confirm title="Let runs start again?" verb="Resume" onConfirm={resume} onClose={() => setAsking(false)}>
+    <Opens small label="Resume">
+      {(close) => (
+        <Confirm title="Let runs start again?" verb="Resume" onConfirm={resume} onClose={close}>
           <p>Runs and schedules can start, and requests can be answered. The runs that were cancelled stay so.</p>
         </Confirm>
       )}
-    </>
+    </Opens>
   );
 }

@@ -2,8 +2,8 @@ import { Plus } from "lucide-react";
 import { useState } from "react";
 import { api, http, refresh, type Schemas } from "../api/client";
 import { useMe } from "../shell/session";
-import { type Column, Confirm, Loaded, Notice, Select, Table, TextField, visible, When } from "../ui";
-import { Badges, Checks, None, Opens, Removal, Section, ShownOnce } from "./parts";
+import { type Column, Confirm, Loaded, Notice, Opens, Select, Table, TextField, visible, When } from "../ui";
+import { Badges, Checks, None, Removal, Section, ShownOnce } from "./parts";
 
 type Key = Schemas["Key"];
 type Scope = Key["scopes"][number];

@@ -4,6 +4,7 @@ import { Loaded, Notice } from "../ui";
 import { type Catalog, keyed } from "./models/catalog";
 import { DefaultModel } from "./models/DefaultModel";
 import { LocalModel } from "./models/LocalModel";
+import { OwnServer } from "./models/OwnServer";
 import { ProviderKeys } from "./models/ProviderKeys";
 import { QuickSetup } from "./models/QuickSetup";
 import { Section } from "./parts";
@@ -50,6 +51,7 @@ function Whole({ catalog }: { catalog: Catalog }) {
         about="A run uses your key, or else the tenant's, or else the one in the server's environment."
       >
         <ProviderKeys providers={keyed(catalog.providers)} />
+        <OwnServer />
       </Section>
     </>
   );

@@ -2,8 +2,8 @@ import { Plus } from "lucide-react";
 import { useState } from "react";
 import { api, type Schemas } from "../api/client";
 import { useMe } from "../shell/session";
-import { Badge, type Column, Confirm, Loaded, Notice, Switch, Table, TextField, visible, When } from "../ui";
-import { None, Opens, Removal, SecretField, Section } from "./parts";
+import { Badge, type Column, Confirm, Loaded, Notice, Opens, Switch, Table, TextField, visible, When } from "../ui";
+import { None, Removal, SecretField, Section } from "./parts";
 import { TenantWide } from "./TenantWide";
 import { removeSecret, type Slot, storeSecret } from "./vault";
 

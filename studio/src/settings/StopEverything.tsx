@@ -1,9 +1,8 @@
 import { OctagonX } from "lucide-react";
 import { useState } from "react";
 import { http, refresh } from "../api/client";
-import { Confirm, counted, TextField, toast } from "../ui";
+import { Confirm, counted, Opens, TextField, toast } from "../ui";
 import { useHalt } from "./halt";
-import { Opens } from "./parts";
 
 /** The admins' switch. While it is on, `HaltBanner` has the way back. */
 export function StopEverything() {

@@ -1,7 +1,7 @@
 import { useState } from "react";
 import { api, http, refresh } from "../api/client";
-import { Confirm, Loaded, TextField, visible } from "../ui";
-import { Opens, Removal, Section, ShownOnce } from "./parts";
+import { Confirm, Loaded, Opens, TextField, visible } from "../ui";
+import { Removal, Section, ShownOnce } from "./parts";
 
 const ROUTE = "/webhooks/approvals";
 

@@ -1,9 +1,5 @@
-/** What the tabs of the settings are made of. */
-
-import { Check } from "lucide-react";
-import { type ComponentProps, type ReactNode, useState } from "react";
-import * as Aria from "react-aria-components";
-import { Badge, Button, Confirm, Dialog, Exact, Notice, TextField, visible } from "../ui";
+import type { ComponentProps, ReactNode } from "react";
+import { Badge, Confirm, Dialog, Done, Exact, Notice, Opens, TextField, Tick, toggled, visible } from "../ui";
 import "./settings.css";
 
 type SectionProps = { title: string; about?: ReactNode; action?: ReactNode; children?: ReactNode };
@@ -28,24 +24,6 @@ export function None({ children }: { children: ReactNode }) {
   return <p className="settings-none muted">{children}</p>;
 }
 
-type OpensProps = Omit<ComponentProps<typeof Button>, "children"> & {
-  label: string;
-  children: (close: () => void) => ReactNode;
-};
-
-/** A button, and the dialog that it opens. Whatever was typed there is gone once that closes. */
-export function Opens({ label, children, ...button }: OpensProps) {
-  const [isOpen, setOpen] = useState(false);
-  return (
-    <>
-      <Button {...button} onPress={() => setOpen(true)}>
-        {label}
-      </Button>
-      {isOpen && children(() => setOpen(false))}
-    </>
-  );
-}
-
 type RemovalProps = { verb: string; what: string; onConfirm: () => Promise<unknown>; children: ReactNode };
 
 /** A row's button that takes something away, once its consequence has been read. */
@@ -65,13 +43,8 @@ type OnceProps = { title: string; value: string; onClose: () => void; children: 
 
 /** A credential that the server will not give again. */
 export function ShownOnce({ title, value, onClose, children }: OnceProps) {
-  const done = (
-    <Button variant="primary" onPress={onClose}>
-      Done
-    </Button>
-  );
   return (
-    <Dialog title={title} onClose={onClose} footer={done}>
+    <Dialog title={title} onClose={onClose} footer={<Done onPress={onClose} />}>
       <Notice tone="warning">Copy it now. It is not shown again.</Notice>
       <Exact value={value} copy="Copy" />
       <p className="muted">{children}</p>
@@ -93,31 +66,15 @@ type ChecksProps<T> = {
 
 export function Checks<T extends string>({ label, options, value, onChange }: ChecksProps<T>) {
   return (
-    <Aria.CheckboxGroup className="field" value={value} onChange={(names) => onChange(names as T[])}>
-      <Aria.Label className="label">{label}</Aria.Label>
+    <fieldset className="field">
+      <legend className="label">{label}</legend>
       {options.map(({ name, about }) => (
-        <Aria.Checkbox key={name} value={name} className="settings-check">
-          <span className="settings-box">
-            <Check aria-hidden size={12} strokeWidth={3} />
-          </span>
-          <span className="label">{name}</span>
+        <Tick key={name} isOn={value.includes(name)} onChange={(isOn) => onChange(toggled(value, name, isOn))}>
+          <span className="label settings-check">{name}</span>
           <span className="muted small">{about}</span>
-        </Aria.Checkbox>
+        </Tick>
       ))}
-    </Aria.CheckboxGroup>
-  );
-}
-
-export function Facts({ facts }: { facts: Record<string, ReactNode> }) {
-  return (
-    <dl className="settings-facts">
-      {Object.entries(facts).map(([name, value]) => (
-        <div key={name}>
-          <dt className="muted">{name}</dt>
-          <dd>{value}</dd>
-        </div>
-      ))}
-    </dl>
+    </fieldset>
   );
 }
 

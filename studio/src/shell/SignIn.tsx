@@ -1,8 +1,7 @@
 import { useMutation } from "@tanstack/react-query";
-import { type FormEvent, useState } from "react";
-import { Form } from "react-aria-components";
+import { useState } from "react";
 import { api, http, ME, messageOf, queries, ROOT } from "../api/client";
-import { Button, Notice, TextField } from "../ui";
+import { Button, Form, Notice, TextField } from "../ui";
 import mark from "./mark.svg";
 
 export function SignIn() {
@@ -17,13 +16,9 @@ export function SignIn() {
     value: given[name],
     onChange: (value: string) => setGiven({ ...given, [name]: value }),
   });
-  const submit = (event: FormEvent) => {
-    event.preventDefault();
-    signIn.mutate();
-  };
   return (
     <main className="sign-in">
-      <Form className="card stack" onSubmit={submit}>
+      <Form className="card stack" onSubmit={signIn.mutate}>
         <img src={mark} alt="" width={40} height={40} />
         <h1>Sign in to Lockgate</h1>
         {offersSso && (

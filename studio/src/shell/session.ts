@@ -1,10 +1,10 @@
 /** Who is signed in. */
 
 import { useQuery } from "@tanstack/react-query";
-import { ApiError, http, ME, type Schemas, setCsrfToken } from "../api/client";
+import { hasStatus, http, ME, type Schemas, setCsrfToken } from "../api/client";
 import { mayLeave, startAfresh } from "./leaving";
 
-export type Me = Schemas["Me"];
+type Me = Schemas["Me"];
 
 /** Whose things the page holds. Another can sign in once their login has ended, or in another tab. */
 let holder: string | undefined;
@@ -22,7 +22,7 @@ async function whoAmI(): Promise<Me | null> {
     setCsrfToken(data.csrf_token ?? "");
     return data;
   } catch (error) {
-    if (error instanceof ApiError && error.status === 401) return null;
+    if (hasStatus(error, 401)) return null;
     throw error;
   }
 }

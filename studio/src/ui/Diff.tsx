@@ -15,3 +15,5 @@ export function Diff({ text }: { text: string }) {
     </pre>
   );
 }
+
+export const signed = (sign: "+" | "-", text: string) => text.split("\n").map((line) => `${sign} ${line}`);

@@ -1,8 +1,9 @@
 import { X } from "lucide-react";
-import { type ReactNode, useState } from "react";
+import { type ComponentProps, type ReactNode, useState } from "react";
 import * as Aria from "react-aria-components";
 import { messageOf } from "../api/client";
 import { Button, IconButton } from "./buttons";
+import { Form } from "./fields";
 import { Notice } from "./states";
 
 type DialogProps = { title: string; onClose: () => void; wide?: boolean; footer?: ReactNode; children: ReactNode };
@@ -27,6 +28,33 @@ export function Dialog({ title, onClose, wide, footer, children }: DialogProps) 
   );
 }
 
+/** The footer of a dialog that has nothing to confirm. */
+export function Done({ onPress }: { onPress: () => void }) {
+  return (
+    <Button variant="primary" onPress={onPress}>
+      Done
+    </Button>
+  );
+}
+
+type OpensProps = Omit<ComponentProps<typeof Button>, "children"> & {
+  label: string;
+  children: (close: () => void) => ReactNode;
+};
+
+/** A button, and the dialog that it opens. Whatever was typed there is gone once that closes. */
+export function Opens({ label, children, ...button }: OpensProps) {
+  const [isOpen, setOpen] = useState(false);
+  return (
+    <>
+      <Button {...button} onPress={() => setOpen(true)}>
+        {label}
+      </Button>
+      {isOpen && children(() => setOpen(false))}
+    </>
+  );
+}
+
 type ConfirmProps = Omit<DialogProps, "footer"> & {
   verb: string;
   isDanger?: boolean;
@@ -42,14 +70,7 @@ export function Confirm({ verb, isDanger, onConfirm, children, ...dialog }: Conf
   };
   return (
     <Dialog {...dialog}>
-      <Aria.Form
-        className="stack"
-        onSubmit={(event) => {
-          event.preventDefault();
-          event.stopPropagation();
-          confirm();
-        }}
-      >
+      <Form onSubmit={confirm}>
         {children}
         {state.error !== undefined && <Notice tone="danger">{messageOf(state.error)}</Notice>}
         <div className="form-foot row">
@@ -58,7 +79,7 @@ export function Confirm({ verb, isDanger, onConfirm, children, ...dialog }: Conf
             {verb}
           </Button>
         </div>
-      </Aria.Form>
+      </Form>
     </Dialog>
   );
 }

@@ -2,6 +2,23 @@ import { ChevronDown } from "lucide-react";
 import type { ReactNode } from "react";
 import * as Aria from "react-aria-components";
 
+type FormProps = Omit<Aria.FormProps, "onSubmit"> & { onSubmit: () => void };
+
+/** Submitting it neither loads a page nor submits the form from which its dialog was opened. */
+export function Form({ onSubmit, ...props }: FormProps) {
+  return (
+    <Aria.Form
+      className="stack"
+      {...props}
+      onSubmit={(event) => {
+        event.preventDefault();
+        event.stopPropagation();
+        onSubmit();
+      }}
+    />
+  );
+}
+
 /** With `hideLabel`, only a screen reader gets the label. */
 type Labelled = { label: string; hideLabel?: boolean; help?: ReactNode };
 
@@ -78,3 +95,17 @@ export function Switch({ children, ...props }: Omit<Aria.SwitchProps, "children"
     </Aria.Switch>
   );
 }
+
+type TickProps = { isOn: boolean; isDisabled?: boolean; onChange: (isOn: boolean) => void; children: ReactNode };
+
+export function Tick({ isOn, isDisabled, onChange, children }: TickProps) {
+  return (
+    <label className="tick">
+      <input type="checkbox" checked={isOn} disabled={isDisabled} onChange={({ target }) => onChange(target.checked)} />
+      {children}
+    </label>
+  );
+}
+
+export const toggled = <T,>(all: T[], one: T, isOn: boolean) =>
+  isOn ? [...all, one] : all.filter((each) => each !== one);

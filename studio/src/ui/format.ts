@@ -19,6 +19,12 @@ export function duration(seconds: number): string {
   return seconds < 60 ? `${seconds.toFixed(1)} s` : `${Math.floor(seconds / 60)} min ${Math.floor(seconds % 60)} s`;
 }
 
+/** As in "1.2 s · 300 tokens · $0.0021". */
+export function figures({ seconds, tokens, cost }: { seconds?: number; tokens?: number; cost?: number }): string {
+  const parts = [seconds !== undefined && duration(seconds), tokens && counted(tokens, "token"), cost && dollars(cost)];
+  return parts.filter(Boolean).join(" · ");
+}
+
 /** As in "5 minutes ago" or "in 2 days". */
 export function fromNow(time: string | number): string {
   const seconds = (new Date(time).getTime() - Date.now()) / 1000;

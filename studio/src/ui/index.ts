@@ -11,6 +11,7 @@ export * from "./fields";
 export * from "./format";
 export * from "./GraphName";
 export * from "./layout";
+export * from "./Status";
 export * from "./states";
 export * from "./Track";
 export * from "./text";

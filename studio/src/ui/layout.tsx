@@ -7,7 +7,7 @@ export function Page({ title, about, actions, children }: PageProps) {
   return (
     <div className="page">
       <title>{`${title} · Lockgate`}</title>
-      <header className="page-head row wrap">
+      <header className="row wrap">
         <div className="page-title">
           <h1>{title}</h1>
           {about && <p className="muted">{about}</p>}
@@ -81,5 +81,18 @@ export function Table<T>({ label, columns, rows, keyOf }: TableProps<T>) {
         ))}
       </tbody>
     </table>
+  );
+}
+
+export function Facts({ facts }: { facts: Record<string, ReactNode> }) {
+  return (
+    <dl className="facts">
+      {Object.entries(facts).map(([name, value]) => (
+        <div key={name}>
+          <dt className="muted">{name}</dt>
+          <dd>{value}</dd>
+        </div>
+      ))}
+    </dl>
   );
 }

@@ -21,7 +21,7 @@ export function Empty({ title, icon: Icon, action, children }: EmptyProps) {
 
 export function Loading({ what }: { what: string }) {
   return (
-    <div className="state loading" role="status">
+    <div className="state" role="status">
       <LoaderCircle aria-hidden size={22} className="spin muted" />
       <p className="muted">Loading {what}…</p>
     </div>

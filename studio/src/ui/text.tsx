@@ -23,14 +23,16 @@ export function Exact({ value, copy }: { value: unknown; copy?: string }) {
   return (
     <div className="exact">
       <pre>{visible(text)}</pre>
-      {copy && <IconButton label={copy} icon={Copy} onPress={() => attempt(() => copyText(text), "Copied.")} />}
+      {copy && <IconButton label={copy} icon={Copy} onPress={() => copyText(text)} />}
     </div>
   );
 }
 
-export async function copyText(text: string): Promise<void> {
-  if (!navigator.clipboard) throw new Error("The browser allows copying only over HTTPS. Select the text instead.");
-  await navigator.clipboard.writeText(text);
+export function copyText(text: string): void {
+  void attempt(async () => {
+    if (!navigator.clipboard) throw new Error("The browser allows copying only over HTTPS. Select the text instead.");
+    await navigator.clipboard.writeText(text);
+  }, "Copied.");
 }
 
 export function download(name: string, content: Blob): void {

@@ -16,15 +16,13 @@ export function toast(text: string, isError = false): void {
   if (!isError) setTimeout(() => dismiss(id), 4000);
 }
 
-/** Do something that has no place of its own to show an error. Gives whether it worked. */
-export async function attempt(work: () => Promise<unknown>, done?: string): Promise<boolean> {
+/** Do something that has no place of its own to show an error. */
+export async function attempt(work: () => Promise<unknown>, done?: string): Promise<void> {
   try {
     await work();
     if (done) toast(done);
-    return true;
   } catch (error) {
     toast(messageOf(error), true);
-    return false;
   }
 }
 

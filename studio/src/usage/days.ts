@@ -59,11 +59,8 @@ export function lastDays(given: readonly Day[], count: number): Day[] {
 /** What each user has used in the last `count` days, the costliest first. */
 export function byUser(given: readonly Schemas["UserDayUsage"][], count: number): (Used & { user: string })[] {
   const wanted = new Set(lastDays(given, count).map(({ day }) => day));
-  const users = new Map<string, Used>();
-  for (const { user, day, ...used } of given) {
-    if (wanted.has(day)) users.set(user, total([used, users.get(user) ?? total([])]));
-  }
-  return [...users]
-    .map(([user, used]) => ({ user, ...used }))
+  const within = given.filter(({ day }) => wanted.has(day));
+  return [...Map.groupBy(within, ({ user }) => user)]
+    .map(([user, days]) => ({ user, ...total(days) }))
     .sort((a, b) => b.cost - a.cost || TOKENS.of(b) - TOKENS.of(a));
 }

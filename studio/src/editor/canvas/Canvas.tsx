@@ -2,7 +2,7 @@ import { Background, ReactFlow, type ReactFlowProps, SelectionMode, useViewportS
 import { Workflow } from "lucide-react";
 import { type KeyboardEvent, useEffect } from "react";
 import { Empty } from "../../ui";
-import { useEditor } from "../store";
+import { isEditable, useEditor } from "../store";
 import { Card } from "./Card";
 import { ConnectBar } from "./ConnectBar";
 import { Controls } from "./Controls";
@@ -19,7 +19,7 @@ import { SelectionToolbar } from "./SelectionToolbar";
 import { ShortcutsDialog } from "./ShortcutsDialog";
 import { sceneOf } from "./scene";
 import { useShortcuts } from "./shortcuts";
-import { isEditable, select, useCanvas } from "./state";
+import { select, useCanvas } from "./state";
 import { useFollowing } from "./view";
 import { useWireDragging } from "./wireDragging";
 import { dropWire } from "./wiring";

@@ -2,11 +2,11 @@ import { Panel, useReactFlow } from "@xyflow/react";
 import { Keyboard, Maximize, Network, StickyNote, ZoomIn, ZoomOut } from "lucide-react";
 import { IconButton } from "../../ui";
 import { useCatalog } from "../catalog";
-import { useEditor } from "../store";
+import { isEditable, useEditor } from "../store";
 import { addNode } from "./commands";
 import { tidy } from "./layout";
 import { checkOf } from "./scene";
-import { isEditable, useCanvas } from "./state";
+import { useCanvas } from "./state";
 import { useView } from "./view";
 
 export function Controls() {

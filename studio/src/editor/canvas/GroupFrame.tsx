@@ -1,13 +1,13 @@
 import type { NodeProps } from "@xyflow/react";
 import { GripVertical, SquareDashedMousePointer, Ungroup } from "lucide-react";
 import { IconButton } from "../../ui";
-import { change, useEditor } from "../store";
+import { change, isEditable, useEditor } from "../store";
 import { withoutGroup } from "./edits";
 import { groupOfFrame } from "./elements";
 import { membersOf } from "./geometry";
 import { Island } from "./Island";
 import { currentScene, sceneOf } from "./scene";
-import { isEditable, select } from "./state";
+import { select } from "./state";
 
 export function GroupFrame(frame: NodeProps) {
   const id = groupOfFrame(frame.id) ?? "";

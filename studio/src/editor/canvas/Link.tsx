@@ -4,11 +4,11 @@ import { useShallow } from "zustand/react/shallow";
 import type { Schemas } from "../../api/client";
 import { Badge, IconButton } from "../../ui";
 import { edgeId, endOf } from "../flow";
-import { type Editor, inspect, useEditor } from "../store";
+import { type Editor, inspect, isEditable, useEditor } from "../store";
 import { removeEdge } from "./commands";
 import { laneBetween } from "./geometry";
 import { checkOf, currentScene, isDimmed, sceneOf } from "./scene";
-import { isEditable, oncePer, select, useCanvas, useDrawing } from "./state";
+import { oncePer, select, useCanvas, useDrawing } from "./state";
 import { faultOf } from "./wiring";
 
 const risksIn = oncePer((check: Schemas["FlowCheck"]) => new Map(check.risk.edges.map((edge) => [edgeId(edge), edge])));

@@ -1,9 +1,8 @@
 import { type NodeProps, NodeResizeControl } from "@xyflow/react";
 import { lazy, Suspense } from "react";
-import { useEditor } from "../store";
+import { isEditable, useEditor } from "../store";
 import { DifferenceMark, useMarks } from "./marks";
 import { sceneOf } from "./scene";
-import { isEditable } from "./state";
 
 const Markdown = lazy(async () => ({ default: (await import("../../ui/Markdown")).Markdown }));
 

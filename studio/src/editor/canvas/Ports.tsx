@@ -2,10 +2,10 @@ import { Handle, Position, useUpdateNodeInternals } from "@xyflow/react";
 import { type MouseEvent, useEffect, useEffectEvent, useRef } from "react";
 import { useShallow } from "zustand/react/shallow";
 import type { Component } from "../flow";
-import { useEditor } from "../store";
+import { isEditable, useEditor } from "../store";
 import { handleOfPort } from "./elements";
 import { type Side, sceneOf } from "./scene";
-import { isEditable, useCanvas } from "./state";
+import { useCanvas } from "./state";
 import { endWire, isSamePort, type Port, refusal, startWire, TOOL } from "./wiring";
 
 type Shown = Port & { title: string; isConnected: boolean; isGone: boolean };

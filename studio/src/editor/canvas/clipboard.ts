@@ -3,13 +3,12 @@
 import { useEffect } from "react";
 import { attempt, counted, toast } from "../../ui";
 import { asFlow, type Flow } from "../flow";
-import { useEditor } from "../store";
+import { isEditable, useEditor } from "../store";
 import { insert, removeNodes, selectedPart } from "./commands";
 import { withPositions } from "./edits";
 import { rectOf } from "./geometry";
 import { laidOut } from "./layout";
 import { isForCanvas } from "./shortcuts";
-import { isEditable } from "./state";
 import { useView, type View } from "./view";
 
 function copy(event: ClipboardEvent): void {

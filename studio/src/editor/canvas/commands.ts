@@ -2,7 +2,7 @@
 
 import type { Rect, XYPosition } from "@xyflow/react";
 import { type Component, edgeId, type Flow, type FlowNode } from "../flow";
-import { change, useEditor } from "../store";
+import { change, isConversing, useEditor } from "../store";
 import {
   claimId,
   excerpt,
@@ -16,7 +16,7 @@ import {
 } from "./edits";
 import { CARD, centredIn, freePlace, GAP, nextPlace, pairOf, rectOf, roomFor } from "./geometry";
 import { currentScene } from "./scene";
-import { isConversing, select, useCanvas } from "./state";
+import { select, useCanvas } from "./state";
 import type { View } from "./view";
 import { bestPort, dropWire, opposite, type Wire, withEdge } from "./wiring";
 

@@ -23,7 +23,7 @@ const endsOf = (edge: FlowEdge) => [endOf(edge.from)[0], endOf(edge.to)[0]];
 
 /** With those that only edges name, so that a new node never inherits an edge. */
 export const nodeIds = (flow: Flow) => new Set([...flow.nodes.map(({ id }) => id), ...flow.edges.flatMap(endsOf)]);
-export const groupIds = (flow: Flow) => new Set(flow.groups.map(({ id }) => id));
+const groupIds = (flow: Flow) => new Set(flow.groups.map(({ id }) => id));
 
 export function withoutEdges(flow: Flow, isGone: (edge: FlowEdge) => boolean): Flow {
   return flow.edges.some(isGone) ? { ...flow, edges: flow.edges.filter((edge) => !isGone(edge)) } : flow;

@@ -34,7 +34,7 @@ import {
   Workflow,
   Wrench,
 } from "lucide-react";
-import { own } from "../fields/control";
+import { own } from "../../api/json";
 import type { Component } from "../flow";
 
 const BY_TYPE: Record<string, LucideIcon> = {

@@ -1,20 +1,12 @@
 /** What the check, a run and a preview have to say of one node. Each reads only its own part of the store. */
 
-import { Check, CircleAlert, Hourglass, LoaderCircle, Lock, Minus, ShieldAlert, TriangleAlert, X } from "lucide-react";
+import { CircleAlert, Lock, ShieldAlert, TriangleAlert } from "lucide-react";
 import { Button } from "react-aria-components";
 import { useShallow } from "zustand/react/shallow";
-import { Badge, counted, dollars, duration, EffectBadge, Tip } from "../../ui";
-import { own } from "../fields/control";
+import { own } from "../../api/json";
+import { Badge, EffectBadge, figures, Status, Tip } from "../../ui";
 import { type Editor, inspect, useEditor } from "../store";
 import { checkOf, isDimmed, sceneOf } from "./scene";
-
-const STATUSES = {
-  running: { tone: "accent", icon: LoaderCircle, label: "Running" },
-  waiting: { tone: "warning", icon: Hourglass, label: "Waiting" },
-  done: { tone: "good", icon: Check, label: "Done" },
-  skipped: { tone: undefined, icon: Minus, label: "Skipped" },
-  failed: { tone: "danger", icon: X, label: "Failed" },
-} as const;
 
 const DIFFERENCES = {
   added: { tone: "good", label: "Added" },
@@ -81,17 +73,9 @@ export function Problems({ id }: { id: string }) {
 export function ActivityMark({ id }: { id: string }) {
   const activity = useEditor(useShallow((editor) => activityOf(editor, id)));
   if (!activity) return null;
-  const { status, seconds, tokens, cost } = activity;
-  const { label, ...look } = STATUSES[status];
-  const facts = [
-    label,
-    seconds !== undefined && duration(seconds),
-    tokens && counted(tokens, "token"),
-    cost && dollars(cost),
-  ];
   return (
     <div className="canvas-flag">
-      <Badge {...look}>{facts.filter(Boolean).join(" · ")}</Badge>
+      <Status status={activity.status} detail={figures(activity)} />
     </div>
   );
 }

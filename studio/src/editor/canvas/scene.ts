@@ -5,7 +5,7 @@ import { type Editor, type Preview, useEditor } from "../store";
 import { oncePer } from "./state";
 
 export type Side = "inputs" | "outputs";
-export type Difference = "added" | "changed" | "removed";
+type Difference = "added" | "changed" | "removed";
 
 export type Scene = {
   flow: Flow;

@@ -1,10 +1,10 @@
 /** The canvas's keys. One table serves both the listener and the help. */
 
 import { useEffect } from "react";
-import { redo, undo, useEditor } from "../store";
+import { isEditable, redo, undo, useEditor } from "../store";
 import { duplicateSelected, groupSelected, removeSelected, selectAll } from "./commands";
 import { tidy } from "./layout";
-import { isEditable, searchPalette, select, useCanvas } from "./state";
+import { searchPalette, select, useCanvas } from "./state";
 import { useView, type View } from "./view";
 import { dropWire } from "./wiring";
 

@@ -3,7 +3,7 @@
 import type { Dimensions, XYPosition } from "@xyflow/react";
 import { create } from "zustand";
 import type { Component } from "../flow";
-import { type Editor, useEditor } from "../store";
+import { useEditor } from "../store";
 import type { Wire } from "./wiring";
 
 export type CanvasState = {
@@ -56,10 +56,6 @@ export function resetCanvas(): void {
   useCanvas.setState(useCanvas.getInitialState());
   useDrawing.setState(useDrawing.getInitialState());
 }
-
-export const isEditable = ({ canEdit, preview }: Editor) => canEdit && !preview;
-
-export const isConversing = ({ panel }: Editor) => panel === "playground" || panel === "assistant";
 
 export function select(selection: string[]): void {
   useEditor.setState({ selection });

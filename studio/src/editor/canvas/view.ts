@@ -3,10 +3,10 @@
 import { type Rect, useReactFlow, useReactFlowStoreApi, useViewportStore, type Viewport } from "@xyflow/react";
 import { useEffect, useMemo, useRef } from "react";
 import { useShallow } from "zustand/react/shallow";
-import { useEditor } from "../store";
+import { isConversing, useEditor } from "../store";
 import { boundsOf, rectOf } from "./geometry";
 import { currentScene, sceneOf } from "./scene";
-import { isConversing, useCanvas, useDrawing } from "./state";
+import { useCanvas, useDrawing } from "./state";
 
 /** A flow that would be smaller than this to fit is shown from its start instead. */
 const READABLE_ZOOM = 0.9;

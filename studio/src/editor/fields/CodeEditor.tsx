@@ -35,7 +35,7 @@ const LANGUAGES = {
 
 export type Language = keyof typeof LANGUAGES;
 
-export type CodeEditorProps = {
+type CodeEditorProps = {
   label: string;
   text: string;
   language: Language;

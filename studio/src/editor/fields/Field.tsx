@@ -1,10 +1,10 @@
 import { Cable, Lock } from "lucide-react";
 import { createElement, memo } from "react";
 import { useShallow } from "zustand/react/shallow";
-import { isEditable } from "../canvas/state";
+import { own } from "../../api/json";
 import { endOf, type FlowNode, withValue } from "../flow";
-import { change, useEditor } from "../store";
-import { type FieldSpec, own } from "./control";
+import { change, isEditable, shownFlow, useEditor } from "../store";
+import type { FieldSpec } from "./control";
 import { editorFor } from "./editors";
 import { NodeName } from "./NodeName";
 import "./fields.css";
@@ -24,8 +24,10 @@ export const Field = memo(function Field({ node, field, inline = false, describe
   const flowId = useEditor(({ stored }) => stored.flow_id);
   const isDisabled = !useEditor(isEditable);
   const feeds = useEditor(
-    useShallow(({ flow, preview }) =>
-      (preview?.flow ?? flow).edges.filter(({ to }) => to === place).map(({ from }) => from),
+    useShallow((editor) =>
+      shownFlow(editor)
+        .edges.filter(({ to }) => to === place)
+        .map(({ from }) => from),
     ),
   );
   const value = own(node.values, field.name) ?? field.default ?? null;

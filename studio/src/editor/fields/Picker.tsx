@@ -6,7 +6,7 @@ import * as Aria from "react-aria-components";
 import { messageOf } from "../../api/client";
 import type { Control } from "./control";
 
-export type Option = { label: string; note?: string; icon?: LucideIcon; isChosen?: boolean; onAction: () => void };
+type Option = { label: string; note?: string; icon?: LucideIcon; isChosen?: boolean; onAction: () => void };
 
 type ListProps = {
   options: Option[];

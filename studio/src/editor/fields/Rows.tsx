@@ -4,9 +4,9 @@ import { Pencil, Plus, X } from "lucide-react";
 import { type ReactNode, useRef, useState } from "react";
 import * as Aria from "react-aria-components";
 import { flushSync } from "react-dom";
-import { Button, Dialog, IconButton } from "../../ui";
+import { Button, Dialog, Done, IconButton } from "../../ui";
 import { type Control, useDraft } from "./control";
-import { Done, DraftError } from "./Writing";
+import { DraftError } from "./Writing";
 import { withCode } from "./withCode";
 
 type FoldedProps = { control: Control; names: string[]; isInvalid?: boolean; children: ReactNode };
@@ -17,7 +17,7 @@ export function Folded({ control: { field, inline, describedBy }, names, isInval
   const close = () => setOpen(false);
   const summary = names.join(", ") || "None";
   const editor = (
-    <fieldset className="fields-stack fields-group" aria-label={field.title} aria-describedby={describedBy}>
+    <fieldset className="fields-stack" aria-label={field.title} aria-describedby={describedBy}>
       {children}
     </fieldset>
   );

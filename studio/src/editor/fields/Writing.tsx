@@ -3,7 +3,7 @@
 import { Maximize2 } from "lucide-react";
 import { lazy, type ReactNode, Suspense, useId, useState } from "react";
 import * as Aria from "react-aria-components";
-import { Button, counted, Dialog, IconButton } from "../../ui";
+import { counted, Dialog, Done, IconButton } from "../../ui";
 import type { Language } from "./CodeEditor";
 import type { Control } from "./control";
 import { placesIn } from "./templates";
@@ -42,14 +42,6 @@ export function Writing(props: Props) {
         </Dialog>
       )}
     </>
-  );
-}
-
-export function Done({ onPress }: { onPress: () => void }) {
-  return (
-    <Button variant="primary" onPress={onPress}>
-      Done
-    </Button>
   );
 }
 

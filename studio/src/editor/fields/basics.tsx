@@ -61,7 +61,7 @@ export function Amount(control: Control) {
 }
 
 /** The number that is typed, or none if nothing is. Throws what to do, if it does not fit. */
-export function numberIn(text: string, { type, minimum, maximum, exclusiveMinimum }: Shape): number | undefined {
+function numberIn(text: string, { type, minimum, maximum, exclusiveMinimum }: Shape): number | undefined {
   if (!text.trim()) return undefined;
   const value = Number(text);
   const fits = type === "integer" ? Number.isSafeInteger(value) : Number.isFinite(value);

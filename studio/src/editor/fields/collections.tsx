@@ -1,10 +1,10 @@
 /** The editors of lists and mappings: texts, headers, a custom node's ports, and a model's columns. */
 
-import { Select, TextField } from "../../ui";
+import { isObject, isText } from "../../api/json";
+import { Select, TextField, Tick, toggled } from "../../ui";
 import { useCatalog } from "../catalog";
-import { type Control, isObject, isText, type NodeControl, type Shape, shapeOf } from "./control";
+import { type Control, type NodeControl, type Shape, shapeOf } from "./control";
 import { Folded, type RowProps, Rows } from "./Rows";
-import { Tick, toggled } from "./Tick";
 import { lostInputs } from "./templates";
 
 const optionsOf = (shape?: Shape) => (shape?.enum ?? []).map(String).map((value) => ({ value, label: value }));

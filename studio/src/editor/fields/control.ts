@@ -46,15 +46,6 @@ export function shapeOf(field: FieldSpec): Shape {
   return (others?.length === 1 && others[0]) || shape;
 }
 
-export const isObject = (value: unknown): value is Record<string, unknown> =>
-  typeof value === "object" && value !== null && !Array.isArray(value);
-
-export const isText = (value: unknown) => typeof value === "string";
-
-/** A record's own entry. An id or a name can be "constructor". */
-export const own = <T>(record: Record<string, T> | undefined, key: string) =>
-  record && Object.hasOwn(record, key) ? record[key] : undefined;
-
 /** `base` is the value that was in the flow once this had been typed, as JSON. */
 type Draft = { typed: unknown; base: string; error: string };
 

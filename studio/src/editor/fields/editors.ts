@@ -1,9 +1,10 @@
 /** Which editor a field gets. A value that its editor could not show whole is edited as JSON, so nothing is lost. */
 
 import type { ComponentType } from "react";
+import { isObject, isText, own } from "../../api/json";
 import { Amount, Choice, Line, Separator, Toggle } from "./basics";
 import { Columns, isColumn, List, Pairs, Ports, Several } from "./collections";
-import { type FieldSpec, isObject, isText, type NodeControl, own, shapeOf } from "./control";
+import { type FieldSpec, type NodeControl, shapeOf } from "./control";
 import { Files } from "./Files";
 import { FlowChoice } from "./FlowChoice";
 import { ModelChoice } from "./ModelChoice";

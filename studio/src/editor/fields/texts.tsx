@@ -1,8 +1,9 @@
 /** The editors of long values: prose, templates, code and JSON. */
 
+import { isObject } from "../../api/json";
 import { asText } from "../../ui";
 import { useCatalog } from "../catalog";
-import { type Control, isObject, type NodeControl, shapeOf, useDraft } from "./control";
+import { type Control, type NodeControl, shapeOf, useDraft } from "./control";
 import { lostInputs, namesIn } from "./templates";
 import { Writing } from "./Writing";
 
@@ -31,7 +32,7 @@ export function Template(control: NodeControl) {
       {names.length > 0 && (
         <div className="row wrap small">
           <span className="muted">{blank?.ports_vary ? "Inputs" : "Columns"}</span>
-          <ul className="fields-names" aria-label="Variables">
+          <ul className="bare fields-names" aria-label="Variables">
             {names.map((name) => (
               <li key={name} className="fields-variable">
                 {name}

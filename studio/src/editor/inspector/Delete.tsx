@@ -1,8 +1,7 @@
 import { Trash2 } from "lucide-react";
 import { Button, counted } from "../../ui";
 import { removeNodes } from "../canvas/commands";
-import { isEditable } from "../canvas/state";
-import { useEditor } from "../store";
+import { isEditable, useEditor } from "../store";
 
 /** Deletes what is selected. It does not ask, since that can be undone. */
 export function Delete() {

@@ -1,13 +1,12 @@
 /** The button that leads to mending a problem, where there is one. */
 
 import { Cpu, KeyRound, Trash2 } from "lucide-react";
-import { lazy, Suspense, useState } from "react";
+import { type ComponentProps, lazy, Suspense } from "react";
 import type { Schemas } from "../../api/client";
+import { own } from "../../api/json";
 import { useMe } from "../../shell/session";
-import { Button, Dialog, Loading } from "../../ui";
-import { own } from "../fields/control";
+import { Button, Dialog, Done, Loading, Opens } from "../../ui";
 import { NewSecret, scopeOf } from "../fields/secrets";
-import { Done } from "../fields/Writing";
 import { type Component, type FlowNode, withValue } from "../flow";
 import { change, useEditor } from "../store";
 
@@ -38,33 +37,24 @@ export function Fix({ problem, node, component }: Props) {
 }
 
 function AddProvider() {
-  const [isOpen, setOpen] = useState(false);
-  const close = () => setOpen(false);
   return (
-    <>
-      <Button small icon={Cpu} onPress={() => setOpen(true)}>
-        Add a provider
-      </Button>
-      {isOpen && (
+    <Opens small icon={Cpu} label="Add a provider">
+      {(close) => (
         <Dialog wide title="Add a provider" onClose={close} footer={<Done onPress={close} />}>
           <Suspense fallback={<Loading what="the providers" />}>
             <Providers compact />
           </Suspense>
         </Dialog>
       )}
-    </>
+    </Opens>
   );
 }
 
-function StoreSecret(props: Omit<Parameters<typeof NewSecret>[0], "onClose">) {
-  const [isOpen, setOpen] = useState(false);
+function StoreSecret(props: Omit<ComponentProps<typeof NewSecret>, "onClose">) {
   return (
-    <>
-      <Button small icon={KeyRound} onPress={() => setOpen(true)}>
-        Store the secret
-      </Button>
-      {isOpen && <NewSecret {...props} onClose={() => setOpen(false)} />}
-    </>
+    <Opens small icon={KeyRound} label="Store the secret">
+      {(close) => <NewSecret {...props} onClose={close} />}
+    </Opens>
   );
 }
 

@@ -3,14 +3,14 @@
 import { ArrowRight, CircleCheck } from "lucide-react";
 import { Button, counted, TextField } from "../../ui";
 import { NodeName } from "../fields/NodeName";
-import { change, inspect, useEditor } from "../store";
+import { change, inspect, isEditable, shownFlow, useEditor } from "../store";
 import { Limits } from "./Limits";
 import { keyOf, Problem } from "./Problem";
 
 export function FlowPanel() {
-  const description = useEditor(({ flow, preview }) => (preview?.flow ?? flow).description ?? "");
+  const description = useEditor((editor) => shownFlow(editor).description ?? "");
   const isPreview = useEditor(({ preview }) => !!preview);
-  const isDisabled = useEditor(({ canEdit }) => !canEdit) || isPreview;
+  const isDisabled = !useEditor(isEditable);
   const needsLook = useEditor(({ check }) => !!check?.problems.some(({ node, field }) => !node && field === "limits"));
   return (
     <>

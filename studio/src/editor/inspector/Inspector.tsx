@@ -1,6 +1,6 @@
 import { counted } from "../../ui";
 import { CheckFailure } from "../risk/CheckFailure";
-import { useEditor } from "../store";
+import { shownFlow, useEditor } from "../store";
 import { Delete } from "./Delete";
 import { FlowPanel } from "./FlowPanel";
 import { NodePanel } from "./NodePanel";
@@ -9,7 +9,7 @@ import "./inspector.css";
 /** The side panel for what is selected, or else for the flow. */
 export default function Inspector() {
   const selection = useEditor((editor) => editor.selection);
-  const node = useEditor(({ flow, preview }) => (preview?.flow ?? flow).nodes.find(({ id }) => id === selection[0]));
+  const node = useEditor((editor) => shownFlow(editor).nodes.find(({ id }) => id === selection[0]));
   return (
     <div className="inspector">
       <CheckFailure />

@@ -1,7 +1,7 @@
 import type { Schemas } from "../../api/client";
+import { own } from "../../api/json";
 import { Amount } from "../fields/basics";
-import { own } from "../fields/control";
-import { change, useEditor } from "../store";
+import { change, shownFlow, useEditor } from "../store";
 import { Fold } from "./Fold";
 
 const TITLES: Record<string, string> = {
@@ -36,7 +36,7 @@ function setLimit(name: string, amount: unknown): void {
 
 /** The budget of one run. A name that the server does not know is listed too, so that it can be cleared. */
 export function Limits({ isDisabled, needsLook }: { isDisabled: boolean; needsLook: boolean }) {
-  const limits = useEditor(({ flow, preview }) => (preview?.flow ?? flow).limits);
+  const limits = useEditor((editor) => shownFlow(editor).limits);
   const count = Object.keys(limits ?? {}).length;
   return (
     <Fold title="Limits of a run" note={count ? `${count} set` : undefined} needsLook={needsLook}>

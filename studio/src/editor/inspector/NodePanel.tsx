@@ -2,9 +2,9 @@
 
 import { Copy, ShieldCheck } from "lucide-react";
 import { type ReactNode, useId } from "react";
+import { own } from "../../api/json";
 import {
   asText,
-  attempt,
   Badge,
   Button,
   copyText,
@@ -16,13 +16,12 @@ import {
   visible,
 } from "../../ui";
 import { checkOf } from "../canvas/scene";
-import { isEditable } from "../canvas/state";
 import { useComponent } from "../catalog";
-import { type FieldSpec, own } from "../fields/control";
+import type { FieldSpec } from "../fields/control";
 import { Field } from "../fields/Field";
 import { withCode } from "../fields/withCode";
 import { type Component, type FlowNode, withNode } from "../flow";
-import { change, inspect, useEditor } from "../store";
+import { change, inspect, isEditable, useEditor } from "../store";
 import { Delete } from "./Delete";
 import { Fix } from "./Fix";
 import { Fold } from "./Fold";
@@ -73,7 +72,7 @@ export function NodePanel({ node }: { node: FlowNode }) {
         <div className="row">
           <span className="muted small">Id, for tweaks</span>
           <code className="clip grow">{node.id}</code>
-          <IconButton label="Copy its id" icon={Copy} onPress={() => attempt(() => copyText(node.id), "Copied.")} />
+          <IconButton label="Copy its id" icon={Copy} onPress={() => copyText(node.id)} />
         </div>
         <Delete />
       </div>

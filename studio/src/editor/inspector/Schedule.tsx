@@ -1,9 +1,8 @@
 import { useMutation } from "@tanstack/react-query";
 import { api, http, messageOf, refresh } from "../../api/client";
 import { dateTime, Notice, Switch, visible } from "../../ui";
-import { isEditable } from "../canvas/state";
 import { saveNow } from "../saving";
-import { useEditor } from "../store";
+import { isEditable, useEditor } from "../store";
 
 const SCHEDULES = "/flows/{flow_id}/schedules";
 const SCHEDULE = "/flows/{flow_id}/schedules/{node_id}";

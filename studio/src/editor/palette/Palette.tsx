@@ -1,8 +1,8 @@
 import { PanelLeftClose, Plus } from "lucide-react";
 import { useSyncExternalStore } from "react";
 import { Button, Dialog, IconButton } from "../../ui";
-import { isConversing, isEditable, searchPalette, useCanvas } from "../canvas/state";
-import { useEditor } from "../store";
+import { searchPalette, useCanvas } from "../canvas/state";
+import { isConversing, isEditable, useEditor } from "../store";
 import { ComponentList } from "./ComponentList";
 import "./palette.css";
 

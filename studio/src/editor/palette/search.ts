@@ -17,9 +17,9 @@ export function sectionsOf(components: Component[], search: string): Section[] {
     const found = matches(components, query);
     return found.length ? [{ title: "matches", components: found }] : [];
   }
-  return [...new Set(components.map(({ category }) => category))]
-    .sort((a, b) => place(a) - place(b))
-    .map((title) => ({ title, components: components.filter(({ category }) => category === title) }));
+  return [...Map.groupBy(components, ({ category }) => category)]
+    .sort(([a], [b]) => place(a) - place(b))
+    .map(([title, components]) => ({ title, components }));
 }
 
 function matches(components: Component[], query: string): Component[] {

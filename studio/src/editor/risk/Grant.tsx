@@ -4,10 +4,9 @@ import { Stamp } from "lucide-react";
 import { useState } from "react";
 import type { Schemas } from "../../api/client";
 import { useMe } from "../../shell/session";
-import { attempt, Button, Exact, Notice, visible, When } from "../../ui";
-import { isEditable } from "../canvas/state";
+import { attempt, Button, Exact, Notice, Opens, visible, When } from "../../ui";
 import { NodeName } from "../fields/NodeName";
-import { useEditor } from "../store";
+import { isEditable, useEditor } from "../store";
 import type { Action } from "./findings";
 import { GrantDialog } from "./GrantDialog";
 import { giveGrant, revokeGrant, useGrants } from "./grants";
@@ -17,7 +16,6 @@ export function Grant({ id, actions }: { id: string; actions: Action[] }) {
   const canEdit = useEditor(isEditable);
   const canGive = useMe().can("approve") && canEdit;
   const grant = useGrants().data?.find((each) => each.node === id);
-  const [isAsking, setAsking] = useState(false);
   const [warnings, setWarnings] = useState<string[]>([]);
 
   if (id.includes("/"))
@@ -34,9 +32,16 @@ export function Grant({ id, actions }: { id: string; actions: Action[] }) {
       {grant && <Bounds grant={grant} />}
       <div className="row wrap">
         {canGive && (
-          <Button small icon={grant ? undefined : Stamp} onPress={() => setAsking(true)}>
-            {grant ? "Change…" : "Give a standing grant…"}
-          </Button>
+          <Opens small icon={grant ? undefined : Stamp} label={grant ? "Change…" : "Give a standing grant…"}>
+            {(close) => (
+              <GrantDialog
+                {...{ node, actions }}
+                disclosed={grant?.may_disclose ?? []}
+                onGive={async (mayDisclose) => setWarnings(await giveGrant(id, mayDisclose))}
+                onClose={close}
+              />
+            )}
+          </Opens>
         )}
         {grant && canEdit && (
           <Button small onPress={() => attempt(() => revokeGrant(id), "The grant is revoked.")}>
@@ -44,14 +49,6 @@ export function Grant({ id, actions }: { id: string; actions: Action[] }) {
           </Button>
         )}
       </div>
-      {isAsking && (
-        <GrantDialog
-          {...{ node, actions }}
-          disclosed={grant?.may_disclose ?? []}
-          onGive={async (mayDisclose) => setWarnings(await giveGrant(id, mayDisclose))}
-          onClose={() => setAsking(false)}
-        />
-      )}
     </div>
   );
 }

@@ -1,11 +1,10 @@
 /** Asks for a standing grant, showing what it would fix and what it would leave open. */
 
 import { useState } from "react";
-import { Badge, Confirm, Exact } from "../../ui";
+import { own } from "../../api/json";
+import { Badge, Confirm, Exact, Tick, toggled } from "../../ui";
 import { useComponent } from "../catalog";
-import { own } from "../fields/control";
 import { NodeName } from "../fields/NodeName";
-import { Tick, toggled } from "../fields/Tick";
 import { endOf, type FlowNode } from "../flow";
 import { useEditor } from "../store";
 import { type Action, outerOf } from "./findings";
@@ -31,8 +30,8 @@ export function GrantDialog({ node, actions, disclosed, onGive, onClose }: Props
       </p>
       <Terms node={node} />
       {sources.length > 0 && (
-        <fieldset className="fields-group">
-          <legend className="label risk-legend">Private data that it may send there</legend>
+        <fieldset>
+          <legend className="label">Private data that it may send there</legend>
           {sources.map((id) => (
             <Tick key={id} isOn={chosen.includes(id)} onChange={(isOn) => setChosen(toggled(chosen, id, isOn))}>
               <NodeName id={id} />

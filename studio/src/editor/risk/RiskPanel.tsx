@@ -4,10 +4,10 @@ import { ArrowLeft, ShieldCheck } from "lucide-react";
 import { Fragment } from "react";
 import * as Aria from "react-aria-components";
 import { messageOf, type Schemas } from "../../api/client";
+import { own } from "../../api/json";
 import { Button, counted, EffectBadge, Empty, Loading, Notice, visible } from "../../ui";
-import { own } from "../fields/control";
 import { NodeName } from "../fields/NodeName";
-import { inspect, useEditor } from "../store";
+import { inspect, inspectFlow, useEditor } from "../store";
 import { CheckFailure } from "./CheckFailure";
 import { useCheckState } from "./checking";
 import { type Action, actionsIn, nodesOf, outerOf, STANDINGS, type Standing, standingOf } from "./findings";
@@ -37,7 +37,7 @@ export default function RiskPanel() {
 function Unfinished() {
   const count = useEditor(({ check }) => check?.problems.length ?? 0);
   const show = (
-    <Button small onPress={() => useEditor.setState({ panel: "node", selection: [] })}>
+    <Button small onPress={inspectFlow}>
       Show the problems
     </Button>
   );
@@ -111,7 +111,7 @@ function Tally({ actions }: { actions: Action[] }) {
   return (
     <>
       <h3>This flow has {counted(actions.length, "action")}</h3>
-      <ul className="risk-tally">
+      <ul className="bare risk-tally">
         {STANDINGS.map((standing) => {
           const { length } = actions.filter((action) => standingOf(action) === standing);
           return (

@@ -42,14 +42,9 @@ export function partsOf({ verdict, text }: Guard): { rule: string; why: string }
 
 /** The paths that have the same guard, those that run unasked first. */
 export function byGuard(paths: Path[]): { guard: Guard; paths: Path[] }[] {
-  const groups = new Map<string, { guard: Guard; paths: Path[] }>();
-  for (const path of paths) {
-    const { rule } = partsOf(path.guard);
-    const group = groups.get(rule) ?? { guard: path.guard, paths: [] };
-    group.paths.push(path);
-    groups.set(rule, group);
-  }
-  return [...groups.values()].sort((one, other) => +(one.guard.verdict === "asks") - +(other.guard.verdict === "asks"));
+  return [...Map.groupBy(paths, ({ guard }) => partsOf(guard).rule).values()]
+    .map((same) => ({ guard: (same[0] as Path).guard, paths: same }))
+    .sort((one, other) => +(one.guard.verdict === "asks") - +(other.guard.verdict === "asks"));
 }
 
 /** The clauses of the reason that these paths have in common. */

@@ -1,9 +1,9 @@
 import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
-import { Form, Link } from "react-aria-components";
+import { Link } from "react-aria-components";
 import { messageOf } from "../../api/client";
 import { Mcp } from "../../home/Mcp";
-import { Button, Dialog, Exact, Notice, Switch, Tabs, TextField } from "../../ui";
+import { Button, Dialog, Exact, Form, Notice, Switch, Tabs, TextField } from "../../ui";
 import { nameEndpoint } from "../saving";
 import { useEditor } from "../store";
 import { callOf, SNIPPETS, tweaksOf } from "./snippets";
@@ -44,13 +44,7 @@ function EndpointName() {
   const [name, setName] = useState(stored);
   const save = useMutation({ mutationFn: () => nameEndpoint(name || null) });
   return (
-    <Form
-      className="stack"
-      onSubmit={(event) => {
-        event.preventDefault();
-        save.mutate();
-      }}
-    >
+    <Form onSubmit={save.mutate}>
       <div className="toolbar-endpoint">
         <TextField
           label="Endpoint name"

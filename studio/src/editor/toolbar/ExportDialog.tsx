@@ -2,7 +2,7 @@ import { useQuery } from "@tanstack/react-query";
 import { Copy, Download } from "lucide-react";
 import { useState } from "react";
 import { http } from "../../api/client";
-import { attempt, Button, copyText, Dialog, download, Exact, Loaded, Notice, Tabs } from "../../ui";
+import { Button, copyText, Dialog, download, Exact, Loaded, Notice, Tabs } from "../../ui";
 import { useEditor } from "../store";
 
 const FORMATS = {
@@ -24,7 +24,7 @@ export function ExportDialog({ onClose }: { onClose: () => void }) {
   const text = query.data ?? "";
   const footer = (
     <>
-      <Button icon={Copy} isDisabled={!text} onPress={() => attempt(() => copyText(text), "Copied.")}>
+      <Button icon={Copy} isDisabled={!text} onPress={() => copyText(text)}>
         Copy
       </Button>
       <Button

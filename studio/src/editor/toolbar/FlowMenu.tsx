@@ -5,18 +5,17 @@ import { DeleteFlow } from "../../home/flowDialogs";
 import { createCopy } from "../../home/library";
 import { ShareDialog } from "../../home/ShareDialog";
 import { useMe } from "../../shell/session";
-import { attempt, Confirm, IconButton, Menu, TextField } from "../../ui";
+import { attempt, IconButton, Menu } from "../../ui";
 import { discard, saveNow } from "../saving";
-import { change, useEditor } from "../store";
+import { inspectFlow, useEditor } from "../store";
 import { ApiDialog } from "./ApiDialog";
 import { ExportDialog } from "./ExportDialog";
 import { VersionsDialog } from "./VersionsDialog";
 
-type Shown = "versions" | "export" | "api" | "describe" | "share" | "delete";
+type Shown = "versions" | "export" | "api" | "share" | "delete";
 
 export function FlowMenu() {
   const stored = useEditor((state) => state.stored);
-  const canChange = useEditor((state) => state.canEdit && !state.preview);
   const mayCreate = useMe().can("edit");
   const [dialog, setDialog] = useState<Shown | null>(null);
   const close = () => setDialog(null);
@@ -39,7 +38,7 @@ export function FlowMenu() {
           { label: "Export", icon: Download, onAction: show("export") },
           { label: "API", icon: Braces, onAction: show("api") },
           isOwn && { label: "Share", icon: Share2, onAction: show("share") },
-          canChange && { label: "Description", icon: Text, onAction: show("describe") },
+          { label: "Description and limits", icon: Text, onAction: inspectFlow },
           mayCreate && { label: "Duplicate", icon: Copy, onAction: duplicate },
           isOwn && { label: "Delete", icon: Trash2, isDanger: true, onAction: show("delete") },
         ]}
@@ -49,19 +48,8 @@ export function FlowMenu() {
       {dialog === "versions" && <VersionsDialog onClose={close} />}
       {dialog === "export" && <ExportDialog onClose={close} />}
       {dialog === "api" && <ApiDialog onClose={close} />}
-      {dialog === "describe" && <Describe onClose={close} />}
       {dialog === "share" && <ShareDialog of={stored} onClose={close} />}
       {dialog === "delete" && <DeleteFlow flow={stored} onDeleted={leave} onClose={close} />}
     </div>
-  );
-}
-
-function Describe({ onClose }: { onClose: () => void }) {
-  const [description, setDescription] = useState(useEditor.getState().flow.description ?? "");
-  const save = async () => change((flow) => ({ ...flow, description }));
-  return (
-    <Confirm title="Describe the flow" verb="Save" onConfirm={save} onClose={onClose}>
-      <TextField label="Description" rows={4} autoFocus value={description} onChange={setDescription} />
-    </Confirm>
   );
 }

@@ -1,10 +1,10 @@
 import { type KeyboardEvent, useState } from "react";
-import { change, useEditor } from "../store";
+import { change, isEditable, useEditor } from "../store";
 
 /** The flow's name, which its editors change in place. */
 export function FlowName() {
   const name = useEditor((state) => state.flow.name);
-  const isFixed = useEditor((state) => !state.canEdit || !!state.preview);
+  const isFixed = !useEditor(isEditable);
   const [typed, setTyped] = useState<string | null>(null);
   const commit = () => {
     const next = typed?.trim();

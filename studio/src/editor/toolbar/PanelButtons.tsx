@@ -1,19 +1,17 @@
 import { CircleAlert, type LucideIcon, Play, ShieldCheck, Sparkles, TriangleAlert } from "lucide-react";
 import { ToggleButton } from "react-aria-components";
-import { useMe } from "../../shell/session";
 import { Button, counted } from "../../ui";
-import { type Panel, useEditor } from "../store";
+import { inspectFlow, type Panel, useEditor, useMayRun } from "../store";
 
 export function PanelButtons() {
-  const mayRun = useMe().can("run");
+  const mayRun = useMayRun();
   const canEdit = useEditor((state) => state.canEdit);
-  const isOnlyShown = useEditor((state) => state.stored.access === "view");
   return (
     <div className="toolbar-panels">
       <Problems />
       <Toggle panel="risk" label="Risk" icon={ShieldCheck} />
       {canEdit && mayRun && <Toggle panel="assistant" label="Assistant" icon={Sparkles} />}
-      {!isOnlyShown && mayRun && <Toggle panel="playground" label="Playground" icon={Play} isPrimary />}
+      {mayRun && <Toggle panel="playground" label="Playground" icon={Play} isPrimary />}
     </div>
   );
 }
@@ -44,7 +42,7 @@ function Problems() {
         variant="quiet"
         icon={check.can_run ? TriangleAlert : CircleAlert}
         aria-label={said}
-        onPress={() => useEditor.setState({ panel: "risk" })}
+        onPress={inspectFlow}
       >
         {check.problems.length}
       </Button>

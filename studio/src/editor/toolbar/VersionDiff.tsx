@@ -1,6 +1,6 @@
 import type { ReactNode } from "react";
 import { api, type Schemas } from "../../api/client";
-import { asText, Badge, counted, Diff, Loaded, type Tone, visible } from "../../ui";
+import { asText, Badge, counted, Diff, Loaded, signed, type Tone, visible } from "../../ui";
 import { edgeId } from "../flow";
 
 type Props = { flowId: string; version: number; since?: number };
@@ -35,7 +35,7 @@ function Changes({ diff }: { diff: Schemas["FlowDiff"] }) {
   if (!Object.values(diff).some((part) => Array.isArray(part) && part.length))
     return <p className="muted">No changes.</p>;
   return (
-    <ul className="toolbar-diff" aria-label="Changes">
+    <ul className="bare toolbar-diff" aria-label="Changes">
       {diff.about.length > 0 && <Changed subject="The flow" fields={diff.about} />}
       {diff.changed.map(({ id, fields }) => (
         <Changed key={id} subject={id} fields={fields} />
@@ -77,12 +77,7 @@ function Entry({ verb, tone, subject, children }: EntryProps) {
   );
 }
 
-function linesOf(sign: string, value: unknown): string[] {
-  if (value === null) return [];
-  return asText(value)
-    .split("\n")
-    .map((line) => `${sign} ${line}`);
-}
+const linesOf = (sign: "+" | "-", value: unknown) => (value === null ? [] : signed(sign, asText(value)));
 
 function Lines({ field, lines }: { field: string; lines: string[] }) {
   return (

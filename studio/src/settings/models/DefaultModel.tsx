@@ -1,6 +1,5 @@
 import { useState } from "react";
-import { attempt, Button, Confirm, Notice, Select, TextField, visible } from "../../ui";
-import { Opens } from "../parts";
+import { attempt, Button, Confirm, Notice, Opens, Select, TextField, visible } from "../../ui";
 import { type Catalog, chooseModel, split } from "./catalog";
 
 export function DefaultModel({ catalog }: { catalog: Catalog }) {

@@ -1,8 +1,8 @@
 import { Check } from "lucide-react";
 import { useState } from "react";
 import { useMe } from "../../shell/session";
-import { Badge, type Column, Confirm, Notice, Table } from "../../ui";
-import { Opens, Removal, SecretField } from "../parts";
+import { Badge, type Column, Confirm, Notice, Opens, Table } from "../../ui";
+import { Removal, SecretField } from "../parts";
 import { TenantWide } from "../TenantWide";
 import { removeSecret, storeSecret } from "../vault";
 import { type Keyed, useSlotOf } from "./catalog";

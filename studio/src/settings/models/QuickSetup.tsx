@@ -1,14 +1,14 @@
-import { type FormEvent, useState } from "react";
-import { Form } from "react-aria-components";
-import { attempt, Button, Select, TextField } from "../../ui";
+import { useState } from "react";
+import { attempt, Button, Form, Select, TextField } from "../../ui";
 import { SecretField } from "../parts";
 import { TenantWide } from "../TenantWide";
 import { storeSecret } from "../vault";
 import { type Catalog, chooseModel, keyed, split, useSlotOf } from "./catalog";
+import { OwnServer } from "./OwnServer";
 
-/** One provider and its key, which is all that a first run needs. */
+/** One provider, with its key if it takes one, which is all that a first run needs. */
 export function QuickSetup({ catalog }: { catalog: Catalog }) {
-  const providers = keyed(catalog.providers);
+  const providers = [...keyed(catalog.providers), ...catalog.providers.filter(({ secret }) => !secret)];
   const [provider, setProvider] = useState(providers[0]);
   const [key, setKey] = useState("");
   const [name, setName] = useState("");
@@ -17,29 +17,29 @@ export function QuickSetup({ catalog }: { catalog: Catalog }) {
   const slotOf = useSlotOf();
   if (!provider) return null;
 
-  const isDefault = split(catalog.default.model).provider === provider.id;
+  const { id, title, secret } = provider;
+  const isDefault = !!secret && split(catalog.default.model).provider === id;
   const [usual] = provider.models;
   const save = async () => {
-    await storeSecret(slotOf(provider, isTenantWide), key.trim());
-    if (!isDefault) await chooseModel(usual ?? `${provider.id}:${name.trim()}`);
+    if (secret) await storeSecret(slotOf({ ...provider, secret }, isTenantWide), key.trim());
+    if (!isDefault) await chooseModel(usual ?? `${id}:${name.trim()}`);
     setKey("");
   };
-  const submit = async (event: FormEvent) => {
-    event.preventDefault();
+  const submit = async () => {
     setPending(true);
-    await attempt(save, `Your flows now use ${provider.title}.`);
+    await attempt(save, `Your flows now use ${title}.`);
     setPending(false);
   };
   return (
-    <Form className="stack" onSubmit={submit}>
+    <Form onSubmit={submit}>
       <div className="settings-line">
         <Select
           label="Provider"
-          options={providers.map(({ id, title }) => ({ value: id, label: title }))}
-          value={provider.id}
-          onChange={(id) => setProvider(providers.find((one) => one.id === id))}
+          options={providers.map((one) => ({ value: one.id, label: one.title }))}
+          value={id}
+          onChange={(chosen) => setProvider(providers.find((one) => one.id === chosen))}
         />
-        <SecretField label="API key" value={key} onChange={setKey} />
+        {secret && <SecretField label="API key" value={key} onChange={setKey} />}
       </div>
       {!usual && !isDefault && (
         <TextField
@@ -53,10 +53,11 @@ export function QuickSetup({ catalog }: { catalog: Catalog }) {
       )}
       <div className="settings-foot row wrap">
         <Button type="submit" variant="primary" isPending={isPending}>
-          Save key
+          {secret ? "Save key" : "Use this model"}
         </Button>
-        <TenantWide isSelected={isTenantWide} onChange={setTenantWide} />
+        {secret && <TenantWide isSelected={isTenantWide} onChange={setTenantWide} />}
       </div>
+      <OwnServer />
     </Form>
   );
 }

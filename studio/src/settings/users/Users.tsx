@@ -2,8 +2,8 @@ import { ChevronDown, Plus } from "lucide-react";
 import { type ComponentType, useState } from "react";
 import { api } from "../../api/client";
 import { useMe } from "../../shell/session";
-import { attempt, Badge, Button, type Column, counted, dollars, Loaded, Menu, Table, visible } from "../../ui";
-import { Badges, Opens, Section, ShownOnce } from "../parts";
+import { attempt, Badge, Button, type Column, counted, dollars, Loaded, Menu, Opens, Table, visible } from "../../ui";
+import { Badges, Section, ShownOnce } from "../parts";
 import {
   Add,
   Caps,

@@ -1,6 +1,7 @@
 import { Ban, Check, CircleAlert, CircleMinus, LoaderCircle, type LucideIcon, Pause, Square } from "lucide-react";
 import type { Schemas } from "../api/client";
-import { Badge, type Tone } from "../ui";
+import { Badge } from "./badges";
+import type { Tone } from "./states";
 
 export type Standing = Schemas["RunSteps" | "Step" | "StepCall"]["status"];
 
@@ -16,11 +17,12 @@ export const LOOKS: Record<Standing, { label: string; tone?: Tone; Icon: LucideI
   skipped: { label: "Skipped", Icon: CircleMinus },
 };
 
-export function Status({ status }: { status: Standing }) {
+/** How a run, a step or a call stands. */
+export function Status({ status, detail }: { status: Standing; detail?: string }) {
   const { label, tone, Icon } = LOOKS[status];
   return (
     <Badge tone={tone} icon={Icon}>
-      {label}
+      {detail ? `${label} · ${detail}` : label}
     </Badge>
   );
 }
