@@ -43,6 +43,7 @@ class Sweep:
         self._database, self._tidy, self.rules = database, tidy, rules
         self._reached = {erase: 0, prune: 0}
         self.is_over = False
+        """Whether it needs no further turn, as whoever gives it turns has found."""
 
     def go_on(self, now: float, actor: str, *, dry_run: bool = False, most: int | None = None) -> Retained:
         """Tidy up to `most` more of the threads that have been idle for too long."""
