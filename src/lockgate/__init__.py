@@ -60,7 +60,8 @@ from lockgate.gate.tools import Tool, tool
 from lockgate.graph.builder import StateGraph
 from lockgate.graph.cache import BaseCache, InMemoryCache
 from lockgate.graph.compiled import CompiledStateGraph
-from lockgate.graph.functional import entrypoint, task
+from lockgate.graph.drawing import Drawing
+from lockgate.graph.functional import TaskFuture, entrypoint, task
 from lockgate.graph.messages import REMOVE_ALL_MESSAGES, MessagesState, RemoveMessage, add_messages
 from lockgate.graph.policies import CachePolicy, NodeError, RetryPolicy, TimeoutPolicy
 from lockgate.graph.runtime import ExecutionInfo, Runtime, get_config, get_runtime, get_store, get_stream_writer
@@ -89,7 +90,7 @@ from lockgate.memory import InMemoryStore, JournalStore, RedisStore, memory_tool
 
 if TYPE_CHECKING:
     from lockgate.client import AsyncClient, Client, RemoteGraph
-    from lockgate.memory.knowledge import KnowledgeBase
+    from lockgate.memory import KnowledgeBase
 
 __all__ = [
     "END",
@@ -119,6 +120,7 @@ __all__ = [
     "Confidence",
     "Context",
     "Domain",
+    "Drawing",
     "Edit",
     "EmptyInputError",
     "Event",
@@ -193,6 +195,7 @@ __all__ = [
     "StreamWriter",
     "Summary",
     "Tampered",
+    "TaskFuture",
     "Text",
     "ThreadBusy",
     "ThreadNotFound",
@@ -238,7 +241,7 @@ if not TYPE_CHECKING:  # A type checker would otherwise accept any name.
 
     def __getattr__(name: str) -> object:
         if name == "KnowledgeBase":  # It brings the readers and the index, which most programs never need.
-            from lockgate.memory.knowledge import KnowledgeBase
+            from lockgate.memory import KnowledgeBase
 
             return KnowledgeBase
         if name in ("AsyncClient", "Client", "RemoteGraph"):  # They bring the HTTP library.

@@ -31,6 +31,10 @@ _ROUTES = f"""# Route reference
 
 A server gives each route's schemas at `GET /openapi.json`. [Access](access.md) says who has each permission.
 """
+_TOLD_ELSEWHERE = {
+    "lockgate.compat.langgraph": "These have LangGraph's meanings, with [a few differences](langgraph.md).",
+    "lockgate.flows.components": "A class for each of the [components](components.md), as an exported flow uses them.",
+}
 
 
 def pages():
@@ -45,9 +49,8 @@ def _api():
         names = surface.names_in(module)
         own = [name for name in names if surface.home_of(name) == module]
         parts.append(f"## {module}\n")
-        if module == "lockgate.compat.langgraph":
-            listed = _listed(names)
-            parts.append(f"These have LangGraph's meanings, with [a few differences](langgraph.md).\n\n{listed}\n")
+        if module in _TOLD_ELSEWHERE:
+            parts.append(f"{_TOLD_ELSEWHERE[module]}\n\n{_listed(names)}\n")
             continue
         errors = [name for name in own if inspect.isclass(name.value) and issubclass(name.value, BaseException)]
         constants = [name for name in own if not inspect.isclass(name.value) and name.parameters is None]

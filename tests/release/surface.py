@@ -17,11 +17,9 @@ from pydantic import BaseModel
 from lockgate.cli.program import lockgate as program
 from lockgate.server.app import described
 
-MODULES = [
-    "lockgate",
-    *(f"lockgate.{name}" for name in ("testing", "models", "memory", "toolbox", "evals", "flows", "client", "server")),
-    *(f"lockgate.{name}" for name in ("unsafe", "compat.langflow", "compat.langchain", "compat.langgraph")),
-]
+_PACKAGES = """testing journal models memory toolbox evals flows flows.components flows.program flows.assistant client
+server unsafe compat.langflow compat.langchain compat.langgraph"""
+MODULES = ["lockgate", *(f"lockgate.{name}" for name in _PACKAGES.split())]
 PRIVATE = ":meta private:"
 _CALLED = (staticmethod, classmethod)
 
@@ -183,9 +181,12 @@ def _members(kind):
 
 
 def _constructor(kind):
+    if PRIVATE in _doc(kind.__init__):
+        return None
     if issubclass(kind, BaseModel):
-        fields = kind.model_fields.items()
-        return ["*", *(name if field.is_required() else f"{name}={_shown(field.default)}" for name, field in fields)]
+        first = _parameters(kind.__init__)[1:-1] if _is_ours(kind.__init__) else []
+        fields = [n if f.is_required() else f"{n}={_shown(f.default)}" for n, f in kind.model_fields.items()]
+        return [*first, "*", *fields] if fields else first
     made_by = kind.__new__ if issubclass(kind, tuple) else kind.__init__
     is_written = inspect.isfunction(made_by) and (_is_ours(made_by) or issubclass(kind, tuple))
     if issubclass(kind, enum.Enum) or not (is_written or dataclasses.is_dataclass(kind)):
