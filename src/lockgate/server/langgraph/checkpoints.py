@@ -11,7 +11,6 @@ from starlette.responses import Response
 
 from lockgate.core.errors import LockgateError, describe
 from lockgate.gate.labels import Untrusted
-from lockgate.gate.secrets.shield import Shield
 from lockgate.graph.editing import COPY
 from lockgate.graph.types import END, Config, StateUpdate
 from lockgate.server.http.fields import Filter, Limit, Name, Object, picked
@@ -147,7 +146,7 @@ def edit(visit: Visit, thread: ServedThread, address: Object, steps: Sequence[Se
         target.check_written(update.command or update.values)
     plain = [[update.plain() for update in step] for step in steps]
     try:
-        with charging_edit(site, visit.caller.account, place), Shield(visit.user, site.journal):
+        with charging_edit(site, visit.caller.account, place):
             config = target.graph.bulk_update_state(states.config_of(thread, address), plain, user=visit.user)
     except Exception as error:
         raise untakeable(error) from None
