@@ -1,6 +1,8 @@
 """`lockgate users` and `lockgate keys`, and how `lockgate serve` refuses to start."""
 
 import socket
+import subprocess
+import sys
 
 import pytest
 
@@ -81,3 +83,12 @@ def test_a_mistyped_url_makes_no_file(sh, url):
     outcome = sh(f"users add ci --journal {url}")
     assert (outcome.code, "mistyped URL" in outcome.error, "hunter2" in outcome.err) == (2, True, False)
     assert set(sh.folder.iterdir()) == before
+
+
+def test_the_help_needs_neither_the_servers_extra_nor_posix():
+    missing = ["argon2", "cronsim", "dotenv", "fastapi", "orjson", "starlette", "uvicorn", "fcntl", "resource"]
+    program = f"import sys; sys.modules.update(dict.fromkeys({missing})); from lockgate.cli import main; main(['-h'])"
+
+    shown = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+
+    assert (shown.stderr, "worker" in shown.stdout) == ("", True)

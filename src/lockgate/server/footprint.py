@@ -10,6 +10,7 @@ from lockgate.core.users import User
 from lockgate.journal.annex import Place
 from lockgate.journal.cards import Card
 from lockgate.journal.journal import Journal
+from lockgate.server.access.accounts import Accounts
 from lockgate.server.access.roles import permissions_of
 from lockgate.server.running.bell import Bell
 from lockgate.server.tables import OPEN
@@ -21,8 +22,8 @@ _IN_POSTGRES = "SELECT 1 FROM pg_tables WHERE schemaname = current_schema() AND 
 def roles_of(journal: Journal, user: User) -> frozenset[str]:
     """The roles of a user's account. One that is disabled or damaged gives none."""
     with suppress(Tampered):
-        for card in journal.cards("accounts").of(user.tenant, user.id):  # `Accounts` needs the extra.
-            return frozenset(() if card.data["disabled"] else card.data["roles"])
+        if (account := Accounts(journal).find(user)) and not account.disabled:
+            return frozenset(account.user.roles)
     return frozenset()
 
 
