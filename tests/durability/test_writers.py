@@ -13,7 +13,7 @@ from support.drivers import DRIVERS
 from support.errand import ONE_MAIL, ONE_NOTE, World, approve, open_journal, run_and_wait, send_input
 from support.processes import Child, racing
 
-ROUNDS = 3
+ROUNDS = 5
 
 
 @pytest.mark.parametrize("ways", [("resume", "resume"), ("answer", "answer"), ("resume", "answer")], ids="-".join)

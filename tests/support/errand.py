@@ -151,18 +151,19 @@ def watch_writes(hook):
 # What follows runs in a `Child`.
 
 
-def run_in_stages(parent, folder, driver):
-    """Do the errand. At each point, tell the parent which it is, and wait for its word."""
-    turn = threading.Lock()
+def run_until(parent, folder, driver, fatal):
+    """Do the errand, and die at the point `fatal`. Gives the points passed, if it lives."""
+    passed = []
 
     def hook(point):
-        with turn:
-            parent.send(point)
-            parent.recv()
+        if point == fatal:
+            os.kill(os.getpid(), signal.SIGKILL)
+        passed.append(point)
 
     watch_writes(hook)
     with World(folder, hook) as world:
         world.see_through(DRIVERS[driver](world.agent(ERRAND)))
+    return list(dict.fromkeys(passed))
 
 
 def run_and_wait(parent, folder, driver, script, point):
