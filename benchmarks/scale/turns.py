@@ -70,6 +70,5 @@ def conversation(size, folder, *, in_one_run, history=None):
 
 JOBS = {
     "turns in one run": (1_000, partial(conversation, in_one_run=True)),
-    "runs on one thread": (1_000, partial(conversation, in_one_run=False)),
-    "runs with a window": (1_000, partial(conversation, in_one_run=False, history=Window(messages=40))),
+    "runs on one thread, with a window": (1_000, partial(conversation, in_one_run=False, history=Window(messages=40))),
 }
