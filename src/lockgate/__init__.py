@@ -24,6 +24,7 @@ from lockgate.core.errors import (
     LimitReached,
     LockgateError,
     LockgateWarning,
+    MissingExtra,
     ModelError,
     NodeCancelledError,
     NodeTimeoutError,
@@ -38,6 +39,7 @@ from lockgate.core.errors import (
     UsageError,
     WrongKey,
 )
+from lockgate.core.labels import Labels
 from lockgate.core.limits import Limits, Usage
 from lockgate.core.messages import Message, ToolCall
 from lockgate.core.model import AsyncModel, Model, ModelReply, ModelRequest, ToolSpec
@@ -46,7 +48,7 @@ from lockgate.core.redaction.known import redact
 from lockgate.core.requests import Answer, Approve, Edit, Happened, Reject, Request, Retry
 from lockgate.core.store import BaseStore, Item, SearchItem
 from lockgate.core.users import User
-from lockgate.gate.constraints import Anything, AtLeast, AtMost, Domain, Host, MaxItems, OneOf, Under
+from lockgate.gate.constraints import Anything, AtLeast, AtMost, Constraint, Domain, Host, MaxItems, OneOf, Under
 from lockgate.gate.dry_runs import SkippedCall
 from lockgate.gate.grants import Grant
 from lockgate.gate.labels import Untrusted
@@ -84,7 +86,6 @@ from lockgate.graph.undo import Action
 from lockgate.journal.catalog import register_type
 from lockgate.journal.http_witness import HttpWitness
 from lockgate.journal.journal import Journal
-from lockgate.journal.vault import Vault
 from lockgate.journal.witness import FileWitness, Witness
 from lockgate.memory import InMemoryStore, JournalStore, RedisStore, memory_tools
 
@@ -214,7 +215,6 @@ __all__ = [
     "Usage",
     "UsageError",
     "User",
-    "Vault",
     "Window",
     "Witness",
     "WrongKey",
@@ -234,6 +234,9 @@ __all__ = [
     "register_type",
     "task",
     "tool",
+    "Constraint",
+    "Labels",
+    "MissingExtra",
     "tools_condition",
 ]
 

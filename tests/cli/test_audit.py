@@ -121,8 +121,8 @@ def test_retention_is_applied_on_request(sh, monkeypatch, lockgate_clock):
 
 
 def test_the_key_is_rotated_to_one_from_a_file(sh, sent, monkeypatch):
-    assert "LOCKGATE_NEW_KEY" in sh("audit rotate-key").error
-    assert "put the new key in LOCKGATE_KEY" in sh("audit rotate-key --new-key-file -", b"n3w-" * 10 + b"\r\n").out
+    assert "LOCKGATE_NEW_KEY" in sh("journal rotate-key").error
+    assert "put the new key in LOCKGATE_KEY" in sh("journal rotate-key --new-key-file -", b"n3w-" * 10 + b"\r\n").out
     assert sh("audit verify").code == 1
     monkeypatch.setenv("LOCKGATE_KEY", "n3w-" * 10)
     assert sh("audit verify").code == 0

@@ -39,7 +39,7 @@ def running(sh, agent):
 
 
 def statuses(journal):
-    return sorted((run.user.id, run.status) for run in journal.runs())
+    return sorted((run.owner.id, run.status) for run in journal.runs())
 
 
 @pytest.mark.parametrize(("agent", "how"), [("here", "--all"), ("apart", "t"), ("here", "Ctrl-C"), ("apart", "Ctrl-C")])

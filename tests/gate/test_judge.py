@@ -154,6 +154,19 @@ def test_a_grant_that_nearly_fits_says_why_it_does_not(pins, args, why):
     assert decision.why.endswith(f"Its grant does not apply: {why}.")
 
 
+@pytest.mark.parametrize(
+    ("pin", "is_covered"),
+    [("a", False), (OneOf("a", "b"), False), (AtMost(5), False), ([], True), (OneOf("a") | OneOf([[]]), True)],
+)
+def test_an_empty_list_fits_only_a_pin_that_names_it_or_a_destination(pin, is_covered):
+    @tool(effect="irreversible")
+    def purge(ids: list[str] = [], tell: To[list[str]] = []): ...  # noqa: B006
+
+    grant = Grant(purge, {"ids": pin, "tell": "ops@example.com"})
+    for args in ({"ids": [], "tell": []}, {}):
+        assert (not grant.objection(purge, args, TAINTED, ())) is is_covered
+
+
 def test_a_source_that_seems_misspelt_is_pointed_out():
     grant = Grant(SEND, {"to": "a@b.com"}, may_disclose=["inbx", "files"])
     why = grant.objection(SEND, {"to": "a@b.com", "body": "Hi"}, TAINTED, ())

@@ -107,6 +107,19 @@ def test_a_call_that_may_have_run_since_the_backup_is_asked_for_anew_with_a_warn
     assert (approve(agent).status, problems(journal)) == ("done", [])
 
 
+def test_such_a_call_waits_a_day_however_old_the_backup_and_is_never_said_not_to_have_run(journal, lockgate_clock):
+    agent = mailer()
+    agent.run("Go", thread="t")
+    restore = backup(journal)
+    approve(agent)
+    restore()
+    lockgate_clock.advance(days=7)
+    journal.accept()
+    assert len(agent.resume("t").pending) == 1
+    lockgate_clock.advance(hours=24)
+    assert agent.resume("t").messages[2].content.endswith("it may have happened, or may yet.")
+
+
 @pytest.mark.parametrize("number", [1, 2])
 def test_a_dropped_thread_does_not_restart_though_its_number_is_taken(journal, either, number):
     agent = mailer()

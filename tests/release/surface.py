@@ -194,7 +194,10 @@ def _constructor(kind):
     hidden = {
         name for base in kind.__mro__ if _is_ours(base) for name, doc in _assigned(base).items() if PRIVATE in doc
     }
-    return [each for each in _parameters(made_by)[1:] if each.partition("=")[0] not in hidden]
+    parameters = _parameters(made_by)[1:]
+    if hidden.intersection(parameters):  # It needs something that only Lockgate has.
+        return None
+    return [each for each in parameters if each.partition("=")[0] not in hidden]
 
 
 def _parameters(function):

@@ -226,8 +226,8 @@ def _all_waiting(journal: Journal, user: User) -> Iterator[Request]:
     """The requests in a user's tenant, whomever they wait for. They serve only hints, so a broken thread ends them."""
     with suppress(JournalError, ThreadNotFound):
         for run in journal.runs(status="paused"):
-            if run.user.tenant == user.tenant:
-                yield from inbox.pending(*journal.read(run.thread, run.user), journal.clock())
+            if run.owner.tenant == user.tenant:
+                yield from inbox.pending(*journal.read(run.thread, run.owner), journal.clock())
 
 
 def _flags_for(approvers: Iterable[str]) -> str:

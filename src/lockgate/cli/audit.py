@@ -11,7 +11,6 @@ import click
 from lockgate.cli.audit_export import export, scope_of
 from lockgate.cli.documents import fields_of
 from lockgate.cli.failures import Exit, report
-from lockgate.cli.keys import rotate_key
 from lockgate.cli.options import Options, shared
 from lockgate.cli.screen import Screen, count
 from lockgate.cli.trail import row
@@ -23,7 +22,7 @@ from lockgate.journal.trail import Deed
 from lockgate.journal.verify import Audit, Problem
 
 
-@click.group(commands=[export, rotate_key])
+@click.group(commands=[export])
 def audit() -> None:
     """Show, export and check the audit trail."""
 

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from lockgate.cli.failures import Exit
+from lockgate.cli.rotation import rotate_key
 from lockgate.cli.options import Options, shared
 from lockgate.cli.screen import Screen, count
 from lockgate.core import settings
@@ -18,9 +19,9 @@ from lockgate.journal.journal import Journal, resolve_user
 from lockgate.journal.verify import Audit
 
 
-@click.group()
+@click.group(commands=[rotate_key])
 def journal() -> None:
-    """Back up a journal, or set one up in Postgres."""
+    """Back up a journal, rotate its key, or set one up in Postgres."""
 
 
 @journal.command()

@@ -10,7 +10,6 @@ from typing import Any, BinaryIO, TypeVar
 import click
 
 from lockgate.cli.documents import fields_of
-from lockgate.cli.keys import rotate_key
 from lockgate.cli.options import Options, shared
 from lockgate.cli.screen import Screen
 from lockgate.core.errors import UsageError
@@ -21,7 +20,7 @@ from lockgate.journal.vault import MAX_LENGTH, Vault, checked_secret_name
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-@click.group(commands=[rotate_key])
+@click.group()
 def secrets() -> None:
     """Keep the secrets that tools are given."""
 

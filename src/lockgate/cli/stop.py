@@ -97,8 +97,8 @@ def show_stops(screen: Screen, stops: list[Stop], channel: Channel | None) -> Ex
 def _unfinished(journal: Journal, served: Footprint, user: User | None) -> list[Stop]:
     # In the order in which a run moves, so that none slips between two lists.
     found = served.busy(user)
-    found += [(run.thread, run.user) for run in journal.runs(status="running", user=user)]
-    found += [(run.thread, run.user) for run in journal.runs(status="paused", user=user)]
+    found += [(run.thread, run.owner) for run in journal.runs(status="running", user=user)]
+    found += [(run.thread, run.owner) for run in journal.runs(status="paused", user=user)]
     return list({(owner.tenant, owner.id, thread): Stop(thread, owner) for thread, owner in found}.values())
 
 

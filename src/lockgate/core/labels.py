@@ -12,7 +12,10 @@ class Labels(NamedTuple):
     private: tuple[str, ...] = ()
 
     def union(self, other: Labels) -> Labels:
-        """These labels and the other's, in the order first seen."""
+        """These labels and the other's, in the order first seen.
+
+        :meta private:
+        """
         if other in (self, CLEAN):
             return self
         return Labels(_merge(self.tainted, other.tainted), _merge(self.private, other.private))

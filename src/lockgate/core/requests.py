@@ -12,6 +12,8 @@ from lockgate.core.users import User
 
 RequestKind: TypeAlias = Literal["approval", "unknown_outcome", "question"]
 
+APPROVAL_SECONDS = 24 * 3600
+
 
 @runtime_checkable
 class GrantLike(Protocol):

@@ -64,6 +64,7 @@ class CompiledFlow(Runner[str]):
     def __init__(
         self, graph: CompiledStateGraph[Any], limits: Limits, options: CompileOptions, wiring: Wiring | None = None
     ) -> None:
+        """:meta private:"""
         check_options(options, CompileOptions.__optional_keys__)
         for name, kind in (("journal", Journal), ("store", BaseStore)):
             expect(name, options.get(name), kind)

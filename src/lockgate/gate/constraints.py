@@ -117,6 +117,13 @@ class Constraint:
     def _allows(self, value: Any) -> bool:
         return False
 
+    def names_empty_list(self) -> bool:
+        """Whether it allows an empty list in so many words, and not only for want of an item to refuse.
+
+        :meta private:
+        """
+        return False
+
     def _keywords(self, kind: object) -> dict[str, Any]:
         """What JSON Schema can say of the bound, for a value of that type."""
         return {}
@@ -140,6 +147,9 @@ class Anything(Constraint):
     def allows(self, value: Any) -> bool:
         return True
 
+    def names_empty_list(self) -> bool:
+        return True
+
 
 class OneOf(Constraint):
     """One of these values, or of a list of them. Text must match exactly, numbers by value, and `True` is not 1."""
@@ -161,11 +171,14 @@ class OneOf(Constraint):
     def allows(self, value: Any) -> bool:
         if _text(value) in self._texts:
             return True
-        # Lists stand only for themselves. To many tools an empty one means "all of them".
+        # Lists stand only for themselves.
         return not all(isinstance(choice, list) for choice in self._values) and super().allows(value)
 
     def _allows(self, value: Any) -> bool:
         return to_number(value) in self._numbers
+
+    def names_empty_list(self) -> bool:
+        return [] in self._values
 
     @classmethod
     def _restore(cls, data: list[Any]) -> Constraint:
@@ -303,6 +316,9 @@ class _Pair(Constraint):
     @classmethod
     def _restore(cls, data: list[Any]) -> Constraint:
         return cls(*map(Constraint.from_data, data))
+
+    def names_empty_list(self) -> bool:
+        return self._left.names_empty_list() or self._right.names_empty_list()
 
 
 class _Both(_Pair):

@@ -165,13 +165,20 @@ class Grant:
     def _broken_pin(self, tool: ToolFacts, args: Mapping[str, Any]) -> str:
         for name, pin in self.pins.items():
             if name in args:
-                if not pin.allows(args[name]):
+                if not self._holds(tool, name, args[name]):
                     return f"{name} must be {pin.wanted}"
             elif not isinstance(pin, Anything):
                 declared = tool.parameters.schema.get("properties", {}).get(name)
-                if not (isinstance(declared, Mapping) and "default" in declared and pin.allows(declared["default"])):
+                has_default = isinstance(declared, Mapping) and "default" in declared
+                if not (has_default and self._holds(tool, name, declared["default"])):
                     return f"{name} is left out, and must be {pin.wanted}"
         return ""
+
+    def _holds(self, tool: ToolFacts, name: str, value: Any) -> bool:
+        """To many tools an empty list means "all of them", though one of destinations reaches nobody."""
+        pin = self.pins[name]
+        is_blanket = value == [] and pin.pins and name not in tool.parameters.destinations
+        return pin.allows(value) and (not is_blanket or pin.names_empty_list())
 
 
 def _name_of(tool: object) -> str:

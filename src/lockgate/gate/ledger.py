@@ -48,24 +48,23 @@ def ceiling_advice(limit: str) -> str:
     return f"No `limits=` can exceed it; raise it in {settings.file()}, or in LOCKGATE_CEILINGS_{limit.upper()}."
 
 
-class _InnerSlots(Slots):
+class _InnerSlots:
     """A sub-agent's own slots. Each holder also takes one of those above."""
 
-    def __init__(self, count: int, above: Slots) -> None:
-        super().__init__(count)
-        self._above = above
+    def __init__(self, count: int, above: Slots | _InnerSlots) -> None:
+        self._own, self._above = Slots(count), above
 
     async def acquire(self, driver: Driver, halt: Halt) -> None:
-        await super().acquire(driver, halt)
+        await self._own.acquire(driver, halt)
         try:
             await self._above.acquire(driver, halt)
         except BaseException:
-            super().release()
+            self._own.release()
             raise
 
     def release(self) -> None:
         self._above.release()
-        super().release()
+        self._own.release()
 
 
 class Account:
@@ -91,9 +90,9 @@ class Account:
         self.steps = 0
         self._opened = time.monotonic()
         self.deadline = self._opened + caps.get("seconds", _NEVER)
-        self.slots: Slots = self._slots()
+        self.slots: Slots | _InnerSlots = self._slots()
 
-    def _slots(self) -> Slots:
+    def _slots(self) -> Slots | _InnerSlots:
         if self.parent is None:
             return Slots(int(self.caps.get("concurrency", DEFAULTS["concurrency"])))
         own = self.caps.get("concurrency")

@@ -12,7 +12,7 @@ from lockgate.core.labels import Labels
 from lockgate.core.redaction.known import redact
 from lockgate.core.redaction.patterns import without_key_bodies
 from lockgate.core.redaction.redactor import marker
-from lockgate.core.requests import Answer, Edit, RequestKind
+from lockgate.core.requests import APPROVAL_SECONDS, Answer, Edit, RequestKind
 from lockgate.gate.decision import RUNS
 from lockgate.gate.operation import Operation
 from lockgate.gate.previews import Preview
@@ -26,8 +26,6 @@ from lockgate.journal import inbox
 from lockgate.journal.codec import Codec
 from lockgate.journal.records import Answered, Ask, Refused, Result, Skipped
 from lockgate.journal.state import Entry
-
-APPROVAL_SECONDS = 24 * 3600
 
 _NEW = Entry(b"")
 _UNATTENDED = Preview("No preview was made, since this run denies whatever needs approval.")

@@ -2,10 +2,9 @@
 
 from lockgate.journal.journal import Journal, RunInfo, ThreadInfo
 from lockgate.journal.retention import Retained
-from lockgate.journal.rows import Rows
 from lockgate.journal.trail import Deed
-from lockgate.journal.vault import SecretInfo
+from lockgate.journal.vault import SecretInfo, Vault
 from lockgate.journal.verify import Audit, Problem
 from lockgate.journal.witness import Head
 
-__all__ = ["Audit", "Deed", "Head", "Journal", "Problem", "Retained", "Rows", "RunInfo", "SecretInfo", "ThreadInfo"]
+__all__ = ["Audit", "Deed", "Head", "Journal", "Problem", "Retained", "RunInfo", "SecretInfo", "ThreadInfo", "Vault"]

@@ -118,7 +118,10 @@ class JournalBase:
         return Notes(self._database, self._chain).since(after)
 
     def rows(self, collection: str, *, user: User | str | None = None, tenant_wide: bool = False) -> Rows:
-        """A user's sealed rows of this name or, with `tenant_wide`, those of the user's whole tenant."""
+        """A user's sealed rows of this name or, with `tenant_wide`, those of the user's whole tenant.
+
+        :meta private:
+        """
         name = checked_name(collection, "collection's name")
         return Rows(self._database, self._master, self._chain, *self._rows_owner(user, tenant_wide), name)
 

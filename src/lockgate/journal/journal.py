@@ -55,7 +55,7 @@ class RunInfo:
 
     id: str
     thread: str
-    user: User
+    owner: User
     graph: str
     status: Status
     reason: str | None

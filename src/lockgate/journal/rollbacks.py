@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from lockgate.core.errors import UsageError
+from lockgate.core.requests import APPROVAL_SECONDS
 from lockgate.journal.database import OWN_LOG, Database, ThreadRow
 from lockgate.journal.records import PERMITS, Actor, Record
 from lockgate.journal.state import ThreadState
@@ -16,7 +17,7 @@ from lockgate.journal.verify import Problem
 from lockgate.journal.witness import Head
 from lockgate.journal.witnessing import OWN_SLOT, Witnessing
 
-_MAY_HAVE_RUN = "This may have been done already: the thread was restored from an older copy. Check first."
+MAY_HAVE_RUN = "This may have been done already: the thread was restored from an older copy. Check first."
 
 
 class Rollback(NamedTuple):
@@ -76,8 +77,8 @@ def ask_again(thread: Thread, state: ThreadState, now: float) -> bool:
     for entry in (entry for by_key in state.entries.values() for entry in by_key.values()):
         is_allowed = entry.status == "answered" and entry.answer and entry.answer.verdict in PERMITS
         if state.run and (ask := entry.ask) and ask.kind != "question" and (entry.status == "asked" or is_allowed):
-            why = f"{_MAY_HAVE_RUN} {ask.why.removeprefix(_MAY_HAVE_RUN).lstrip()}"
-            again = ask._replace(id=secrets.token_hex(6), why=why)
+            why = f"{MAY_HAVE_RUN} {ask.why.removeprefix(MAY_HAVE_RUN).lstrip()}"
+            again = ask._replace(id=secrets.token_hex(6), why=why, expires=ask.expires and now + APPROVAL_SECONDS)
             records.append(Record(thread.seq + len(records) + 1, Actor(entry.asker, state.run.id), now, again))
     if records:
         thread.write(records, durable=False)

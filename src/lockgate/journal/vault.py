@@ -46,6 +46,7 @@ class Vault:
     """
 
     def __init__(self, journal: Journal) -> None:
+        """:meta private:"""
         self._journal, self._shelf = journal, journal.shelf("secrets")
 
     def set(

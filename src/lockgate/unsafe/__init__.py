@@ -2,7 +2,7 @@
 
 from lockgate.unsafe.switch import Switch
 
-__all__ = ["allow_hosted_tools", "allow_images", "allow_links", "observe_only", "skip_redaction"]
+__all__ = ["Switch", "allow_hosted_tools", "allow_images", "allow_links", "observe_only", "skip_redaction"]
 
 
 def observe_only() -> Switch:

@@ -16,6 +16,7 @@ class Switch:
     """A protection is off in the whole process until `stop`, or, once this is entered, only within the block."""
 
     def __init__(self, name: switches.OptOut, consequence: str) -> None:
+        """:meta private:"""
         warnings.warn(f"{name}() is on: {consequence}", LockgateWarning, stacklevel=3)
         self._name: switches.OptOut = name
         # Off for even a moment, it would stay off for any run that another thread began in that moment.
