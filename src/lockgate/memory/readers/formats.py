@@ -77,7 +77,7 @@ def read_document(
 
 
 def html_to_markdown(
-    data: bytes | str, url: str | None = None, *, encoding: str | None = None, limits: ReadLimits | None = None
+    data: bytes | str, *, url: str | None = None, encoding: str | None = None, limits: ReadLimits | None = None
 ) -> str:
     """A page's content as Markdown. `url` resolves relative links, and `encoding` is the charset its server gave."""
     if not isinstance(data, bytes | str):
