@@ -3,7 +3,7 @@ from functools import cache
 
 import pytest
 
-from support.browsers import Studio, chromium, served
+from support.browsers import Studio, chromium, served, window
 
 _running = ExitStack()
 
@@ -20,6 +20,7 @@ def pytest_runtest_teardown(item, nextitem):
         return (yield)
     finally:
         if not nextitem or nextitem.path.parent != item.path.parent:
+            _window.cache_clear()
             _browser.cache_clear()
             _running.close()
 
@@ -27,6 +28,11 @@ def pytest_runtest_teardown(item, nextitem):
 @cache
 def _browser():
     return _running.enter_context(chromium())
+
+
+@cache
+def _window(place):
+    return window(_browser(), place)
 
 
 @pytest.fixture
@@ -43,5 +49,6 @@ def _served(tmp_path_factory):
 @pytest.fixture
 def studio(browser, _served):
     """A real server that tests share, whose flows' default model plays `studio.model.queue(...)`."""
-    with Studio(browser, *_served) as studio:
+    place, model = _served
+    with Studio(browser, place, model, _window(place)) as studio:
         yield studio

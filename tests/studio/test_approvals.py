@@ -30,7 +30,7 @@ def test_approving_editing_and_rejecting_on_a_phone(studio):
     hidden = f"{person.id}\u202e@{'long.' * 30}example"
     addresses = [hidden, *(f"{name}-{person.id}" for name in "bcd")]
     first, edited, rejected, elsewhere = (ask(person, f"mail {to}") for to in addresses)
-    page = studio.open(person, "/approvals", PHONE)
+    page = studio.open(person, "/approvals", PHONE, clock=True)
     card, lines = page.get_by_role("article"), page.get_by_role("navigation", name="Requests").get_by_role("link")
     expect(lines).to_have_count(4)
     look(page, "approvals")
@@ -57,7 +57,6 @@ def test_approving_editing_and_rejecting_on_a_phone(studio):
     press(page, "Reject the call")
     assert "rejected: not today" in last_words(person, rejected)
 
-    page.clock.install()
     show(page, elsewhere)
     person.http.post(f"/approvals/{elsewhere['id']}", json={"type": "reject"}).raise_for_status()
     page.clock.fast_forward("00:03")  # To the card's next poll.
@@ -77,9 +76,8 @@ def test_staff_answer_for_a_customer_who_sees_whom_it_waits_for_and_a_request_ex
     theirs = studio.open(customer, f"/runs/{paid['thread_id']}")
     expect(theirs.get_by_role("main")).to_contain_text("refund waits for anyone with the role support.")
     expect(theirs.get_by_role("button", name="Approve")).to_have_count(0)
-    theirs.close()
 
-    page = studio.open(staff, "/approvals")
+    page = studio.open(staff, "/approvals", clock=True)
     card, lines = page.get_by_role("article"), page.get_by_role("navigation", name="Requests").get_by_role("link")
     expect(lines).to_contain_text([f"For {customer.id}"] * 2)
     expect(card).to_contain_text("anyone with the role support")
@@ -89,7 +87,6 @@ def test_staff_answer_for_a_customer_who_sees_whom_it_waits_for_and_a_request_ex
     assert last_words(customer, paid) == "Result: refunded"
 
     # The server's day cannot be hurried. To the page, a request that is gone after its time has expired.
-    page.clock.install()
     show(page, late)
     page.clock.fast_forward("24:01:00")
     staff.http.post(f"/approvals/{late['id']}", json={"type": "reject"}).raise_for_status()

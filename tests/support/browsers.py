@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
 
@@ -73,12 +73,22 @@ def served(folder, *, flows_model="openai:gpt-5.4-mini", **options):
         yield place, model
 
 
-class Studio:
-    """`place` has the server, and `model` is what its flows talk to."""
+def window(browser, place):
+    """A browser of one user's."""
+    context = browser.new_context(base_url=place.server.url, reduced_motion="reduce")
+    context.set_default_timeout(PATIENCE_MS)
+    return context
 
-    def __init__(self, browser, place, model):
-        self._browser, self.place, self.model = browser, place, model
-        self._contexts, self.faults = [], []
+
+class Studio:
+    """`place` has the server, and `model` is what its flows talk to.
+
+    The first page opens in the window `used`, which is emptied afterwards. A new one must compile the studio again.
+    """
+
+    def __init__(self, browser, place, model, used=None):
+        self._browser, self.place, self.model, self._used = browser, place, model, used
+        self._leaving, self.faults = ExitStack(), []
 
     def __enter__(self):
         self.model.script.clear()
@@ -86,34 +96,54 @@ class Studio:
         return self
 
     def __exit__(self, *_):
-        for context in self._contexts:
-            context.close()
+        self._leaving.close()
         assert self.faults == []
 
     def person(self, *roles, **options):
         """A new user, by default an editor. `person.http` calls the routes as them."""
         return self.place.person(*roles or ["editor"], scopes="all", **options)
 
-    def open(self, person, path="/", size=DESKTOP):
-        """A page of the studio, in a browser of its own. With no `person`, nobody is signed in."""
-        url = self.place.server.url
-        context = self._browser.new_context(viewport=size, base_url=url, reduced_motion="reduce")
-        context.set_default_timeout(PATIENCE_MS)
-        context.on("request", lambda request: self._heed_request(request.url))
-        context.on("weberror", lambda error: self.faults.append(str(error.error)))
-        context.on("console", lambda said: "Content Security Policy" in said.text and self.faults.append(said.text))
-        self._contexts.append(context)
+    def open(self, person, path="/", size=DESKTOP, *, clock=False):
+        """A page of the studio, in a window of its own. With no `person`, nobody is signed in.
+
+        Only with `clock` may a test move the page's time, since a window never gets its own back.
+        """
+        if self._used and not clock:
+            context, self._used = self._used, None
+            self._leaving.callback(_empty, context)
+        else:
+            context = self._leaving.enter_context(window(self._browser, self.place))
+        for event, heed in {
+            "request": lambda request: self._heed_request(request.url),
+            "weberror": lambda error: self.faults.append(str(error.error)),
+            "console": lambda said: "Content Security Policy" in said.text and self.faults.append(said.text),
+        }.items():
+            context.on(event, heed)
+            self._leaving.callback(context.remove_listener, event, heed)
+        if clock:
+            context.clock.install()
         if person:
             with self.place.accounts() as accounts:
                 login = accounts.sign_in(person.user, 3600, "link")
-            context.add_cookies([{"name": "lockgate_login", "value": login, "url": url}])
-        page = context.new_page()
+            context.add_cookies([{"name": "lockgate_login", "value": login, "url": self.place.server.url}])
+        [page] = context.pages or [context.new_page()]
+        page.set_viewport_size(size)
         page.goto(f"/#{path}")
         return page
 
     def _heed_request(self, url):
         if not url.startswith((f"{self.place.server.url}/", "blob:", "data:")):
             self.faults.append(f"It called {url}")
+
+
+def _empty(context):
+    for page in context.pages:
+        page.unroute_all(behavior="ignoreErrors")
+        page.goto("/health")
+        page.evaluate("localStorage.clear(); sessionStorage.clear()")
+        page.mouse.move(0, 0)
+    context.clear_cookies()
+    context.clear_permissions()
 
 
 def stored(person, nodes, *edges, name="Orders"):
