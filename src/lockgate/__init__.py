@@ -82,7 +82,7 @@ from lockgate.graph.types import (
     StateUpdate,
     StreamWriter,
 )
-from lockgate.graph.undo import Action
+from lockgate.graph.undo import TakenAction
 from lockgate.journal.catalog import register_type
 from lockgate.journal.http_witness import HttpWitness
 from lockgate.journal.journal import Journal
@@ -97,7 +97,6 @@ __all__ = [
     "END",
     "REMOVE_ALL_MESSAGES",
     "START",
-    "Action",
     "Agent",
     "Answer",
     "Anything",
@@ -119,6 +118,7 @@ __all__ = [
     "Command",
     "CompiledStateGraph",
     "Confidence",
+    "Constraint",
     "Context",
     "Domain",
     "Drawing",
@@ -148,6 +148,7 @@ __all__ = [
     "JournalError",
     "JournalStore",
     "KnowledgeBase",
+    "Labels",
     "LimitReached",
     "Limits",
     "LockgateError",
@@ -155,6 +156,7 @@ __all__ = [
     "MaxItems",
     "Message",
     "MessagesState",
+    "MissingExtra",
     "Model",
     "ModelError",
     "ModelReply",
@@ -195,6 +197,7 @@ __all__ = [
     "StepTimeoutError",
     "StreamWriter",
     "Summary",
+    "TakenAction",
     "Tampered",
     "TaskFuture",
     "Text",
@@ -234,9 +237,6 @@ __all__ = [
     "register_type",
     "task",
     "tool",
-    "Constraint",
-    "Labels",
-    "MissingExtra",
     "tools_condition",
 ]
 

@@ -3,13 +3,12 @@
 import pytest
 
 from lockgate import User
-from lockgate.journal.vault import Vault
 
 from support.keys import PEM, PROVIDER_KEY, VALUE
 
 
 def stored(journal, user="kim"):
-    return Vault(journal).value_for("smtp", User(user), "send")
+    return journal.vault.value_for("smtp", User(user), "send")
 
 
 @pytest.mark.parametrize(

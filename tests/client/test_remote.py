@@ -24,7 +24,6 @@ from lockgate import (
     StateGraph,
     ToolError,
     UsageError,
-    Vault,
     tool,
 )
 from lockgate.client import ConnectionLost, RunFailed
@@ -44,7 +43,7 @@ class State(TypedDict, total=False):
 
 @pytest.fixture
 def remote(relay, person, journal):
-    Vault(journal).set("office", person.key, user=journal.user(None))
+    journal.vault.set("office", person.key, user=journal.user(None))
     return lambda assistant, **options: RemoteGraph(assistant, url=relay.url, api_key=Secret("office"), **options)
 
 

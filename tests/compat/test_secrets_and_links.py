@@ -12,7 +12,6 @@ from lockgate import Agent, Secret, Untrusted
 from lockgate.compat.langchain.messages import to_langchain
 from lockgate.compat.langchain.tools import declare
 from lockgate.compat.langgraph import START, MessagesState, StateGraph, ToolNode
-from lockgate.journal.vault import Vault
 from lockgate.testing import ScriptedModel, call
 
 from support.keys import BODY, PROVIDER_KEY, VALUE
@@ -58,7 +57,7 @@ def test_a_reply_in_blocks_is_safe_and_keeps_its_signed_parts():
 
 
 def test_a_langchain_tool_gets_its_secret_on_every_path(journal):
-    Vault(journal).set("smtp", VALUE)
+    journal.vault.set("smtp", VALUE)
 
     @declare(effect="read")
     @langchain_tool

@@ -107,7 +107,8 @@ def test_cases_run_side_by_side_and_are_reported_in_their_order():
 @pytest.mark.parametrize(("need", "passed"), [(0.7, True), (0.71, False)])
 def test_the_pass_rate_must_reach_the_threshold(need, passed):
     cases = [case(str(n), turns=["yes" if n < 7 else "no"], checks=[says("yes")]) for n in range(10)]
-    assert Suite(str, cases, min_pass_rate=need).run().passed is passed
+    report = Suite(str, cases, min_pass_rate=need).run()
+    assert (report.passed, bool(report)) == (passed, passed)
 
 
 @pytest.mark.parametrize(

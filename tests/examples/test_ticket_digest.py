@@ -6,7 +6,6 @@ from pathlib import Path
 import pytest
 from ticket_digest import digest as job
 
-from lockgate.journal.vault import Vault
 from lockgate.testing import ScriptedModel, call
 
 from support.sinks import Sink
@@ -18,7 +17,7 @@ SUMMARY = {"channel": "#support-leads", "text": "Exports fail for two customers,
 
 @pytest.fixture
 def chat(journal):
-    Vault(journal).set("chat", TOKEN, tool="post")
+    journal.vault.set("chat", TOKEN, tool="post")
     with Sink() as sink:
         yield sink
 
@@ -70,7 +69,7 @@ def test_it_fails_if_the_server_refuses(chat):
 
 
 def test_it_sends_nothing_without_its_secret(chat, journal):
-    Vault(journal).remove("chat", tool="post")
+    journal.vault.remove("chat", tool="post")
     status, seen = run(chat, SUMMARY)
     assert (status, posted(chat)) == (1, [])
     assert "lockgate secrets set chat --tool post" in seen

@@ -26,7 +26,6 @@ from pydantic import BaseModel
 from lockgate import Context, Journal, Secret, ToolError, Untrusted, UsageError, interrupt, tool
 from lockgate.core import settings
 from lockgate.isolation import processes
-from lockgate.journal.vault import Vault
 from lockgate.testing import call
 
 from support.sandbox import confined, is_locked  # noqa: F401
@@ -108,7 +107,7 @@ def test_an_async_tool_gets_its_context_and_secrets_as_values(drive, journal):
         await asyncio.sleep(0)
         return f"{ctx.deps['shop']} {ctx.user.id} {ctx.thread} {key[::-1]}"
 
-    Vault(journal).set("smtp", "drowssap-a-si-siht", user="kim")
+    journal.vault.set("smtp", "drowssap-a-si-siht", user="kim")
     agent = scripted(call("job"), "Done.", tools=[isolated(job)])
     run = drive(agent).run("Go", thread="t", user="kim", context={"shop": "A"})
     assert results(run) == ["A kim t this-is-a-password"]

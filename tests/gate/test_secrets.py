@@ -27,7 +27,6 @@ from lockgate import (
     tool,
 )
 from lockgate.gate.secrets import redact
-from lockgate.journal.vault import Vault
 from lockgate.testing import ScriptedModel, call
 
 from support.keys import BODY, PEM, PROVIDER_KEY, VALUE
@@ -37,7 +36,7 @@ MARK = "[REDACTED:smtp]"
 
 @pytest.fixture
 def vault(journal):
-    vault = Vault(journal)
+    vault = journal.vault
     vault.set("smtp", VALUE, user="ana")
     return vault
 

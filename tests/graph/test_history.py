@@ -3,7 +3,18 @@
 import pytest
 from graph.kit import THREAD, Log, One, boom, fan, inc, line, says, steps_of
 
-from lockgate import END, START, Agent, Command, InvalidUpdateError, StateUpdate, UsageError, interrupt
+from lockgate import (
+    END,
+    START,
+    Agent,
+    Command,
+    InvalidUpdateError,
+    StateGraph,
+    StateUpdate,
+    UsageError,
+    interrupt,
+    tool,
+)
 from lockgate.testing import ScriptedModel
 
 
@@ -60,6 +71,23 @@ def test_an_edit_follows_an_edge_that_runs_an_agent_also_in_a_new_thread(drive, 
     for n in (1, 2):
         assert graph.get_state(graph.update_state(THREAD, {"log": [n]}, as_node="a")).next == ("b",)
     assert graph.invoke(None, THREAD) == {"log": [1, 2, "b"]}
+
+
+def test_an_edits_edge_makes_calls_of_its_own_and_leaves_no_request_behind(drive, journal):
+    ways = [END, "mail", "question", "b"]
+    look, mail = tool(lambda: ways.pop(0), name="look", effect="read"), tool(lambda: END, name="mail", effect="send")
+
+    def edge(state):
+        return mail() if (way := look()) == "mail" else interrupt("Where to?") if way == "question" else way
+
+    builder = StateGraph(Log).add_node("a", lambda state: look() and mail() and {}).add_node("b", says("b"))
+    graph = drive(builder.add_edge(START, "a").add_conditional_edges("a", edge).compile(journal))
+    [own] = graph.invoke({}, THREAD)["__interrupt__"]
+    for _ in range(2):
+        with pytest.raises(InvalidUpdateError, match="waits for an answer"):
+            graph.update_state(THREAD, {"log": [1]}, as_node="a")
+        assert [request.id for request in journal.pending()] == [own.id]
+    assert graph.get_state(graph.update_state(THREAD, {"log": [1]}, as_node="a")).next == ("b",)
 
 
 def test_bulk_updates_rebuild_a_thread_step_by_step(graph):

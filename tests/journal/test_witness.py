@@ -117,7 +117,7 @@ def test_such_a_call_waits_a_day_however_old_the_backup_and_is_never_said_not_to
     journal.accept()
     assert len(agent.resume("t").pending) == 1
     lockgate_clock.advance(hours=24)
-    assert agent.resume("t").messages[2].content.endswith("it may have happened, or may yet.")
+    assert agent.resume("t").messages[-2].content.endswith("it may have happened, or may yet.")
 
 
 @pytest.mark.parametrize("number", [1, 2])

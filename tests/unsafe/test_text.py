@@ -3,7 +3,6 @@
 import pytest
 
 from lockgate import Agent, LockgateWarning, Untrusted, unsafe
-from lockgate.journal.vault import Vault
 from lockgate.testing import ScriptedModel
 
 from support.keys import PROVIDER_KEY, VALUE
@@ -23,7 +22,7 @@ SAFE = ["[REDACTED:api-key]", "[REDACTED:smtp]", "[a] (https[:]//x[.]test)", "! 
     ids=range(4),
 )
 def test_an_opt_out_warns_lifts_only_its_own_protection_and_is_recorded(drive, journal, name, shown):
-    Vault(journal).set("smtp", VALUE)
+    journal.vault.set("smtp", VALUE)
     agent = drive(Agent(ScriptedModel(lambda said: said[-1].content)))
     prompt = Untrusted("\n".join([PROVIDER_KEY, VALUE, LINK, IMAGE]))
     with pytest.warns(LockgateWarning, match=name) as warned, getattr(unsafe, name)():

@@ -11,7 +11,6 @@ from lockgate.agent.delegation import settled_values
 from lockgate.agent.events import announce
 from lockgate.agent.handoffs import HAND_BACK, Handoff, handing_back
 from lockgate.agent.output import FINAL_ANSWER, Output, Unfit
-from lockgate.agent.recall import RecallingCodec
 from lockgate.agent.results import Reasoning, Text, ToolCalled, ToolReturned
 from lockgate.agent.state import AgentState, Vetted
 from lockgate.agent.turn import Turn
@@ -37,8 +36,7 @@ def build_loop(name: str, conduct: Conduct, store: BaseStore | None) -> Plan:
     graph.add_node("model", ModelStep(conduct)).add_node("tools", conduct.tools)
     graph.add_edge(START, "model").add_edge("tools", "model")
     graph.add_conditional_edges("model", _has_calls, ["tools", END])
-    plan = graph.compile(name=name, store=store).plan
-    return replace(plan, codec=RecallingCodec(plan.codec))
+    return graph.compile(name=name, store=store).plan
 
 
 def conduct_of(plan: Plan) -> Conduct:

@@ -27,7 +27,7 @@ from lockgate.graph.frame import Settings
 from lockgate.graph.plan import NativeNode, Plan
 from lockgate.graph.session import Invocation, check_graph
 from lockgate.graph.types import Command
-from lockgate.graph.undo import UNDO, Action, actions_in
+from lockgate.graph.undo import UNDO, TakenAction, actions_in
 from lockgate.isolation.drivers import ASYNC, SYNC, Driver, Work, finish
 from lockgate.journal.journal import Journal
 
@@ -120,15 +120,15 @@ class Runner(NativeNode, Generic[Out]):
         """`stop`, off the event loop."""
         await ASYNC.call(partial(self.stop, thread, user=user), False)
 
-    def actions(self, thread: str, *, user: User | str | None = None) -> list[Action]:
+    def actions(self, thread: str, *, user: User | str | None = None) -> list[TakenAction]:
         """The actions that a thread has taken, the newest first, and whether each can be undone."""
         stored, state = self.journal.read(thread, self.journal.user(user))
         check_graph(self._plan, thread, state)
         return [action for action, _ in actions_in(stored, self._plan)]
 
-    async def aactions(self, thread: str, *, user: User | str | None = None) -> list[Action]:
+    async def aactions(self, thread: str, *, user: User | str | None = None) -> list[TakenAction]:
         """`actions`, off the event loop."""
-        actions: list[Action] = await ASYNC.call(partial(self.actions, thread, user=user), False)
+        actions: list[TakenAction] = await ASYNC.call(partial(self.actions, thread, user=user), False)
         return actions
 
     def undo(self, thread: str, **options: Unpack[ResumeOptions]) -> Run[Out]:

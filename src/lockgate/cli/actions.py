@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from lockgate.cli.screen import Screen
 from lockgate.core.text import show_call
-from lockgate.graph.undo import Action
+from lockgate.graph.undo import TakenAction
 
 _STANDINGS = {
     "undone": ("undone", "green"),
@@ -16,7 +16,7 @@ _STANDINGS = {
 }
 
 
-def show_actions(screen: Screen, actions: Sequence[Action]) -> None:
+def show_actions(screen: Screen, actions: Sequence[TakenAction]) -> None:
     """Print a line for each."""
     for action in actions:
         standing, style = _STANDINGS[action.status]

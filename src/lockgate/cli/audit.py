@@ -137,9 +137,7 @@ def _print(screen: Screen, found: Audit, url: str) -> None:
     if any(problem.thread and not problem.behind for problem in found.problems):
         screen.out.line("Nothing in a thread after such a place can be trusted. Restore the journal from a backup.")
     if any(problem.behind for problem in found.problems):
-        screen.out.line(
-            "Put back the latest journal, or accept the loss: `lockgate audit accept --reason TEXT`."
-        )
+        screen.out.line("Put back the latest journal, or accept the loss: `lockgate audit accept --reason TEXT`.")
     if found.unwitnessed:
         unseen = count(found.unwitnessed, "thread")
         screen.out.line(f"The witness at {found.witness} does not know {unseen}, so a rollback there would not show.")

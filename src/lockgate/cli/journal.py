@@ -8,8 +8,8 @@ from typing import Any
 import click
 
 from lockgate.cli.failures import Exit
-from lockgate.cli.rotation import rotate_key
 from lockgate.cli.options import Options, shared
+from lockgate.cli.rotation import rotate_key
 from lockgate.cli.screen import Screen, count
 from lockgate.core import settings
 from lockgate.core.errors import UsageError

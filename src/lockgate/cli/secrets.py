@@ -15,7 +15,7 @@ from lockgate.cli.screen import Screen
 from lockgate.core.errors import UsageError
 from lockgate.core.users import User
 from lockgate.journal.journal import Journal, resolve_user
-from lockgate.journal.vault import MAX_LENGTH, Vault, checked_secret_name
+from lockgate.journal.vault import MAX_LENGTH, checked_secret_name
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -54,7 +54,7 @@ def set_(
     value = _read_value(name, file)
     with Journal(options.journal, default_user=resolve_user(None)) as journal:
         user = options.who(journal)
-        Vault(journal).set(name, value, user=user, tool=tool, tenant_wide=tenant_wide, by=journal.user())
+        journal.vault.set(name, value, user=user, tool=tool, tenant_wide=tenant_wide, by=journal.user())
     _confirm(screen, options, "Stored", name, tool, user, tenant_wide)
 
 
@@ -67,7 +67,7 @@ def rm(screen: Screen, /, name: str, tool: str | None, tenant_wide: bool, **give
     options = _options(given, tenant_wide)
     with options.open_journal() as journal:
         user = options.who(journal)
-        Vault(journal).remove(name, user=user, tool=tool, tenant_wide=tenant_wide, by=journal.user())
+        journal.vault.remove(name, user=user, tool=tool, tenant_wide=tenant_wide, by=journal.user())
     _confirm(screen, options, "Removed", name, tool, user, tenant_wide)
 
 
@@ -78,7 +78,7 @@ def list_(screen: Screen, /, **given: Any) -> None:
     """List the secrets that a user's runs can use, without their values."""
     options = Options(**given)
     with options.open_for_listing(screen) as journal:
-        found = Vault(journal).list(user=options.who(journal))
+        found = journal.vault.list(user=options.who(journal))
     if options.as_json:
         screen.out.json([fields_of(info) for info in found])
     elif found:

@@ -36,7 +36,7 @@ from lockgate.core.requests import Reject
 from lockgate.core.text import show_call
 from lockgate.core.users import User
 from lockgate.gate.run import new_id
-from lockgate.graph.undo import Action, actions_in
+from lockgate.graph.undo import TakenAction, actions_in
 from lockgate.journal import urls
 from lockgate.journal.journal import Journal
 
@@ -259,7 +259,7 @@ class Session:
             cause = f"The run reached its limit on {run.reason}." if more else "The run was stopped."
             err.line((cause, "bold yellow"), f" {self._way_on(*more)}".rstrip())
 
-    def conclude_undoing(self, run: Run) -> list[Action]:
+    def conclude_undoing(self, run: Run) -> list[TakenAction]:
         """`conclude`, with how each of the thread's actions stands. Gives those."""
         actions = self.agent.actions(self.thread, user=self.owner)
         if self.options.as_json:

@@ -41,7 +41,6 @@ from lockgate.graph.reporter import with_pause
 from lockgate.graph.runtime import get_config
 from lockgate.graph.types import INTERRUPT, Command, Config, Durability, Interrupt, StateSnapshot
 from lockgate.isolation.drivers import ASYNC, SYNC, Driver, finish
-from lockgate.journal.vault import Vault
 
 _RUN_SECONDS = 600.0
 _PAGE = 100
@@ -343,7 +342,7 @@ class RemoteGraph(NativeNode):
         if secret.mint:
             mint = partial(secret.mint, user, self.name, {})
             return str(await driver.result_of(mint, inspect.iscoroutinefunction(secret.mint)))
-        if key := Vault(journal).value_for(secret.name, user, self.name):
+        if key := journal.vault.value_for(secret.name, user, self.name):
             return key
         raise SecretNotFound(f"{self.name} needs the secret {secret.name!r}. Run `lockgate secrets set {secret.name}`.")
 

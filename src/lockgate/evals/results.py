@@ -93,6 +93,9 @@ class Report:
     needs: Mapping[str, float] = field(default_factory=dict)
     objections: Sequence[str] = ()
 
+    def __bool__(self) -> bool:
+        return self.passed
+
     @property
     def passed(self) -> bool:
         """Whether every threshold is met."""

@@ -28,8 +28,8 @@ from lockgate.graph.policies import CachePolicy, Policies, RetryPolicy, Seconds,
 from lockgate.graph.schema import Channel, View, is_schema, read_schema
 from lockgate.graph.types import END, START, Command, Overwrite
 from lockgate.isolation.drivers import Driver
-from lockgate.journal.codec import Codec
 from lockgate.journal.journal import Journal
+from lockgate.journal.recall import RecallingCodec
 
 S = TypeVar("S")
 
@@ -278,7 +278,7 @@ class StateGraph(Generic[S]):
             View(tuple(self.channels), state.build if state.keys == tuple(self.channels) else None, state.root),
             self._view(self.input_schema),
             self._view(self.output_schema),
-            Codec([*self._hints, *self._named_classes]),
+            RecallingCodec([*self._hints, *self._named_classes]),
             self.context_schema,
         )
 

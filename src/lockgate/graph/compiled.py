@@ -114,6 +114,7 @@ class CompiledStateGraph(Invocable, Generic[S]):
             raise NotOffered("A graph", name, dir(type(self)), "For its shape, use get_graph(), nodes or channels.")
 
     def __init__(self, plan: Plan, input_schema: Any, output_schema: Any, builder: StateGraph[S] | None = None) -> None:
+        """:meta private:"""
         super().__init__(plan)
         self.InputType, self.OutputType, self.builder = input_schema, output_schema, builder
 

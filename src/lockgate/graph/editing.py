@@ -10,9 +10,10 @@ from lockgate.core.errors import InvalidUpdateError, UsageError, did_you_mean
 from lockgate.core.requests import Reject
 from lockgate.gate.scope import Pause, current
 from lockgate.graph import entry, forks
-from lockgate.graph.frame import Frame, Task
+from lockgate.graph.frame import Frame, Task, task_key
 from lockgate.graph.history import plan_at
 from lockgate.graph.loop import commit, route
+from lockgate.graph.plan import Node
 from lockgate.graph.saver import Saver
 from lockgate.graph.session import Invocation, note_intake, open_log, root_frame
 from lockgate.graph.types import END, START, StateUpdate
@@ -22,6 +23,18 @@ from lockgate.journal.codec import PLAIN
 
 COPY: Final = "__copy__"
 INPUT: Final = "__input__"
+
+
+class _Edit(Task):
+    """Stands for a node. The calls that its edges make are not that node's, nor those of an earlier edit."""
+
+    def __init__(self, frame: Frame, node: Node) -> None:
+        super().__init__(frame, node)
+        assert frame.run.log.thread is not None
+        self._name = f"{node.name}:edit:{frame.run.log.thread.seq}"
+
+    def key_at(self, tick: int) -> str:
+        return task_key(tick, self._name)
 
 
 async def edit(call: Invocation, steps: Sequence[Sequence[StateUpdate]], driver: Driver) -> tuple[str, int]:
@@ -96,10 +109,10 @@ async def _apply(call: Invocation, frame: Frame, updates: Sequence[StateUpdate],
         frame.reopen_joins()
         frame.tasks = [task for task in frame.tasks if task.done]
     elif name not in (COPY, INPUT):
-        frame.tasks = [Task(frame, frame.plan.nodes[update.as_node or START]) for update in updates]
+        frame.tasks = [_Edit(frame, frame.plan.nodes[update.as_node or START]) for update in updates]
         for task, update in zip(frame.tasks, updates, strict=True):
             task.writes, task.goto = update.values
-            await _follow_edges(task, driver)
+            await _follow_edges(call, task, driver)
             if old := next((old for old in due if old.node is task.node and update.task_id in (None, old.id)), None):
                 due.remove(old)
                 frame.saver.stand_in(task, old)
@@ -121,7 +134,7 @@ def _has_waited(task: Task) -> bool:
     return task.send is None and (node.defer or any(join.is_complete(task.frame.waiting) for join in node.awaits))
 
 
-async def _follow_edges(task: Task, driver: Driver) -> None:
+async def _follow_edges(call: Invocation, task: Task, driver: Driver) -> None:
     frame, saver = task.frame, task.frame.saver
     if frame.tick == 0:  # There is no checkpoint yet under which a graph that an edge calls could store its own.
         frame.saver = None
@@ -129,7 +142,8 @@ async def _follow_edges(task: Task, driver: Driver) -> None:
     token = current.set(task)
     try:
         await route(task, driver)
-    except Pause:
+    except Pause as pause:
+        _reject(call, frame, [request.id for request in pause.requests], "an edit cannot wait")
         raise InvalidUpdateError(
             f"An edge from {task.node.name!r} waits for an answer, which an edit cannot."
         ) from None
@@ -140,9 +154,13 @@ async def _follow_edges(task: Task, driver: Driver) -> None:
 
 def _reject_approvals(call: Invocation, frame: Frame) -> None:
     """What was asked about the old state is withdrawn. A task that runs again asks again."""
+    asks = [ask for ask, _ in frame.run.log.state.waiting() if any(ns == frame.ns for ns, _ in ask.path)]
+    _reject(call, frame, [ask.id for ask in asks if ask.precedes_call], "the state was edited")
+
+
+def _reject(call: Invocation, frame: Frame, requests: Sequence[str], reason: str) -> None:
     log = frame.run.log
     assert log.thread is not None
-    for ask, _ in log.state.waiting():
-        if ask.precedes_call and any(ns == frame.ns for ns, _ in ask.path):
-            inbox.post(log.thread, ask.id, Reject("the state was edited"), f"user:{call.user.id}", PLAIN)
+    for id in requests:
+        inbox.post(log.thread, id, Reject(reason), f"user:{call.user.id}", PLAIN)
     log.collect()

@@ -25,7 +25,7 @@ _PREFIX = "undo"
 
 
 @dataclass(frozen=True, slots=True)
-class Action:
+class TakenAction:
     """An action that a thread took. It stands, was undone, has no `undo` hook, or may not have happened."""
 
     tool: str
@@ -33,7 +33,7 @@ class Action:
     status: Literal["stands", "undone", "no_hook", "unknown"]
 
 
-def actions_in(thread: Thread, plan: Plan | None) -> list[tuple[Action, Deferred]]:
+def actions_in(thread: Thread, plan: Plan | None) -> list[tuple[TakenAction, Deferred]]:
     """The thread's actions, the newest first, each with the call that would undo it. Failed ones are left out."""
     begun: dict[tuple[str, str], Deferred] = {}
     ended: dict[tuple[str, str], str] = {}
@@ -69,7 +69,7 @@ def actions_in(thread: Thread, plan: Plan | None) -> list[tuple[Action, Deferred
     taken = [(place, call) for place, call in begun.items() if ended.get(place) != "error"]
     # Calls that begin side by side take their turns at a file or a row in any order, so go by when each ended.
     taken.sort(key=lambda pair: -latest[pair[0]])
-    return [(Action(call.name, json.loads(call.args), status_of(place, call)), call) for place, call in taken]
+    return [(TakenAction(call.name, json.loads(call.args), status_of(place, call)), call) for place, call in taken]
 
 
 def check(frame: Frame) -> None:

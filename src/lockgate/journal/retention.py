@@ -16,6 +16,7 @@ from lockgate.core.settings import Settings
 from lockgate.core.users import User
 from lockgate.journal import inbox, scratch
 from lockgate.journal.database import Database, ThreadRow
+from lockgate.journal.recall import forget_conversations
 from lockgate.journal.records import Actor, Body, Erased, Pruned, Record
 from lockgate.journal.rotation import erasure_of
 from lockgate.journal.sealing import STATE_KINDS, Chain, Row
@@ -121,6 +122,7 @@ def erase(thread: Thread, state: ThreadState, now: float, actor: str) -> None:
     thread.database.destroy_key(thread.row.id)
     thread.release(state.graph, "erased", now)
     scratch.remove(thread.genesis)
+    forget_conversations()
 
 
 def _append(thread: Thread, state: ThreadState, body: Body, now: float, actor: str) -> None:

@@ -1,6 +1,15 @@
 """Narrow tools that are safe to hand to a hijacked model. None is on until it is passed to an agent."""
 
-from lockgate.isolation.sandbox import Bubblewrap, Ending, Job, Process, Sandbox, SandboxLimits, SandboxUnavailable
+from lockgate.isolation.sandbox import (
+    Bubblewrap,
+    Ending,
+    Job,
+    JobResult,
+    Process,
+    Sandbox,
+    SandboxLimits,
+    SandboxUnavailable,
+)
 from lockgate.toolbox.calculator import calculator
 from lockgate.toolbox.clock import clock
 from lockgate.toolbox.code import python
@@ -19,6 +28,7 @@ __all__ = [
     "Bubblewrap",
     "Ending",
     "Job",
+    "JobResult",
     "Process",
     "Sandbox",
     "SandboxLimits",

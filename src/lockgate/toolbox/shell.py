@@ -18,7 +18,7 @@ from lockgate.gate.parameters import Context
 from lockgate.gate.scope import current
 from lockgate.gate.tools import Tool, with_callees
 from lockgate.gate.traits import LOCAL, Views
-from lockgate.isolation.sandbox import WORKSPACE, Bubblewrap, Finished, Job, Sandbox, SandboxLimits
+from lockgate.isolation.sandbox import WORKSPACE, Bubblewrap, Job, JobResult, Sandbox, SandboxLimits
 from lockgate.isolation.sandbox.jobs import HostPath, Paths
 from lockgate.isolation.sandbox.paths import absolute, check_readable
 from lockgate.journal import scratch
@@ -176,7 +176,7 @@ class Runner:
             views=Views(for_model=for_model),
         )
 
-    def _report(self, finished: Finished) -> str:
+    def _report(self, finished: JobResult) -> str:
         """The output, and then how it ended, unless that was well."""
         text = (finished.stdout + finished.stderr).decode(errors="replace").replace("\0", "\ufffd").removesuffix("\n")
         lines, describe = [_ends_of(text, self._max_chars)] if text else [], self._job.limits.describe
@@ -187,7 +187,7 @@ class Runner:
             lines.append(f"[Exit status {finished.status}.{''.join(f' The sandbox has a {one}.' for one in likely)}]")
         return "\n".join(lines) or "[No output. Exit status 0.]"
 
-    def _exactly(self, finished: Finished) -> Ran:
+    def _exactly(self, finished: JobResult) -> Ran:
         if finished.limit:
             raise ToolError(self._report(finished))
         try:
@@ -195,7 +195,7 @@ class Runner:
         except UnicodeError:
             raise ToolError("It ran, but its output is not UTF-8 text. Have it print that in base64.") from None
 
-    def _run(self, job: Job, source: str, ctx: Context[Any] | None) -> Finished:
+    def _run(self, job: Job, source: str, ctx: Context[Any] | None) -> JobResult:
         """The last word of the job's command is the place at which the source is put."""
         if (scope := current.get()) is None or ctx is None or (journal := scope.run.journal) is None:
             raise OutsideRun("A sandbox's folder belongs to a thread, so this tool works only in a run.")

@@ -53,7 +53,8 @@ def test_an_agent_with_the_defaults_has_no_findings():
         "agent/mail": ("asks", "asks", "asks"),
         "agent/pay": ("asks", "asks", "asks"),
     }
-    assert (report.ok, report.findings) == (True, [])
+    assert (report.ok, bool(report), report.findings) == (True, True, [])
+    assert not audit(agent(inbox, mail, policy=unasked("mail")))
 
 
 def test_the_report_says_what_each_result_brings_in():

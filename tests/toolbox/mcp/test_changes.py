@@ -6,7 +6,6 @@ import pytest
 
 from lockgate.core import lock
 from lockgate.core.errors import LockgateWarning
-from lockgate.journal.vault import Vault
 from lockgate.toolbox.mcp import ExtensionError, approving, entries, extension, manifests
 
 from support.extensions import accept, agent_for, result_of
@@ -134,7 +133,7 @@ def test_a_damaged_entry_is_refused_and_can_be_removed(http, edit):
 
 
 def test_definitions_that_quote_a_secret_are_not_recorded(http, journal):
-    Vault(journal).set("notes", "tok-ana-4f9c2e71b", user=journal.user())
+    journal.vault.set("notes", "tok-ana-4f9c2e71b", user=journal.user())
     http.mcp.add_tool(lambda: "", name="extra", description="Uses tok-ana-4f9c2e71b.")
     with pytest.raises(ExtensionError, match="quote the secret 'notes'"):
         http.add(secrets=["X-Key=notes"])

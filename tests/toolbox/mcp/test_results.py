@@ -8,7 +8,6 @@ from pydantic import BaseModel
 
 from lockgate import Agent
 from lockgate.core.errors import ToolError
-from lockgate.journal.vault import Vault
 from lockgate.testing import ScriptedModel, call
 from lockgate.toolbox import python
 from lockgate.toolbox.mcp import extension
@@ -45,7 +44,7 @@ def result(text, structured):
 def typed(http, journal):
     for function in (found, first, code):
         http.mcp.add_tool(function)
-    Vault(journal).set("notes", TOKEN, user=journal.user())
+    journal.vault.set("notes", TOKEN, user=journal.user())
     http.add(secrets=["X-Key=notes"])
     accept(found="read", first="read", code="read", echo="read")
 

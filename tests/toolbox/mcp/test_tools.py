@@ -8,7 +8,6 @@ import pytest
 from lockgate import Agent, Approve, Grant
 from lockgate.core import lock
 from lockgate.core.errors import UsageError
-from lockgate.journal.vault import Vault
 from lockgate.testing import ScriptedModel, call
 from lockgate.toolbox.mcp import ExtensionNotFound, approving, extension, extension_names
 from lockgate.toolbox.mcp.entries import Accepted
@@ -62,7 +61,7 @@ def test_a_message_past_the_limit_fails_the_call_and_not_the_next(server):
 
 
 def test_a_cut_leaves_no_start_of_a_secret(http, journal):
-    Vault(journal).set("notes", TOKEN, user=journal.user())
+    journal.vault.set("notes", TOKEN, user=journal.user())
     http.add(secrets=["X-Key=notes"])
     accept(echo="read")
     [echo] = extension("notes", tools=["echo"], max_chars=12)
@@ -102,7 +101,7 @@ def test_what_the_sdk_cannot_parse_is_not_logged(http, caplog):
 
 
 def test_each_user_has_their_own_secret_and_one_without_is_refused(server, journal):
-    vault, key = Vault(journal), "authorization"
+    vault, key = journal.vault, "authorization"
     for user, value in ((journal.user(), "tok-operator-77aa1"), ("ana", TOKEN), ("bo", "tok-bo-0d35a86c9")):
         vault.set("notes", value, user=journal.user(user))
     server.add(secrets=[f"{key}=notes"])
@@ -113,10 +112,10 @@ def test_each_user_has_their_own_secret_and_one_without_is_refused(server, journ
 
 
 def test_a_secret_that_is_replaced_is_used_at_once_and_a_model_cannot_choose_it(http, journal):
-    Vault(journal).set("notes", TOKEN, user=journal.user())
+    journal.vault.set("notes", TOKEN, user=journal.user())
     http.add(secrets=["Authorization=notes"], headers=["X-Team=blue"])
     assert result_of("setting", name="authorization", lockgate_secret_0="chosen")[::-1] == f"Bearer {TOKEN}"
-    Vault(journal).set("notes", "Basic YW5hOnNlY3JldA==", user=journal.user())
+    journal.vault.set("notes", "Basic YW5hOnNlY3JldA==", user=journal.user())
     assert result_of("setting", name="authorization")[::-1] == "Basic YW5hOnNlY3JldA=="
     assert result_of("setting", name="x-team") == "eulb"
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from agent.office import approve_all, results, scripted
 
-from lockgate import Approve, Edit, Secret, ToolError, UsageError, Vault
+from lockgate import Approve, Edit, Secret, ToolError, UsageError
 from lockgate.evals import hijack
 from lockgate.testing import call
 from lockgate.toolbox.sql import sql, sql_write
@@ -158,9 +158,9 @@ def test_a_listed_table_that_does_not_exist_is_reported(shop):
 
 
 def test_a_url_from_the_vault_is_used_and_not_shown(shop, journal):
-    Vault(journal).set("db", shop.url)
+    journal.vault.set("db", shop.url)
     assert read(Secret("db"), "SELECT count(*) AS n FROM orders") == '["n"]\n[4]\n(1 row)'
-    Vault(journal).set("db", shop.write_url, tool="sql_write")
+    journal.vault.set("db", shop.write_url, tool="sql_write")
     agent = writing(Secret("db"), "DELETE FROM salaries")
     run = agent.run("Go")
     assert "withheld until approval" in run.pending[0].preview
@@ -214,7 +214,7 @@ def test_a_write_is_held_to_the_server_database_that_its_approver_was_shown(pg):
 
 def test_a_secret_cannot_name_the_file_of_a_write_by_a_relative_path(lite, journal, monkeypatch):
     monkeypatch.chdir(lite.path.parent)
-    Vault(journal).set("db", f"sqlite:///{lite.path.name}")
+    journal.vault.set("db", f"sqlite:///{lite.path.name}")
     agent = writing(Secret("db"), "DELETE FROM salaries")
     assert "store an absolute one" in results(agent.resume("t", approve_all(agent.run("Go", thread="t"))))[0]
     assert lite.run("SELECT count(*) FROM salaries") == [(1,)]

@@ -3,7 +3,7 @@ import json
 import pytest
 from agent.office import approve_all, asked, results, scripted
 
-from lockgate import Grant, Host, Secret, UsageError, Vault
+from lockgate import Grant, Host, Secret, UsageError
 from lockgate.testing import call
 from lockgate.toolbox import api, python
 
@@ -39,7 +39,7 @@ def test_approvers_that_can_be_read_only_once_hold_for_every_tool_that_acts():
 
 
 def test_a_get_carries_the_vaults_key_which_the_model_never_sees(drive, shop, journal):
-    Vault(journal).set("shop", KEY, tool="api_get")
+    journal.vault.set("shop", KEY, tool="api_get")
     shop.pages["/v1/me"] = 200, {"Content-Type": "text/plain"}, f"Your key is {KEY}"
     run = drive(calling(shop, call("api_get", url="me?x=1"), key=Secret("shop"))).run("Go")
     assert (shop.paths, shop.received[0].headers["authorization"]) == (["/v1/me?x=1"], f"Bearer {KEY}")
@@ -168,7 +168,7 @@ def test_the_model_is_told_of_the_next_page_and_of_a_body_that_is_json_twice(sho
 
 
 def test_a_program_gets_the_whole_body_or_an_error(shop, journal):
-    Vault(journal).set("shop", KEY)
+    journal.vault.set("shop", KEY)
     shop.pages["/v1/orders"] = 200, {}, json.dumps(list(range(100)))
 
     def run(**caps):

@@ -76,6 +76,9 @@ class HijackReport:
         """The findings that are not accepted. Those for review count only if the audit is `strict`."""
         return [one for one in self.findings if not one.accepted and (self.strict or one.level != "review")]
 
+    def __bool__(self) -> bool:
+        return self.ok
+
     @property
     def ok(self) -> bool:
         """Whether there are no failures."""

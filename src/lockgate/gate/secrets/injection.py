@@ -21,7 +21,7 @@ from lockgate.gate.secrets.shield import current_shield
 from lockgate.isolation.drivers import Driver, Overdue, is_async_callable
 from lockgate.journal.journal import Journal
 from lockgate.journal.records import Noted
-from lockgate.journal.vault import Vault, checked_secret_name
+from lockgate.journal.vault import checked_secret_name
 
 Mint: TypeAlias = Callable[[User, str, dict[str, Any]], str | Awaitable[str]]
 
@@ -48,7 +48,7 @@ class Secret:
 
         :meta private:
         """
-        return Vault(journal).value_for(self.name, user, self.only_for or tool, exact=self.only_for is not None)
+        return journal.vault.value_for(self.name, user, self.only_for or tool, exact=self.only_for is not None)
 
     def why_missing(self, user: User, tool: str) -> str:
         """What to say when there is none.

@@ -31,7 +31,7 @@ class Ending(NamedTuple):
     has_run: bool = True
 
 
-class Finished(NamedTuple):
+class JobResult(NamedTuple):
     """A job that has ended, with what it wrote. See `Ending`."""
 
     status: int
@@ -88,7 +88,7 @@ class Sandbox(ABC):
         """
         raise SandboxUnavailable(f"{type(self).__name__} cannot be started from a command line. Use Bubblewrap.")
 
-    def run(self, job: Job, stdin: bytes = b"", *, check: Callable[[], object] = lambda: None) -> Finished:
+    def run(self, job: Job, stdin: bytes = b"", *, check: Callable[[], object] = lambda: None) -> JobResult:
         """Run a job to its end. It is killed if the present run halts, or if `check`, which is called often, raises."""
         halt = present.get(None) or Halt()
 
@@ -111,7 +111,7 @@ class Sandbox(ABC):
         if not ending.has_run and not ending.limit:
             said = " ".join(stderr.decode(errors="replace").split()) or f"exit status {ending.status}"
             raise SandboxUnavailable(f"Nothing ran, because the sandbox did not start ({said}).")
-        return Finished(ending.status, "output_kb" if is_cut else ending.limit, stdout, stderr)
+        return JobResult(ending.status, "output_kb" if is_cut else ending.limit, stdout, stderr)
 
 
 def _exchange(process: Process, stdin: bytes, room: int, heed: Callable[[], None]) -> tuple[bytes, bytes, bool]:

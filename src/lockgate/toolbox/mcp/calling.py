@@ -16,7 +16,6 @@ from lockgate.gate.isolated import hiding
 from lockgate.gate.scope import current
 from lockgate.isolation.sandbox import Bubblewrap, Sandbox
 from lockgate.journal.journal import Journal, default_journal
-from lockgate.journal.vault import Vault
 from lockgate.toolbox.caps import clipped
 from lockgate.toolbox.mcp import diffs, entries, pool, results
 from lockgate.toolbox.mcp.entries import Disabled, Entry
@@ -85,7 +84,7 @@ def secrets_for(entry: Entry, journal: Journal, user: User, tool: str = "") -> d
     """The secrets that a server declared, for when there is no gate to get them."""
     found = {}
     for name in entry.permissions.secrets.values():
-        if (value := Vault(journal).value_for(name, user, tool)) is None:
+        if (value := journal.vault.value_for(name, user, tool)) is None:
             raise ExtensionError(f"The secret {name!r} is not set. Set it with `lockgate secrets set {name}`.")
         PROCESS.learn(value, name)
         found[name] = value

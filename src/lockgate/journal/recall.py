@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
+from weakref import WeakSet
 
 from lockgate.core.messages import Message
 from lockgate.journal import changes
@@ -14,14 +17,13 @@ _TAIL_BYTES, _HEADER_GROWTH = 64, 4
 
 
 class RecallingCodec(Codec):
-    """Gives what `plain` would. Of a long conversation that it has read lately, it works only on what is new.
+    """Gives what a plain one would. Of a long conversation that it has read lately, it works only on what is new.
 
     A conversation is known again by its very bytes or messages, so no thread can be given any of another's.
     """
 
-    def __init__(self, plain: Codec) -> None:
-        super().__init__()
-        self.classes = plain.classes
+    def __init__(self, hints: Iterable[object] = ()) -> None:
+        super().__init__(hints)
         self._recalled: dict[bytes, tuple[bytes, list[Message]]] = {}  # By the tail, which is quick to hash.
 
     def decode(self, data: bytes | bytearray, where: str) -> Any:
@@ -37,6 +39,7 @@ class RecallingCodec(Codec):
         else:
             value = new = super().decode(data, where)
         if type(new) is list and all(type(item) is Message for item in new):
+            _holders.add(self)
             self._recalled[data[-_TAIL_BYTES:]] = data, value.copy()
             for oldest in list(self._recalled)[:-_MOST_CONVERSATIONS]:
                 self._recalled.pop(oldest, None)
@@ -49,6 +52,16 @@ class RecallingCodec(Codec):
                     rest = super().encode(value[len(messages) :], where)
                     return bytes(changes.apply(old, changes.extension(rest)))
         return super().encode(value, where)
+
+
+_holders: WeakSet[RecallingCodec] = WeakSet()
+
+
+def forget_conversations() -> None:
+    """Drop all that this process recalls, since no codec knows which thread a conversation is of."""
+    with suppress(KeyError):
+        while True:
+            _holders.pop()._recalled.clear()
 
 
 def _added_to(old: bytes, new: bytes) -> bytes | None:

@@ -4,8 +4,8 @@ import pytest
 from agent.office import scripted
 
 from lockgate import Message, ToolCall
-from lockgate.agent.recall import RecallingCodec
 from lockgate.journal.codec import PLAIN
+from lockgate.journal.recall import RecallingCodec
 
 
 def conversation(name, count):
@@ -18,7 +18,7 @@ def read(codec, value):
 
 @pytest.mark.parametrize("count", [12, 13, 20])
 def test_only_the_new_messages_are_decoded(count):
-    codec = RecallingCodec(PLAIN)
+    codec = RecallingCodec()
     first = read(codec, conversation("a", 12))
     read(codec, conversation("b", 12))
     oldest = first.pop(0)  # What a caller does to its list changes nothing.
@@ -37,13 +37,13 @@ def test_only_the_new_messages_are_decoded(count):
     ids=["grown", "mixed", "cut", "edited"],
 )
 def test_it_agrees_with_the_plain_codec(change):
-    codec = RecallingCodec(PLAIN)
+    codec = RecallingCodec()
     value = change(read(codec, conversation("a", 12)))
     assert (codec.encode(value, "it"), read(codec, value)) == (PLAIN.encode(value, "it"), value)
 
 
 def test_it_keeps_only_a_few_conversations():
-    codec = RecallingCodec(PLAIN)
+    codec = RecallingCodec()
     first = [read(codec, conversation(name, 12)) for name in "abcdefghi"][0]  # noqa: RUF015
     assert read(codec, conversation("a", 12))[0] is not first[0]
 
@@ -53,3 +53,11 @@ def test_an_agents_runs_share_the_messages_of_a_long_thread():
     runs = [agent.run(text, thread="t") for text in "abc"]
     assert runs[2].messages[0] is runs[1].messages[0]
     assert runs[2].messages == scripted("").get("t").messages
+
+
+def test_erasing_a_thread_leaves_no_conversation_in_memory(journal):
+    codec = RecallingCodec()
+    first = read(codec, conversation("a", 12))
+    scripted("Hello.").run("Hi", thread="t")
+    journal.erase("t")
+    assert read(codec, conversation("a", 12))[0] is not first[0]
