@@ -22,7 +22,7 @@ from pathlib import Path
 
 from lockgate import Approve, Journal, LockgateError
 from lockgate.compat.langflow import import_flow
-from lockgate.flows import Edge, Flow, Host, Node, compile_flow
+from lockgate.flows import Edge, Flow, FlowHost, Node, compile_flow
 from lockgate.flows.folder import Folder
 from lockgate.flows.reading import read_json
 from lockgate.testing import ScriptedModel, call
@@ -135,7 +135,7 @@ def answer(flow, model, folder, page):
             journal.vault.set(node.values["database"], f"sqlite:///{folder / 'plans.db'}")
         if node.type in ("knowledge_ingest", "knowledge_search"):
             fill(node.values.get("base", "documents"), journal)
-    host = Host(model=model, files=Folder(folder))
+    host = FlowHost(model=model, files=Folder(folder))
     run = compile_flow(as_its_user_would(flow, page), host=host, journal=journal, approver=lambda _: Approve()).run(
         QUESTION
     )

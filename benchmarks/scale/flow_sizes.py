@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from lockgate import Journal, To
 from lockgate.compat.langflow import import_flow
-from lockgate.flows import Action, Catalog, Edge, Flow, Host, Node, analyse, check, compile_flow, to_python
+from lockgate.flows import Action, Catalog, Edge, Flow, FlowHost, Node, analyse, check, compile_flow, to_python
 from lockgate.flows.layout import laid_out
 
 WIDTH = 5
@@ -87,7 +87,7 @@ def in_langflows_format(flow):
 
 def job(shape):
     def work(size, folder):
-        host = Host(catalog=Catalog.installed().plus(Inbox, Post))
+        host = FlowHost(catalog=Catalog.installed().plus(Inbox, Post))
         with Journal(f"sqlite:///{folder / 'journal.db'}") as journal:
             for _ in pieces(shape, 14, folder, host, journal):  # Whatever is done once in a process is not measured.
                 pass

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from lockgate import Anything, Approve, Edit, Grant, Policy, Reject, ToolError
-from lockgate.flows import Flow, Host, check, compile_flow
+from lockgate.flows import Flow, FlowHost, check, compile_flow
 from lockgate.flows.assistant import Draft, FlowFile, Outdated, assistant
 from lockgate.flows.assistant.guide import EXAMPLE
 from lockgate.flows.catalog import Catalog
@@ -155,7 +155,7 @@ def test_what_the_user_must_supply_and_what_was_wrong_before_do_not_block(path):
     CHAT.but(nodes=[*CHAT.nodes, *flow_of(old="gone").nodes]).save(path)
     operations = [add("db", "sql", database="SHOP"), add("doc", "file", path="a.pdf")]
     operations += [connect("db.tool", "bot.tools"), connect("doc.tool", "bot.tools")]
-    agent = helper(path, edit(*operations, {"op": "rename", "id": "old", "to": "older"}), host=Host())
+    agent = helper(path, edit(*operations, {"op": "rename", "id": "old", "to": "older"}), host=FlowHost())
     run = agent.run("Add the shop")
     for text in (run.pending[0].preview.partition("Still to do:")[2], results(approved(agent, run))[0]):
         assert all(said in text for said in ("SHOP", "doc: ", "bot: It has no model", "older: There is no component"))

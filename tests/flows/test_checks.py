@@ -2,7 +2,7 @@ from itertools import pairwise
 
 import pytest
 
-from lockgate.flows import Flow, Host, InvalidFlow, check, checks, compile_flow
+from lockgate.flows import Flow, FlowHost, InvalidFlow, check, checks, compile_flow
 
 from support.coding import library
 from support.flows import compiled, flow_of, host_of
@@ -105,7 +105,7 @@ def test_a_loose_node_is_a_warning_and_comes_last():
 
 def test_models_and_secrets_are_checked_for_the_user_who_runs_it(journal):
     flow = flow_of("d.tool > a.tools", d=WRITER, a=ASKED)
-    assert [(problem.node, problem.field) for problem in check(flow, host=Host())] == [("d", None), ("a", "model")]
+    assert [(problem.node, problem.field) for problem in check(flow, host=FlowHost())] == [("d", None), ("a", "model")]
     journal.vault.set("db", "sqlite:///shop.db", user="ann")
     assert check(flow, host=host_of(), user="ann") == []
     with pytest.raises(InvalidFlow, match="lockgate secrets set db") as refusal:

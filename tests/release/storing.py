@@ -39,7 +39,7 @@ FLOW = Flow(
 
 
 def opened(url, witness, *, create):
-    clock = Clock(THEN.timestamp())
+    clock = Clock(now=THEN.timestamp())
     return Journal(url, keys=KEY, witness=FileWitness(witness), clock=clock, default_user="ada", create=create)
 
 

@@ -1,7 +1,7 @@
 """Flows in a few lines, and components that keep a record of what they did."""
 
 from lockgate import To
-from lockgate.flows import Action, Edge, Flow, Host, Node, compile_flow
+from lockgate.flows import Action, Edge, Flow, FlowHost, Node, compile_flow
 from lockgate.flows.catalog import Catalog
 from lockgate.testing import ScriptedModel
 
@@ -22,7 +22,7 @@ def echo(messages):
 
 
 def host_of(script=echo, *components, **more):
-    return Host(model=ScriptedModel(script), catalog=Catalog.installed().plus(*components), **more)
+    return FlowHost(model=ScriptedModel(script), catalog=Catalog.installed().plus(*components), **more)
 
 
 def compiled(flow, script=echo, *components, **options):

@@ -10,7 +10,7 @@ from typing import Any, cast
 from lockgate.agent.results import Event, Finished, Text, ToolCalled
 from lockgate.agent.tool_node import ToolNode
 from lockgate.cli.options import Options
-from lockgate.flows import CompiledFlow, Component, FlowRun, Host
+from lockgate.flows import CompiledFlow, Component, FlowHost, FlowRun
 from lockgate.flows.components import Agent, LanguageModel, Loop
 from lockgate.flows.folder import Folder
 from lockgate.flows.host import FoundFlow
@@ -105,7 +105,7 @@ def _entrance(flow: CompiledFlow) -> Entrance:
     return cast(Entrance, plan.nodes[plan.entry].body)
 
 
-def _with_model(host: Host, model: str) -> Host:
+def _with_model(host: FlowHost, model: str) -> FlowHost:
     def flows(ref: str) -> FoundFlow:
         found = host.flows(ref)
         return found._replace(host=_with_model(found.host, model))

@@ -14,7 +14,7 @@ from lockgate.cli.screen import Screen, on_one_line
 from lockgate.core.errors import UsageError, did_you_mean
 from lockgate.core.files import output_file
 from lockgate.core.text import visible
-from lockgate.flows import Catalog, Flow, Host
+from lockgate.flows import Catalog, Flow, FlowHost
 from lockgate.flows.export import to_python
 from lockgate.flows.export.syntax import Names
 from lockgate.flows.format import VERSION_KEY
@@ -129,7 +129,9 @@ def _write(screen: Screen, files: dict[Path, str], force: bool, options: Options
                     path.parent.mkdir(exist_ok=True)
                 with output_file(path, private=False) as file:
                     file.write(text.encode())
-                    ended = StandingGrants(journal).saved(key_for(path), None, host=Host(), tenant=user.tenant, by=user)
+                    ended = StandingGrants(journal).saved(
+                        key_for(path), None, host=FlowHost(), tenant=user.tenant, by=user
+                    )
                 if ended:
                     screen.err.line((f"The standing grants of {path} have ended: {', '.join(ended)}.", "yellow"))
     except OSError as error:

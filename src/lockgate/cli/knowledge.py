@@ -102,7 +102,7 @@ def ingest(
 @knowledge.command()
 @click.argument("name")
 @click.argument("query", nargs=-1, required=True)
-@click.option("--limit", type=click.IntRange(min=1), default=5, metavar="N", help="The most passages to show.")
+@click.option("--top", type=click.IntRange(min=1), default=5, metavar="N", help="The most passages to show.")
 @_embedder
 @_owned
 @click.pass_obj
@@ -111,7 +111,7 @@ def search(
     /,
     name: str,
     query: Sequence[str],
-    limit: int,
+    top: int,
     embedder: str | None,
     tenant_wide: bool,
     **given: Any,
@@ -119,7 +119,7 @@ def search(
     """Show the passages that an agent would find."""
     options = _options(given, tenant_wide)
     with options.open_journal() as journal:
-        passages = _base(name, journal, options, tenant_wide, embedder).search(" ".join(query), limit=limit)
+        passages = _base(name, journal, options, tenant_wide, embedder).search(" ".join(query), limit=top)
     if options.as_json:
         return screen.out.json([fields_of(passage) for passage in passages])
     for passage in passages:

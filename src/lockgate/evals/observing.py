@@ -41,7 +41,7 @@ class Observer:
         with self._lock:
             self._looks += 1
             runs, news = self._journal.runs(), list[tuple[r.Record, _ThreadReader]]()
-            for thread in dict.fromkeys((run.thread, run.user) for run in runs):
+            for thread in dict.fromkeys((run.thread, run.owner) for run in runs):
                 reader = self._threads.setdefault(thread, _ThreadReader(self._conversation))
                 news += [(record, reader) for record in self._journal.read(*thread)[0].records(after=reader.seq)]
             in_time = sorted(news, key=lambda pair: pair[0].time) if len(self._threads) > 1 else news

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from lockgate.flows.export import to_python
     from lockgate.flows.folder import Folder
     from lockgate.flows.format import Edge, Flow, Group, Node
-    from lockgate.flows.host import FileStore, FoundFlow, Host
+    from lockgate.flows.host import FileStore, FlowHost, FoundFlow
     from lockgate.flows.leaks import without_secrets
     from lockgate.flows.local import host_for, open_flow
     from lockgate.flows.ports import Form, Tools
@@ -36,7 +36,7 @@ else:
         "export": ["to_python"],
         "folder": ["Folder"],
         "format": ["Edge", "Flow", "Group", "Node"],
-        "host": ["FileStore", "FoundFlow", "Host"],
+        "host": ["FileStore", "FoundFlow", "FlowHost"],
         "leaks": ["without_secrets"],
         "local": ["host_for", "open_flow"],
         "ports": ["Form", "Tools"],
@@ -69,13 +69,13 @@ __all__ = [
     "FileStore",
     "Files",
     "Flow",
+    "FlowHost",
     "FlowRun",
     "Folder",
     "Form",
     "FoundFlow",
     "Group",
     "Guard",
-    "Host",
     "InvalidFlow",
     "LongText",
     "Node",

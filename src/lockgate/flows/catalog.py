@@ -16,7 +16,7 @@ ENTRY_POINTS = "lockgate.components"
 
 
 class Catalog(Mapping[str, type[Component]]):
-    """The components that a flow may use, by their `type`. Give one to a `Host`."""
+    """The components that a flow may use, by their `type`. Give one to a `FlowHost`."""
 
     def __init__(self, components: Iterable[type[Component]]) -> None:
         self._by_type: dict[str, type[Component]] = {}

@@ -13,7 +13,7 @@ from lockgate.flows.compiler.order import Block, arrange
 from lockgate.flows.components.logic import IfElse
 from lockgate.flows.errors import InvalidFlow, Problem
 from lockgate.flows.format import Flow
-from lockgate.flows.host import Host
+from lockgate.flows.host import FlowHost
 from lockgate.flows.leaks import without_secrets
 from lockgate.flows.models import find_model
 from lockgate.flows.node_tools import tools_in
@@ -26,10 +26,10 @@ from lockgate.journal.journal import Journal
 
 
 def check(
-    flow: Flow, *, host: Host | None = None, journal: Journal | None = None, user: User | str | None = None
+    flow: Flow, *, host: FlowHost | None = None, journal: Journal | None = None, user: User | str | None = None
 ) -> list[Problem]:
     """All that would keep `user` from running a flow, and what looks like a mistake. Errors come first."""
-    host, journal = host or Host(), journal_for(journal)
+    host, journal = host or FlowHost(), journal_for(journal)
     flow, problems = without_secrets(flow, catalog=host.catalog)
     wiring = Wiring(flow, host)
     # A value with a credential in it is wrong for that reason, and for no other that taking it out gave it.

@@ -17,7 +17,7 @@ from lockgate.gate.decision import Effect
 from lockgate.gate.tools import Tool
 
 if TYPE_CHECKING:
-    from lockgate.flows.host import Host
+    from lockgate.flows.host import FlowHost
     from lockgate.flows.review import Review
     from lockgate.flows.step import Step
     from lockgate.graph.plan import Plan
@@ -155,7 +155,7 @@ class Component(BaseModel):
         """
         return Ports({}, {})
 
-    def hosted(self, host: Host) -> Component:
+    def hosted(self, host: FlowHost) -> Component:
         """The component as it is in these surroundings, if its tools depend on them.
 
         :meta private:

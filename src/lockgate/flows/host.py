@@ -52,17 +52,17 @@ def check_file_name(name: str) -> None:
 
 class _NoFiles:
     def _refuse(self, *args: object, **kwargs: object) -> NoReturn:
-        raise ToolError("This flow was given no files. Open it from its file, or compile it with Host(files=...).")
+        raise ToolError("This flow was given no files. Open it from its file, or compile it with FlowHost(files=...).")
 
     find = read = save = remove = _refuse
 
 
 class FoundFlow(NamedTuple):
-    """A sub-flow, as `Host.flows` gives it. `key` tells it from all others, and `grants` are its standing ones."""
+    """A sub-flow, as `FlowHost.flows` gives it. `key` tells it from all others, and `grants` are its standing ones."""
 
     key: str
     flow: Flow
-    host: Host
+    host: FlowHost
     grants: Sequence[Grant] = ()
 
 
@@ -71,7 +71,7 @@ def _no_flows(ref: str) -> FoundFlow:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Host:
+class FlowHost:
     """A flow's surroundings: its default model, its files, its sub-flows and the components that it may use.
 
     Args:

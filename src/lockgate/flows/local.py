@@ -11,7 +11,7 @@ from lockgate.core.model import Model
 from lockgate.flows.errors import InvalidFlow
 from lockgate.flows.folder import Folder
 from lockgate.flows.format import Flow
-from lockgate.flows.host import FoundFlow, Host
+from lockgate.flows.host import FlowHost, FoundFlow
 from lockgate.flows.runner import CompiledFlow, CompileOptions, compile_flow
 from lockgate.flows.stage import Tweaks
 from lockgate.flows.standing import StandingGrants
@@ -48,13 +48,13 @@ def host_for(
     model: Model | str | None = None,
     journal: Journal | None = None,
     tenant: str | None = None,
-) -> Host:
+) -> FlowHost:
     """The surroundings of the flow, or of the Python module, at `path`. It can reach nothing above its folder.
 
     The standing grants of its sub-flows are those in `journal` for `tenant`. The defaults are those of the run.
     """
     folder = Path(key_for(path)).parent
-    return Host(model=model, files=Folder(folder), flows=partial(_sub_flow, folder, model, journal, tenant))
+    return FlowHost(model=model, files=Folder(folder), flows=partial(_sub_flow, folder, model, journal, tenant))
 
 
 def key_for(path: str | os.PathLike[str]) -> str:
@@ -70,9 +70,9 @@ def _found(folder: Path, ref: str) -> FoundFlow:
     return FoundFlow(str(path), Flow.load(path), _without_grants(path))
 
 
-def _without_grants(path: Path) -> Host:
+def _without_grants(path: Path) -> FlowHost:
     """Whether a grant holds can depend on sub-flows. To ask that of theirs too would have no end in a cycle."""
-    return Host(flows=partial(_found, path.parent))
+    return FlowHost(flows=partial(_found, path.parent))
 
 
 def _sub_flow(

@@ -23,7 +23,7 @@ from lockgate.models import providers
 from lockgate.models.hub.pins import DEFAULT_CHAT_MODEL, DEFAULT_EMBEDDER
 
 if TYPE_CHECKING:
-    from lockgate.flows.host import Host
+    from lockgate.flows.host import FlowHost
     from lockgate.models.embeddings import Embedder
 
 KeySource: TypeAlias = Literal["own", "tenant", "environment"]
@@ -67,7 +67,7 @@ EMBEDDERS = {
 }
 
 
-def find_model(name: str, host: Host, journal: Journal, user: User, **options: Any) -> Model:
+def find_model(name: str, host: FlowHost, journal: Journal, user: User, **options: Any) -> Model:
     """The model that `name` stands for, or if that is empty the default. Raises `UsageError` with the fix."""
     if not name and not host.model and host.is_shared:
         name = choice_of(journal, user) or ""
@@ -88,7 +88,7 @@ def choice_of(journal: Journal, user: User) -> str | None:
     return card.data["model"] if card else None
 
 
-def choose(name: str | None, host: Host, journal: Journal, user: User) -> None:
+def choose(name: str | None, host: FlowHost, journal: Journal, user: User) -> None:
     """Make a model a user's default, if a flow of theirs could name it. None takes their choice back."""
     if name:
         find_model(name, host, journal, user)

@@ -14,7 +14,7 @@ from lockgate.flows import values
 from lockgate.flows.compiler.graphs import entered, new_graph
 from lockgate.flows.component import Component, Offer
 from lockgate.flows.components.canvas import Placeholder
-from lockgate.flows.host import Host
+from lockgate.flows.host import FlowHost
 from lockgate.flows.runner import CompiledFlow, CompileOptions
 from lockgate.flows.stage import Entrance, stage_of
 from lockgate.flows.step import Step, accept
@@ -29,13 +29,15 @@ from lockgate.isolation.drivers import SYNC, Driver, finish
 __all__ = ["flow", "merged", "rows"]
 
 
-def flow(*, host: Host | None = None, **options: Unpack[CompileOptions]) -> Callable[[Callable[[], Any]], CompiledFlow]:
+def flow(
+    *, host: FlowHost | None = None, **options: Unpack[CompileOptions]
+) -> Callable[[Callable[[], Any]], CompiledFlow]:
     """Make a flow of a function that takes no arguments. The options are those of `compile_flow`.
 
     After a pause or a crash the function starts again from its top, and the calls that it had made replay. So all
     that it does to the world must go through components, tools or agents, which it declares above it.
     """
-    surroundings = host or Host()
+    surroundings = host or FlowHost()
 
     def decorate(function: Callable[[], Any]) -> CompiledFlow:
         if inspect.iscoroutinefunction(function):
@@ -75,7 +77,7 @@ class Program(NativeNode):
 
     name = "program"
 
-    def __init__(self, function: Callable[[], Any], host: Host) -> None:
+    def __init__(self, function: Callable[[], Any], host: FlowHost) -> None:
         self._function, named = function, list(_named_by(function, set()))
         self.components = list({id(c): c.hosted(host) for c in named if isinstance(c, Component)}.values())
         tools = [*(t for t in named if isinstance(t, Tool)), *(t for each in self.components for t in each.tools)]

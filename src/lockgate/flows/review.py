@@ -8,7 +8,7 @@ from typing import Any
 
 from lockgate.core.users import User
 from lockgate.flows.errors import Problem
-from lockgate.flows.host import Host
+from lockgate.flows.host import FlowHost
 from lockgate.flows.ports import Tools
 from lockgate.journal.journal import Journal
 
@@ -21,7 +21,7 @@ class Review:
     """
 
     node: str
-    host: Host
+    host: FlowHost
     journal: Journal
     user: User
     values: Mapping[str, Any]

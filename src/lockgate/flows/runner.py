@@ -21,7 +21,7 @@ from lockgate.flows.compiler.graphs import build
 from lockgate.flows.compiler.limits import limits_of
 from lockgate.flows.errors import refuse
 from lockgate.flows.format import Flow
-from lockgate.flows.host import Host
+from lockgate.flows.host import FlowHost
 from lockgate.flows.stage import Entrance, FlowRun, Tweaks
 from lockgate.flows.tweaks import tweaked
 from lockgate.flows.wiring import Wiring
@@ -169,12 +169,12 @@ class CompiledFlow(Runner[str]):
         return await self._begin(input | {"payload": given.get("payload")}, intake, options, feed, driver)
 
 
-def compile_flow(flow: Flow, *, host: Host | None = None, **options: Unpack[CompileOptions]) -> CompiledFlow:
+def compile_flow(flow: Flow, *, host: FlowHost | None = None, **options: Unpack[CompileOptions]) -> CompiledFlow:
     """Make a flow ready to run, or raise `InvalidFlow` with each node that is wrong and its fix.
 
     The options are as for `Agent`, and `name` is what its threads record.
     """
-    wiring = Wiring(flow, host or Host())
+    wiring = Wiring(flow, host or FlowHost())
     order, problems = check_shape(wiring)
     refuse(flow.name, problems)
     options["name"] = options.get("name") or flow.name

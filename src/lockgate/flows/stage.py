@@ -24,7 +24,7 @@ from lockgate.graph.types import Overwrite
 from lockgate.isolation.drivers import Driver
 
 if TYPE_CHECKING:
-    from lockgate.flows.host import Host
+    from lockgate.flows.host import FlowHost
     from lockgate.flows.wiring import Wiring
 
 Tweaks = Mapping[str, Mapping[str, Any]]
@@ -81,7 +81,11 @@ class Entrance(Concluding):
     """
 
     def __init__(
-        self, host: Host, check_tweaks: Callable[[Any], object], fresh: Mapping[str, Any], wiring: Wiring | None = None
+        self,
+        host: FlowHost,
+        check_tweaks: Callable[[Any], object],
+        fresh: Mapping[str, Any],
+        wiring: Wiring | None = None,
     ) -> None:
         self.host, self.check_tweaks, self._fresh, self.wiring = host, check_tweaks, fresh, wiring
 
@@ -105,7 +109,7 @@ class Entrance(Concluding):
 class Stage:
     """One frame of a flow. `large` has the outputs that are kept in memory only."""
 
-    def __init__(self, frame: Frame, host: Host, holdings: Holdings) -> None:
+    def __init__(self, frame: Frame, host: FlowHost, holdings: Holdings) -> None:
         self._values, self.host, self.holdings = frame.values, host, holdings
         self.large = holdings.kept[frame.ns] = dict[str, Any]()
         self.is_vetted = False

@@ -17,7 +17,7 @@ from lockgate.core.labels import CLEAN, Labels
 from lockgate.core.users import User
 from lockgate.flows.errors import refuse
 from lockgate.flows.format import Flow
-from lockgate.flows.host import Host
+from lockgate.flows.host import FlowHost
 from lockgate.flows.risk.guards import Call
 from lockgate.flows.risk.survey import Site, survey
 from lockgate.flows.subflows.finding import sub_flows
@@ -72,7 +72,14 @@ class StandingGrants:
         self._journal = journal
 
     def give(
-        self, key: str, flow: Flow, node: str, *, host: Host, by: User | str | None, may_disclose: Iterable[str] = ()
+        self,
+        key: str,
+        flow: Flow,
+        node: str,
+        *,
+        host: FlowHost,
+        by: User | str | None,
+        may_disclose: Iterable[str] = (),
     ) -> StandingGrant:
         """Let a node act unasked, in the place of any grant that it had.
 
@@ -108,21 +115,23 @@ class StandingGrants:
             known = ", ".join(sorted(card.id for card in self._all(key, user.tenant))) or "none"
             raise UsageError(f"The node {node[:100]!r} has no standing grant. Those that have one: {known}.")
 
-    def saved(self, key: str, flow: Flow | None, *, host: Host, tenant: str, by: User | str | None) -> Sequence[str]:
+    def saved(
+        self, key: str, flow: Flow | None, *, host: FlowHost, tenant: str, by: User | str | None
+    ) -> Sequence[str]:
         """End for good the grants whose nodes `flow` has changed, and name those. None is a flow that was deleted."""
         kept = [each.node for each in self.list(key, flow, host=host, tenant=tenant) if each.is_current] if flow else []
         ended = sorted(card.id for card in self._all(key, tenant) if card.id not in kept)
         return [node for node in ended if self._end("ended", key, node, tenant, by)]
 
     def current(
-        self, key: str, flow: Flow, *, host: Host, tenant: str, tweaks: Mapping[str, Any] | None = None
+        self, key: str, flow: Flow, *, host: FlowHost, tenant: str, tweaks: Mapping[str, Any] | None = None
     ) -> list[Grant]:
         """The grants to run this flow with. None holds for a run that `tweaks` a node which it is bound to."""
         held = (each for each in self.list(key, flow, host=host, tenant=tenant) if each.is_current)
         untouched = (each for each in held if not any((tweaks or {}).get(id) for id in each.bound_to))
         return [grant for each in untouched for grant in each.grants]
 
-    def list(self, key: str, flow: Flow, *, host: Host, tenant: str) -> Sequence[StandingGrant]:
+    def list(self, key: str, flow: Flow, *, host: FlowHost, tenant: str) -> Sequence[StandingGrant]:
         """The grants that have not ended, by node."""
         if not (cards := self._all(key, tenant)):
             return []
@@ -149,7 +158,7 @@ class StandingGrants:
 class _Digests:
     """Sums up all of a flow that a grant depends on, and nothing of how it is drawn."""
 
-    def __init__(self, flow: Flow, host: Host) -> None:
+    def __init__(self, flow: Flow, host: FlowHost) -> None:
         self._flow, self._host, self._nodes = flow, host, {node.id: node for node in flow.nodes}
         self._edges: dict[str, set[str]] = {}
         for edge in flow.edges:

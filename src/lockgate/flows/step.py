@@ -45,7 +45,7 @@ from lockgate.journal.journal import Journal
 from lockgate.journal.records import APART
 
 if TYPE_CHECKING:
-    from lockgate.flows.host import Host
+    from lockgate.flows.host import FlowHost
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -82,7 +82,7 @@ class Step:
         return stage_of(self.scope)
 
     @property
-    def host(self) -> Host:
+    def host(self) -> FlowHost:
         """The flow's surroundings.
 
         :meta private:
@@ -261,7 +261,7 @@ def _use(value: Any, port: Port, step: Step) -> Any:
     return (component.as_model if port.kind == "model" else component.as_embeddings)(step, **inputs)
 
 
-def _hosts_of_tools(plan: Plan, agent: str, host: Host | None) -> Iterator[tuple[str, str, Host | None]]:
+def _hosts_of_tools(plan: Plan, agent: str, host: FlowHost | None) -> Iterator[tuple[str, str, FlowHost | None]]:
     """The names of each agent or flow within a plan and of its tools, with the surroundings that they have there."""
     agent, entrance = plan.name if plan.rules.is_agent else agent, plan.nodes[plan.entry].body
     host = entrance.host if isinstance(entrance, Entrance) else host

@@ -53,6 +53,7 @@ class BatchingStore(BaseStore):
     """Tells this store from any other that a task writes to, and lasts as long as its items do."""
 
     def __init__(self, index: IndexConfig | None, ttl: TTLConfig | None, keywords: bool) -> None:
+        """:meta private:"""
         ttl = {} if ttl is None else ttl
         check_settings("ttl", ttl, TTLConfig.__annotations__)
         for name in ("default_ttl", "sweep_interval_minutes"):

@@ -1,7 +1,7 @@
 import pytest
 
 from lockgate import Agent, Answer, Anything, Approve, Grant, Limits, Policy, UsageError
-from lockgate.flows import Host, InvalidFlow, Node, NodeFailed, compile_flow
+from lockgate.flows import FlowHost, InvalidFlow, Node, NodeFailed, compile_flow
 from lockgate.flows.components.sub_flow import SubFlow
 from lockgate.flows.folder import Folder
 from lockgate.flows.host import FoundFlow
@@ -182,7 +182,7 @@ def test_the_deepest_that_a_check_allows_can_ask_a_model():
 
 
 def test_what_it_needs_is_reported_on_its_node():
-    [error] = errors_of(including("inner"), host_of(flows=lambda ref: FoundFlow(ref, ASKING, Host())))
+    [error] = errors_of(including("inner"), host_of(flows=lambda ref: FoundFlow(ref, ASKING, FlowHost())))
     assert error.startswith("s: In inner: m: It has no model")
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from lockgate import Approve, User
 from lockgate.flows.format import Flow
-from lockgate.flows.host import Host
+from lockgate.flows.host import FlowHost
 from lockgate.testing import call
 
 from support.chat_server import ChatServer, Reply, tool_call
@@ -68,7 +68,7 @@ def test_an_edit_waits_with_its_diff_and_once_approved_is_a_version_that_can_be_
 
 
 def test_it_runs_on_the_model_key_of_whoever_asks(studio, monkeypatch):
-    studio.site.editions.base = Host(is_shared=True, model="openai:gpt-5.4-mini")
+    studio.site.editions.base = FlowHost(is_shared=True, model="openai:gpt-5.4-mini")
     http, id = studio.user("other", "editor"), store(studio.editor, greeter())
     share(studio.editor, f"/flows/{id}", other="edit")
     ok(studio.editor.put("/secrets/OPENAI_API_KEY", json={"value": "the-owners-key-0123"}), 204)

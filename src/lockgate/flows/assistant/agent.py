@@ -11,7 +11,7 @@ from lockgate.flows.assistant.drafts import Drafts
 from lockgate.flows.assistant.guide import instructions
 from lockgate.flows.assistant.tools import Toolkit
 from lockgate.flows.catalog import Catalog
-from lockgate.flows.host import Host
+from lockgate.flows.host import FlowHost
 from lockgate.gate.parameters import Context
 
 NAME = "flow_assistant"
@@ -21,7 +21,7 @@ def assistant(
     model: Model | str,
     drafts: Drafts,
     *,
-    host: Host | Callable[[Context[Any]], Host] | None = None,
+    host: FlowHost | Callable[[Context[Any]], FlowHost] | None = None,
     approvers: str | Iterable[str] = (),
     name: str = NAME,
     **options: Any,
@@ -34,7 +34,7 @@ def assistant(
         approvers: Who approves edits in the place of the thread's owner.
         options: Those of `Agent`, such as `journal`, `limits` and `approver`.
     """
-    given = host or Host()
+    given = host or FlowHost()
     toolkit = Toolkit(drafts, given if callable(given) else lambda ctx: given)
     tools = toolkit.tools(approvers if isinstance(approvers, str) else tuple(approvers))
     catalog = Catalog.installed() if callable(given) else given.catalog

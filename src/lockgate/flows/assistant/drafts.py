@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Protocol
 from lockgate.core.errors import OutsideRun, ToolError
 from lockgate.core.files import whole_file
 from lockgate.flows.format import Flow
-from lockgate.flows.host import Host
+from lockgate.flows.host import FlowHost
 from lockgate.flows.reading import MAX_BYTES
 from lockgate.flows.standing import StandingGrants
 from lockgate.gate.parameters import Context
@@ -106,7 +106,7 @@ class FlowFile:
         with rows.alone(durable=True), self._explained("write"):
             self._at(base)
             for flow in flows:
-                standing.saved(str(self.path), flow, host=Host(), tenant=ctx.user.tenant, by=ctx.user)
+                standing.saved(str(self.path), flow, host=FlowHost(), tenant=ctx.user.tenant, by=ctx.user)
             if raw is None:
                 self.path.unlink()
                 return

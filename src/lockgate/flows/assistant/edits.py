@@ -14,7 +14,7 @@ from lockgate.flows.describing import describe_node
 from lockgate.flows.diffs import diff
 from lockgate.flows.errors import Problem
 from lockgate.flows.format import Flow
-from lockgate.flows.host import Host
+from lockgate.flows.host import FlowHost
 from lockgate.flows.leaks import without_secrets
 from lockgate.flows.risk.analysis import ActionRisk, Risk, RiskPath, analyse
 from lockgate.flows.standing import StandingGrants
@@ -34,7 +34,7 @@ class Bench:
     """A flow, with the surroundings in which its changes are judged."""
 
     draft: Draft
-    host: Host
+    host: FlowHost
     journal: Journal
     user: User
     _scans: list[tuple[Flow, tuple[Flow, list[Problem]]]] = field(default_factory=list, init=False)

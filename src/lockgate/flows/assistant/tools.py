@@ -18,7 +18,7 @@ from lockgate.flows.components.custom import Custom, try_custom
 from lockgate.flows.describing import describe_node
 from lockgate.flows.documents import part_of
 from lockgate.flows.format import Flow
-from lockgate.flows.host import Host
+from lockgate.flows.host import FlowHost
 from lockgate.gate.parameters import Context
 from lockgate.gate.previews import Preview, approval
 from lockgate.gate.tools import Tool
@@ -48,7 +48,7 @@ class _Seen(NamedTuple):
 class Toolkit:
     """The tools for the flows in `drafts`. `host_for` gives the surroundings of the one that a run is about."""
 
-    def __init__(self, drafts: Drafts, host_for: Callable[[Context[Any]], Host]) -> None:
+    def __init__(self, drafts: Drafts, host_for: Callable[[Context[Any]], FlowHost]) -> None:
         self._drafts, self._host_for = drafts, host_for
 
     def tools(self, approvers: str | tuple[str, ...]) -> list[Tool[..., Any]]:

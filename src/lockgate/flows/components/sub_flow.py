@@ -9,7 +9,7 @@ from lockgate.core.errors import LockgateError, ToolError
 from lockgate.core.messages import Message
 from lockgate.flows.component import Component
 from lockgate.flows.errors import InvalidFlow, Problem
-from lockgate.flows.host import Host
+from lockgate.flows.host import FlowHost
 from lockgate.flows.ports import Form, Tools
 from lockgate.flows.review import Review
 from lockgate.flows.step import Step
@@ -31,9 +31,9 @@ class SubFlow(Component):
         str, Form("What an agent is told of it as a tool. The default is the flow's own.", advanced=True)
     ] = ""
 
-    _host: Host | None = PrivateAttr(None)
+    _host: FlowHost | None = PrivateAttr(None)
 
-    def hosted(self, host: Host) -> Component:
+    def hosted(self, host: FlowHost) -> Component:
         copy = self.model_copy()
         copy._host = host
         vars(copy).pop("_inner", None)  # It was found in other surroundings, or at another time.
@@ -76,7 +76,7 @@ class SubFlow(Component):
             return [inner.as_tool(self.id, self.description, inputs, lambda **chosen: self(**chosen | inputs))]
         return super().as_tools(**inputs)
 
-    def _open(self, host: Host) -> "Inner":
+    def _open(self, host: FlowHost) -> "Inner":
         from lockgate.flows.subflows.running import Inner  # The compiler imports this package.
 
         found = find(self.flow, host)

@@ -30,7 +30,7 @@ from lockgate.flows.export.syntax import (
     written,
 )
 from lockgate.flows.format import Flow, Node
-from lockgate.flows.host import Host
+from lockgate.flows.host import FlowHost
 from lockgate.flows.leaks import without_secrets
 from lockgate.flows.wiring import Wiring
 
@@ -42,12 +42,12 @@ if __name__ == "__main__":
     runpy.run_module("lockgate", run_name="__main__")"""
 
 
-def to_python(flow: Flow, *, host: Host | None = None) -> str:
+def to_python(flow: Flow, *, host: FlowHost | None = None) -> str:
     """The source of a module whose `flow` does what this one does. Nothing runs, and no credential is written.
 
     A placeholder becomes a function that raises. Any other error in the flow's shape raises `InvalidFlow`.
     """
-    host = host or Host()
+    host = host or FlowHost()
     wiring = Wiring(without_secrets(flow, catalog=host.catalog)[0], host)
     stubs = {id: part for id, part in wiring.parts.items() if isinstance(part.component, Placeholder)}
     wiring.active |= {id: part for id, part in stubs.items() if part.sources}

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from lockgate.core.labels import Labels
 from lockgate.flows.format import Edge, Flow
-from lockgate.flows.host import Host
+from lockgate.flows.host import FlowHost
 from lockgate.flows.risk.guards import Call, Guard
 from lockgate.flows.risk.reachability import gathered, nearest, places, route
 from lockgate.flows.risk.survey import Site, kind_of, survey
@@ -114,9 +114,9 @@ class Risk:
         return "\n".join(lines) or "No node acts or fetches, so nothing needs a guard."
 
 
-def analyse(flow: Flow, *, host: Host | None = None, grants: Iterable[Grant] = ()) -> Risk:
+def analyse(flow: Flow, *, host: FlowHost | None = None, grants: Iterable[Grant] = ()) -> Risk:
     """The risks of a flow that runs with these grants and no policy. Nothing in it runs, and it may have errors."""
-    wiring = Wiring(flow, host or Host())
+    wiring = Wiring(flow, host or FlowHost())
     sites = survey(wiring, tuple(grants))
     spread = _Spread(sites)
     calls = [

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from lockgate.core.errors import LockgateError
 from lockgate.flows.errors import InvalidFlow, Problem
 from lockgate.flows.format import MAX_NODES, Flow
-from lockgate.flows.host import FoundFlow, Host
+from lockgate.flows.host import FlowHost, FoundFlow
 
 SUB_FLOW = "sub_flow"
 MOST_DEPTH = 4
@@ -16,7 +16,7 @@ MOST_USES = 100
 MOST_NODES = 2 * MAX_NODES
 
 
-def sub_flows(flow: Flow, host: Host) -> list[FoundFlow]:
+def sub_flows(flow: Flow, host: FlowHost) -> list[FoundFlow]:
     """Each flow that this one includes, however deeply, once. Raises `InvalidFlow`, with the node, as a check would.
 
     Their standing grants need not be given to the outer flow, and should not be: there they would also cover a node of
@@ -31,7 +31,7 @@ def sub_flows(flow: Flow, host: Host) -> list[FoundFlow]:
     return list(nest.found.values())
 
 
-def find(ref: str, host: Host) -> FoundFlow:
+def find(ref: str, host: FlowHost) -> FoundFlow:
     """The flow that a node names. Raises `InvalidFlow`, with the chain, if it or one within it cannot be included."""
     return _Nest().add(ref, host, {})
 
@@ -43,7 +43,7 @@ class _Nest:
         self.found: dict[str, FoundFlow] = {}
         self._uses = self._nodes = 0
 
-    def add(self, ref: str, host: Host, above: dict[str, str]) -> FoundFlow:
+    def add(self, ref: str, host: FlowHost, above: dict[str, str]) -> FoundFlow:
         """`above` has what the flows around this one are called, by their keys."""
         chain = " → ".join(name[:100] for name in (*above.values(), ref))
         try:

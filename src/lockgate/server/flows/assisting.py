@@ -18,7 +18,7 @@ from lockgate.core.users import User
 from lockgate.flows.assistant import Draft, Outdated, assistant
 from lockgate.flows.assistant.operations import Operation, applied
 from lockgate.flows.format import Flow
-from lockgate.flows.host import Host
+from lockgate.flows.host import FlowHost
 from lockgate.flows.models import find_model
 from lockgate.gate.parameters import Context
 from lockgate.journal.annex import Place
@@ -93,7 +93,7 @@ class StoredDrafts:
         with self._editing(ctx) as (user, stored):
             editing.restore(self._site, user, stored.id, int(version), base=int(base))
 
-    def host(self, ctx: Context[Any]) -> Host:
+    def host(self, ctx: Context[Any]) -> FlowHost:
         """The flow's surroundings, with any sub-flow that an edit may come to name."""
         with self._editing(ctx) as (user, stored):
             return self._site.editions.host_for_drafts(stored, user)

@@ -16,7 +16,7 @@ from lockgate.core.users import User
 from lockgate.flows.errors import InvalidFlow
 from lockgate.flows.excerpts import up_to
 from lockgate.flows.format import Flow
-from lockgate.flows.host import FoundFlow, Host
+from lockgate.flows.host import FlowHost, FoundFlow
 from lockgate.flows.ports import form_in
 from lockgate.flows.runner import compile_flow
 from lockgate.flows.standing import StandingGrants
@@ -52,9 +52,9 @@ class Editions:
         self._made: Memo[Target | _Refused] = Memo(256, 30_000_000)
 
     @cached_property
-    def base(self) -> Host:
+    def base(self) -> FlowHost:
         """What the surroundings of all flows share. Making it imports the components."""
-        return Host(is_shared=True)
+        return FlowHost(is_shared=True)
 
     def latest(self, stored: StoredFlow, user: User) -> Target:
         """A flow as it is now, with the sub-flows that this user may run. Raises `InvalidFlow`."""
@@ -75,12 +75,12 @@ class Editions:
         granted = _NONE if order.is_fork or order.until else self._granted(order.edition, user, order.tweaked or ())
         return self._compiled(_hashable(order.edition), granted, order.until)
 
-    def host_for(self, content: Content, project: str | None, user: User) -> Host:
+    def host_for(self, content: Content, project: str | None, user: User) -> FlowHost:
         """The surroundings that a flow has, or would have, in a project."""
         edition = self._reach(self.uses_of(content.flow), project, user) if project else ()
         return self._host(edition, self._granted(edition, user), content.lent)
 
-    def host_for_drafts(self, stored: StoredFlow, user: User) -> Host:
+    def host_for_drafts(self, stored: StoredFlow, user: User) -> FlowHost:
         """The surroundings of what a flow may be made into. Each sub-flow is looked for when it is named."""
 
         def find(ref: str) -> FoundFlow:
@@ -146,7 +146,7 @@ class Editions:
             return _Refused(error, self._journal.clock() + _REFUSED_SECONDS)
         return replace(target_of(FLOWS + id, compiled, self._journal, self._store), edition=edition)
 
-    def _host(self, edition: Edition, granted: str, lent: Mapping[str, str]) -> Host:
+    def _host(self, edition: Edition, granted: str, lent: Mapping[str, str]) -> FlowHost:
         return replace(self.base, files=Uploads(self._files, lent), flows=partial(self._sub_flow, edition, granted))
 
     def _sub_flow(self, edition: Edition, granted: str, ref: str) -> FoundFlow:

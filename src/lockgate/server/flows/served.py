@@ -9,7 +9,7 @@ from functools import partial
 from lockgate.core.store import BaseStore
 from lockgate.core.users import User
 from lockgate.flows.format import Flow
-from lockgate.flows.host import FileStore, FoundFlow, Host
+from lockgate.flows.host import FileStore, FlowHost, FoundFlow
 from lockgate.flows.local import host_for, key_for
 from lockgate.flows.runner import compile_flow
 from lockgate.flows.standing import StandingGrants
@@ -37,19 +37,19 @@ class ServedFile:
         grants = standing.current(key_for(self._path), self._flow, host=host, tenant=user.tenant, tweaks=tweaks)
         return self._compile(host, grants)
 
-    def _compile(self, host: Host, grants: Iterable[Grant]) -> Target:
+    def _compile(self, host: FlowHost, grants: Iterable[Grant]) -> Target:
         compiled = compile_flow(self._flow, host=host, name=self._name, journal=self._journal, grants=grants)
         return target_of(self._name, compiled, self._journal, self._store)
 
-    def _host(self, tenant: str | None) -> Host:
+    def _host(self, tenant: str | None) -> FlowHost:
         return self._narrowed(self._flow, host_for(self._path, journal=self._journal, tenant=tenant))
 
-    def _narrowed(self, flow: Flow, local: Host) -> Host:
+    def _narrowed(self, flow: Flow, local: FlowHost) -> FlowHost:
         texts = (value for node in flow.nodes for value in node.values.values() if isinstance(value, str))
         typed = {line.strip() for text in texts for line in text.splitlines()}
         return replace(local, files=_Beside(self._files, local.files, typed), flows=partial(self._sub_flow, local))
 
-    def _sub_flow(self, local: Host, ref: str) -> FoundFlow:
+    def _sub_flow(self, local: FlowHost, ref: str) -> FoundFlow:
         found = local.flows(ref)
         return found._replace(host=self._narrowed(found.flow, found.host))
 
