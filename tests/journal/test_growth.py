@@ -13,11 +13,11 @@ def size_of(journal):
     return len(bytes_of(journal))
 
 
-def test_a_thread_of_thousands_of_steps_opens_from_its_last_few_hundred(journal, monkeypatch):
-    graph, config = count_to(journal, 2000)
+def test_a_thread_of_ten_thousand_steps_opens_from_its_last_few_hundred(journal, monkeypatch):
+    graph, config = count_to(journal, 10_000)
     read, rows = [], Database.rows
     monkeypatch.setattr(Database, "rows", lambda *args: (read.append(row) or row for row in rows(*args)))
-    assert graph.get_state(config).values["n"] == 2000
+    assert graph.get_state(config).values["n"] == 10_000
     assert 0 < len(read) < 500
 
 
