@@ -16,7 +16,7 @@ def changed_extension(studio):
     entry = entries.Entry(
         source={"kind": "pypi", "where": "notes==1.2.3"},
         permissions={"read": ["/srv/notes"]},
-        code={"folder": "notes", "sha256": "", "files": 0, "command": []},
+        code={"folder": "notes", "sha256": "", "files": 0, "command": ["notes"]},
         tools=tools,
         tools_sha256=entries.digest(tools),
         accepted={"search": {"effect": "read"}},

@@ -10,7 +10,7 @@ from lockgate import Agent, Journal, Limits, User, tool
 from lockgate.core import settings
 from lockgate.core.errors import OutsideRun, UsageError
 from lockgate.evals import hijack
-from lockgate.isolation.sandbox import Finished, Sandbox, SandboxLimits
+from lockgate.isolation.sandbox import JobResult, Sandbox, SandboxLimits
 from lockgate.testing import ScriptedModel, call
 from lockgate.toolbox.code import python
 from lockgate.toolbox.shell import full_python, shell
@@ -180,7 +180,7 @@ class Canned(Sandbox):
     def start(self, job): ...
 
     def run(self, job, stdin=b"", *, check):
-        return Finished(0, None, b"Ran " + job.files[job.command[-1]], b"")
+        return JobResult(0, None, b"Ran " + job.files[job.command[-1]], b"")
 
 
 def test_it_runs_unasked_on_any_backend_and_its_output_taints(drive):
@@ -199,7 +199,7 @@ def test_a_link_that_it_prints_is_no_source_for_the_reply():
 
     class Printing(Canned):
         def run(self, job, stdin=b"", *, check):
-            return Finished(0, None, link.encode(), b"")
+            return JobResult(0, None, link.encode(), b"")
 
     def reply(made):
         model = ScriptedModel([call("shell", command="assemble"), f"See [this]({link})."])

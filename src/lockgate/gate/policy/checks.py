@@ -71,6 +71,11 @@ def may_apply(rule: Rule, tool: ToolFacts) -> bool:
     return truth(settle(rule.test, _TOOL, Subject.of(tool))) is not False
 
 
+def always_applies(rule: Rule, tool: ToolFacts) -> bool:
+    """Whether a rule matches every call of a tool."""
+    return truth(settle(rule.test, _TOOL, Subject.of(tool))) is True
+
+
 def _check_names(rule: Rule) -> None:
     tested = [(node["is"]["entity_type"], None) for node in nodes(rule.test) if "is" in node]
     for kind, name in (*entities(rule.test), *tested):

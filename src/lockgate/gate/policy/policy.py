@@ -15,7 +15,7 @@ from lockgate.core.errors import WrongType, did_you_mean
 from lockgate.core.labels import CLEAN, Labels
 from lockgate.core.users import User
 from lockgate.gate.decision import ToolFacts
-from lockgate.gate.policy.checks import check_against, check_alone, may_apply
+from lockgate.gate.policy.checks import always_applies, check_against, check_alone, may_apply
 from lockgate.gate.policy.requests import Subject, evaluate, settle
 from lockgate.gate.policy.rules import PolicyError, Rule, parse
 from lockgate.gate.policy.syntax import arguments, truth
@@ -171,12 +171,18 @@ class Policy:
     def overlooked(self, tools: Iterable[ToolFacts]) -> list[str]:
         """If every permit is an exception, with a `@decision`: the names of the tools that none could apply to.
 
+        A tool that is forbidden outright was not overlooked.
+
         :meta private:
         """
         permits = [rule for rule in self.rules if not rule.forbids]
         if not all(rule.decision for rule in permits):
             return []
-        return [tool.name for tool in tools if not any(may_apply(rule, tool) for rule in permits)]
+        return [
+            tool.name
+            for tool in tools
+            if not any(always_applies(rule, tool) if rule.forbids else may_apply(rule, tool) for rule in self.rules)
+        ]
 
     def _never_allows(self, user: User, subject: Subject) -> bool:
         known = {"principal", "action", "resource"}
