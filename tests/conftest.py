@@ -9,10 +9,16 @@ from support.internet import internet  # noqa: F401
 from support.postgres import running_server
 
 PROVIDER_SETTINGS = ("OPENAI_", "AZURE_OPENAI_", "ANTHROPIC_", "GEMINI_", "GOOGLE_", "OLLAMA_")
+LONGEST = ("postgres", "durability")
 
 # A shell starts a background job with Ctrl-C ignored, and every process that a test starts would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGHUP, signal.SIG_DFL)
+
+
+def pytest_collection_modifyitems(items):
+    """The longest tests go first, so that none is left running alone at the end."""
+    items.sort(key=lambda item: not (item.get_closest_marker("local_model") or item.path.parent.name in LONGEST))
 
 
 def pytest_collection_finish():
