@@ -107,6 +107,18 @@ def test_a_call_that_may_have_run_since_the_backup_is_asked_for_anew_with_a_warn
     assert (approve(agent).status, problems(journal)) == ("done", [])
 
 
+def test_a_later_request_of_a_restored_thread_warns_its_approver_too(journal):
+    Agent(ScriptedModel(["Hello."]), name="mailer").run("Hi", thread="t")
+    agent = mailer()
+    restore = backup(journal)
+    assert "restored" not in agent.run("Go", thread="t").pending[0].why
+    approve(agent)
+    restore()
+    journal.accept()
+    assert agent.run("Go", thread="t").pending[0].why.endswith("check that this was not done before.")
+    assert "restored" not in agent.run("Go", thread="other").pending[0].why
+
+
 def test_such_a_call_waits_a_day_however_old_the_backup_and_is_never_said_not_to_have_run(journal, lockgate_clock):
     agent = mailer()
     agent.run("Go", thread="t")

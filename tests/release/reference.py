@@ -32,7 +32,10 @@ _ROUTES = f"""# Route reference
 A server gives each route's schemas at `GET /openapi.json`. [Access](access.md) says who has each permission.
 """
 _TOLD_ELSEWHERE = {
-    "lockgate.compat.langgraph": "These have LangGraph's meanings, with [a few differences](langgraph.md).",
+    "lockgate.compat.langgraph": (
+        "These have LangGraph's meanings, with [a few differences](langgraph.md). "
+        "The importer after them is Lockgate's own."
+    ),
     "lockgate.flows.components": "A class for each of the [components](components.md), as an exported flow uses them.",
 }
 
@@ -50,7 +53,9 @@ def _api():
         own = [name for name in names if surface.home_of(name) == module]
         parts.append(f"## {module}\n")
         if module in _TOLD_ELSEWHERE:
-            parts.append(f"{_TOLD_ELSEWHERE[module]}\n\n{_listed(names)}\n")
+            ours = [name for name in own if getattr(name.value, "__module__", "").endswith(".importer")]
+            parts.append(f"{_TOLD_ELSEWHERE[module]}\n\n{_listed(name for name in names if name not in ours)}\n")
+            parts += [_entry(name, set()) for name in ours]
             continue
         errors = [name for name in own if inspect.isclass(name.value) and issubclass(name.value, BaseException)]
         constants = [name for name in own if not inspect.isclass(name.value) and name.parameters is None]

@@ -26,6 +26,7 @@ from lockgate.core.errors import (
     InvalidAnswer,
     JournalError,
     LockgateError,
+    Tampered,
     ThreadBusy,
     ThreadNotFound,
     UsageError,
@@ -287,7 +288,7 @@ class Session:
             return None, ""
         if run is None or run.id == superseded:
             return None, "" if superseded is None else "The message was not recorded, so send it again."
-        return (None, "") if isinstance(error, ThreadBusy | InvalidAnswer) else (run, self._way_on())
+        return (None, "") if isinstance(error, ThreadBusy | InvalidAnswer | Tampered) else (run, self._way_on())
 
     @property
     def _is_durable(self) -> bool:

@@ -106,6 +106,8 @@ class Standing:
         preview = await self._preview()
         if preview is not None:
             preview = preview._replace(text=redact(without_key_bodies(preview.text, marker("private-key"))))
+        if self.run.log.state.was_restored:
+            why += " The thread was restored from an older copy, so check that this was not done before."
         self._ask("approval", why, preview)
 
     async def _preview(self) -> Preview | None:

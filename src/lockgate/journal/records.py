@@ -14,6 +14,8 @@ from lockgate.core.requests import RequestKind
 from lockgate.journal.changes import Change
 
 FORMAT_VERSION = 1
+RESTORED = "restored from an older copy"
+"""The event that is noted in a thread when its loss of records is accepted."""
 DIGEST_SIZE = 8
 
 APART = "__apart__"
@@ -270,7 +272,7 @@ class Voided(NamedTuple):
 
 
 class Noted(NamedTuple):
-    """Something for the audit trail alone, such as `secret used`. `facts` is plain data, and never holds a secret."""
+    """Something for the audit trail, such as `secret used`. `facts` is plain data, and never holds a secret."""
 
     event: str
     facts: Mapping[str, Any]

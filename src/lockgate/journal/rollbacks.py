@@ -10,7 +10,7 @@ from typing import NamedTuple
 from lockgate.core.errors import UsageError
 from lockgate.core.requests import APPROVAL_SECONDS
 from lockgate.journal.database import OWN_LOG, Database, ThreadRow
-from lockgate.journal.records import PERMITS, Actor, Record
+from lockgate.journal.records import PERMITS, RESTORED, Actor, Noted, Record
 from lockgate.journal.state import ThreadState
 from lockgate.journal.thread import Thread
 from lockgate.journal.verify import Problem
@@ -69,21 +69,22 @@ def forgiving(witnessing: Witnessing, rollback: Rollback) -> Head:
 
 
 def ask_again(thread: Thread, state: ThreadState, now: float) -> bool:
-    """Ask anew for each call that the lost records may have run, and release the thread. False if there is none.
+    """Note the loss, ask anew for each call that may have run since, and release the thread. False if it never ran.
 
     The new id keeps an answer that was given before the loss, or is sent again, from counting.
     """
-    records: list[Record] = []
+    if state.run is None:
+        return False
+    records = [Record(thread.seq + 1, Actor("lockgate", state.run.id), now, Noted(RESTORED, {}))]
     for entry in (entry for by_key in state.entries.values() for entry in by_key.values()):
         is_allowed = entry.status == "answered" and entry.answer and entry.answer.verdict in PERMITS
-        if state.run and (ask := entry.ask) and ask.kind != "question" and (entry.status == "asked" or is_allowed):
+        if (ask := entry.ask) and ask.kind != "question" and (entry.status == "asked" or is_allowed):
             why = f"{MAY_HAVE_RUN} {ask.why.removeprefix(MAY_HAVE_RUN).lstrip()}"
             again = ask._replace(id=secrets.token_hex(6), why=why, expires=ask.expires and now + APPROVAL_SECONDS)
             records.append(Record(thread.seq + len(records) + 1, Actor(entry.asker, state.run.id), now, again))
-    if records:
-        thread.write(records, durable=False)
-        thread.release(state.graph, state.status, now, is_asking=True)
-    return bool(records)
+    thread.write(records, durable=False)
+    thread.release(state.graph, state.status, now, is_asking=len(records) > 1 or bool(state.waiting()))
+    return True
 
 
 def write_heads(database: Database, witnessing: Witnessing) -> str:

@@ -162,7 +162,8 @@ class ThreadState:
     """A thread after `seq` records. It holds only work in flight; finished steps leave just their values.
 
     `woken` lists the tasks, as `(ns, task)`, that got an answer since the run last paused. `overtaken` has the
-    fingerprints of the actions in a step that an edit then replaced, until the next step is over.
+    fingerprints of the actions in a step that an edit then replaced, until the next step is over. One that
+    `was_restored` from an older copy has forgotten some of what it did.
     """
 
     seq: int = 0
@@ -178,6 +179,7 @@ class ThreadState:
     overtaken: set[bytes] = field(default_factory=set)
     expiry: r.Expiry | None = None
     expiry_set: float = 0.0
+    was_restored: bool = False
 
     def apply(self, record: r.Record) -> None:
         """Take in the next record."""
@@ -212,6 +214,9 @@ class ThreadState:
         """The state that a snapshot holds."""
         state: ThreadState = _CODEC.decode(snapshot.state, "a snapshot")
         return state
+
+    def _noted(self, body: r.Noted, record: r.Record) -> None:
+        self.was_restored |= body.event == r.RESTORED
 
     def _start(self, body: r.Start, record: r.Record) -> None:
         self.graph = body.graph
@@ -411,7 +416,7 @@ _FOLD: dict[type, Callable[[ThreadState, Any, r.Record], None]] = {
     r.Joined: ThreadState._joined,
     r.Voided: ThreadState._voided,
     r.Expiry: ThreadState._expiry,
-    r.Noted: lambda state, body, record: None,
+    r.Noted: ThreadState._noted,
     r.Snapshot: lambda state, body, record: None,
     r.Pruned: lambda state, body, record: None,
 }
