@@ -16,16 +16,21 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
+def pytest_collection():
+    """The collector would otherwise walk the objects of every imported library, again and again."""
+    gc.disable()
+
+
 def pytest_collection_modifyitems(items):
     """The longest tests go first, so that none is left running alone at the end."""
     items.sort(key=lambda item: not (item.get_closest_marker("local_model") or item.path.parent.name in LONGEST))
 
 
 def pytest_collection_finish():
-    """The collector would otherwise walk the objects of every imported library, again and again."""
     gc.collect()
     gc.freeze()
     gc.set_threshold(20_000)
+    gc.enable()
 
 
 @pytest.fixture(autouse=True)

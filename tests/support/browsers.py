@@ -53,7 +53,7 @@ _legible = set()
 
 @contextmanager
 def chromium():
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    program = next(filter(None, map(shutil.which, ("chromium-headless-shell", "chromium", "chromium-browser"))), None)
     assert program, "These tests need Chromium on the PATH."
     expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
