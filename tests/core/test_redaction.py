@@ -10,9 +10,9 @@ from urllib.parse import quote, quote_plus
 import pydantic
 import pytest
 
-from lockgate.core.redaction.known import redactor
+from lockgate.core.redaction.data import redact_data
+from lockgate.core.redaction.known import redact, redactor
 from lockgate.core.redaction.pieces import RedactedPieces
-from lockgate.gate.secrets import redact, redact_data
 
 from support.bare import journal  # noqa: F401
 from support.keys import BODY, PEM, PROVIDER_KEY, SHAPES, VALUE

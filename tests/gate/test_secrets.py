@@ -26,7 +26,7 @@ from lockgate import (
     get_stream_writer,
     tool,
 )
-from lockgate.gate.secrets import redact
+from lockgate.core.redaction.known import redact
 from lockgate.testing import ScriptedModel, call
 
 from support.keys import BODY, PEM, PROVIDER_KEY, VALUE

@@ -16,8 +16,8 @@ from lockgate.cli.screen import Screen, count
 from lockgate.cli.trail import row
 from lockgate.core import settings
 from lockgate.core.errors import LockgateError
+from lockgate.core.redaction.data import redact_data
 from lockgate.core.settings_file import decode
-from lockgate.gate.secrets import redact_data
 from lockgate.journal.trail import Deed
 from lockgate.journal.verify import Audit, Problem
 

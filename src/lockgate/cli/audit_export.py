@@ -16,8 +16,8 @@ from lockgate.cli.options import Options, shared
 from lockgate.cli.screen import Screen, count
 from lockgate.core.errors import LockgateError
 from lockgate.core.files import output_file
+from lockgate.core.redaction.data import redact_data
 from lockgate.core.users import User
-from lockgate.gate.secrets import redact_data
 from lockgate.journal.journal import Journal
 
 

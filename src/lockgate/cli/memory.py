@@ -14,9 +14,9 @@ from lockgate.cli.failures import Exit
 from lockgate.cli.options import Options, shared
 from lockgate.cli.screen import Channel, Screen, count
 from lockgate.core.errors import Tampered, UsageError, did_you_mean
+from lockgate.core.redaction.known import redact
 from lockgate.core.store import Item, Namespace, Provenance
 from lockgate.core.text import show_value
-from lockgate.gate.secrets import redact
 from lockgate.journal.journal import Journal
 from lockgate.memory import Forgotten, JournalStore, RedisStore, Store
 from lockgate.memory.redis_store import has_used_redis

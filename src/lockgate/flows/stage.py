@@ -10,12 +10,12 @@ from lockgate.agent.results import Run
 from lockgate.agent.runs import Concluding
 from lockgate.core.errors import OutsideRun
 from lockgate.core.messages import Message, to_messages
+from lockgate.core.redaction.data import redact_data
 from lockgate.flows import values
 from lockgate.flows.holdings import Holdings
 from lockgate.gate.replies import ReplyFilter
 from lockgate.gate.run import new_id
 from lockgate.gate.scope import Scope
-from lockgate.gate.secrets import redact_data
 from lockgate.graph.frame import Frame, Task, task_of
 from lockgate.graph.hosts import trusted_hosts
 from lockgate.graph.messages import add_messages

@@ -15,11 +15,11 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from lockgate.core.errors import CodecError
+from lockgate.core.redaction.data import redact_data
 from lockgate.core.store import NOT_GIVEN, PutOp
 from lockgate.gate.gate import perform
 from lockgate.gate.operation import Operation
 from lockgate.gate.scope import Scope, SubScope, effect_key
-from lockgate.gate.secrets import redact_data
 from lockgate.isolation.drivers import Driver
 from lockgate.isolation.halt import Halted
 from lockgate.journal.codec import pack

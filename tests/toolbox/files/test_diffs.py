@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lockgate.gate.secrets import redact
+from lockgate.core.redaction.known import redact
 from lockgate.toolbox.files import diffs
 from lockgate.toolbox.files.changes import Change
 from lockgate.toolbox.files.tree import Node
