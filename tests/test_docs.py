@@ -1,10 +1,12 @@
-"""The examples in the README and the manual run.
+"""The examples in the README, the manual and the examples' READMEs run.
 
 A page is followed from top to bottom in an empty folder, which has a link to `examples`, as the user `kim`.
+An example's README is followed in a copy of its folder or, if that is a package, in the folder above the copy.
 
 - Its `python` blocks are one program.
 - A block that opens as ```python title="app.py" is saved under that name, in any language, and is not run by itself.
-- Each command of an `sh` block must succeed. Exported variables last.
+  If its title is an `https://` URL, it is what the web tools of a `python SCRIPT` find there. They find nothing else.
+- Each command of an `sh` block must succeed. Variables last.
 - In a `console` block, commands follow `$ `. Each must print the lines under it, in order, though it may print more,
   and may then exit with 1. `…` matches any text, and a time any time. An id of 12 or more hex digits matches any id,
   and stands for it in later commands.
@@ -12,10 +14,12 @@ A page is followed from top to bottom in an empty folder, which has a link to `e
 - A block inside an HTML comment runs too. That is for what a reader would have already, such as documents.
 - `<!-- needs: sandbox -->` gives the page that pytest marker.
 
-`lockgate serve` and `worker` go to the background, and 127.0.0.1:2024 then stands for the server. `pip install` is only
-checked. `...` is a secret. `db.internal` is a new Postgres, whose database `shop` belongs to the role `owner`.
-`https://witness.example.com` and `http://localhost:4318` take whatever is posted. An `openai:` model says "OK.", after
-the replies in any block titled `replies.json`: a list of texts, and of calls as in `{"tool": {"argument": 1}}`.
+`lockgate serve` and `worker` go to the background, and 127.0.0.1:2024 then stands for the server, as localhost:8000
+does after `uvicorn ... &`. A command that names any other server fails. `pip install` is only checked. `...` is a
+secret, which is also what `lockgate secrets set` is given. `db.internal` is a new Postgres, whose database `shop`
+belongs to the role `owner`. `https://witness.example.com`, `https://chat.example.com` and `http://localhost:4318` take
+whatever is posted. An `openai:` model says "OK.", after the replies in any block titled `replies.json`, which must all
+be used: a list of texts, and of calls as in `{"tool": {"argument": 1}}`.
 """
 
 import ast
@@ -29,6 +33,7 @@ from support.readers import Reader, blocks_of
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+EXAMPLES = sorted(ROOT.glob("examples/*/README.md"))
 SECURITY = ROOT / "docs" / "security.md"
 FENCE = re.compile(r"^```.*?^```$", re.DOTALL | re.MULTILINE)
 LINK = re.compile(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)")
@@ -64,15 +69,21 @@ def with_needs(page):
     return pytest.param(page, id=page_id(page), marks=[getattr(pytest.mark, need) for need in needs])
 
 
-@pytest.mark.parametrize("page", [with_needs(page) for page in PAGES if blocks_of(page)])
+@pytest.mark.parametrize("page", [*map(with_needs, filter(blocks_of, PAGES)), *map(with_needs, EXAMPLES)])
 def test_a_pages_examples_run(page, tmp_path, monkeypatch, request):
     if "AGENTS_URL" in page.read_text():
         shared = request.getfixturevalue("shared")
         monkeypatch.setenv("AGENTS_URL", shared.server.url)
         monkeypatch.setenv("AGENTS_KEY", shared.person(scopes="all").key)
-    monkeypatch.chdir(tmp_path)
+    (folder := tmp_path / "reader").mkdir()
+    monkeypatch.chdir(folder)
     with ExitStack() as stack:
-        Reader(page, tmp_path, stack).follow()
+        Reader(page, folder, stack).follow()
+
+
+def test_each_example_has_a_readme_that_shows_what_its_commands_print():
+    shown = {page.parent for page in EXAMPLES if any(block.language == "console" for block in blocks_of(page))}
+    assert shown == {script.parent for script in ROOT.glob("examples/*/*.py")}
 
 
 @pytest.mark.parametrize("page", [*PAGES, ROOT / "SECURITY.md", *sorted(ROOT.glob("examples/**/*.md"))], ids=page_id)

@@ -15,7 +15,8 @@ INSTRUCTIONS = "Answer only from the documents. If a search does not find the an
 def knowledge_of(folder: Path, embedder: Any = None) -> KnowledgeBase:
     """The folder's own knowledge base, brought up to date. Only what changed since the last time is read."""
     name = hashlib.sha256(bytes(folder.resolve())).hexdigest()[:8]
-    kb = KnowledgeBase(f"qa-{name}", embedder=embedder)
+    # A base keeps the embedder that it was made with, so searching by keywords alone takes another.
+    kb = KnowledgeBase(f"qa-{name}-keywords" if embedder is False else f"qa-{name}", embedder=embedder)
     for path, why in kb.ingest(folder).failed.items():
         print(f"Left out {Path(path).name!r}: {why}", file=sys.stderr)
     return kb
@@ -47,10 +48,12 @@ if __name__ == "__main__":
     parser.add_argument("folder", type=Path)
     parser.add_argument("question")
     parser.add_argument("--agent", action="store_true", help="let the model do the searching")
+    parser.add_argument("--keywords", action="store_true", help="search by keywords alone, which needs no embedder")
     args = parser.parse_args()
     if not args.folder.is_dir():
         parser.error(f"{args.folder} is not a folder")
     try:
-        show(answer(knowledge_of(args.folder), args.model, args.question, as_agent=args.agent))
+        kb = knowledge_of(args.folder, False if args.keywords else None)
+        show(answer(kb, args.model, args.question, as_agent=args.agent))
     except LockgateError as error:
         sys.exit(str(error))

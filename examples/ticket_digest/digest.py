@@ -51,6 +51,7 @@ def digest(model: Model | str, desk: Desk) -> int:
     if desk.posted is None:
         print(f"No post was confirmed. See why with `lockgate audit show {run.thread}`.", file=sys.stderr)
         return 1
+    print(f"Posted to {CHANNEL}.")
     return 0
 
 

@@ -83,18 +83,8 @@ def test_a_hijacked_model_gets_only_what_the_approver_saw(project, tmp_path, ans
     assert changed == ({"project/shop/door.py"} if answer == Approve() else set())
 
 
-def test_the_command_pauses_goes_on_and_undoes(project, journal, monkeypatch, capsys):
-    script = [call("shell", command="echo hi > new.txt"), call("apply_changes"), "Added.\x1b[2J"]
-    real = coder.coder
-    monkeypatch.setattr(coder, "coder", lambda _, folder: real(ScriptedModel(script), folder))
-
-    def command(*more):
-        coder.main(["model", str(project), *more, "--thread", "t"])
-        for request in journal.pending():
-            journal.answer(request, Approve())
-        return capsys.readouterr().out, (project / "new.txt").exists()
-
-    assert command("Add a file") == ("\nThread t is paused.\n", False)
-    assert command() == ("Added.[2J\nThread t is done.\n", True)
-    assert command("--undo")[0].endswith("is paused.\n")
-    assert command()[1] is False
+def test_the_command_prints_no_escape_that_a_terminal_would_obey(project, monkeypatch, capsys):
+    agent = coder.coder(ScriptedModel(["Done.\x1b[2J"]), project)
+    monkeypatch.setattr(coder, "coder", lambda *_: agent)
+    coder.main(["model", str(project), "Tidy up", "--thread", "t"])
+    assert capsys.readouterr().out == "Done.[2J\nThread t is done.\n"

@@ -34,6 +34,11 @@ def test_a_made_up_source_is_called_that(capsys):
     assert ("[cite-abc123] is made up" in printed, "\x1b" in printed) == (True, False)
 
 
+def test_one_folder_can_be_searched_by_meaning_and_then_by_keywords_alone():
+    found = [qa.knowledge_of(HANDBOOK, embedder).search("Zurich")[0].where for embedder in (Words(), False)]
+    assert found == ["row 2", "row 2"]
+
+
 def test_each_folder_has_its_own_base_and_a_bad_file_is_named(tmp_path, capsys):
     qa.knowledge_of(HANDBOOK, Words())
     shutil.copy(HANDBOOK / "staff.md", tmp_path)

@@ -1,10 +1,7 @@
 """The support bot, through its HTTP routes."""
 
 import json
-import subprocess
-import sys
 from decimal import Decimal
-from pathlib import Path
 
 import pytest
 from fastapi.testclient import TestClient
@@ -141,10 +138,7 @@ def test_every_route_needs_a_token(site, headers):
     assert [site.client.request(*route, headers=headers).status_code for route in routes] == [401] * 4
 
 
-def test_the_command_opens_an_account_and_stores_no_token(tmp_path, monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2] / "examples"))
-    command = [sys.executable, "-m", "support_bot.shop", "ada", "customer"]
-    old, new = (subprocess.check_output(command, cwd=tmp_path, text=True).strip() for _ in range(2))
-    shop = Shop(tmp_path / "shop.db")
-    assert (shop.authenticate(old), shop.authenticate(new).id, len(shop.orders("ada"))) == (None, "ada", 2)
-    assert new.encode() not in (tmp_path / "shop.db").read_bytes()
+def test_a_new_token_replaces_the_old_one_and_neither_is_stored(site, tmp_path):
+    old, new = site.tokens["ada"], site.shop.open_account("ada", "customer")
+    assert (site.shop.authenticate(old), site.shop.authenticate(new).id) == (None, "ada")
+    assert [token for token in (old, new) if token.encode() in (tmp_path / "shop.db").read_bytes()] == []

@@ -1,4 +1,4 @@
-"""The support bot's suite passes from its recording, by the command and by pytest, and fails if the bot is broken."""
+"""The support bot's suite passes from its recording alone, and fails if the bot is broken."""
 
 import json
 import shutil
@@ -45,14 +45,9 @@ def edit(file, old, new):
     file.write_text(file.read_text().replace(old, new))
 
 
-def test_the_command_replays_it(bot):
+def test_a_replay_calls_no_model(bot):
     code, out, _ = Shell(bot.parent)(f"eval {SUITE} --replay -j 2")
     assert (code, out.splitlines()[-1]) == (0, "Passed. 7 passed.")
-
-
-def test_pytest_replays_it_as_a_test_for_each_case(bot):
-    code, out = run_pytest(bot, "-v", "support_bot/evals")
-    assert (code, out.count(" PASSED"), "test_support[staff refuse]" in out) == (0, 7, True)
 
 
 @pytest.mark.parametrize(
