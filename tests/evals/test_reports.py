@@ -1,6 +1,7 @@
 """In every report, what anyone wrote stays text; and two runs compare case by case."""
 
 import json
+import re
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
@@ -97,6 +98,16 @@ def test_runs_compare_by_each_cases_pass_rate(tmp_path, encoding):
     kinds = {change.case: change.kind for change in changes}
     assert kinds == {"a": "regressed", "b": "improved", "c": "same", "d": "not run", "e": "new", "f": "not run"}
     assert changes[0].cells() == ["2/2 -> 1/2", "-", "0", "$0.0000"]
+
+
+@pytest.mark.parametrize(
+    ("now", "named"), [("old", []), ("new", ["new", "old"]), ("old new", ["new", "old"])], ids=["one", "renamed", "two"]
+)
+def test_the_pages_comparison_tells_apart_cases_of_the_same_name(tmp_path, now, named):
+    before, after = (Report([Result(suite=s, case="a", status="passed") for s in run.split()]) for run in ("old", now))
+    page = Page(to_html(after, compare(read_baseline(saved(tmp_path / "r.jsonl", before)), after)))
+    table = page.text.partition("Since the earlier run")[2].partition("Cases")[0]
+    assert sorted(re.findall(r"(\w+) / a", table)) == named
 
 
 @pytest.mark.parametrize(
