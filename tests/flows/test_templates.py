@@ -102,6 +102,14 @@ def test_a_template_lacks_only_the_secrets_that_its_note_names(name):
     assert all(at[edge.source][0] < at[edge.target][0] for edge in flow.edges if edge.input != "result")
 
 
+@pytest.mark.parametrize("name", TEMPLATES)
+def test_a_note_names_the_extras_that_its_nodes_need(name):
+    needs = {"file": "knowledge", "url": "web", "python": "code", "custom": "code"}
+    named = re.findall(r"pip install 'lockgate\[(.*?)\]'", TEMPLATES[name].node("about").values["text"])
+    needed = {needs[node.type] for node in TEMPLATES[name].nodes if node.type in needs}
+    assert {extra for extras in named for extra in extras.split(",")} == needed
+
+
 def test_document_qa_asks_to_add_a_document_and_then_answers_from_it_in_any_conversation(start):
     app = start("document_qa", lambda messages: messages[-1].content)
     run = app.run(with_file("How much leave is there?", "handbook.txt", "Staff have 28 days of leave."))
@@ -126,10 +134,19 @@ def test_research_reads_what_a_search_offers_and_asks_for_any_other_url(start, i
     assert set(page.paths) == {"/tides"}
 
 
+def test_research_asks_nothing_before_it_has_read_untrusted_text(start, internet):
+    page = internet.site("docs.example.com", {"/tides": "<p>The moon causes tides.</p>"})
+    steps = [call("read_page", url=f"{page.url}/tides"), call("read_page", url=f"{page.url}/leak")]
+    run = start("research", calls_then_results(*steps)).run("What causes tides?")
+    assert (page.paths, asked(run)) == (["/tides"], ["read_page"])
+
+
 def test_support_refunds_finds_only_the_customers_order_and_waits_for_staff(start, internet, journal, shop):
     api, refund = internet.site("shop.example.com", {"/api/refunds": OK}), {"order": 7, "amount": 40, "reason": "Leaks"}
-    journal.vault.set("SHOP_DATABASE", shop, tool="find_order", tenant_wide=True)
-    journal.vault.set("SHOP_API_KEY", "shop-api-key", tool=api.url, tenant_wide=True)
+    note = TEMPLATES["support_refunds"].node("about").values["text"].replace("shop.example.com", api.url)
+    secrets = {"SHOP_DATABASE": shop, "SHOP_API_KEY": "shop-api-key"}
+    for name, tool, is_shared in re.findall(r"secrets set (\w+) --tool ([^ `]+)( --tenant-wide)?", note):
+        journal.vault.set(name, secrets[name], tool=tool, tenant_wide=bool(is_shared))
     script = calls_then_results(
         call("find_order", parameters={"order": 8, "email": "buyer@example.com"}, query="SELECT * FROM orders"),
         call("find_order", parameters={"order": 7, "email": "Buyer@example.com"}),
@@ -176,6 +193,12 @@ def test_invoice_extraction_saves_only_an_invoice_that_adds_up(start, tmp_path):
     assert saved(tmp_path, "invoice.csv") == [facts | {"net": "30.3", "tax": "6.06", "total": "36.36"}]
 
 
+def test_invoice_extraction_does_not_take_a_file_with_no_figures_for_one_that_adds_up(start):
+    nothing = call("final_answer", supplier="", number="", date="", currency="", amounts=[], tax=0, total=0)
+    run = start("invoice_extraction", [nothing]).run(with_file("", "poem.txt", "Roses are red."))
+    assert (run.output, asked(run)) == ("Not saved: no amounts were found in it.", [])
+
+
 def test_sql_analyst_reads_and_computes_unasked_and_cannot_write(start, journal, shop):
     journal.vault.set("ANALYTICS_DATABASE", shop, tool="database")
     script = calls_then_results(
@@ -207,7 +230,13 @@ def test_feedback_analysis_labels_counts_and_asks_to_save(start, tmp_path):
     run = app.run(with_file("", "survey.csv", "id,comment\n" + "".join(f"{n},{c}\n" for n, c in enumerate(labels))))
     assert asked(run) == ["save"]
     assert "| delivery | 2 | 50% |\n| price | 1 | 25% |\n| other | 1 | 25% |" in answered(app, run).output
-    assert {row["comment"]: row["theme"] for row in saved(tmp_path, "labelled.csv")} == labels
+    themes = [(row["comment"], row["theme"]) for row in saved(tmp_path, "labelled.csv")]
+    assert themes == list(zip(labels, ["price", "delivery", "delivery", "other"], strict=True))
+
+
+def test_feedback_analysis_saves_nothing_without_a_sheet_and_says_what_to_attach(start, tmp_path):
+    run = start("feedback_analysis", []).run("Hello")
+    assert (run.output.startswith("Attach a CSV"), asked(run), (tmp_path / "saved").exists()) == (True, [], False)
 
 
 def test_personal_assistant_remembers_for_one_user_and_asks_after_an_attachment(start):

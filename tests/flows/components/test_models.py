@@ -85,6 +85,11 @@ def test_a_batch_adds_an_answer_to_each_row_in_order():
         batch(column="text").run()
 
 
+def test_a_batch_asks_no_model_about_a_blank_cell():
+    run = batch(table=[{"q": " "}, {"q": None}, {"q": 0}], column="q").run()
+    assert (run.usage.model_calls, run.output.count("<"), "<0>" in run.output) == (1, 1, True)
+
+
 def test_history_gives_the_newest_messages_of_a_role():
     edges = "q.message > out.input; h.text > log.input"
     nodes = {"h": ("history", {"count": 2, "role": "user"}), "log": "text_output"}

@@ -177,8 +177,10 @@ class BatchRun(_Asking):
             raise ToolError(f"A row has no {self.column!r}. Set `column` to one of: {listing(row)}.")
 
         async def answered(step: Step, row: Data) -> Data:
-            question = Message("user", values.as_cell(row[self.column] if self.column else row))
-            return row | {self.into: await step.ask(model, [question], instructions=instructions)}
+            question = values.as_cell(row[self.column] if self.column else row)
+            if not question.strip():  # Some providers refuse an empty message, which would fail the whole table.
+                return row | {self.into: ""}
+            return row | {self.into: await step.ask(model, [Message("user", question)], instructions=instructions)}
 
         return await step.each(answered, table)
 
