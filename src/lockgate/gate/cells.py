@@ -9,7 +9,7 @@ from bisect import bisect_right
 from lockgate.core.redaction.known import redactor
 from lockgate.core.redaction.redactor import marker
 
-_VALUE = re.compile(r'"(?:[^"\\]++|\\.)*+"|-?\d[\d.eE+-]*+')
+_VALUE = re.compile(r'"(?>(?:[^"\\]++|\\.)*)"|-?\d[\d.eE+-]*+')
 _KEY_BODY = re.compile(r"[A-Za-z0-9+/=]{24,}")
 
 

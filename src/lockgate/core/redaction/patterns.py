@@ -39,12 +39,13 @@ _SHAPES = (
 _BEGIN = "-----BEGIN "
 _LABEL = r"[A-Z0-9 ]{0,24}PRIVATE KEY(?: BLOCK)?-----"
 _INSIDE = r"(?:[^-]|-(?!----))"
+_BODY = rf"(?>{_INSIDE}{{0,16000}})"
 # A key that was cut off has no last line, and ends with its base64.
 _PEM = (
-    rf"{_BEGIN}{_LABEL}(?:(?={_INSIDE}{{0,400}}?[A-Za-z0-9+/]{{16}}){_INSIDE}{{0,16000}}+-----END {_LABEL}"
-    r"|(?:(?:\s|\\[nr]){0,40}+[A-Za-z0-9+/=]{16,}+)++)"
+    rf"{_BEGIN}{_LABEL}(?:(?={_INSIDE}{{0,400}}?[A-Za-z0-9+/]{{16}}){_BODY}-----END {_LABEL}"
+    r"|(?>(?:(?>(?:\s|\\[nr]){0,40})[A-Za-z0-9+/=]{16,}+)+))"
 )
-_OPEN_PEM = rf"{_BEGIN}(?:[A-Z0-9 ]{{0,42}}-{{0,4}}|{_LABEL}{_INSIDE}{{0,16000}}+(?:-----[A-Z0-9 ]{{0,46}}-{{0,4}})?)\Z"
+_OPEN_PEM = rf"{_BEGIN}(?:[A-Z0-9 ]{{0,42}}-{{0,4}}|{_LABEL}{_BODY}(?:-----[A-Z0-9 ]{{0,46}}-{{0,4}})?)\Z"
 _KEY_CHARACTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/=_-"
 _RUNS = bytes(ord("x") if chr(byte) in _KEY_CHARACTERS else ord(" ") for byte in range(256))
 _RUN = b"x" * LONG_RUN

@@ -26,7 +26,7 @@ from lockgate.toolbox.web.endpoints import Method, checked_header, endpoint, hos
 MOST_URLS = 100
 
 
-_BARE_URL = re.compile(r"(?:[\w-]++\.)++[^\W\d_]{2,}+(?::\d+)?(?:[/?#]\S*)?")
+_BARE_URL = re.compile(r"(?>(?:[\w-]++\.)+)[^\W\d_]{2,}+(?::\d+)?(?:[/?#]\S*)?")
 _CREDENTIAL = re.compile(r"auth(?!or\b)|cookie|token|secret|passw|credential|(?<!idempotency.)key\b", re.IGNORECASE)
 
 

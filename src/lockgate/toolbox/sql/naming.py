@@ -19,7 +19,7 @@ Values: TypeAlias = dict[str, Any] | None
 # What is left open runs to the end, so that no part of a text is read twice.
 _TOKEN = re.compile(
     r"""--[^\n]*|/\*.*?(?:\*/|\Z)
-    | [eE]'(?:[^'\\]|\\.|'')*+'?|'[^']*+'?|"[^"]*+"?|`[^`]*+`?
+    | [eE]'(?>(?:[^'\\]++|\\.|'')*)'?|'[^']*+'?|"[^"]*+"?|`[^`]*+`?
     | (?P<tag>\$(?:[^\W\d]\w*+)?\$).*?(?:(?P=tag)|\Z)
     | (?P<numbered>\$\d+)
     | (?<![\w:]):(?P<name>[^\W\d]\w*+)

@@ -28,7 +28,7 @@ _TABLE_FUNCTIONS = ("json_each", "json_tree", "jsonb_each", "jsonb_tree", "gener
 _OWN_PRAGMAS = ("data_version", "page_size")  # Full-text tables ask for these, with no argument.
 _DESCRIBING = ("table_info", "table_xinfo", "table_list", "index_list", "index_info", "index_xinfo", "foreign_key_list")
 # A text, a name in one of three kinds of quotes, or a comment. The group is a name in double quotes.
-_QUOTED = r"""(?s)'[^']*+'|`[^`]*+`|\[[^\]]*+\]?|--[^\n]*+|/\*.*?(?:\*/|\Z)|"((?:[^"]|"")*+)\""""
+_QUOTED = r"""(?s)'[^']*+'|`[^`]*+`|\[[^\]]*+\]?|--[^\n]*+|/\*.*?(?:\*/|\Z)|"((?>(?:[^"]++|"")*))\""""
 _NO_COLUMN = "no such column: "
 _LOCK_SECONDS = 5
 _PYTHON_MB = 256
