@@ -8,7 +8,6 @@ from lockgate.core.errors import ToolError
 from lockgate.core.requests import Reject
 from lockgate.journal import inbox
 from lockgate.journal.codec import DISPLAY
-from lockgate.journal.rollbacks import MAY_HAVE_RUN
 from lockgate.journal.state import Entry
 
 MAY_HAVE_HAPPENED = "Its outcome is unknown: it may have happened, or may yet."
@@ -75,7 +74,7 @@ def why_rejected(entry: Entry, reason: object) -> str:
     because = f": {str(reason).rstrip('.')}" if reason else ""
     if entry.ask and entry.ask.kind == "unknown_outcome":
         return f"The call was cut short, and running it again was rejected{because}. {MAY_HAVE_HAPPENED}"
-    if entry.ask and entry.ask.why.startswith(MAY_HAVE_RUN):
+    if entry.ask and entry.ask.may_have_run:
         return f"The thread was restored from an older copy, and the call was rejected{because}. {MAY_HAVE_HAPPENED}"
     return f"The call was rejected{because}. It did not run."
 

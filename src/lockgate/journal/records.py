@@ -157,6 +157,8 @@ class Ask(NamedTuple):
     """Whether a model made the call, so that no code waits to go on from its result."""
     fact: str = "null"
     """What the preview found, as JSON, for the call's body to hold itself to."""
+    may_have_run: bool = False
+    """Whether it is asked anew after a restore, which may have lost the record of the call."""
 
     @property
     def precedes_call(self) -> bool:

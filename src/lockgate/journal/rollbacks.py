@@ -17,7 +17,7 @@ from lockgate.journal.verify import Problem
 from lockgate.journal.witness import Head
 from lockgate.journal.witnessing import OWN_SLOT, Witnessing
 
-MAY_HAVE_RUN = "This may have been done already: the thread was restored from an older copy. Check first."
+_MAY_HAVE_RUN = "This may have been done already: the thread was restored from an older copy. Check first."
 
 
 class Rollback(NamedTuple):
@@ -79,8 +79,9 @@ def ask_again(thread: Thread, state: ThreadState, now: float) -> bool:
     for entry in (entry for by_key in state.entries.values() for entry in by_key.values()):
         is_allowed = entry.status == "answered" and entry.answer and entry.answer.verdict in PERMITS
         if (ask := entry.ask) and ask.kind != "question" and (entry.status == "asked" or is_allowed):
-            why = f"{MAY_HAVE_RUN} {ask.why.removeprefix(MAY_HAVE_RUN).lstrip()}"
-            again = ask._replace(id=secrets.token_hex(6), why=why, expires=ask.expires and now + APPROVAL_SECONDS)
+            why = ask.why if ask.may_have_run else f"{_MAY_HAVE_RUN} {ask.why}"
+            expires = ask.expires and now + APPROVAL_SECONDS
+            again = ask._replace(id=secrets.token_hex(6), why=why, expires=expires, may_have_run=True)
             records.append(Record(thread.seq + len(records) + 1, Actor(entry.asker, state.run.id), now, again))
     thread.write(records, durable=False)
     thread.release(state.graph, state.status, now, is_asking=len(records) > 1 or bool(state.waiting()))
