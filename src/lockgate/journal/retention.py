@@ -10,6 +10,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 
 from lockgate.core.errors import Tampered, ThreadBusy, ThreadNotFound
 from lockgate.core.settings import Settings
@@ -26,6 +27,7 @@ from lockgate.journal.thread import Thread
 _DAY = 24 * 3600
 
 Tidy = Callable[[str, User, Callable[[Thread, ThreadState], bool | None]], bool]
+_Deed = Callable[[Thread, ThreadState], None]
 
 
 @dataclass(slots=True)
@@ -48,31 +50,21 @@ class Sweep:
 
     def go_on(self, now: float, actor: str, *, dry_run: bool = False, most: int | None = None) -> Retained:
         """Tidy up to `most` more of the threads that have been idle for too long."""
-        done, seen = Retained(), set()
-
-        def if_idle(thread: Thread, state: ThreadState) -> bool:
-            # Asked of the checked state and under the lease, since the listing may be stale or forged.
-            if not _is_idle(thread, state, since, now):
-                return False
-            if not dry_run:
-                act(thread, state, now, actor)
-            owed.append((thread.owner, thread.name))
-            seen.add(thread.row.id)
-            return not dry_run
-
-        for act, days, owed in (  # noqa: B007
+        done, seen = Retained(), set[int]()
+        for act, days, owed in (
             (erase, self.rules.erase_after_days, done.erased),
             (prune, self.rules.prune_after_days, done.pruned),
         ):
             since = now - (days or 0) * _DAY
+            deed = None if dry_run else partial(act, now=now, actor=actor)
             for row in self._database.idle_since(since, self._reached[act], unpruned=act is prune) if days else ():
                 if len(done.erased) + len(done.pruned) == most:
                     return done
                 self._reached[act] = row.id
-                if row.id in seen:
-                    continue
                 try:
-                    self._tidy(row.name, row.user, if_idle)
+                    if row.id not in seen and self._if_idle(row, since, now, deed):
+                        seen.add(row.id)
+                        owed.append((row.user, row.name))
                 except (ThreadBusy, ThreadNotFound):
                     continue
                 except Tampered:
@@ -80,6 +72,20 @@ class Sweep:
                     done.damaged.append((row.user, row.name))
             self._reached[act] = sys.maxsize
         return done
+
+    def _if_idle(self, row: ThreadRow, since: float, now: float, deed: _Deed | None) -> bool:
+        """Do the deed if the thread is idle, and say whether it is."""
+        is_idle = False
+
+        def under_lease(thread: Thread, state: ThreadState) -> bool:
+            nonlocal is_idle
+            is_idle = _is_idle(thread, state, since, now)  # Of the checked state: the listing may be stale or forged.
+            if is_idle and deed:
+                deed(thread, state)
+            return is_idle and deed is not None
+
+        self._tidy(row.name, row.user, under_lease)
+        return is_idle
 
 
 def _is_idle(thread: Thread, state: ThreadState, since: float, now: float) -> bool:
