@@ -247,7 +247,7 @@ def test_outside_a_run_it_is_refused():
         ({"inputs": {"../x": __file__}}, "cannot name an input"),
         ({"env": ["TOKEN"]}, "dict of names and values"),
         ({"limits": Limits()}, "must be a SandboxLimits"),
-        ({"max_chars": 0.5}, "whole number above 0"),
+        ({"max_chars": 0.5}, "whole number, 1 or more"),
         ({"sandbox": "docker"}, "takes a Sandbox"),
     ],
 )

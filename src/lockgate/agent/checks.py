@@ -15,6 +15,7 @@ from lockgate.agent.human import Human
 from lockgate.agent.output import Output
 from lockgate.agent.state import is_users
 from lockgate.core.adapters import Foreign
+from lockgate.core.counts import checked_count
 from lockgate.core.errors import UsageError, WrongType
 from lockgate.core.messages import Message
 from lockgate.core.model import Model
@@ -129,9 +130,7 @@ class Confidence(Check):
         super().__init__(model=model)
         if type(minimum) is not int or not 2 <= minimum <= 5:
             raise UsageError(f"Confidence's minimum must be 2, 3, 4 or 5, not {minimum!r}.")
-        if type(retries) is not int or retries < 0:
-            raise UsageError(f"Confidence's retries must be a whole number, 0 or more, not {retries!r}.")
-        self._minimum, self._retries = minimum, retries
+        self._minimum, self._retries = minimum, checked_count("Confidence's retries", retries, 0)
 
     def person(self, people: Iterable[Human], *, is_typed: bool) -> Human:
         return min(people, key=lambda one: not one.approvers, default=None) or Human()

@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
+from lockgate.core.counts import check_counts
 from lockgate.core.errors import UsageError
 from lockgate.core.requests import Approve, Edit, Reject
 from lockgate.core.users import MAX_NAME, User
@@ -37,8 +38,7 @@ class Decide:
         checked_call(self.tool or "", self.args)
         if not isinstance(self.answer, Approve | Edit | Reject | None):
             raise UsageError(f"An approval takes Approve(), Edit(args), Reject(reason) or None, not {self.answer!r}.")
-        check_count("times", 1 if self.times is None else self.times)
-        check_count("after_turn", self.after_turn)
+        check_counts(times=1 if self.times is None else self.times, after_turn=self.after_turn)
         check_person("by", self.by)
 
 
@@ -108,7 +108,7 @@ class Case:
         if not isinstance(self.given, Mapping):
             raise UsageError(f"given must map names to values, not be {self.given!r}.")
         check_person("user", self.user)
-        check_count("max_turns", self.max_turns)
+        check_counts(max_turns=self.max_turns)
         check_seconds(1 if self.timeout is None else self.timeout)
         if not (self.turns or self.user_context):
             raise UsageError(f"The case {self.name!r} has no user. Give it `turns`, or a `user_context`.")
@@ -137,12 +137,6 @@ def check_person(name: str, who: object) -> None:
         raise UsageError(f'{name} must be a User, an id or "role:NAME", not {who!r}.')
     if who is not None:
         as_user(who)
-
-
-def check_count(name: str, value: object) -> None:
-    """Refuse what is not a whole number above 0."""
-    if type(value) is not int or value < 1:
-        raise UsageError(f"{name} must be a whole number, 1 or more, not {value!r}.")
 
 
 def check_seconds(value: object) -> None:

@@ -12,11 +12,12 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from lockgate.core.adapters import Foreign
+from lockgate.core.counts import check_counts
 from lockgate.core.errors import UsageError, did_you_mean
 from lockgate.core.limits import Limits
 from lockgate.core.model import Model
 from lockgate.core.users import User
-from lockgate.evals.cases import Case, check_count, check_list, check_name, check_person, check_seconds
+from lockgate.evals.cases import Case, check_list, check_name, check_person, check_seconds
 from lockgate.evals.checks import Check
 from lockgate.evals.matching import compiled
 from lockgate.evals.recording import MODES, Mode
@@ -111,7 +112,7 @@ class Suite:
 
         `only` keeps the cases whose name holds it, or that have it as a tag. `on_result` gets each result as it comes.
         """
-        check_count("parallel", parallel)
+        check_counts(parallel=parallel)
         only = [only] if isinstance(only, str) else only
         if not (cases := self.select(only)):
             raise no_case_matches(only, [self])
@@ -150,7 +151,7 @@ class Suite:
 
         :meta private:
         """
-        check_count("repeats", repeats)
+        check_counts(repeats=repeats)
         if mode not in MODES:
             raise UsageError(f"{mode!r} is not a mode. Use {', '.join(MODES)}.{did_you_mean(mode, MODES)}")
         if mode != "live" and self.recording is None:

@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 from uuid import UUID
 
+from lockgate.core.counts import check_counts
 from lockgate.core.errors import UsageError, did_you_mean
 from lockgate.core.store import (
     NOT_GIVEN,
@@ -31,14 +32,14 @@ def checked(op: Op) -> Op:
                 _check_write(op)
             return op
         case SearchOp():
-            _check_counts(0, limit=op.limit, offset=op.offset)
+            check_counts(0, limit=op.limit, offset=op.offset)
             if not isinstance(op.query, str | None):
                 raise UsageError(f"A query must be a string, not a {type(op.query).__name__}. Pass its text.")
             return op._replace(namespace_prefix=_namespace(op.namespace_prefix))
         case ListNamespacesOp():
-            _check_counts(0, limit=op.limit, offset=op.offset)
+            check_counts(0, limit=op.limit, offset=op.offset)
             if op.max_depth is not None:
-                _check_counts(1, max_depth=op.max_depth)
+                check_counts(max_depth=op.max_depth)
             return op._replace(match_conditions=tuple(map(_condition, op.match_conditions or ())))
     raise UsageError(f"A batch cannot hold a {type(op).__name__}. Use GetOp, PutOp, SearchOp or ListNamespacesOp.")
 
@@ -88,9 +89,3 @@ def _condition(condition: MatchCondition) -> MatchCondition:
     if condition.match_type not in ("prefix", "suffix"):
         raise UsageError(f"Namespaces cannot be matched by {condition.match_type!r}. Use 'prefix' or 'suffix'.")
     return MatchCondition(condition.match_type, _namespace(condition.path))
-
-
-def _check_counts(least: int, **counts: object) -> None:
-    for name, count in counts.items():
-        if not isinstance(count, int) or count < least:
-            raise UsageError(f"`{name}` cannot be {count!r}. Give a whole number, {least} or more.")

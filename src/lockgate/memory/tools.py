@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+from lockgate.core.counts import checked_count
 from lockgate.core.errors import UsageError
 from lockgate.core.store import Item, Namespace, PutOp
 from lockgate.core.text import show_value
@@ -16,7 +17,6 @@ from lockgate.memory.checks import checked
 from lockgate.memory.entries import DAY, Entry
 from lockgate.memory.journal_store import store_of
 from lockgate.memory.store import Store
-from lockgate.models.counts import checked_count
 
 
 def _schema(*required: str, **texts: tuple[int, str]) -> dict[str, Any]:

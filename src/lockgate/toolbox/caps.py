@@ -25,13 +25,6 @@ def check_caps(**caps: float) -> None:
             raise UsageError(f"{name} must be a number above 0, not {cap!r}.")
 
 
-def check_counts(**counts: int) -> None:
-    """Raise unless each of these arguments is a whole number above 0."""
-    for name, count in counts.items():
-        if type(count) is not int or count < 1:
-            raise UsageError(f"{name} must be a whole number above 0, not {count!r}.")
-
-
 def check_flags(**flags: bool) -> None:
     """Raise unless each of these arguments is a boolean, since a text such as "no" would count as true."""
     for name, flag in flags.items():

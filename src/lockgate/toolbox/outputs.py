@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+from lockgate.core.counts import check_counts
 from lockgate.core.errors import ToolError, UsageError
 from lockgate.core.users import User
 from lockgate.gate.scope import current
 from lockgate.journal import scratch
 from lockgate.journal.journal import Journal
-from lockgate.toolbox.caps import check_counts
 from lockgate.toolbox.files.copying import MAX_FILES, NOTHING, Caps
 from lockgate.toolbox.files.paths import is_plain
 from lockgate.toolbox.files.reading import entries

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from lockgate.core import settings
+from lockgate.core.counts import check_counts
 from lockgate.core.errors import OutsideRun, ToolError, UsageError
 from lockgate.gate.isolated import hiding
 from lockgate.gate.parameters import Context
@@ -22,7 +23,7 @@ from lockgate.isolation.sandbox import WORKSPACE, Bubblewrap, Job, JobResult, Sa
 from lockgate.isolation.sandbox.jobs import HostPath, Paths
 from lockgate.isolation.sandbox.paths import absolute, check_readable
 from lockgate.journal import scratch
-from lockgate.toolbox.caps import MAX_CHARS, check_counts, clipped
+from lockgate.toolbox.caps import MAX_CHARS, clipped
 from lockgate.toolbox.files.copying import Caps, for_this_run
 from lockgate.toolbox.systems import require_linux, require_posix
 

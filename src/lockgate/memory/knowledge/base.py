@@ -9,6 +9,7 @@ from functools import cached_property, partial
 from typing import Any, Protocol, Self, Unpack
 
 from lockgate.core.adapters import Foreign
+from lockgate.core.counts import checked_count
 from lockgate.core.errors import CallRefused, UsageError, WrongType
 from lockgate.core.limits import Limits
 from lockgate.core.messages import Message, MessageLike, to_messages
@@ -29,7 +30,6 @@ from lockgate.memory.knowledge.results import CitedAnswer, DocumentInfo, IngestR
 from lockgate.memory.knowledge.sources import ReadOptions
 from lockgate.memory.knowledge.tools import HOW_TO_CITE, ingesting_tool, models_tool, own_tools
 from lockgate.models import resolve_model
-from lockgate.models.counts import checked_count
 
 _NAME = re.compile(r"[A-Za-z0-9_-]{1,48}")
 _LEAST_CHUNK_TOKENS = 16

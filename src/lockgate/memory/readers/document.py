@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import NamedTuple
 
+from lockgate.core.counts import checked_count
 from lockgate.core.errors import LockgateError
-from lockgate.models.counts import checked_count
 
 
 class UnreadableFile(LockgateError, ValueError):

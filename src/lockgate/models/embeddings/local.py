@@ -7,10 +7,10 @@ import threading
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
+from lockgate.core.counts import checked_count
 from lockgate.core.errors import UsageError
 from lockgate.core.extras import needs_extra
 from lockgate.isolation.drivers import Driver
-from lockgate.models.counts import checked_count
 from lockgate.models.embedder import Embedder, Vectors
 from lockgate.models.hub.pins import DEFAULT_EMBEDDER
 from lockgate.models.hub.source import Source

@@ -9,11 +9,11 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any, ClassVar
 
+from lockgate.core.counts import checked_count
 from lockgate.core.errors import ModelError, UsageError
 from lockgate.gate.embedding_calls import Embedded, embed_remotely
 from lockgate.isolation.drivers import Driver
 from lockgate.models.clients import client_for
-from lockgate.models.counts import checked_count
 from lockgate.models.embedder import Embedder, as_matrix
 from lockgate.models.pricing import Tokens, estimate_tokens, price
 from lockgate.models.remote.connection import ApiKey, Connection

@@ -11,13 +11,13 @@ from decimal import Decimal
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from lockgate.core.counts import checked_count
 from lockgate.core.errors import ModelError, UsageError
 from lockgate.core.extras import needs_extra
 from lockgate.core.messages import Message
 from lockgate.core.model import AsyncModel, ModelReply, ModelRequest
 from lockgate.isolation.drivers import ASYNC, SYNC, Driver, Outcome, capture, finish
 from lockgate.isolation.halt import Halt, present
-from lockgate.models.counts import checked_count
 from lockgate.models.hub.pins import DEFAULT_CHAT_MODEL
 from lockgate.models.hub.source import Source
 from lockgate.models.left_out import leave_out

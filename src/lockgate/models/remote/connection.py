@@ -7,10 +7,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, TypeAlias
 
+from lockgate.core.counts import checked_count
 from lockgate.core.errors import ModelError, UsageError, describe
 from lockgate.gate.secrets.models import learn_keys
 from lockgate.isolation.drivers import ASYNC, is_async_callable
-from lockgate.models.counts import checked_count
 from lockgate.models.remote.endpoint import Endpoint, Service
 from lockgate.models.remote.faults import Fault
 from lockgate.models.remote.retries import wait_before_retry

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
+from lockgate.core.counts import check_counts
 from lockgate.core.errors import OutsideRun, UsageError, WrongType
 from lockgate.core.extras import needs_extra
 from lockgate.core.model import ToolSpec
@@ -15,7 +16,7 @@ from lockgate.gate.toolsets import as_tools
 from lockgate.gate.traits import Traits
 from lockgate.isolation.drivers import SYNC, Driver, finish
 from lockgate.isolation.sandbox import Sandbox
-from lockgate.toolbox.caps import MAX_CHARS, check_caps, check_counts
+from lockgate.toolbox.caps import MAX_CHARS, check_caps
 from lockgate.toolbox.code.bounds import Bounds
 from lockgate.toolbox.systems import require_posix
 

@@ -8,11 +8,11 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
+from lockgate.core.counts import check_counts
 from lockgate.core.errors import ToolError, UsageError
 from lockgate.gate.tools import Tool
 from lockgate.gate.traits import LOCAL, Views
 from lockgate.toolbox.calls import barred_places
-from lockgate.toolbox.caps import check_counts
 from lockgate.toolbox.files import reading
 from lockgate.toolbox.files.changes import NEW_FOLDER, Change
 from lockgate.toolbox.files.paths import Parts, Patterns, folded, is_plain, parse, shown

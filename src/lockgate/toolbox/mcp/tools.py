@@ -11,12 +11,13 @@ import warnings
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Annotated, Any
 
+from lockgate.core.counts import check_counts
 from lockgate.core.errors import LockgateWarning, UsageError, did_you_mean
 from lockgate.core.text import visible
 from lockgate.gate.secrets.injection import Secret
 from lockgate.gate.tools import Tool
 from lockgate.gate.traits import Traits, Views
-from lockgate.toolbox.caps import MAX_CHARS, check_caps, check_counts, clipped, reusable
+from lockgate.toolbox.caps import MAX_CHARS, check_caps, clipped, reusable
 from lockgate.toolbox.systems import require_linux
 
 if TYPE_CHECKING:

@@ -8,13 +8,14 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from lockgate.core.counts import check_counts
 from lockgate.core.errors import CallRefused, ToolError, UsageError
 from lockgate.core.text import visible
 from lockgate.gate.previews import Preview, approval
 from lockgate.gate.tools import Tool
 from lockgate.gate.traits import Traits, Views
 from lockgate.toolbox.calls import stamp
-from lockgate.toolbox.caps import MAX_CHARS, check_caps, check_counts, check_flags
+from lockgate.toolbox.caps import MAX_CHARS, check_caps, check_flags
 from lockgate.toolbox.sql import results
 from lockgate.toolbox.sql.results import counted
 from lockgate.toolbox.sql.session import COMMIT_SECONDS, BadStatement, CommitLost, Session, Statement, Terms, Value

@@ -10,6 +10,7 @@ from http import HTTPStatus
 from typing import Any, Literal, TypeAlias
 from urllib.parse import unquote, urlencode, urlsplit
 
+from lockgate.core.counts import check_counts
 from lockgate.core.errors import CallRefused, ToolError, UsageError
 from lockgate.core.hosts import NamedHost, named_hosts
 from lockgate.gate.parameters import Context, To
@@ -18,7 +19,7 @@ from lockgate.gate.tools import Tool
 from lockgate.gate.traits import Views
 from lockgate.isolation.http import Guard, HttpError, Reply, request
 from lockgate.isolation.http.client import MAX_BYTES, TIMEOUT, checked_url
-from lockgate.toolbox.caps import MAX_CHARS, check_caps, check_counts, check_flags, clipped, reusable
+from lockgate.toolbox.caps import MAX_CHARS, check_caps, check_flags, clipped, reusable
 from lockgate.toolbox.web.contents import decoded, status_of, whole
 from lockgate.toolbox.web.keys import with_key
 

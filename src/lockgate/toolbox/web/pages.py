@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from http import HTTPStatus
 from typing import Any, Literal
 
+from lockgate.core.counts import check_counts
 from lockgate.core.errors import ToolError, UsageError
 from lockgate.gate.labels import Untrusted
 from lockgate.gate.links.following import Following
@@ -17,7 +18,7 @@ from lockgate.gate.tools import Tool
 from lockgate.gate.traits import Traits, Views
 from lockgate.isolation.http import Guard, HttpError, Reply, request
 from lockgate.isolation.http.client import MAX_BYTES, TIMEOUT, checked_url
-from lockgate.toolbox.caps import MAX_CHARS, check_caps, check_counts
+from lockgate.toolbox.caps import MAX_CHARS, check_caps
 from lockgate.toolbox.web.contents import require_readers, status_of, text_of, whole
 
 _ACCEPT = {"Accept": "text/markdown, text/html;q=0.9, text/*;q=0.8, */*;q=0.5"}

@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import Any
 from uuid import UUID
 
+from lockgate.core.counts import check_counts
 from lockgate.core.errors import ToolError, UsageError
 from lockgate.gate.previews import Preview, approval
 from lockgate.gate.tools import Tool
 from lockgate.gate.traits import LOCAL, Views
 from lockgate.isolation.sandbox import WORKSPACE, Sandbox, SandboxLimits
 from lockgate.isolation.sandbox.jobs import Paths
-from lockgate.toolbox.caps import MAX_CHARS, check_counts, check_flags, clipped
+from lockgate.toolbox.caps import MAX_CHARS, check_flags, clipped
 from lockgate.toolbox.files import diffs, records
 from lockgate.toolbox.files.changes import Change, commit
 from lockgate.toolbox.files.copying import MAX_FILES, Caps
