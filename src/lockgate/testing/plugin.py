@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+import tempfile
 from collections.abc import Iterator
 
 import pytest
@@ -33,7 +34,9 @@ def lockgate_journal(
     tmp_path_factory: pytest.TempPathFactory, monkeypatch: pytest.MonkeyPatch, lockgate_clock: Clock
 ) -> Iterator[Journal]:
     """A throwaway journal, with its own witness and clock. It is the default one, here and in subprocesses."""
-    monkeypatch.setenv("LOCKGATE_HOME", str(tmp_path_factory.mktemp("lockgate")))
+    # Not by `mktemp`, which lists all earlier folders each time, and would slow every `tmp_path` of a large suite too.
+    (homes := tmp_path_factory.getbasetemp() / "lockgate").mkdir(exist_ok=True)
+    monkeypatch.setenv("LOCKGATE_HOME", tempfile.mkdtemp(dir=homes))
     # The same in every test, since a stream holds back what could be the start of a key.
     monkeypatch.setenv("LOCKGATE_KEY", hashlib.sha256(b"for tests only").hexdigest())
     for name in [name for name in os.environ if name.startswith(("LOCKGATE_JOURNAL", "LOCKGATE_NEW_KEY", *PREFIXES))]:
