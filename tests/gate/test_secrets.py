@@ -141,6 +141,14 @@ def test_the_model_is_sent_no_secret_in_any_turn():
     assert sent[-1] == ["[REDACTED:private-key]", "[REDACTED:api-key]", "OK", "Again"]
 
 
+@pytest.mark.parametrize("place", [0, 254, 255, 256, 598])
+def test_a_secret_is_found_anywhere_in_a_long_history(place):
+    sent, history = [], ["x" * 20] * 600
+    history[place] = PROVIDER_KEY
+    Agent(ScriptedModel(lambda said: sent.extend(m.content for m in said) or "OK")).run(history)
+    assert sent == [*history[:place], "[REDACTED:api-key]", *history[place + 1 :]]
+
+
 @pytest.mark.parametrize("is_async", [False, True])
 def test_a_hook_mints_a_credential_for_each_call(drive, journal, is_async):
     def mint(user, tool, args):

@@ -23,6 +23,7 @@ from lockgate.journal.records import Noted
 from lockgate.journal.vault import names_by_value
 
 _BLIND = Redactor({}, patterns=False)
+_BATCH = 256
 
 live_shields: set[Shield] = set()
 """One for each run that is under way in this process."""
@@ -99,13 +100,22 @@ class Shield:
         seen += new
         if seen != messages:
             seen, clean, new = list(messages), [], messages
-        for message in new:
-            if message.attachments:
-                self.has_attachments = True
-                message = replace(message, attachments=tuple(_redacted_file(a, redactor) for a in message.attachments))
-            clean.append(_redacted(message, redactor))
+        for start in range(0, len(new), _BATCH):
+            batch = new[start : start + _BATCH]
+            clean += batch if _is_plain(batch, redactor) else [self._redacted(message, redactor) for message in batch]
         self._sent[conversation] = seen, clean
         return clean.copy()
+
+    def _redacted(self, message: Message, redactor: Redactor) -> Message:
+        if _is_plain([message], redactor):
+            return message
+        self.has_attachments |= bool(message.attachments)
+        return replace(
+            message,
+            content=redactor(message.content),
+            tool_calls=map_text(message.tool_calls, redactor),
+            attachments=tuple(_redacted_file(file, redactor) for file in message.attachments),
+        )
 
     def _read_vault(self, journal: Journal) -> None:
         for value, name in names_by_value(journal.shelf("secrets"), self.user).items():
@@ -113,14 +123,17 @@ class Shield:
         self._is_vault_read = True
 
 
-def _redacted(message: Message, redactor: Redactor) -> Message:
-    if redactor(message.content) is message.content:
+def _is_plain(messages: Sequence[Message], redactor: Redactor) -> bool:
+    """Whether there is no secret and no attachment in them. One long text is read far sooner than many short ones."""
+    texts = []
+    for message in messages:
+        if message.attachments:
+            return False
+        texts.append(message.content)
         for call in message.tool_calls:
-            if redactor(call.arguments) is not call.arguments:
-                break
-        else:
-            return message
-    return replace(message, content=redactor(message.content), tool_calls=map_text(message.tool_calls, redactor))
+            texts.append(call.arguments)
+    text = "\n".join(texts)
+    return redactor(text) is text
 
 
 def _redacted_file(file: Attachment, redactor: Redactor) -> Attachment:
