@@ -113,7 +113,7 @@ class Annex:
 
     def has_since(self, number: int, length: int, kinds: Sequence[str]) -> bool:
         """Whether a thread has had a record of one of these kinds since it was this long."""
-        return any((self._database.last(number, kind) or 0) > length for kind in kinds)
+        return any(self._database.last(number, kind, after=length) for kind in kinds)
 
     def _place(self, row: ThreadRow) -> Place:
         thread = self._open(row)

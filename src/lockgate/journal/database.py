@@ -39,6 +39,7 @@ _SCHEMA = (
     """CREATE TABLE lockgate_records (
         id INTEGER PRIMARY KEY, kind TEXT NOT NULL, run TEXT NOT NULL, parent_run TEXT,
         actor TEXT NOT NULL, time INTEGER NOT NULL, body BLOB NOT NULL, link BLOB NOT NULL)""",
+    "CREATE INDEX lockgate_starts ON lockgate_records (run) WHERE kind = 'start'",
     """CREATE TABLE lockgate_notes (
         seq INTEGER PRIMARY KEY, event TEXT NOT NULL, actor TEXT NOT NULL, time INTEGER NOT NULL,
         body BLOB NOT NULL, link BLOB NOT NULL)""",
@@ -378,16 +379,26 @@ class Database(row_tables.RowTables):
         rows = self._all(f"{_NOTES} WHERE event = ? ORDER BY seq DESC LIMIT 1", (event,))
         return Row(*rows[0]) if rows else None
 
-    def last(self, thread: int, kind: str, until: int | None = None) -> int | None:
-        """The number of a thread's last record of a kind, up to `until`."""
+    def last(self, thread: int, kind: str, *, after: int = 0, until: int | None = None) -> int | None:
+        """The number of a thread's last record of a kind, past `after` and up to `until`."""
         query = f"SELECT {_SEQ} FROM lockgate_records WHERE {_BETWEEN} AND kind = ?4 ORDER BY id DESC LIMIT 1"
-        rows = self._all(query, (thread, 1, _LAST_SEQ if until is None else until, kind))
+        rows = self._all(query, (thread, after + 1, _LAST_SEQ if until is None else until, kind))
         return rows[0][0] if rows else None
 
     def starts(self, thread: int) -> list[tuple[int, str]]:
         """The number and run of each record that starts a run."""
         query = f"SELECT {_SEQ}, run FROM lockgate_records WHERE {_BETWEEN} AND kind = 'start' ORDER BY id"
         return self._all(query, (thread, 1, _LAST_SEQ))
+
+    def span_of(self, thread: int, run: str) -> tuple[int, int | None] | None:
+        """The numbers of the records that start a run and the next one, or None if the thread has no such run."""
+        starts = f"{_BETWEEN} AND kind = 'start'"
+        query = f"SELECT min({_SEQ}) FROM lockgate_records INDEXED BY lockgate_starts WHERE {starts} AND run = ?4"
+        if (first := self._all(query, (thread, 1, _LAST_SEQ, run))[0][0]) is None:
+            return None
+        query = f"SELECT {_SEQ} FROM lockgate_records WHERE {starts} ORDER BY id LIMIT 1"
+        rows = self._all(query, (thread, first + 1, _LAST_SEQ))
+        return first, rows[0][0] if rows else None
 
     def strays(self) -> list[tuple[int, int]]:
         """The thread and number of records that no thread accounts for."""

@@ -205,6 +205,7 @@ class ThreadLog:
                     thread.database.mark_read(thread.row.id, self._stop_subject)
                     if whole:
                         state = self.state
+                        thread.set_bookmark(state)
                         thread.release(state.graph, state.status, self.clock(), is_asking=bool(state.waiting()))
                     else:
                         thread.release(thread.row.graph, "running" if thread.seq else None, self.clock())

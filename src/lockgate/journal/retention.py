@@ -15,7 +15,7 @@ from functools import partial
 from lockgate.core.errors import Tampered, ThreadBusy, ThreadNotFound
 from lockgate.core.settings import Settings
 from lockgate.core.users import User
-from lockgate.journal import inbox, scratch
+from lockgate.journal import bookmarks, inbox, scratch
 from lockgate.journal.database import Database, ThreadRow
 from lockgate.journal.recall import forget_conversations
 from lockgate.journal.records import Actor, Body, Erased, Pruned, Record
@@ -128,6 +128,7 @@ def erase(thread: Thread, state: ThreadState, now: float, actor: str) -> None:
     thread.database.destroy_key(thread.row.id)
     thread.release(state.graph, "erased", now)
     scratch.remove(thread.genesis)
+    bookmarks.forget(thread.genesis)
     forget_conversations()
 
 

@@ -203,6 +203,11 @@ class ThreadState:
         asks = [(entry.ask, entry) for entry in entries if entry.status == "asked" and entry.ask]
         return sorted(asks, key=lambda pair: _position(pair[0]))
 
+    def copy(self) -> ThreadState:
+        """An equal state, which further records change apart from this one. They share what is immutable."""
+        state: ThreadState = _copied(self)
+        return state
+
     def snapshot(self) -> r.Snapshot:
         """This state as a record."""
         for checkpoint in self.checkpoints.values():
@@ -389,6 +394,17 @@ class ThreadState:
         if active:
             self.run.last_active = record.time
         return self.run
+
+
+def _copied(value: Any) -> Any:
+    cls = type(value)
+    if cls in (ThreadState, RunState, Ledger, Checkpoint, Entry):
+        return cls(*[_copied(getattr(value, name)) for name in cls.__slots__])
+    if cls is dict:
+        return {key: _copied(item) for key, item in value.items()}
+    if cls is list or cls is set:  # Their items are records, texts and tuples.
+        return value.copy()
+    return bytes(value) if cls is bytearray else value
 
 
 def _position(ask: r.Ask) -> list[tuple[int, str]]:

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 from lockgate.core.errors import JournalError, Tampered, ThreadNotFound
+from lockgate.journal import bookmarks
 from lockgate.journal.codec import packer, unpack
 from lockgate.journal.database import Database, ThreadRow, subject_of
 from lockgate.journal.records import BODIES, KINDS, Actor, Body, Record, Snapshot
@@ -16,7 +15,6 @@ from lockgate.journal.sealing import STATE_KINDS, Chain, Cipher, Row
 from lockgate.journal.state import ThreadState
 
 _ROW_OVERHEAD = 64
-_LONG_REPLAY, _MOST_BOOKMARKS = 100, 16
 _new_row = partial(tuple.__new__, Row)  # `Row._make`, at a third of the cost.
 
 
@@ -27,18 +25,6 @@ def sign_head(chain: Chain, row: ThreadRow, link: bytes) -> bytes:
 
 class _StateDropped(JournalError):
     """The state that was asked for is older than the thread's last pruning."""
-
-
-class _Bookmark(NamedTuple):
-    """A snapshot that is kept only in memory, sealed, where a long replay ended. The next load starts there."""
-
-    seq: int
-    link: bytes
-    sizes: tuple[int, int, int]
-    state: bytes
-
-
-_bookmarks: WeakKeyDictionary[Database, dict[bytes, _Bookmark]] = WeakKeyDictionary()
 
 
 class Thread:
@@ -107,9 +93,8 @@ class Thread:
             return self._load(until)
 
     def _load(self, until: int | None) -> ThreadState:
-        state, first = ThreadState(), self.database.last(self.row.id, "snapshot", until) or 1
-        if until is None and (marked := self._at_bookmark(first)):
-            state, first = marked, marked.seq + 1
+        state = (self._at_bookmark() if until is None else None) or ThreadState()
+        first = self.database.last(self.row.id, "snapshot", after=state.seq, until=until) or state.seq + 1
         for record, row in self._read(first):
             if until is not None and record.seq > until:
                 break
@@ -121,34 +106,29 @@ class Thread:
         head = self.database.link(self.row.id, self.row.head) if self.row.head else self.genesis
         if head is None or sign_head(self.chain, self.row, head) != self.row.signature:
             raise self._tampered("it does not end as its last writer left it")
-        if until is None and state.seq - first >= _LONG_REPLAY:
-            self._set_bookmark(state)
+        if until is None and state.seq - first >= bookmarks.LONG_THREAD:
+            self.set_bookmark(state)
         return state
 
-    def _at_bookmark(self, least: int) -> ThreadState | None:
-        mark = _bookmarks.get(self.database, {}).get(self.genesis)
-        if mark is None or mark.seq < least or self.database.link(self.row.id, mark.seq) != mark.link:
+    def _at_bookmark(self) -> ThreadState | None:
+        mark = bookmarks.find(self.database, self.genesis)
+        if mark is None or self.database.link(self.row.id, mark.state.seq) != mark.link:
             return None
-        if (plain := self.cipher.open(mark.state)) is None:
-            return None
-        self.seq, self.link, (self.snapshot_bytes, self.tail_bytes, self.tail_records), _ = mark
-        return ThreadState.restore(Snapshot(plain))
+        self.seq, self.link = mark.state.seq, mark.link
+        self.snapshot_bytes, self.tail_bytes, self.tail_records = mark.sizes
+        return mark.state.copy()
 
-    def _set_bookmark(self, state: ThreadState) -> None:
-        marks = _bookmarks.setdefault(self.database, {})
-        sizes = self.snapshot_bytes, self.tail_bytes, self.tail_records
-        marks.pop(self.genesis, None)
-        marks[self.genesis] = _Bookmark(self.seq, self.link, sizes, self.cipher.seal(state.snapshot().state))
-        for oldest in list(marks)[:-_MOST_BOOKMARKS]:
-            marks.pop(oldest, None)
+    def set_bookmark(self, state: ThreadState) -> None:
+        """Let the next load of a long thread start from `state`, which is that after the last record."""
+        if self.seq >= bookmarks.LONG_THREAD:
+            sizes = self.snapshot_bytes, self.tail_bytes, self.tail_records
+            bookmarks.keep(self.database, self.genesis, bookmarks.Bookmark(state.copy(), self.link, sizes))
 
     def after_run(self, run: str) -> ThreadState | None:
         """The thread's state as a run left it, or None if it has had no run of that id."""
-        starts = self.database.starts(self.row.id)
-        for index, (_, id) in enumerate(starts):
-            if id == run:
-                return self.load(starts[index + 1][0] - 1 if index + 1 < len(starts) else self.seq)
-        return None
+        if (span := self.database.span_of(self.row.id, run)) is None:
+            return None
+        return self.load(span[1] - 1 if span[1] else self.seq)
 
     def write(self, records: Sequence[Record], *, durable: bool) -> None:
         """Append records, all or none, under the lease in `row`."""
