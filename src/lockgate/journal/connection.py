@@ -16,6 +16,7 @@ from typing import Any
 from lockgate.core.errors import JournalError
 
 _BUSY_SECONDS = 10
+_SHORTEST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.0002, 0.02
 
 _ADVICE = {
     "SQLITE_FULL": "the disk is full. Free some space, then try again",
@@ -86,6 +87,8 @@ class Connection(BaseConnection):
     """A connection to SQLite. With no `path` the database is in memory."""
 
     noun, mend = "journal", "restore it from a backup"
+    waits = True
+    """Whether a query waits for a lock that another connection has."""
 
     def __init__(self, path: Path | None) -> None:
         super().__init__(str(path) if path else "memory://")
@@ -138,17 +141,23 @@ class Connection(BaseConnection):
                 try:
                     [(busy, _, _)] = self._all("PRAGMA wal_checkpoint(TRUNCATE)")
                 finally:
-                    self._run(f"PRAGMA busy_timeout = {int(_BUSY_SECONDS * 1000)}")
+                    self._run("PRAGMA busy_timeout = 0")
             if not busy or time.monotonic() >= deadline:
                 return not busy
             time.sleep(0.05)
 
     def _run(self, query: str, values: Sequence[object] = ()) -> sqlite3.Cursor:
         with self._lock:
-            try:
-                return (self._connection or self._connect()).execute(query, values)
-            except (sqlite3.Error, UnicodeDecodeError) as error:
-                raise self._explain(error) from error
+            began = None
+            while True:
+                try:
+                    return (self._connection or self._connect()).execute(query, values)
+                except (sqlite3.Error, UnicodeDecodeError) as error:
+                    waited = time.monotonic() - (began := began or time.monotonic())
+                    if _family(error) != "SQLITE_BUSY" or not self.waits or waited >= _BUSY_SECONDS:
+                        raise self._explain(error) from error
+                # SQLite's own pauses soon outlast a whole transaction, so the file would stand idle under load.
+                time.sleep(min(max(waited / 16, _SHORTEST_PAUSE_SECONDS), _LONGEST_PAUSE_SECONDS))
 
     def _all(self, query: str, values: Sequence[object] = ()) -> list[Any]:
         with self._lock:
@@ -160,32 +169,26 @@ class Connection(BaseConnection):
     def _connect(self) -> sqlite3.Connection:
         if self.path and not os.path.exists(self.path):
             _create_private(self.path, self.noun)
-        connection = sqlite3.connect(
-            self.path or ":memory:", timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
-        )
+        connection = sqlite3.connect(self.path or ":memory:", timeout=0, isolation_level=None, check_same_thread=False)
+        connection.text_factory = lambda raw: raw.decode(errors="replace")
+        try:
+            connection.execute("PRAGMA synchronous = NORMAL")
+            connection.execute("PRAGMA secure_delete = ON")
+            connection.execute("PRAGMA fullfsync = ON")  # On macOS a plain fsync stops at the drive's cache.
+        except BaseException:
+            connection.close()
+            raise
         self._closer = weakref.finalize(self, connection.close)
         self._closer.atexit = self.path is not None
-        connection.text_factory = lambda raw: raw.decode(errors="replace")
-        connection.execute("PRAGMA synchronous = NORMAL")
-        connection.execute("PRAGMA secure_delete = ON")
-        connection.execute("PRAGMA fullfsync = ON")  # On macOS a plain fsync stops at the drive's cache.
         self._connection, self._has_log = connection, False
         return connection
 
     def _use_log(self) -> None:
         """Switch to write-ahead logging. That changes the file, so it waits until the file is known to be ours."""
-        deadline = time.monotonic() + _BUSY_SECONDS
-        while not self._has_log:
-            try:
-                # Only a file that is still empty can be told to give freed pages back to the disk.
-                if self._all("PRAGMA page_count") == [(0,)]:
-                    self._run("PRAGMA auto_vacuum = FULL")
-                self._all("PRAGMA journal_mode = WAL")
-                self._has_log = True
-            except JournalError as error:  # SQLite does not wait for the lock that this needs.
-                if not is_busy(error) or time.monotonic() > deadline:
-                    raise
-                time.sleep(0.01)
+        if self._all("PRAGMA page_count") == [(0,)]:  # Only an empty file can be told to give freed pages back.
+            self._run("PRAGMA auto_vacuum = FULL")
+        self._all("PRAGMA journal_mode = WAL")
+        self._has_log = True
 
     def _explain(self, error: Exception) -> JournalError:
         advice = f"{error}. Run `lockgate audit verify`, or {self.mend}"

@@ -82,7 +82,7 @@ def _keep_others_out(old: SqliteDatabase) -> None:
     """Until `old` is closed. An idle server counts too: it would go on to write what the copy lacks."""
     if held := next((row for row in old.unfinished() if leases.is_held(old, row)), None):
         raise ThreadBusy(f"Thread {held.name!r} of {held.owner!r} is running. Let it end or stop it, then copy again.")
-    old._run("PRAGMA busy_timeout = 0")
+    old.waits = False
     old._run("PRAGMA locking_mode = EXCLUSIVE")
     try:
         with old.transaction():
