@@ -7,13 +7,13 @@ from hypothesis import strategies as st
 from schemathesis import GenerationMode
 
 from lockgate.server.access.rules import RULES
-from lockgate.server.app import ROUTERS
+from lockgate.server.app import guarded_routes
 
 from support.properties import fuzzed
 from support.serving import says
 from support.studios import greeter
 
-ROUTES = sorted(route.name_in_rules for one in ROUTERS for route in one.routes)
+ROUTES = sorted(route.name_in_rules for route in guarded_routes())
 # The first would keep a request waiting. The others would lead the server to a made-up address.
 LEFT_OUT = ("after_seconds", "webhook", "url")
 

@@ -17,6 +17,7 @@ import click
 
 from lockgate.cli.options import F, option
 from lockgate.cli.screen import Screen
+from lockgate.core import collector
 from lockgate.core.errors import UsageError
 from lockgate.core.extras import needs_extra
 
@@ -70,6 +71,7 @@ def serve(
             project = _project(**given)
         names = [Path(path).name for path in (*project.flows.values(), *([config] if config else []))]
         return _keep_reloading(project.folders or {os.getcwd()}, names, environment, screen)
+    collector.starting()
     project = _project(**given)
     with needs_extra("server", "The server"):
         from lockgate.server import app, serving  # noqa: F401 - A missing package shows before anything starts.

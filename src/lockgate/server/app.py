@@ -5,17 +5,19 @@ from __future__ import annotations
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import cache
 from importlib.metadata import version
 from typing import Any
 
 from fastapi import FastAPI
+from fastapi.openapi.utils import get_openapi
 from starlette.middleware.cors import CORSMiddleware
 
 from lockgate.server import langflow
 from lockgate.server.access.rules import RULES
 from lockgate.server.http.door import COOKIE
 from lockgate.server.http.front import Front
-from lockgate.server.http.routing import Guarded, check_rules
+from lockgate.server.http.routing import Guarded, with_rule
 from lockgate.server.langgraph import assistants, checkpoints, crons, runs, store, threads
 from lockgate.server.mcp import http as mcp
 from lockgate.server.native import (
@@ -43,7 +45,7 @@ from lockgate.server.native import (
 )
 from lockgate.server.openai import chat
 
-ROUTERS = (
+_ROUTERS = (
     runs.routes,
     threads.routes,
     checkpoints.routes,
@@ -83,34 +85,23 @@ _SCHEMES = {
 }
 
 
-class _App(FastAPI):
-    def __init__(self, lifespan: Any = None) -> None:
-        super().__init__(
-            title="Lockgate",
-            version=version("lockgate"),
-            routes=[route for router in ROUTERS for route in router.routes],
-            openapi_url=None,
-            lifespan=lifespan,
-            # If the application traces its own work, that must not take along our URLs and bodies.
-            telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
-        )
-
-    def openapi(self) -> dict[str, Any]:
-        """The usual description, with each route's rule."""
-        schema = super().openapi()
-        schema["components"]["securitySchemes"] = _SCHEMES
-        for route in self.routes:
-            if isinstance(route, Guarded) and route.include_in_schema:
-                method, path = route.name_in_rules.split(" ")
-                rule = RULES[route.name_in_rules]
-                ways = [] if rule == "anyone" else ["login"] if rule == "account" else _SCHEMES
-                schema["paths"][path][method.lower()] |= {"x-needs": rule, "security": [{way: []} for way in ways]}
-        return schema
+def guarded_routes() -> list[Guarded]:
+    """Every route. It raises if one has no rule."""
+    return [with_rule(route) for router in _ROUTERS for route in router.routes]
 
 
+@cache
 def described() -> dict[str, Any]:
-    """The OpenAPI document, which needs no journal."""
-    return _App().openapi()
+    """The OpenAPI document, with each route's rule."""
+    routes = [route for route in guarded_routes() if route.include_in_schema]
+    schema = get_openapi(title="Lockgate", version=version("lockgate"), routes=[route.described() for route in routes])
+    schema["components"]["securitySchemes"] = _SCHEMES
+    for route in routes:
+        method, path = route.name_in_rules.split(" ")
+        rule = RULES[route.name_in_rules]
+        ways = [] if rule == "anyone" else ["login"] if rule == "account" else _SCHEMES
+        schema["paths"][path][method.lower()] |= {"x-needs": rule, "security": [{way: []} for way in ways]}
+    return schema
 
 
 def build(front: Front) -> FastAPI:
@@ -123,9 +114,14 @@ def build(front: Front) -> FastAPI:
         yield
         waking.cancel()
 
-    app = _App(lifespan)
-    check_rules(app.routes)
-    app.state.front, app.router.redirect_slashes = front, False
+    app = FastAPI(
+        routes=[*guarded_routes()],
+        openapi_url=None,
+        lifespan=lifespan,
+        # If the application traces its own work, that must not take along our URLs and bodies.
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
+    app.state.front, app.state.described, app.router.redirect_slashes = front, described, False
     if origins := front.site.settings.allowed_origins:
         # Without credentials: pages elsewhere use keys, and never a login's cookie.
         shown = ["Content-Location", "Location", "Retry-After", "X-Pagination-Next", "X-Pagination-Total"]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import errno
-import gc
 import resource
 import signal
 import socket
@@ -13,6 +12,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from lockgate.core import collector
 from lockgate.core.errors import JournalError, UsageError
 from lockgate.journal.journal import default_journal
 from lockgate.journal.leases import process_name
@@ -145,7 +145,7 @@ def _serve_http(front: Front, listener: socket.socket) -> None:
         timeout_keep_alive=75,  # Longer than proxies keep a connection, so that they close it first.
         timeout_graceful_shutdown=10,
     )
-    gc.freeze()
+    collector.started()
     Server(config).run([listener])
 
 

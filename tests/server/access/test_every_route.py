@@ -14,14 +14,14 @@ from lockgate.core.errors import UsageError
 from lockgate.memory.knowledge import KnowledgeBase
 from lockgate.server.access.roles import ROLES, SCOPES
 from lockgate.server.access.rules import RULES
-from lockgate.server.app import ROUTERS
-from lockgate.server.http.routing import check_rules, router
+from lockgate.server.app import guarded_routes
+from lockgate.server.http.routing import router, with_rule
 
 from support.flows import flow_of
 from support.serving import says
 
 MARK = "only-the-owner-may-see-this"
-ROUTES = sorted(route.name_in_rules for one in ROUTERS for route in one.routes)
+ROUTES = sorted(route.name_in_rules for route in guarded_routes())
 
 # Written out apart from the server's own tables, so that a slip in those shows.
 OPEN = {
@@ -148,7 +148,7 @@ def test_a_route_that_nothing_guards_stops_the_start(routes):
     routes.get("/new" if routes.tags else "/health")(lambda: None)
 
     with pytest.raises(UsageError, match="has no access rule"):
-        check_rules(routes.routes)
+        with_rule(*routes.routes)
 
 
 @pytest.mark.parametrize("headers", [{}, {"X-Api-Key": "lgk_0_0"}, {"Cookie": "lockgate_login=lgs_0_0"}])

@@ -1,13 +1,17 @@
 """Routes encode their own replies, so only this holds them to the models from which the studio's types are made."""
 
 from lockgate import User
-from lockgate.server.app import ROUTERS
+from lockgate.server.app import guarded_routes
 
 from support.fronts import on_both_databases
 from support.serving import OPERATOR, says
 from support.studios import exact, greeter, ok, start
 
-MODELS = {route.name_in_rules: route.response_model for router in ROUTERS for route in router.routes}
+ROUTES = {route.name_in_rules: route for route in guarded_routes()}
+
+
+def test_every_endpoint_makes_its_own_response():
+    assert {route.endpoint.__annotations__["return"] for route in ROUTES.values()} == {"Response"}
 
 
 @on_both_databases
@@ -29,7 +33,7 @@ def test_replies_have_just_the_fields_that_are_declared(fronts):
     def call(route, client=browser, ids=(), **given):
         method, path = route.split()
         path = path.format(**{"thread_id": "t1", "user_id": "u1", **dict(ids)})
-        found = exact(MODELS[route], ok(client.request(method, path, **given)))
+        found = exact(ROUTES[route].described().response_model, ok(client.request(method, path, **given)))
         assert found, route
         return found
 

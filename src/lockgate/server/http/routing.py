@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Coroutine, Iterable
+from collections.abc import Callable, Coroutine
 from typing import Any
 
 from fastapi import APIRouter
@@ -31,7 +31,18 @@ class Problem(BaseModel):
 
 
 class Guarded(APIRoute):
-    """A protocol whose errors have another form overrides `refuse`."""
+    """A protocol whose errors have another form overrides `refuse`.
+
+    Every endpoint makes its own response. So the models of responses only describe, and are not built at start-up.
+    """
+
+    def __init__(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
+        super().__init__(path, endpoint, **options | {"response_model": None, "responses": None})
+        self._options = options
+
+    def described(self) -> APIRoute:
+        """This route with the models of its responses, for OpenAPI."""
+        return APIRoute(self.path, self.endpoint, **self._options)
 
     @property
     def name_in_rules(self) -> str:
@@ -93,9 +104,9 @@ def router(tag: str, route_class: type[Guarded] = Guarded) -> APIRouter:
     return APIRouter(tags=[tag], route_class=route_class, responses={"4XX": {"model": Problem}})
 
 
-def check_rules(routes: Iterable[BaseRoute]) -> None:
-    """Refuse to serve a route that nothing guards."""
-    for route in routes:
-        name = route.name_in_rules if isinstance(route, Guarded) else getattr(route, "path", repr(route))
-        if not isinstance(route, Guarded) or name not in RULES:
-            raise UsageError(f"The route {name} has no access rule, so the server will not start. Add one to RULES.")
+def with_rule(route: BaseRoute) -> Guarded:
+    """`route`, unless nothing guards it."""
+    name = route.name_in_rules if isinstance(route, Guarded) else getattr(route, "path", repr(route))
+    if not isinstance(route, Guarded) or name not in RULES:
+        raise UsageError(f"The route {name} has no access rule, so the server will not start. Add one to RULES.")
+    return route

@@ -38,7 +38,7 @@ def info(visit: Visit) -> Response:
 @routes.get("/openapi.json", response_model=Object)
 def openapi(visit: Visit) -> Response:
     """This description of the routes."""
-    return Json(visit.request.app.openapi())
+    return Json(visit.request.app.state.described())
 
 
 @routes.get("/metrics", response_class=PlainTextResponse)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import json
 import logging
 import os
@@ -14,6 +13,7 @@ import threading
 import time
 from typing import NoReturn
 
+from lockgate.core import collector
 from lockgate.core.errors import LockgateError
 from lockgate.journal.journal import default_journal
 from lockgate.server import logs
@@ -28,6 +28,7 @@ _BEAT_SECONDS = 0.5
 
 def main() -> NoReturn:
     """Work until told to end, or until the supervisor is gone."""
+    collector.starting()
     logs.to_stderr()
     line, parent = Line(socket.socket(fileno=int(sys.argv[1]))), int(sys.argv[2])
     line.socket.set_inheritable(False)
@@ -36,7 +37,7 @@ def main() -> NoReturn:
     except LockgateError as error:
         logging.getLogger("lockgate.server").error("A worker cannot start. %s", error)
         sys.exit(1)
-    gc.freeze()
+    collector.started()
     worker = Worker(site, lambda: line.say(RETIRING))
     site.bell.relays.append(line.say)
     signal.signal(signal.SIGTERM, lambda *_: threading.Thread(target=worker.close).start())
