@@ -5,7 +5,7 @@ from pathlib import Path
 
 from playwright.sync_api import expect
 
-from support.browsers import choose, look
+from support.browsers import choose, look, once
 from support.serving import says, until
 
 
@@ -81,7 +81,7 @@ def test_notes_are_paged_and_others_are_told_who_may_look(studio):
     expect(page.get_by_role("heading", name="Nothing has happened yet")).to_be_visible()
 
     # The server takes 5,000 notes to give a page that is empty and has a next.
-    page.route("**/audit/notes?*", lambda route: route.fulfill(json=[], headers={"X-Pagination-Next": "0"}), times=1)
+    once(page, "**/audit/notes?*", lambda route: route.fulfill(json=[], headers={"X-Pagination-Next": "0"}))
     page.get_by_role("tab", name="Outside threads").click()
     expect(rows).to_have_count(100)
     expect(rows.first).to_contain_text("Signed in")

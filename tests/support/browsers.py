@@ -172,6 +172,12 @@ def press(page, *names):
         page.get_by_role("button", name=name, exact=True).click()
 
 
+def once(page, pattern, answer):
+    """Intercept the next such request. With Playwright's own `times=1`, one that follows at once may never be sent."""
+    answers = [answer]
+    page.route(pattern, lambda route: answers.pop()(route) if answers else route.fallback())
+
+
 def choose(page, button, item):
     """From a menu or a select."""
     page.get_by_role("button", name=button).click()
