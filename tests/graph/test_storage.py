@@ -12,6 +12,7 @@ import pytest
 from graph.kit import THREAD, Log, One, asks, inc, line, says
 
 from lockgate import CodecError, Command, StateGraph, UsageError, interrupt
+from lockgate.journal import bookmarks
 from lockgate.journal.codec import Codec
 from lockgate.journal.database import Database
 
@@ -167,6 +168,7 @@ def test_a_long_thread_is_read_and_goes_on_from_its_last_few_hundred_records(dri
         lambda: drive(graph).get_state(config),
     ]
     for act in acts:
+        bookmarks.forget(journal.read("t", journal.user())[0].genesis)
         read.clear()
         latest = act()
         assert 0 < len(read) < 500

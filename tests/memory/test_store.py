@@ -112,7 +112,7 @@ def test_a_faulty_namespace_is_refused(namespace):
         (PutOp(NS, "k", {}, index="text"), "list of paths"),
         (PutOp(NS, "k", {}, index=["a[x]"]), "malformed"),
         (PutOp(NS, "k", {1: 1, "a": 1}), "cannot be indexed"),
-        (SearchOp(NS, limit=-1), "`limit`"),
+        (SearchOp(NS, limit=-1), "limit must be"),
         (SearchOp(NS, query=["a"]), "must be a string"),
         (SearchOp(NS, {"n": {"$in": [1]}}), "Unsupported operator"),
         (SearchOp(NS, {"$or": []}), "search once for each"),
