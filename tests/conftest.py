@@ -2,6 +2,7 @@ import gc
 import os
 import signal
 
+import certifi
 import pytest
 
 from support.drivers import DRIVERS
@@ -31,6 +32,17 @@ def pytest_collection_finish():
     gc.freeze()
     gc.set_threshold(20_000)
     gc.enable()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _one_authority(request, tmp_path_factory):
+    """Tests reach only loopback, and to load all the system's certificates costs each client more than its test."""
+    with pytest.MonkeyPatch.context() as patch:
+        if not any(item.get_closest_marker("real_model") for item in request.session.items):
+            file = tmp_path_factory.getbasetemp() / "authority.pem"
+            file.write_text("".join(certifi.contents().partition("-----END CERTIFICATE-----\n")[:2]))
+            patch.setenv("SSL_CERT_FILE", str(file))
+        yield
 
 
 @pytest.fixture(autouse=True)

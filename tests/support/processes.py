@@ -3,7 +3,8 @@
 import multiprocessing
 import multiprocessing.forkserver
 import os
-from contextlib import contextmanager
+import sys
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from unittest.mock import patch
@@ -57,6 +58,28 @@ class Child:
         return self._process.exitcode
 
 
+class Command:
+    """`lockgate` with these arguments, as far as tests use a `Popen`. All that it prints goes to the file `log`."""
+
+    def __init__(self, args, env, cwd, log):
+        self._process = forks().Process(target=_command, args=(args, env, cwd, log))
+        self._process.start()
+        self.pid = self._process.pid
+
+    def poll(self):
+        return self._process.exitcode
+
+    def wait(self, timeout=None):
+        self._process.join(timeout)
+        assert self.poll() is not None, "the command did not end"
+        return self.poll()
+
+    def send_signal(self, number):
+        if self.poll() is None:
+            with suppress(ProcessLookupError):
+                os.kill(self.pid, number)
+
+
 @contextmanager
 def racing(function, *arguments):
     """One child for each tuple of arguments. All are let go at once, when each has called `get_set`."""
@@ -76,6 +99,19 @@ def get_set(parent):
     """In a child of `racing`: wait for the others."""
     parent.send("set")
     parent.recv()
+
+
+def _command(args, environment, folder, log):
+    from lockgate.cli import main
+
+    os.environ.clear()
+    os.environ.update(environment)
+    os.chdir(folder)
+    sys.argv = ["lockgate", *args]
+    with open(log, "a") as file:
+        for stream in (sys.stdout, sys.stderr):
+            os.dup2(file.fileno(), stream.fileno())
+    sys.exit(main(args))
 
 
 def _main(environment, parent, function, args):

@@ -200,7 +200,8 @@ class Reader:
         if before := self.programs.get(args[0]):
             before.kill()
         where = ["--host", "127.0.0.1", "--port", "0"] if args[0] == "serve" else []
-        program = Program(SimpleNamespace(folder=self.folder, env=dict(os.environ)), [*args, *where], {})
+        place = SimpleNamespace(folder=self.folder, env=dict(os.environ))
+        program = Program(place, [*args, *where], {}, cold=self.page.name in ("README.md", "deployment.md"))
         self.stack.callback(program.kill)
         self.programs[args[0]] = program.wait_until_up()
         if program.url:

@@ -21,6 +21,7 @@ from lockgate.server.access.accounts import Accounts
 from lockgate.server.access.roles import SCOPES, permissions_of
 
 from support import served_app
+from support.processes import Command
 
 PATIENCE = 120
 KEY = "5e" * 32
@@ -45,14 +46,17 @@ def says(text):
 
 
 class Program:
-    """A running command. `url` is where it serves, if it does."""
+    """A running command. `url` is where it serves, if it does. Only a `cold` one starts a new interpreter."""
 
-    def __init__(self, place, args, env):
-        self._log = place.folder / f"{secrets.token_hex(4)}.log"
+    def __init__(self, place, args, env, *, cold=False):
+        self._log, self.url = place.folder / f"{secrets.token_hex(4)}.log", None
+        args, env = [*map(str, args)], place.env | env
         with self._log.open("w") as log:
-            command = [sys.executable, "-P", "-m", "lockgate", *map(str, args)]
-            self.process = subprocess.Popen(command, env=place.env | env, cwd=place.folder, stdout=log, stderr=log)
-        self.url = None
+            if cold:
+                command = [sys.executable, "-P", "-m", "lockgate", *args]
+                self.process = subprocess.Popen(command, env=env, cwd=place.folder, stdout=log, stderr=log)
+            else:
+                self.process = Command(args, env, place.folder, self._log)
 
     @property
     def log(self):
@@ -77,7 +81,7 @@ class Program:
 
     def end(self):
         """As an operator would. Gives the exit code."""
-        self.process.terminate()
+        self.process.send_signal(signal.SIGTERM)
         return self.process.wait(PATIENCE)
 
     def kill(self):
@@ -87,7 +91,7 @@ class Program:
             for child in psutil.Process(self.process.pid).children(recursive=True):
                 with suppress(psutil.NoSuchProcess):
                     child.kill()
-        self.process.kill()
+        self.process.send_signal(signal.SIGKILL)
         self.process.wait()
 
 

@@ -108,5 +108,5 @@ def test_a_worker_may_be_a_program_of_its_own_and_ends_with_its_supervisor(place
 
     assert sdk.runs.join(run["thread_id"], run["run_id"]) == {"log": ["echo"]}
     [worker] = program.workers()
-    program.process.kill()
+    program.process.send_signal(signal.SIGKILL)
     until(lambda: is_gone(worker), "the worker's end")
