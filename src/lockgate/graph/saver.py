@@ -113,7 +113,11 @@ class Saver:
         if self.is_lazy:
             with self._log.lock:
                 if (owed := self._owed) is not None:
-                    self._write(owed.keys, owed.source, None)
+                    try:
+                        self._write(owed.keys, owed.source, None)
+                    except BaseException:  # It is tried again as the run ends, and must not take any growth as stored.
+                        self._lists, self._models = {}, {}
+                        raise
                     self._owed = None
                     for task in owed.finished:
                         self.save_task(task)

@@ -321,9 +321,12 @@ ASYNC = AsyncDriver()
 
 
 def finish(coroutine: Coroutine[Any, Any, T]) -> T:
-    """Run to its end a coroutine that waits only through the sync driver."""
+    """Run to its end a coroutine that waits only through the sync driver.
+
+    It has a context of its own, so that a Ctrl-C at the wrong moment cannot leave the caller inside a run.
+    """
     try:
-        coroutine.send(None)
+        copy_context().run(coroutine.send, None)
     except StopIteration as stop:
         return stop.value  # type: ignore[no-any-return]
     coroutine.close()

@@ -36,6 +36,7 @@ from lockgate.journal.witnessing import Watch, or_warn
 _SNAPSHOT_RATIO = 5
 _SNAPSHOT_MIN_RECORDS = 400
 
+_INTERRUPTED = "A write to the journal was interrupted. Resume the thread."
 _END_UNWITNESSED = "The end of a run is recorded, but not witnessed."
 
 _new_record = partial(tuple.__new__, Record)  # `Record._make`, at a third of the cost.
@@ -74,10 +75,14 @@ class ThreadLog:
             if self._refusal is not None:
                 raise JournalError(self._refusal)
             record = _new_record((self.state.seq + 1, actor, self.clock(), body))
-            self.state.apply(record)
-            self._unwritten.append(record)
-            if type(body) is End:
-                self._has_end = True
+            try:
+                self.state.apply(record)
+                self._unwritten.append(record)
+                if type(body) is End:
+                    self._has_end = True
+            except BaseException:  # Such as Ctrl-C. `state` may hold half of the record, so the run ends as in a crash.
+                self._refusal = _INTERRUPTED
+                raise
 
     def flush(self, *, durable: bool = False) -> None:
         """Write what was appended, so that it survives the process, or if `durable` a power cut.
@@ -99,7 +104,7 @@ class ThreadLog:
                 thread.write(records, durable=durable or (self._has_end and watch.needs_sync))
             except BaseException as error:
                 # `state` is now ahead of the database, so nothing more may be built on it.
-                self._refusal = str(error) or "A write to the journal was interrupted. Resume the thread."
+                self._refusal = str(error) or _INTERRUPTED
                 raise
             self._unwritten = []
             has_end, self._has_end = self._has_end, False
