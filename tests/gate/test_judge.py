@@ -11,7 +11,7 @@ import pytest
 from lockgate import To, Tool, User, tool
 from lockgate.core.errors import UsageError
 from lockgate.core.labels import Labels
-from lockgate.gate.constraints import Anything, AtMost, Domain, Host, OneOf
+from lockgate.gate.constraints import Anything, AtMost, Domain, Host, MaxItems, OneOf
 from lockgate.gate.decision import Case, judge
 from lockgate.gate.grants import Grant
 from lockgate.gate.policy import Policy
@@ -156,15 +156,26 @@ def test_a_grant_that_nearly_fits_says_why_it_does_not(pins, args, why):
 
 @pytest.mark.parametrize(
     ("pin", "is_covered"),
-    [("a", False), (OneOf("a", "b"), False), (AtMost(5), False), ([], True), (OneOf("a") | OneOf([[]]), True)],
+    [
+        *[(pin, False) for pin in ("a", OneOf("a", "b"), AtMost(5), OneOf("a") & Anything(), OneOf("a") & MaxItems(2))],
+        *[(pin, True) for pin in ([], Anything(), OneOf("a") | OneOf([[]]), Anything() & MaxItems(2))],
+    ],
 )
-def test_an_empty_list_fits_only_a_pin_that_names_it_or_a_destination(pin, is_covered):
+def test_an_empty_list_fits_only_a_pin_that_names_it(pin, is_covered):
     @tool(effect="irreversible")
-    def purge(ids: list[str] = [], tell: To[list[str]] = []): ...  # noqa: B006
+    def purge(ids: To[list[str]] = []): ...  # noqa: B006
 
-    grant = Grant(purge, {"ids": pin, "tell": "ops@example.com"})
-    for args in ({"ids": [], "tell": []}, {}):
-        assert (not grant.objection(purge, args, TAINTED, ())) is is_covered
+    for args in ({"ids": []}, {}):
+        assert (not Grant(purge, {"ids": pin}).objection(purge, args, TAINTED, ())) is is_covered
+
+
+def test_an_empty_list_fits_the_pin_of_an_address_but_no_other_at_any_depth():
+    @tool(effect="send")
+    def tell(to: To[list[str]], groups: list[list[str]]): ...
+
+    grant = Grant(tell, {"to": "ops@example.com", "groups": OneOf("a", "b")})
+    assert not grant.objection(tell, {"to": [], "groups": [["a"]]}, TAINTED, ())
+    assert grant.objection(tell, {"to": [], "groups": [["a"], []]}, TAINTED, ()).startswith("groups must be")
 
 
 def test_a_source_that_seems_misspelt_is_pointed_out():

@@ -117,12 +117,12 @@ class Constraint:
     def _allows(self, value: Any) -> bool:
         return False
 
-    def names_empty_list(self) -> bool:
-        """Whether it allows an empty list in so many words, and not only for want of an item to refuse.
+    def allows_outright(self, value: Any) -> bool:
+        """Whether it allows a value, and no empty list in that merely for want of an item to refuse.
 
         :meta private:
         """
-        return False
+        return self.allows(value) and not (self.pins and _has_empty_list(value))
 
     def _keywords(self, kind: object) -> dict[str, Any]:
         """What JSON Schema can say of the bound, for a value of that type."""
@@ -147,7 +147,7 @@ class Anything(Constraint):
     def allows(self, value: Any) -> bool:
         return True
 
-    def names_empty_list(self) -> bool:
+    def allows_outright(self, value: Any) -> bool:
         return True
 
 
@@ -177,8 +177,8 @@ class OneOf(Constraint):
     def _allows(self, value: Any) -> bool:
         return to_number(value) in self._numbers
 
-    def names_empty_list(self) -> bool:
-        return [] in self._values
+    def allows_outright(self, value: Any) -> bool:
+        return _text(value) in self._texts or super().allows_outright(value)
 
     @classmethod
     def _restore(cls, data: list[Any]) -> Constraint:
@@ -317,9 +317,6 @@ class _Pair(Constraint):
     def _restore(cls, data: list[Any]) -> Constraint:
         return cls(*map(Constraint.from_data, data))
 
-    def names_empty_list(self) -> bool:
-        return self._left.names_empty_list() or self._right.names_empty_list()
-
 
 class _Both(_Pair):
     _word = "and"
@@ -330,6 +327,9 @@ class _Both(_Pair):
 
     def allows(self, value: Any) -> bool:
         return self._left.allows(value) and self._right.allows(value)
+
+    def allows_outright(self, value: Any) -> bool:
+        return self._left.allows_outright(value) and self._right.allows_outright(value)
 
     def _shown_in(self, schema: dict[str, Any]) -> dict[str, Any]:
         return self._right._shown_in(self._left._shown_in(schema))
@@ -344,6 +344,13 @@ class _Either(_Pair):
 
     def allows(self, value: Any) -> bool:
         return self._left.allows(value) or self._right.allows(value)
+
+    def allows_outright(self, value: Any) -> bool:
+        return self._left.allows_outright(value) or self._right.allows_outright(value)
+
+
+def _has_empty_list(value: Any) -> bool:
+    return isinstance(value, list) and (not value or any(map(_has_empty_list, value)))
 
 
 def _bound(kind: str, value: object) -> Decimal:

@@ -175,10 +175,10 @@ class Grant:
         return ""
 
     def _holds(self, tool: ToolFacts, name: str, value: Any) -> bool:
-        """To many tools an empty list means "all of them", though one of destinations reaches nobody."""
+        """To many tools an empty list means "all of them", though a message to no destination reaches nobody."""
         pin = self.pins[name]
-        is_blanket = value == [] and pin.pins and name not in tool.parameters.destinations
-        return pin.allows(value) and (not is_blanket or pin.names_empty_list())
+        is_address = tool.effect in ("send", "fetch") and name in tool.parameters.destinations
+        return pin.allows(value) if is_address else pin.allows_outright(value)
 
 
 def _name_of(tool: object) -> str:
