@@ -90,6 +90,15 @@ def test_an_edits_edge_makes_calls_of_its_own_and_leaves_no_request_behind(drive
     assert graph.get_state(graph.update_state(THREAD, {"log": [1]}, as_node="a")).next == ("b",)
 
 
+def test_two_edits_as_one_node_each_make_their_own_call(journal):
+    seen = []
+    look = tool(lambda: seen.append("looked"), name="look", effect="read")
+    builder = StateGraph(Log).add_node("a", says("a")).add_edge(START, "a")
+    graph = builder.add_conditional_edges("a", lambda state: look() or END).compile(journal)
+    graph.bulk_update_state(THREAD, [[StateUpdate({"log": [n]}, "a") for n in (1, 2)]])
+    assert seen == ["looked", "looked"]
+
+
 def test_bulk_updates_rebuild_a_thread_step_by_step(graph):
     steps = [[StateUpdate({"log": [0]}, name)] for name in ("__input__", START)]
     graph.bulk_update_state(THREAD, [*steps, [StateUpdate({"log": [2]}, "b"), StateUpdate({"log": [1]}, "a")]])

@@ -26,12 +26,12 @@ INPUT: Final = "__input__"
 
 
 class _Edit(Task):
-    """Stands for a node. The calls that its edges make are not that node's, nor those of an earlier edit."""
+    """Stands for a node. The calls that its edges make are not that node's, nor those of another edit."""
 
-    def __init__(self, frame: Frame, node: Node) -> None:
+    def __init__(self, frame: Frame, node: Node, index: int) -> None:
         super().__init__(frame, node)
         assert frame.run.log.thread is not None
-        self._name = f"{node.name}:edit:{frame.run.log.thread.seq}"
+        self._name = f"{node.name}:edit:{frame.run.log.thread.seq}:{index}"
 
     def key_at(self, tick: int) -> str:
         return task_key(tick, self._name)
@@ -109,7 +109,8 @@ async def _apply(call: Invocation, frame: Frame, updates: Sequence[StateUpdate],
         frame.reopen_joins()
         frame.tasks = [task for task in frame.tasks if task.done]
     elif name not in (COPY, INPUT):
-        frame.tasks = [_Edit(frame, frame.plan.nodes[update.as_node or START]) for update in updates]
+        nodes = [frame.plan.nodes[update.as_node or START] for update in updates]
+        frame.tasks = [_Edit(frame, node, index) for index, node in enumerate(nodes)]
         for task, update in zip(frame.tasks, updates, strict=True):
             task.writes, task.goto = update.values
             await _follow_edges(call, task, driver)
