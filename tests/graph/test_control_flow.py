@@ -174,3 +174,20 @@ def test_max_concurrency_bounds_a_step(drive):
         StateGraph(Log).add_node(work).set_conditional_entry_point(lambda state: [Send("work", n) for n in range(6)])
     )
     assert drive(builder.compile()).invoke({"log": []}, {"max_concurrency": 2}) == {"log": [2] * 6}
+
+
+@pytest.mark.parametrize(
+    ("config", "complaint"),
+    [
+        ("t1", "The config is 't1'. Give a dict"),
+        ({"configurable": "t1"}, "configurable is 't1'"),
+        ({"metadata": 3}, "metadata is 3"),
+        ({"tags": "urgent"}, "a list of texts"),
+        ({"max_concurrency": -1}, "max_concurrency must be a whole number"),
+    ],
+)
+def test_a_config_of_the_wrong_shape_is_refused(config, complaint):
+    graph = StateGraph(dict).add_node("a", lambda state: {}).add_edge(START, "a").compile()
+    for use in (lambda: graph.invoke({}, config), lambda: graph.batch([{}], config)):
+        with pytest.raises(UsageError, match=complaint):
+            use()

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import functools
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar, cast
 
-from lockgate.core.errors import UsageError
+from lockgate.core.counts import checked_count
+from lockgate.core.errors import UsageError, WrongType
 from lockgate.graph.types import Config
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -31,17 +32,27 @@ def merge_configs(*configs: Config | None) -> Config:
     """Each config laid over those before it. A key that is none of a config's own is taken as `configurable`."""
     merged: Config = {}
     for config in filter(None, configs):
-        for key, value in config.items():
+        for key, value in _dict("config", config).items():
             if key not in _OWN_KEYS:
                 key, value = "configurable", {key: value}
             if value is None:
                 continue
             if key in ("configurable", "metadata"):
-                value = {**merged.get(key, {}), **value}
+                value = {**merged.get(key, {}), **_dict(f"config's {key}", value)}
+            elif key == "max_concurrency":
+                checked_count(key, value, 0)
             elif key == "tags":
+                if isinstance(value, str) or not isinstance(value, Iterable):
+                    raise WrongType(f"The config's tags are {value!r}. Give a list of texts.")
                 value = list(dict.fromkeys([*merged.get(key, ()), *value]))
             merged[key] = value
     return merged
+
+
+def _dict(name: str, value: object) -> Mapping[str, Any]:
+    if not isinstance(value, Mapping):
+        raise WrongType(f'The {name} is {value!r}. Give a dict, as in {{"configurable": {{"thread_id": "t1"}}}}.')
+    return value
 
 
 def thread_in(config: Config) -> str | None:

@@ -172,7 +172,7 @@ class Invocable(NativeNode):
     async def _batch(
         self, inputs: Sequence[Any], config: Any, return_exceptions: bool, options: RunOptions, driver: Driver
     ) -> list[Any]:
-        configs = config if isinstance(config, Sequence) else [config] * len(inputs)
+        configs = [*map(merge_configs, config if isinstance(config, list | tuple) else [config] * len(inputs))]
         if len(configs) != len(inputs):
             raise UsageError(f"There are {len(inputs)} inputs and {len(configs)} configs. Give one, or one for each.")
         results: list[Any] = [None] * len(inputs)
@@ -192,7 +192,7 @@ class Invocable(NativeNode):
             for index in queue:
                 await run(index, scopes[index], driver)
 
-        width = (configs and configs[0] and configs[0].get("max_concurrency")) or (THREADS if driver is SYNC else 0)
+        width = (configs and configs[0].get("max_concurrency")) or (THREADS if driver is SYNC else 0)
         scopes = [_own_scope() for _ in inputs]
         jobs = [partial(run_in_turn, queue) for queue in self._queues(configs)]
         await run_all(jobs, driver, width or len(jobs))
