@@ -44,7 +44,7 @@ _FITS: dict[str, tuple[str, ...]] = {
     "files": ("text", "message", "table"),
 }
 _FENCED = re.compile(r"```[\w-]*\r?\n(.*)```", re.DOTALL)
-_RULE = re.compile(r"\|?(?>(?:\s*+:?-++:?\s*+\|)+)\s*+:?-*+:?")
+_RULE = re.compile(r"\|?(?>(?>(?:\s*+:?-++:?\s*+\|){1,256})+)\s*+:?-*+:?")
 _BAR = re.compile(r"(?<!\\)\|")
 _JSON = json.JSONEncoder(ensure_ascii=False, indent=2, default=str)
 _BETWEEN_LOOKS = 256

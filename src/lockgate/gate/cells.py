@@ -9,7 +9,8 @@ from bisect import bisect_right
 from lockgate.core.redaction.known import redactor
 from lockgate.core.redaction.redactor import marker
 
-_VALUE = re.compile(r'"(?>(?:[^"\\]++|\\.)*)"|-?\d[\d.eE+-]*+')
+# The matcher keeps a note of each repeat until its atomic group ends, so they are taken a few hundred at a time.
+_VALUE = re.compile(r'"(?>(?>(?:[^"\\]++|\\.){1,256})*)"|-?\d[\d.eE+-]*+')
 _KEY_BODY = re.compile(r"[A-Za-z0-9+/=]{24,}")
 
 

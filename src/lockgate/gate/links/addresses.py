@@ -17,7 +17,7 @@ WORD_ENDS = " \t\r\n\u3001\u3002\uff01\uff0c\uff1f"
 PUNCTUATION = ".,;:!?'*_~"
 
 _PLAIN = r"""[^\s()<>\[\]"`\\\u3001\u3002\uff01\uff08\uff09\uff0c\uff1f]"""
-_REST = rf"(?>(?:{_PLAIN}++|\({_PLAIN}*+\))*)"
+_REST = rf"(?>(?>(?:{_PLAIN}++|\({_PLAIN}*+\)){{1,256}})*)"  # In runs, so that the matcher needs little memory.
 _LABELS = r"(?:[\w-]++\.)"
 _WELL_KNOWN = "com|net|org|io"
 _OTHER = "biz|edu|gov|info|pro|web|xxx|aero|asia|coop|museum|name|shop|app|dev|xyz|site|online|top|xn--[\\w-]++|рф"
