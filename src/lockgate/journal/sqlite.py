@@ -28,9 +28,11 @@ class SqliteDatabase(Connection, Database):
     def copy_to(self, path: Path) -> None:
         """Fill an empty file with the database as it is at one moment. Writers are not held up."""
         with closing(Connection(self.path)) if self.path else nullcontext(self) as source, source.lock:
+            source._all("SELECT 1")  # It connects, and waits for any lock that stands in the way of that.
+            assert source._connection is not None
             try:
                 with closing(sqlite3.connect(path)) as target:
-                    (source._connection or source._connect()).backup(target)
+                    source._connection.backup(target)
             except sqlite3.Error as error:
                 raise JournalError(
                     f"Cannot copy the journal at {self.where} to {path.parent}: {error}. "
