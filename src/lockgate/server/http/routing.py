@@ -37,8 +37,9 @@ class Guarded(APIRoute):
     """
 
     def __init__(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
-        super().__init__(path, endpoint, **options | {"response_model": None, "responses": None})
-        self._options = options
+        self._options = options.copy()
+        options.update(response_model=None, responses=None)
+        super().__init__(path, endpoint, **options)
 
     def described(self) -> APIRoute:
         """This route with the models of its responses, for OpenAPI."""
