@@ -15,11 +15,19 @@ import pytest
 
 from lockgate import ToolError, tool
 from lockgate.isolation.sandbox import Bubblewrap
+from lockgate.isolation.sandbox.warden import kernel
 from lockgate.journal.records import Noted
 from lockgate.toolbox.code import python, workers
 
 from support.processes import PATIENCE
 from support.programs import approve, programmer, result_of
+
+
+@pytest.fixture(autouse=True)
+def _as_built_for_an_old_c_library(monkeypatch):
+    """Conda's Python is, and so lacks these."""
+    for module, name in ((os, "memfd_create"), (os, "pidfd_open"), (signal, "pidfd_send_signal")):
+        monkeypatch.delattr(module, name, raising=False)
 
 
 def family(pid):
@@ -33,7 +41,7 @@ class Watched:
 
     def __init__(self, worker):
         self.pids = family(worker._pid)
-        self._handles = [os.pidfd_open(pid) for pid in self.pids]
+        self._handles = [kernel.handle_of(pid) for pid in self.pids]
 
     def end(self):
         """Whether they all end."""

@@ -18,12 +18,16 @@ from lockgate.core.errors import ToolError
 from lockgate.isolation import confinement
 from lockgate.isolation.sandbox import Bubblewrap, Job, Sandbox, SandboxLimits, SandboxUnavailable
 
+if sys.platform == "linux":
+    from lockgate.isolation.sandbox.warden import kernel
+
 MOST_IDLE = 8
 MOST_PROGRAMS = 1000
 """How many programs one worker runs before it is replaced."""
 
 _HEADROOM_MB = 512  # Monty's own limit should come first, since it can say which line went over.
 _ANSWER_SECONDS = 30
+_CLOSE_ON_EXEC = 1
 _INSIDE = "/run/monty"
 
 
@@ -65,8 +69,9 @@ class Worker:
             if (pid := session.worker_pid) != self._pid:
                 self._forget_process()
                 self._pid = pid
-                with suppress(AttributeError, OSError):  # Unlike its id, a handle never comes to mean another process.
-                    self._handle = os.pidfd_open(pid or 0)
+                if sys.platform == "linux":
+                    with suppress(OSError):  # Unlike its id, a handle never comes to mean another process.
+                        self._handle = kernel.handle_of(pid or 0)
         if self._is_killed:
             self.kill()
         return session
@@ -76,7 +81,7 @@ class Worker:
         with self._lock, suppress(OSError):
             self._is_killed = True
             if sys.platform == "linux" and self._handle is not None:
-                signal.pidfd_send_signal(self._handle, signal.SIGKILL)
+                kernel.call("syscall", kernel.PIDFD_SEND_SIGNAL, self._handle, signal.SIGKILL, None, 0)
             elif self._pid is not None:
                 os.kill(self._pid, signal.SIGKILL)
             self._forget_process()
@@ -122,7 +127,7 @@ class Worker:
         """Monty takes one path. This one is in memory, where no other user can change it and no mount forbids it."""
         if sys.platform != "linux":
             raise SandboxUnavailable("Nothing ran, because Monty's worker can be confined only on Linux.")
-        script = os.memfd_create("lockgate-monty")
+        script = kernel.call("memfd_create", b"lockgate-monty", _CLOSE_ON_EXEC)
         self._whole.callback(os.close, script)
         exports = "".join(f"export {name}={shlex.quote(value)}\n" for name, value in confinement.starting_python())
         with open(script, "wb", closefd=False) as file:
