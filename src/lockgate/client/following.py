@@ -17,7 +17,7 @@ from lockgate.client.errors import ConnectionLost, ServerError, Unreachable
 from lockgate.client.link import Link, Tries, fits_header, parsed, path_to, senseless
 from lockgate.client.sending import RunOptions
 from lockgate.client.shapes import Receipt, RunId, StreamPart
-from lockgate.core.errors import UsageError
+from lockgate.core.errors import UsageError, WrongType
 
 _RUN = re.compile(r"/threads/([^/]+)/runs/([^/?]+)")
 _HEALTHY_SECONDS = 5.0
@@ -30,6 +30,8 @@ def runs_path(thread: str | None) -> str:
 
 def path_of(run: RunId) -> str:
     """Where a run is."""
+    if isinstance(run, str):
+        raise WrongType("A run is found by its thread as well as its id. Give what `start` gave, or RunId(thread, id).")
     if isinstance(run, Receipt) and not run.can_follow:
         raise UsageError("The answer was recorded, but began no run that you may read. Check `can_follow` first.")
     return path_to("threads", run.thread, "runs", run.id)

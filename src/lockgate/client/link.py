@@ -199,6 +199,8 @@ class Tries:
 
 def http_options(timeout: float) -> dict[str, Any]:
     """For a client of the application's own. Each open stream holds a connection, so those have no limit."""
+    if not isinstance(timeout, int | float | None) or (timeout is not None and timeout <= 0):
+        raise UsageError(f"A client's timeout must be seconds above 0, not {timeout!r}.")
     return {"timeout": timeout, "verify": trust_store(), "limits": httpx2.Limits(max_connections=None)}
 
 

@@ -127,6 +127,8 @@ def to_message(value: object) -> Message:
         return Message(role, text, attachments=attachments)
     if isinstance(value, Mapping):
         role, (text, attachments) = _role(value.get("role", value.get("type"))), _content(value.get("content"))
+        if "content" not in value and role != "assistant":
+            raise UsageError(f"A message with the keys {list(value)} has no text. Put that under 'content'.")
         return Message(
             role,
             text,

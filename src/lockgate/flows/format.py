@@ -11,7 +11,7 @@ from typing import Annotated, Any, Final, Self
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, StrictFloat, StrictInt, StringConstraints, ValidationError
 
-from lockgate.core.errors import did_you_mean
+from lockgate.core.errors import WrongType, did_you_mean
 from lockgate.core.files import output_file
 from lockgate.flows.errors import InvalidFlow, hint
 from lockgate.flows.reading import check_json, read_file, read_json
@@ -165,6 +165,12 @@ class Flow(_Part):
                 return node
         known = hint(id, [node.id for node in self.nodes])
         raise InvalidFlow(f"The flow {self.name!r} has no node {id[:100]!r}.{known}")
+
+
+def require_flow(given: object) -> None:
+    """Refuse a path, or a flow's data, in the place of a `Flow`."""
+    if not isinstance(given, Flow):
+        raise WrongType(f"A {type(given).__name__} is not a Flow. Give Flow.load(path) or Flow.from_data(data).")
 
 
 def _check_version(data: Any, name: str) -> None:

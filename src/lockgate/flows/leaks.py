@@ -15,7 +15,7 @@ from lockgate.core.redaction.redactor import marker, marker_in, replaced
 from lockgate.flows.catalog import Catalog
 from lockgate.flows.component import secret_settings
 from lockgate.flows.errors import Problem
-from lockgate.flows.format import Flow, Node
+from lockgate.flows.format import Flow, Node, require_flow
 from lockgate.flows.values import Kind
 
 _WORD = (
@@ -50,6 +50,7 @@ _GENERATED = re.compile(r"(?=(?:[A-Za-z]*+\d++){3})[A-Za-z0-9]{20}|[0-9a-f]{8}(?
 
 def without_secrets(flow: Flow, *, catalog: Catalog | None = None) -> tuple[Flow, list[Problem]]:
     """A flow with no credential in it, and an error for each place that had one."""
+    require_flow(flow)
     catalog = Catalog.installed() if catalog is None else catalog
     problems: list[Problem] = []
     nodes = [_cleaned_node(node, catalog, problems) for node in flow.nodes]

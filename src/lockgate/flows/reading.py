@@ -9,6 +9,7 @@ import re
 import stat
 from typing import Any, NoReturn
 
+from lockgate.core.errors import WrongType
 from lockgate.core.settings_file import decode
 from lockgate.flows.errors import InvalidFlow
 
@@ -34,6 +35,8 @@ def read_file(path: str | os.PathLike[str]) -> Any:
 
 def read_json(raw: bytes | str, name: str = "The flow") -> Any:
     """The JSON in a file's bytes, in whichever encoding they were saved. `name` stands for the file in errors."""
+    if not isinstance(raw, bytes | bytearray | str):
+        raise WrongType(f"A {type(raw).__name__} is not the text of a file. Use Flow.load or Flow.from_data.")
     if len(raw) > MAX_BYTES:
         raise InvalidFlow(f"{name} is over the limit of {MAX_BYTES:,} bytes. Keep documents in files of their own.")
     if raw[:4] == b"PK\x03\x04":

@@ -16,7 +16,7 @@ from lockgate.core.errors import LockgateError, did_you_mean
 from lockgate.flows import values
 from lockgate.flows.component import Component, Offer
 from lockgate.flows.errors import Problem, listing
-from lockgate.flows.format import Edge, Flow, Node
+from lockgate.flows.format import Edge, Flow, Node, require_flow
 from lockgate.flows.host import FlowHost
 from lockgate.flows.node_tools import tools_in
 from lockgate.flows.ports import Port, Tools
@@ -79,6 +79,7 @@ class Wiring:
     """A flow's `parts`, by id. A node or an edge that is in `problems` as an error is left out."""
 
     def __init__(self, flow: Flow, host: FlowHost) -> None:
+        require_flow(flow)
         self.flow, self.host = flow, host
         self.parts: dict[str, Part] = {}
         self.problems: list[Problem] = []

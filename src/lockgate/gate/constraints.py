@@ -13,7 +13,7 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any, ClassVar, TypeAlias
 
-from lockgate.core.errors import UsageError
+from lockgate.core.errors import UsageError, WrongType
 from lockgate.gate.reveal import reveal
 
 Number: TypeAlias = int | float | Decimal
@@ -86,6 +86,9 @@ class Constraint:
 
     def __or__(self, other: Constraint) -> Constraint:
         return _Either(self, other) if isinstance(other, Constraint) else NotImplemented
+
+    def __bool__(self) -> bool:
+        raise WrongType("`and` and `or` would keep only one of two constraints. Join them with & or |.")
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Constraint) and self.to_data() == other.to_data()

@@ -31,6 +31,7 @@ from lockgate.journal.codec import Codec
 P = ParamSpec("P")
 R = TypeVar("R")
 
+_RUN_TOGETHER = re.compile(r"[,;| ](?:role|user):")
 _NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 
 
@@ -235,8 +236,10 @@ class Tool(Generic[P, R]):
             raise UsageError(f"Tool {self.name!r} has an undo, but a {self.effect} changes nothing. Declare 'write'.")
         if self.timeout is not None and not (isinstance(self.timeout, int | float) and self.timeout > 0):
             raise UsageError(f"The timeout of tool {self.name!r} must be seconds above 0, not {self.timeout!r}.")
-        if odd := [name for name in self.approvers if not APPROVER.fullmatch(name)]:
-            raise UsageError(f"Tool {self.name!r} names the approver {odd[0]!r}. Write 'role:NAME' or 'user:ID'.")
+        if odd := [name for name in self.approvers if not APPROVER.fullmatch(name) or _RUN_TOGETHER.search(name)]:
+            raise UsageError(
+                f"Tool {self.name!r} names the approver {odd[0]!r}. Write 'role:NAME' or 'user:ID', or a list of those."
+            )
 
 
 @overload
@@ -255,7 +258,8 @@ def tool(fn: Callable[..., Any] | None = None, **options: Unpack[ToolOptions]) -
         private: Its results hold data that outsiders should not see.
         to: The arguments that say where data goes, for tools that cannot use `To`.
         idempotent: Running it again under the same `Context.idempotency_key` does no harm.
-        approvers: Who answers in place of the thread's owner: `role:NAME` or `user:ID`, or several.
+        approvers: Who answers in place of the thread's owner: `role:NAME` or `user:ID`, or several. They are asked
+            only when the gate would ask.
         timeout: Seconds to wait for it. A `Limits.tool_timeout` that was set outright still caps it.
         isolate: Run it in a worker process, which is killed on a stop or a timeout and cannot see the keys.
         env: The environment variables that an isolated tool needs, beyond the usual few such as `PATH`.
@@ -276,4 +280,4 @@ def with_callees(tools: Iterable[Tool[..., Any]]) -> Iterator[Tool[..., Any]]:
 
 
 def _names(value: str | Iterable[str]) -> tuple[str, ...]:
-    return (value,) if isinstance(value, str) else tuple(value)
+    return (value,) if isinstance(value, str) else tuple(value or ())

@@ -105,6 +105,8 @@ class StateGraph(Generic[S]):
         """
         if isinstance(node, str):
             name = str.__str__(node)
+        elif action is not None:
+            raise WrongType(f"A node's name comes first. Write add_node({action!r}, your_function).")
         else:
             name, action = getattr(node, "name", None) or getattr(node, "__name__", type(node).__name__), node
         if isinstance(action, StateGraph):
@@ -159,6 +161,8 @@ class StateGraph(Generic[S]):
         sources = (
             tuple(start_key) if isinstance(start_key, Iterable) and not isinstance(start_key, str) else (start_key,)
         )
+        if not sources:
+            raise UsageError(f"The edge to {end_key!r} has no source, so it would never be taken. Name one.")
         for source in sources:
             check_link(source, end_key)
         if isinstance(start_key, str):

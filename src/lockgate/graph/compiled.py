@@ -11,7 +11,7 @@ from types import GenericAlias, MappingProxyType
 from typing import TYPE_CHECKING, Any, Generic, NoReturn, Self, TypeVar
 
 from lockgate.core import adapters
-from lockgate.core.errors import ThreadNotFound, Unsupported, UsageError, WrongType
+from lockgate.core.errors import ThreadNotFound, Unsupported, UsageError, WrongType, did_you_mean
 from lockgate.core.limits import Limits
 from lockgate.core.store import BaseStore
 from lockgate.core.users import User
@@ -146,6 +146,11 @@ class CompiledStateGraph(Invocable, Generic[S]):
         """A copy of this graph with these attributes set, such as another `checkpointer`."""
         graph = copy.copy(self)
         for name, value in (update or {}).items():
+            if name not in (known := [*vars(self), *dir(type(self))]):
+                raise UsageError(
+                    f"A graph has no attribute {name!r} to set.{did_you_mean(name, known)} "
+                    "For another policy, grants or limits, compile its builder again."
+                )
             setattr(graph, name, value)
         return graph
 
@@ -176,7 +181,9 @@ class CompiledStateGraph(Invocable, Generic[S]):
     ) -> Iterator[StateSnapshot]:
         """The thread's checkpoints, newest first. Run with one's `config` to fork the thread there."""
         config = merge_configs(self.config, config)
-        reader = self._reader(config, user)
+        if not isinstance(filter, Mapping | None):
+            raise WrongType(f"The filter is {filter!r}. Give a dict of metadata, such as {{'source': 'loop'}}.")
+        reader, before = self._reader(config, user), merge_configs(before)
         return islice(reader.history(config, filter, before) if reader else (), limit and max(limit, 0))
 
     async def aget_state_history(self, config: Config, **options: Any) -> AsyncIterator[StateSnapshot]:

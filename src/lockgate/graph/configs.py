@@ -26,6 +26,8 @@ _OWN_KEYS = frozenset(
         "tags",
     ]
 )
+# Taken for a value of the application's, one of these would leave a run with fewer bounds than its caller meant.
+_RUN_OPTIONS = frozenset(["by", "dry_run", "grants", "interrupt_after", "interrupt_before", "tools", "user"])
 
 
 def merge_configs(*configs: Config | None) -> Config:
@@ -33,6 +35,11 @@ def merge_configs(*configs: Config | None) -> Config:
     merged: Config = {}
     for config in filter(None, configs):
         for key, value in _dict("config", config).items():
+            if key in _RUN_OPTIONS:
+                raise UsageError(
+                    f"{key!r} would have no effect in a config. Pass {key}= to the method that runs or reads the "
+                    "graph, or if it is a value of your own, put it under 'configurable'."
+                )
             if key not in _OWN_KEYS:
                 key, value = "configurable", {key: value}
             if value is None:

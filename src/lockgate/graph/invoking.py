@@ -172,6 +172,8 @@ class Invocable(NativeNode):
     async def _batch(
         self, inputs: Sequence[Any], config: Any, return_exceptions: bool, options: RunOptions, driver: Driver
     ) -> list[Any]:
+        if isinstance(inputs, Mapping | str):
+            raise WrongType(f"A batch takes a list of inputs, not a {type(inputs).__name__}. Put it in one.")
         configs = [*map(merge_configs, config if isinstance(config, list | tuple) else [config] * len(inputs))]
         if len(configs) != len(inputs):
             raise UsageError(f"There are {len(inputs)} inputs and {len(configs)} configs. Give one, or one for each.")
@@ -327,7 +329,7 @@ def node_names(names: Sequence[str] | None, nodes: Collection[str], what: str) -
     """A list of nodes, or "*" for all, checked."""
     if names == "*":
         return frozenset(nodes) - {START}
-    chosen = frozenset([names] if isinstance(names, str) else names or ())
+    chosen = frozenset(names if isinstance(names, Iterable) and not isinstance(names, str) else filter(None, [names]))
     for name in chosen - set(nodes):
         raise UsageError(f"{what} names {name!r}, which is not a node.{did_you_mean(name, nodes)}")
     return chosen

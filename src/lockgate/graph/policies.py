@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, Literal, NamedTuple, TypeAlias
 
+from lockgate.core.counts import checked_count
 from lockgate.core.errors import LockgateError, ModelError, NodeTimeoutError, UsageError
 from lockgate.graph.foreign import refuse_langgraphs
 
@@ -133,9 +134,13 @@ class Policies:
             refuse_langgraphs(*retry)
             if not all(isinstance(policy, RetryPolicy) for policy in retry):
                 raise UsageError(f"retry_policy must be a RetryPolicy or a list of them, not {retry!r}.")
+            for policy in retry:
+                _check_retry(policy)
         refuse_langgraphs(cache, timeout)
         if not isinstance(cache, CachePolicy | None):
             raise UsageError(f"cache_policy must be a CachePolicy, not {cache!r}.")
+        if cache is not None and cache.ttl is not None:
+            _check_amount("CachePolicy's ttl", cache.ttl)
         policies = Policies(retry, cache, Timeout.of(timeout))
         return None if policies == Policies() else policies
 
@@ -143,6 +148,21 @@ class Policies:
         """These policies, with the defaults for those that are not set."""
         retry = defaults.retry if self.retry is None else self.retry
         return Policies(retry, self.cache or defaults.cache, self.timeout or defaults.timeout)
+
+
+def _check_retry(policy: RetryPolicy) -> None:
+    """A mistake in one would otherwise show only once its node had failed."""
+    checked_count("RetryPolicy's max_attempts", policy.max_attempts, 0)
+    for name in ("initial_interval", "backoff_factor", "max_interval"):
+        _check_amount(f"RetryPolicy's {name}", getattr(policy, name))
+    kinds = policy.retry_on
+    if not (callable(kinds) or (isinstance(kinds, Sequence) and all(isinstance(kind, type) for kind in kinds))):
+        raise UsageError(f"RetryPolicy's retry_on is {kinds!r}. Give an exception class, several, or a function.")
+
+
+def _check_amount(name: str, amount: object) -> None:
+    if not (isinstance(amount, int | float) and amount >= 0):
+        raise UsageError(f"{name} must be a number, 0 or more, not {amount!r}.")
 
 
 def _seconds(given: Seconds | None) -> float | None:

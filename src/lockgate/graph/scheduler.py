@@ -33,9 +33,11 @@ def interpret(plan: Plan, node: str, result: Any) -> tuple[Writes, list[Target]]
     if result is None:
         return [], []
     if isinstance(result, Command):
-        if result.graph == Command.PARENT:
+        if result.graph is not None:
+            if result.graph != Command.PARENT:
+                raise InvalidRoute(f"Node {node!r} leads to the graph {result.graph!r}. Write graph=Command.PARENT.")
             raise ParentCommand(Command(update=result.update, goto=result.goto))
-        goto = [result.goto] if isinstance(result.goto, str | Send) else result.goto or ()
+        goto = [result.goto] if isinstance(result.goto, str | Send) or callable(result.goto) else result.goto or ()
         if result.update is None or is_root:
             return [] if result.update is None else [(ROOT, result.update)], _reachable(plan, node, goto)
         return _known(plan, node, _command_items(node, result.update)), _reachable(plan, node, goto)
@@ -101,7 +103,11 @@ def merge(
                 continue
             value = reducer(updated[key], value)
         elif reducer and key in values:
-            value = reducer(copy.copy(values[key]) if trial else values[key], value)
+            try:
+                value = reducer(copy.copy(values[key]) if trial else values[key], value)
+            except Exception as error:
+                error.add_note(f"The reducer of the state key {key!r} was given a {type(value).__name__}.")
+                raise
         updated[key] = value
     return updated
 

@@ -11,7 +11,15 @@ from functools import lru_cache
 from typing import Any, Literal, get_args
 
 from lockgate.core import settings
-from lockgate.core.errors import InvalidAnswer, JournalError, Tampered, ThreadBusy, ThreadNotFound, UsageError
+from lockgate.core.errors import (
+    InvalidAnswer,
+    JournalError,
+    Tampered,
+    ThreadBusy,
+    ThreadNotFound,
+    UsageError,
+    WrongType,
+)
 from lockgate.core.limits import Usage
 from lockgate.core.requests import AnyAnswer, Request
 from lockgate.core.users import User, checked_name
@@ -87,6 +95,8 @@ class Journal(TidyingJournal):
         _check_status(status, "erased")
         if limit is not None and (type(limit) is not int or limit < 1):
             raise UsageError(f"limit must be a whole number above 0, not {limit!r}. Leave it out to list all.")
+        if not isinstance(graph, str | None):
+            raise WrongType(f"graph is the name of an agent or graph, not a {type(graph).__name__}. Pass its name.")
         owner = self.user(user)
         self._tidy_up()
         rows = self._database.unfinished(owner.tenant, owner.id)  # Their rows may lag behind their records.
@@ -118,16 +128,17 @@ class Journal(TidyingJournal):
         rows = export_rows(self.collections(user=owner), self.shelf("secrets"), owner)
         return {"owner": owner.id, "tenant": owner.tenant, "threads": threads, "rows": rows}
 
-    def erase_user(self, user: User | str, *, by: User | str | None = None) -> None:
+    def erase_user(self, user: User | str, *, by: User | str | None = None) -> int:
         """Destroy the keys of a user's threads and rows, and remove the user's secrets, account and API keys.
 
-        It is safe to repeat. A thread that is running or damaged is left, and its error is raised once all
-        else is erased.
+        It gives the number of threads that it erased, and is safe to repeat. A bare id is that of a user in the
+        default tenant. A thread that is running or damaged is left, and its error is raised once all else is erased.
         """
-        owner, failures = self._named(user), []
+        owner, erased, failures = self._named(user), 0, []
         for row in [row for row in self._database.threads(tenant=owner.tenant, owner=owner.id) if not row.erased]:
             try:
                 self._erase(row.name, owner, f"user:{self.user(by or owner).id}")
+                erased += 1
             except ThreadNotFound:
                 continue
             except (JournalError, ThreadBusy) as error:
@@ -141,6 +152,7 @@ class Journal(TidyingJournal):
         self._database.scrub(f"User {owner.id!r} is erased")
         if failures:
             raise failures[0]
+        return erased
 
     def expire(self, thread: str, after: timedelta | None, *, user: User | str | None = None) -> None:
         """Erase a thread once it has gone unused for this long, or with None never. This overrides its agent's."""
@@ -184,6 +196,8 @@ class Journal(TidyingJournal):
     def answer(self, request: Request | str, answer: AnyAnswer, *, by: User | str | None = None) -> Request:
         """Record an answer, from any process. Nothing runs until the thread is resumed."""
         user = self.user(by)
+        if not isinstance(request, Request | str):
+            raise WrongType(f"The first argument is a request or its id, not {request!r}. Write answer(request, it).")
         if isinstance(request, str):
             matches = [found for found in self.pending(by=user) if found.id == request]
             if not matches:

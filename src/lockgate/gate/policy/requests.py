@@ -7,6 +7,7 @@ import json
 from collections.abc import Mapping, Set
 from typing import Any, NamedTuple
 
+from lockgate.core.errors import WrongType
 from lockgate.core.labels import CLEAN, Labels
 from lockgate.core.users import User
 from lockgate.gate.decision import EFFECTS, ToolFacts
@@ -43,6 +44,8 @@ class Subject(NamedTuple):
     @classmethod
     def of(cls, tool: ToolFacts) -> Subject:
         """A tool, whose action is its effect."""
+        if isinstance(tool, str):
+            raise WrongType(f"A policy also goes by a tool's effect and arguments. Give the tool, not {tool!r}.")
         return cls(tool.effect or "irreversible", "Tool", tool.name)
 
 

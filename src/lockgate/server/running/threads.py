@@ -70,7 +70,7 @@ _ALL = Sieve()
 
 def no_thread(name: str) -> NotFound:
     """The refusal for a thread that is not the caller's to see."""
-    return NotFound(f"You have no thread {name!r}. Check the id, or create it first.")
+    return NotFound(f"You have no thread {name!r} on this server. Check the id, or create it first.")
 
 
 class Threads:
