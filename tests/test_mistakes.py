@@ -58,6 +58,7 @@ MISTAKES = {
     "graph=Command.PARENT": lambda: graph(lambda state: Command(graph="parent", goto="a")).invoke({}, THREAD),
     "Lead to a node's name": lambda: graph(lambda state: Command(goto=nothing)).invoke({}, THREAD),
     "names True, which is not a node": lambda: graph().invoke({}, THREAD, interrupt_before=True),
+    "names '', which is not a node": lambda: graph().copy({"interrupt_before_nodes": ""}),
     "a list of inputs": lambda: graph().batch({"notes": []}, THREAD),
     "a dict of metadata": lambda: graph().get_state_history(THREAD, filter="loop"),
     "The config is 'an id'": lambda: graph().get_state_history(THREAD, before="an id"),
@@ -84,9 +85,10 @@ def test_a_mistake_is_refused_with_its_fix(advice):
         MISTAKES[advice]()
 
 
-def test_a_reducers_error_names_its_key():
+@pytest.mark.parametrize("result", [{"notes": "one"}, [Command(update={"notes": notes}) for notes in (["a"], "one")]])
+def test_a_reducers_error_names_its_key(result):
     with pytest.raises(TypeError, match="the state key 'notes' was given a str"):
-        graph(lambda state: {"notes": "one"}).invoke({}, THREAD)
+        graph(lambda state: result).invoke({}, THREAD)
 
 
 def test_erasing_a_user_of_the_wrong_tenant_says_that_no_thread_went(journal):

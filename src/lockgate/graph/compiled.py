@@ -146,9 +146,9 @@ class CompiledStateGraph(Invocable, Generic[S]):
         """A copy of this graph with these attributes set, such as another `checkpointer`."""
         graph = copy.copy(self)
         for name, value in (update or {}).items():
-            if name not in (known := [*vars(self), *dir(type(self))]):
+            if name not in vars(self) and not hasattr(type(self), name):
                 raise UsageError(
-                    f"A graph has no attribute {name!r} to set.{did_you_mean(name, known)} "
+                    f"A graph has no attribute {name!r} to set.{did_you_mean(name, dir(self))} "
                     "For another policy, grants or limits, compile its builder again."
                 )
             setattr(graph, name, value)

@@ -174,7 +174,8 @@ class Invocable(NativeNode):
     ) -> list[Any]:
         if isinstance(inputs, Mapping | str):
             raise WrongType(f"A batch takes a list of inputs, not a {type(inputs).__name__}. Put it in one.")
-        configs = [*map(merge_configs, config if isinstance(config, list | tuple) else [config] * len(inputs))]
+        has_many = isinstance(config, list | tuple)
+        configs = list(map(merge_configs, config)) if has_many else [merge_configs(config)] * len(inputs)
         if len(configs) != len(inputs):
             raise UsageError(f"There are {len(inputs)} inputs and {len(configs)} configs. Give one, or one for each.")
         results: list[Any] = [None] * len(inputs)
@@ -329,7 +330,8 @@ def node_names(names: Sequence[str] | None, nodes: Collection[str], what: str) -
     """A list of nodes, or "*" for all, checked."""
     if names == "*":
         return frozenset(nodes) - {START}
-    chosen = frozenset(names if isinstance(names, Iterable) and not isinstance(names, str) else filter(None, [names]))
+    is_one = isinstance(names, str) or (names and not isinstance(names, Iterable))
+    chosen: frozenset[Any] = frozenset([names] if is_one else names or ())
     for name in chosen - set(nodes):
         raise UsageError(f"{what} names {name!r}, which is not a node.{did_you_mean(name, nodes)}")
     return chosen

@@ -9,7 +9,7 @@ from __future__ import annotations
 import copy
 import operator
 import warnings
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from lockgate.core.errors import InvalidRoute, InvalidUpdateError, LockgateWarning, did_you_mean
@@ -101,13 +101,9 @@ def merge(
             if reducer is operator.add and key in values and type(updated[key]) is type(value) is list:
                 updated[key] += value  # The first write made it anew. A copy for each would cost their square.
                 continue
-            value = reducer(updated[key], value)
+            value = _reduced(reducer, key, updated[key], value)
         elif reducer and key in values:
-            try:
-                value = reducer(copy.copy(values[key]) if trial else values[key], value)
-            except Exception as error:
-                error.add_note(f"The reducer of the state key {key!r} was given a {type(value).__name__}.")
-                raise
+            value = _reduced(reducer, key, copy.copy(values[key]) if trial else values[key], value)
         updated[key] = value
     return updated
 
@@ -160,6 +156,14 @@ def new_messages(channel: Channel, written: Any) -> list[Any]:
     written = as_overwrite(written)
     items = written.value if type(written) is Overwrite else written
     return list(channel.reducer([], [m for m in (items if type(items) is list else [items]) if not is_removal(m)]))
+
+
+def _reduced(reducer: Callable[[Any, Any], Any], key: str, old: Any, written: Any) -> Any:
+    try:
+        return reducer(old, written)
+    except Exception as error:
+        error.add_note(f"The reducer of the state key {key!r} was given a {type(written).__name__}.")
+        raise
 
 
 def _command_items(node: str, update: Any) -> Writes:
