@@ -13,7 +13,7 @@ import pexpect
 
 from lockgate.cli import main
 
-from support.processes import PATIENCE, Child
+from support.processes import PATIENCE, Child, redirect
 
 COMMAND = [sys.executable, "-m", "lockgate"]
 
@@ -128,10 +128,7 @@ class Terminal:
 def _run(parent, folder, args, streams):
     os.chdir(folder)
     sys.argv = ["lockgate", *args]
-    for descriptor, (name, mode) in enumerate([("stdin", "r"), ("stdout", "a"), ("stderr", "a")]):
-        with open(streams[descriptor], mode) as file:
-            os.dup2(file.fileno(), descriptor)
-        setattr(sys, name, os.fdopen(descriptor, mode, encoding="utf-8", closefd=False))
+    redirect(*streams)
     try:
         return main(args)
     finally:

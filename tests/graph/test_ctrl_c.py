@@ -7,9 +7,9 @@ from lockgate import END, START, Limits, StateGraph, tool
 from lockgate.gate.scope import current
 from lockgate.graph import saver
 from lockgate.isolation.drivers import finish
-from lockgate.journal import bookmarks, changes
+from lockgate.journal import changes
 
-from support.stored import Count
+from support.stored import Count, drop_bookmark
 
 LAST = 150
 
@@ -46,7 +46,7 @@ def test_a_step_that_was_being_stored_is_stored_whole_or_run_again(journal, monk
         graph.invoke({"n": 0}, THREAD, **options)
     whole = {"n": LAST, "lines": [str(n) for n in range(LAST)]}
     assert graph.invoke(None, THREAD, **options) == whole
-    bookmarks.forget(journal.read("t", journal.user())[0].genesis)
+    drop_bookmark(journal)
     assert graph.get_state(THREAD).values == whole
     assert journal.verify().ok
 

@@ -12,11 +12,9 @@ import pytest
 from graph.kit import THREAD, Log, One, asks, inc, line, says
 
 from lockgate import CodecError, Command, StateGraph, UsageError, interrupt
-from lockgate.journal import bookmarks
 from lockgate.journal.codec import Codec
-from lockgate.journal.database import Database
 
-from support.stored import count_to
+from support.stored import count_to, drop_bookmark, rows_read
 
 
 class Size(Enum):
@@ -154,10 +152,7 @@ def test_a_thread_pruned_while_it_waits_resumes_whole(drive, journal):
 
 @pytest.fixture
 def read(monkeypatch):
-    """The rows that have been read from any journal."""
-    read, rows = [], Database.rows
-    monkeypatch.setattr(Database, "rows", lambda *args: (read.append(row) or row for row in rows(*args)))
-    return read
+    return rows_read(monkeypatch)
 
 
 def test_a_long_thread_is_read_and_goes_on_from_its_last_few_hundred_records(drive, journal, read):
@@ -168,7 +163,7 @@ def test_a_long_thread_is_read_and_goes_on_from_its_last_few_hundred_records(dri
         lambda: drive(graph).get_state(config),
     ]
     for act in acts:
-        bookmarks.forget(journal.read("t", journal.user())[0].genesis)
+        drop_bookmark(journal)
         read.clear()
         latest = act()
         assert 0 < len(read) < 500

@@ -4,22 +4,15 @@ from dataclasses import fields, is_dataclass
 
 from lockgate import Agent, Approve, Journal, Limits, tool
 from lockgate.journal import bookmarks
-from lockgate.journal.database import Database
 from lockgate.journal.state import ThreadState
 from lockgate.testing import ScriptedModel, call
 
-from support.stored import bytes_of, count_to, path_of
+from support.stored import bytes_of, count_to, drop_bookmark, path_of, rows_read
 
 
 def size_of(journal):
     journal.close()
     return len(bytes_of(journal))
-
-
-def rows_read(monkeypatch):
-    read, rows = [], Database.rows
-    monkeypatch.setattr(Database, "rows", lambda *args: (read.append(row) or row for row in rows(*args)))
-    return read
 
 
 def mutable_parts(value):
@@ -54,7 +47,7 @@ def paused_after_reading(pages):
 
 def test_a_thread_of_ten_thousand_steps_opens_from_its_last_few_hundred(journal, monkeypatch):
     graph, config = count_to(journal, 10_000)
-    bookmarks.forget(journal.read("t", journal.user())[0].genesis)
+    drop_bookmark(journal)
     read = rows_read(monkeypatch)
     assert graph.get_state(config).values["n"] == 10_000
     assert 0 < len(read) < 500
@@ -103,6 +96,7 @@ def test_a_long_replay_is_not_made_again_unless_the_journal_has_been_put_back(jo
     journal.close()
     older = bytes_of(journal)
     count_to(journal, 300, first=150)
+    drop_bookmark(journal)
     state = journal.read("t", journal.user())[1]
     read = rows_read(monkeypatch)
     again = journal.read("t", journal.user())[1]

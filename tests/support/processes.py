@@ -101,22 +101,32 @@ def get_set(parent):
     parent.recv()
 
 
+def redirect(stdin, stdout, stderr):
+    """In a child: have the three streams read and append to these files, also for the programs that it starts."""
+    streams = [("stdin", stdin, "r"), ("stdout", stdout, "a"), ("stderr", stderr, "a")]
+    for descriptor, (name, path, mode) in enumerate(streams):
+        with open(path, mode) as file:
+            os.dup2(file.fileno(), descriptor)
+        setattr(sys, name, os.fdopen(descriptor, mode, buffering=1, encoding="utf-8", closefd=False))
+
+
+def _take_on(environment):
+    os.environ.clear()
+    os.environ.update(environment)
+
+
 def _command(args, environment, folder, log):
     from lockgate.cli import main
 
-    os.environ.clear()
-    os.environ.update(environment)
+    _take_on(environment)
     os.chdir(folder)
     sys.argv = ["lockgate", *args]
-    with open(log, "a") as file:
-        for stream in (sys.stdout, sys.stderr):
-            os.dup2(file.fileno(), stream.fileno())
+    redirect(os.devnull, log, log)
     sys.exit(main(args))
 
 
 def _main(environment, parent, function, args):
-    os.environ.clear()
-    os.environ.update(environment)
+    _take_on(environment)
     try:
         outcome = function(parent, *args)
     except Exception as error:

@@ -9,12 +9,13 @@ import traceback
 from lockgate.isolation.http import guard, transport
 
 from support.internet import Internet
+from support.processes import redirect
 
 
 def run_python(parent, folder, args, log, ports):
     """In a child: both streams go to `log`, and `ports` has the loopback port for each host. Gives the exit code."""
     os.chdir(folder)
-    _redirect(log)
+    redirect(os.devnull, log, log)
     _confine(ports)
     try:
         if args[0] == "-m":
@@ -32,14 +33,6 @@ def run_python(parent, folder, args, log, ports):
         traceback.print_exc()
         return os.EX_SOFTWARE  # Python's own 1 would pass for a failure that the page shows.
     return 0
-
-
-def _redirect(log):
-    streams = [("stdin", os.devnull, "r"), ("stdout", log, "a"), ("stderr", log, "a")]
-    for descriptor, (name, path, mode) in enumerate(streams):
-        with open(path, mode) as file:
-            os.dup2(file.fileno(), descriptor)
-        setattr(sys, name, os.fdopen(descriptor, mode, buffering=1, encoding="utf-8", closefd=False))
 
 
 def _confine(ports):

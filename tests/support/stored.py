@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Annotated, TypedDict
 
 from lockgate import END, START, Agent, StateGraph, tool
+from lockgate.journal import bookmarks
+from lockgate.journal.database import Database
 from lockgate.testing import ScriptedModel, call
 
 THREAD, SEQ = "(id >> 32)", "(id & 0xFFFFFFFF)"
@@ -46,6 +48,18 @@ def count_to(journal, last, *, thread="t", line=None, first=0):
     config = {"configurable": {"thread_id": thread}, "recursion_limit": last + 10}
     graph.invoke({"n": first}, config)
     return graph, config
+
+
+def rows_read(monkeypatch):
+    """The rows that are read from any journal from now on."""
+    read, rows = [], Database.rows
+    monkeypatch.setattr(Database, "rows", lambda *args: (read.append(row) or row for row in rows(*args)))
+    return read
+
+
+def drop_bookmark(journal):
+    """Have the next load read the thread as a new process would."""
+    bookmarks.forget(journal.read("t", journal.user())[0].genesis)
 
 
 def path_of(journal):

@@ -12,24 +12,24 @@ from support.extensions import add
 @pytest.fixture
 def project(tmp_path_factory):
     top = tmp_path_factory.mktemp("project").resolve()
-    for folder in ("notes/lib", "shared/data", "other"):
+    for folder in ("notes/lib", "common/data", "other"):
         (top / folder).mkdir(parents=True)
     (top / "notes/server.py").touch()
-    (top / "other/in").symlink_to("../shared/data")
-    (top / "shared/data/back").symlink_to("../../notes/server.py")
+    (top / "other/in").symlink_to("../common/data")
+    (top / "common/data/back").symlink_to("../../notes/server.py")
     return top
 
 
 @pytest.mark.parametrize("kind", ["read", "write"])
 @pytest.mark.parametrize(
     "target",
-    ["../../shared/data/a.py", "{}/shared/data", "../../shared", "../../other/in/a.py", "../../shared/data/back"],
+    ["../../common/data/a.py", "{}/common/data", "../../common", "../../other/in/a.py", "../../common/data/back"],
     ids=["into", "onto", "above", "by another link", "through"],
 )
 def test_a_link_to_a_declared_path_is_refused(project, target, kind):
     (project / "notes/lib/link").symlink_to(target.format(project))
-    with pytest.raises(UsageError, match=r'"lib/link" of the server leads to .*shared/data.* Put a copy'):
-        check_links(str(project / "notes"), entries.Permissions(**{kind: [str(project / "shared/data")]}))
+    with pytest.raises(UsageError, match=r'"lib/link" of the server leads to .*common/data.* Put a copy'):
+        check_links(str(project / "notes"), entries.Permissions(**{kind: [str(project / "common/data")]}))
 
 
 @pytest.mark.sandbox
